@@ -10,6 +10,7 @@ from re2_cli.output import match_record, to_json
 from re2_core.atomic import PathLike, atomic_file
 from re2_core.errors import UsageError
 from re2_core.formulas import guarded
+from re2_core.pairs.column_names import PROBABILITY
 from re2_core.pairs.pair import Pair
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def write_records(records: Iterable[dict[str, Any]], path: Path, as_json: bool) 
                 file.write(to_json(record) + "\n")
                 continue
             probabilities = record.pop("probabilities", {})
-            record |= {f"probability_{name}": value for name, value in probabilities.items()}
+            record |= {PROBABILITY + name: value for name, value in probabilities.items()}
             if count == 1:
                 table.writerow(record)
             table.writerow(map(_as_cell, record.values()))

@@ -1,6 +1,5 @@
 """Each row's time for a pair, by the speed benchmark's method."""
 
-import tempfile
 from pathlib import Path
 
 from benchmarks.results.rows import MODELS
@@ -12,15 +11,9 @@ from re2_cli.startup import import_tensorflow
 def measure_costs(data: Path) -> dict[str, float]:
     """Milliseconds, by the name of the row."""
     import_tensorflow()
-    from benchmarks.speed.tensorflow_models import write_export
-
     systems = list(dict.fromkeys(row.cost for row in MODELS.values()))
     cases, rehearsal = (make_cases(find_files(data), set(), seed) for seed in (0, 1))
-    with tempfile.TemporaryDirectory() as exports:
-        for system in systems:
-            if system.is_exported:
-                write_export(Path(exports, system.name), system.model, system.form)
-        timings = measure(systems, cases, rehearsal, Path(exports))
+    timings = measure(systems, cases, rehearsal)
     return {
         name: timings[row.cost.name]["cases"][MIXED]["median_ms"] / len(cases[MIXED][0])
         for name, row in MODELS.items()

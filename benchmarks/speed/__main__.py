@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import re
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from re2_cli.startup import import_tensorflow
 from re2_core.console import say
 
 
-def run(data: Path, models: list[str] | None, exports: Path) -> report.Results:
+def run(data: Path, models: list[str] | None) -> report.Results:
     import_tensorflow()
     from benchmarks.speed import tensorflow_models
     from re2_keras import load_embeddings
@@ -32,14 +31,8 @@ def run(data: Path, models: list[str] | None, exports: Path) -> report.Results:
         ]
         for group in (SYSTEMS, TRAINERS)
     )
-    say(f"Pairs from {', '.join(file.name for file in files)}. Exporting the models.")
-    for system in systems:
-        if system.is_exported:
-            tensorflow_models.write_export(exports / system.name, system.model, system.form)
-    say("Starting the systems. Keep the machine idle.")
-    inference, training = (
-        measure(group, cases, rehearsal, exports) for group in (systems, trainers)
-    )
+    say(f"Pairs from {', '.join(file.name for file in files)}. Keep the machine idle.")
+    inference, training = (measure(group, cases, rehearsal) for group in (systems, trainers))
     for result in inference.values():
         for case, timing in result["cases"].items():
             peer = inference[PEER_TO_BEAT.name]["cases"][case]
@@ -80,8 +73,7 @@ def main() -> None:
     # Every process started from here inherits these cores, and sizes its thread pools by them.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     options.output.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as exports:
-        results = run(options.data, options.models, Path(exports))
+    results = run(options.data, options.models)
     (options.output / "speed.json").write_text(json.dumps(results, indent=2) + "\n")
     report.draw(results, options.output / "speed.png")
     print(report.tables(results), json.dumps(results["summary"], indent=2), sep="\n\n")

@@ -1,6 +1,7 @@
 """Times systems on the same requests and cores, taking turns."""
 
 import os
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,17 @@ _ROUNDS = 4
 Cases = dict[str, list[Request]]
 
 
-def measure(
+def measure(systems: list[System], cases: Cases, rehearsal: Cases) -> dict[str, dict[str, Any]]:
+    from benchmarks.speed.tensorflow_models import write_export
+
+    with tempfile.TemporaryDirectory() as exports:
+        for system in systems:
+            if system.is_exported:
+                write_export(Path(exports, system.name), system.model, system.form)
+        return _in_turns(systems, cases, rehearsal, Path(exports))
+
+
+def _in_turns(
     systems: list[System], cases: Cases, rehearsal: Cases, exports: Path
 ) -> dict[str, dict[str, Any]]:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as starters:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import chain, permutations
 
 from re2_core.console import say
 from re2_core.distill.transfer_set import HeldOut, transfer_set, usual_size
@@ -11,13 +11,15 @@ from re2_core.errors import DataError, UsageError
 from re2_core.pairs.data_file import DataFile
 from re2_core.pairs.encoding import find_encoding
 from re2_core.pairs.formats import name_of, open_table
-from re2_core.pairs.pair import Texts
+from re2_core.pairs.options import SAME_NAMES, Advice
+from re2_core.pairs.pair import Texts, unzip_texts
 from re2_core.pairs.reader import PairReader, Source
 from re2_core.pairs.splits import DEV, TRAIN, text_key
 from re2_core.pairs.text_file import TextFile
 from re2_core.pairs.training_data import TrainingData
 from re2_core.pairs.wording import counted
 
+_ADVICE = Advice(for_texts=SAME_NAMES)
 _TABLES = (".csv", ".tsv", ".json", ".jsonl")
 SHARED_ANSWERS = "If the second texts are a fixed set, as in an FAQ, pass --shared-answers."
 
@@ -47,11 +49,12 @@ class Material:
     def held_out(self, data: TrainingData) -> HeldOut:
         excluded = [row for source in self.exclude for row in _cells_in(source)]
         trained_on = {(text_key(pair.text_a), text_key(pair.text_b)) for pair in data.splits[TRAIN]}
-        if shared := sum(not trained_on.isdisjoint(permutations(row, 2)) for row in excluded):
+        in_any_order = (permutations(map(text_key, row), 2) for row in excluded)
+        if shared := sum(not trained_on.isdisjoint(pairs) for pairs in in_any_order):
             say(f"Warning: {shared:,} of the pairs of --exclude are labelled training pairs too.")
-        texts = {text_key(text) for pair in data.splits[DEV] for text in (pair.text_a, pair.text_b)}
-        answers = {second for _, second in trained_on} if self.shared_answers else set()
-        return HeldOut(texts.union(*excluded) - answers)
+        texts = chain(*unzip_texts(data.splits[DEV]), chain.from_iterable(excluded))
+        answers = (pair.text_b for pair in data.splits[TRAIN])
+        return HeldOut(texts, but=answers if self.shared_answers else ())
 
     def pairs_to_score(self, data: TrainingData) -> list[Texts]:
         """The given pairs come first."""
@@ -77,7 +80,7 @@ class Material:
         return found
 
 
-def _cells_in(source: Source) -> Iterator[set[str]]:
+def _cells_in(source: Source) -> Iterator[list[str]]:
     """Those of every column, so that no wrong guess of the texts' columns lets one through."""
     table, _ = open_table(source, None)
     say(f"Holding out every text of {name_of(source)}.")
@@ -87,18 +90,12 @@ def _cells_in(source: Source) -> Iterator[set[str]]:
                 f"{name_of(source)}, {table.unit} {record.number}: cannot hold out a row with "
                 f"{record.fault}. Correct that row."
             )
-        yield {text_key(cell) for cell in record.cells if cell}
+        yield [cell for cell in record.cells if cell]
 
 
 def _pairs_in(sources: Sequence[Source], data: TrainingData) -> Iterator[Texts]:
     for source in sources:
-        try:
-            reader = PairReader(source, labelled=False, remembered=data.columns)
-        except DataError as error:
-            advice = "(Options for columns apply to FILE alone: give this file the same names.)"
-            raise DataError(
-                f"{error} {advice}" if "--text-a" in str(error) else str(error)
-            ) from None
+        reader = PairReader(source, labelled=False, remembered=data.columns, advice=_ADVICE)
         yield from (pair[:2] for pair in reader.read())
 
 

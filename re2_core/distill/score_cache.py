@@ -39,7 +39,8 @@ def cached_logits(teacher: Teacher, pairs: Sequence[Texts]) -> np.ndarray:
     except (OSError, sqlite3.Error) as error:
         raise UsageError(f"Cannot keep scores in {path}: {error}. Set RE2_CACHE.") from None
     with closing(cache):
-        known = dict(cache.execute("SELECT pair, logits FROM scores"))
+        query = "SELECT pair, logits FROM scores WHERE pair = ?"
+        known = dict(found for key in keys for found in cache.execute(query, [key]))
         missing = [row for row, key in enumerate(keys) if key not in known]
         say(f"Scoring {len(missing):,} pairs; {len(pairs) - len(missing):,} more are cached.")
         noted = time.monotonic()

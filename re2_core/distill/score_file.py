@@ -6,22 +6,25 @@ import numpy as np
 
 from re2_core.errors import DataError
 from re2_core.formulas import unguarded
+from re2_core.pairs.column_names import PROBABILITY
 from re2_core.pairs.labels import as_number
-from re2_core.pairs.options import Columns, ReadOptions
+from re2_core.pairs.options import SAME_NAMES, Advice, Columns, ReadOptions
 from re2_core.pairs.pair import Texts
 from re2_core.pairs.reader import PairReader, Source
 
-# As `re2 predict` names its columns, so that one of our models can teach another.
-_SCORE, _PROBABILITY = "score", "probability_"
+_ADVICE = Advice("--score-column", SAME_NAMES)
 _LEAST_PROBABILITY = 1e-4
 
 
 def usual_columns(classes: Sequence[str] | None) -> list[str]:
-    return [_PROBABILITY + name for name in classes] if classes and len(classes) > 2 else [_SCORE]
+    """As `re2 predict` names them, so that one of our models can teach another."""
+    if classes and len(classes) > 2:
+        return [PROBABILITY + name for name in classes]
+    return ["score"]
 
 
 def label_of(column: str) -> str:
-    return column.removeprefix(_PROBABILITY)
+    return column.removeprefix(PROBABILITY)
 
 
 def read_scores(
@@ -30,11 +33,8 @@ def read_scores(
     """Returns the pairs, and `[pairs, columns]`. `texts` is where to look for them first."""
     pairs, scores = list[Texts](), list[list[float | None]]()
     for column in columns:
-        try:
-            reader = PairReader(source, ReadOptions(label=column), remembered=texts)
-            rows = list(reader) if scores else reader.read()
-        except DataError as error:
-            raise DataError(str(error).replace("--label", "--score-column")) from None
+        reader = PairReader(source, ReadOptions(label=column), remembered=texts, advice=_ADVICE)
+        rows = list(reader) if scores else reader.read()
         if scores and [row[:2] for row in rows] != pairs:
             raise DataError(
                 f"Some rows of {reader.name} have only some of the scores. Fill them in."

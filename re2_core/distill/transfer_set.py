@@ -20,8 +20,8 @@ def usual_size(labelled: int) -> int:
 
 
 class HeldOut:
-    def __init__(self, texts: Iterable[str]) -> None:
-        self._keys = set(map(text_key, texts))
+    def __init__(self, texts: Iterable[str], but: Iterable[str] = ()) -> None:
+        self._keys = set(map(text_key, texts)).difference(map(text_key, but))
 
     def allows(self, *texts: str) -> bool:
         return self._keys.isdisjoint(map(text_key, texts))

@@ -23,6 +23,9 @@ SECOND_TEXTS = frozenset({
     "答案", "回答", "回复", "文档", "段落", "候选", "句子", "文本", "相似问",
 })  # fmt: skip
 
+# With a class's name after it, the column of its probability.
+PROBABILITY = "probability_"
+
 # These win over other names that may be a label's, such as "score".
 LABELS = frozenset({"label", "labels", "goldlabel", "标签"})
 _POSSIBLE_LABELS = frozenset({

@@ -12,7 +12,7 @@ from re2_core.pairs.column_names import (
     name_key,
     names_label,
 )
-from re2_core.pairs.options import Columns, ReadOptions
+from re2_core.pairs.options import Advice, Columns, ReadOptions
 from re2_core.pairs.profile import FEW_ROWS, Column, Content
 
 _TEXTS = ("text_a", "text_b")
@@ -31,7 +31,10 @@ class Found(NamedTuple):
 
 
 class ColumnFinder:
-    def __init__(self, source_name: str, columns: Sequence[Column], *, labelled: bool) -> None:
+    def __init__(
+        self, source_name: str, columns: Sequence[Column], advice: Advice, *, labelled: bool
+    ) -> None:
+        self._advice = advice
         self._source_name = source_name
         self._columns = columns
         self._labelled = labelled
@@ -95,12 +98,13 @@ class ColumnFinder:
             if column is None:
                 raise DataError(
                     f"There is no column {wanted!r} in {self._source_name}. Pass one of "
-                    f"{_listed(self._columns)} to {_flag(role)}, by name or by position from 1."
+                    f"{_listed(self._columns)} to {self._flag(role)}, by name or by position "
+                    "from 1."
                 )
             if role != "group" and not self._free([column]):
                 other = next(name for name, taken in self._chosen.items() if taken is column)
                 raise DataError(
-                    f"{_flag(other)} and {_flag(role)} both name column {column} of "
+                    f"{self._flag(other)} and {self._flag(role)} both name column {column} of "
                     f"{self._source_name}. Give each a column of its own."
                 )
             self._chosen[role] = column
@@ -176,7 +180,7 @@ class ColumnFinder:
         candidates = sorted((c for c in ranked if _textness(c) >= tie), key=lambda c: c.index)
         raise DataError(
             f"Several columns of {self._source_name} could be the texts: {_listed(candidates)}. "
-            f"Choose with {' and '.join(map(_flag, roles))}."
+            + (self._advice.for_texts or f"Choose with {' and '.join(map(self._flag, roles))}.")
         )
 
     def _find_label(self) -> None:
@@ -205,8 +209,12 @@ class ColumnFinder:
             )
         return DataError(
             f"Found no two texts among the columns of {self._source_name}: "
-            f"{_listed(self._columns)}. Name them with --text-a and --text-b."
+            f"{_listed(self._columns)}. "
+            + (self._advice.for_texts or "Name them with --text-a and --text-b.")
         )
+
+    def _flag(self, role: str) -> str:
+        return self._advice.label_flag if role == "label" else "--" + role.replace("_", "-")
 
 
 def _textness(column: Column) -> int:
@@ -235,10 +243,6 @@ def _label_candidates(columns: list[Column]) -> list[Column]:
         possible,
     )
     return next(filter(None, kinds), [])
-
-
-def _flag(role: str) -> str:
-    return "--" + role.replace("_", "-")
 
 
 def _listed(columns: Sequence[Column]) -> str:

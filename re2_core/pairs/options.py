@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+SAME_NAMES = "Give its texts the same column names as in the labelled file."
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -12,6 +14,14 @@ class ReadOptions:
     label: str | int | None = None
     group: str | int | None = None
     encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What errors tell the user to do about a file that the usual flags do not apply to."""
+
+    label_flag: str = "--label"
+    for_texts: str | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from re2_core.pairs import limits
 from re2_core.pairs.columns import ColumnFinder, Found
 from re2_core.pairs.formats import Source, name_of, open_table
 from re2_core.pairs.header import find_header
-from re2_core.pairs.options import Columns, ReadOptions
+from re2_core.pairs.options import Advice, Columns, ReadOptions
 from re2_core.pairs.pair import Pair
 from re2_core.pairs.profile import profile_columns
 from re2_core.pairs.rows import RowsTable
@@ -20,7 +20,7 @@ from re2_core.pairs.wording import counted
 
 __all__ = ["PairReader", "Source"]
 
-_NO_OPTIONS = ReadOptions()
+_NO_OPTIONS, _USUAL_ADVICE = ReadOptions(), Advice()
 _NO_ROWS = Found(0, 1, None, None, Columns(1, 2))
 
 
@@ -48,11 +48,12 @@ class PairReader:
         *,
         labelled: bool = True,
         remembered: Columns | None = None,
+        advice: Advice = _USUAL_ADVICE,
     ) -> None:
         self.name = name_of(source)
         self.skipped: Counter[str] = Counter()
         self._first_skipped: dict[str, int] = {}
-        self._labelled = labelled
+        self._labelled, self._advice = labelled, advice
         self._table, self._storage = open_table(source, options.encoding)
         head = self._read_head()
         expected = [options.text_a, options.text_b, options.label, options.group]
@@ -101,7 +102,8 @@ class PairReader:
             cause = f": skipped {self._describe_skipped()}" if self.skipped else ""
             raise DataError(
                 f"There is no labelled pair in {self.name}{cause}. "
-                "Give rows of two texts and a label, or name the label's column with --label."
+                "Give rows of two texts and a label, or name the label's column with "
+                f"{self._advice.label_flag}."
             )
         skipped = f"\nSkipped {self._describe_skipped()}." if self.skipped else ""
         return f"Read {counted(pairs, 'pair')} from {self.name} ({self.describe()}).{skipped}"
@@ -131,7 +133,7 @@ class PairReader:
                 return _NO_ROWS
             self._check_width(max(len(record.cells) for record in head))
         columns = profile_columns(names, head)
-        finder = ColumnFinder(self.name, columns, labelled=self._labelled)
+        finder = ColumnFinder(self.name, columns, self._advice, labelled=self._labelled)
         if isinstance(self._table, RowsTable) and not names:
             return finder.find_in_order(options)
         return finder.find(options, remembered)

@@ -55,7 +55,6 @@ def _for_imitation(config: Config, teaching: Teaching) -> Config:
         epochs=teaching.passes,
         max_steps=None if teaching.passes else config.training.max_steps,
         validate_every=None,
-        fine_tuning_factor=1.0,
         averaging=0.0,
     )
 

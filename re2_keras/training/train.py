@@ -11,12 +11,11 @@ from re2_core.pairs.training_data import TrainingData
 from re2_keras.bundle import Bundle
 from re2_keras.distill.imitate import imitate
 from re2_keras.review import record_dev_results
-from re2_keras.tasks.registry import classes_of
 from re2_keras.training.examples import Examples
 from re2_keras.training.fit import Site, fit
 from re2_keras.training.prepare import prepare
 from re2_keras.training.schedule import epochs_for
-from re2_keras.training.warm_start import load_start
+from re2_keras.training.warm_start import has_outputs_of, load_start
 
 
 def train(
@@ -34,7 +33,7 @@ def train(
         usual = epochs_for(data.config.training, len(train_pairs))
         epochs = data.config.training.epochs or math.ceil(usual / 2)
         bundle.config = bundle.config.with_training(epochs=epochs)
-    if teaching or (start and classes_of(start.task) == classes_of(bundle.task)):
+    if teaching or (start and has_outputs_of(start, bundle.task)):
         bundle.config = _for_fine_tuning(bundle.config)
     train_blocks, dev_blocks = (
         [Examples.from_pairs(pairs, bundle.tokenizer)] for pairs in (train_pairs, dev_pairs)

@@ -24,13 +24,17 @@ def continued(start: Bundle, config: Config, task: AnyTask) -> Bundle:
     config = config.model_copy(update={"model": architecture, **vectors})
     tokenizer = Tokenizer(start.tokenizer.vocabulary, max_length=config.max_length)
     model = build_model(config, task, tokenizer)
-    anew: tuple[str, ...] = () if classes_of(task) == classes_of(start.task) else (_OUTPUT_LAYER,)
+    anew: tuple[str, ...] = () if has_outputs_of(start, task) else (_OUTPUT_LAYER,)
     if architecture.prediction != start.config.model.prediction:
         anew = (_HEAD,)
     for weight, earlier in zip(model.weights, start.model.weights, strict=True):
         if not weight.path.startswith(anew):
             weight.assign(earlier)
     return Bundle(config, task, tokenizer, model)
+
+
+def has_outputs_of(start: Bundle, task: AnyTask) -> bool:
+    return classes_of(start.task) == classes_of(task)
 
 
 def load_start(folder: PathLike, config: Config) -> Bundle:

@@ -139,3 +139,10 @@ def test_texts_come_back_whole_from_a_csv_that_we_wrote(tmp_path):
     assert read_scores(tmp_path / "scores.csv", ["score"], Columns(1, 2))[0] == pairs
     with pytest.raises(DataError, match="--score-column"):
         read_scores(tmp_path / "scores.csv", ["grade"], Columns(1, 2))
+
+
+def test_a_file_that_takes_no_column_flags_is_not_told_to_use_them(tmp_path):
+    rows = [(a, b, f"{b} {a}", 0.5) for a, b, _ in toy_rows(30)]
+    file = write_tsv(tmp_path / "--label.tsv", rows, ("x", "y", "z", "score"))
+    with pytest.raises(DataError, match=r"--label\.tsv could be the texts.*same column names"):
+        read_scores(file, ["score"], Columns("text_a", "text_b"))
