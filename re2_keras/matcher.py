@@ -128,6 +128,7 @@ class Matcher:
         """Learns from a teacher's scores for many pairs, and then from the labels of `data`.
 
         The arguments are the options of `re2 distill`, and `options` are those of `train`.
+        `unlabelled` and `exclude` also take a list of files.
 
         Example:
             ```python
@@ -135,9 +136,8 @@ class Matcher:
             matcher = Matcher.distill("train.tsv", teacher=teacher, exclude="test.tsv")
             ```
         """
-        material = Material(
-            _listed(unlabelled), _listed(texts), _listed(exclude), pairs, shared_answers
-        )
+        singles = [] if texts is None else [texts]
+        material = Material(_listed(unlabelled), singles, _listed(exclude), pairs, shared_answers)
         teaching = Teaching(material, teacher, scores, score_columns, label_map or {}, passes)
         return cls.train(data, _teaching=teaching, **options)
 
@@ -222,4 +222,6 @@ class Matcher:
 
 
 def _listed(source: Source | None) -> list[Source]:
+    if isinstance(source, list | tuple) and all(isinstance(s, str | os.PathLike) for s in source):
+        return list(source)
     return [] if source is None else [source]

@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from itertools import chain, permutations
 
 from re2_core.console import say
-from re2_core.distill.transfer_set import HeldOut, transfer_set, usual_size
+from re2_core.distill.held_out import HeldOut, loose_key, way_out
+from re2_core.distill.transfer_set import transfer_set, usual_size
 from re2_core.errors import DataError, UsageError
 from re2_core.pairs.data_file import DataFile
 from re2_core.pairs.encoding import find_encoding
 from re2_core.pairs.formats import name_of, open_table
-from re2_core.pairs.options import SAME_NAMES, Advice
+from re2_core.pairs.options import SAME_NAMES, Advice, ReadOptions
 from re2_core.pairs.pair import Texts, unzip_texts
 from re2_core.pairs.reader import PairReader, Source
-from re2_core.pairs.splits import DEV, TRAIN, text_key
+from re2_core.pairs.splits import DEV, TRAIN
 from re2_core.pairs.text_file import TextFile
 from re2_core.pairs.training_data import TrainingData
 from re2_core.pairs.wording import counted
 
 _ADVICE = Advice(for_texts=SAME_NAMES)
 _TABLES = (".csv", ".tsv", ".json", ".jsonl")
-SHARED_ANSWERS = "If the second texts are a fixed set, as in an FAQ, pass --shared-answers."
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Material:
         texts: Files with a text on each line, or lists of texts.
         exclude: Sources of pairs whose texts are held out, as the dev split's are.
         size: How many new pairs to make.
-        shared_answers: Whether the training pairs' second texts are never held out.
+        shared_answers: Whether the training pairs' second texts may stand second though held out.
     """
 
     unlabelled: Sequence[Source] = ()
@@ -47,31 +47,31 @@ class Material:
             raise UsageError(f"--pairs cannot be {self.size}. Give a count of 0 or more.")
 
     def held_out(self, data: TrainingData) -> HeldOut:
-        excluded = [row for source in self.exclude for row in _cells_in(source)]
-        trained_on = {(text_key(pair.text_a), text_key(pair.text_b)) for pair in data.splits[TRAIN]}
-        in_any_order = (permutations(map(text_key, row), 2) for row in excluded)
+        train = data.splits[TRAIN]
+        excluded = [row for source in self.exclude for row in _cells_in(source, data)]
+        trained_on = {(loose_key(pair.text_a), loose_key(pair.text_b)) for pair in train}
+        in_any_order = (permutations(map(loose_key, row), 2) for row in excluded)
         if shared := sum(not trained_on.isdisjoint(pairs) for pairs in in_any_order):
             say(f"Warning: {shared:,} of the pairs of --exclude are labelled training pairs too.")
         texts = chain(*unzip_texts(data.splits[DEV]), chain.from_iterable(excluded))
-        answers = (pair.text_b for pair in data.splits[TRAIN])
-        return HeldOut(texts, but=answers if self.shared_answers else ())
+        return HeldOut(texts, (pair.text_b for pair in train if self.shared_answers))
 
     def pairs_to_score(self, data: TrainingData) -> list[Texts]:
         """The given pairs come first."""
         given = {pair[:2] for pair in data.splits[TRAIN]} | set(_pairs_in(self.unlabelled, data))
-        texts = {text for source in self.texts for text in _texts_in(source)}
+        texts = {text for source in self.texts for text in _texts_in(source, data)}
         held_out = self.held_out(data)
         pairs = sorted(pair for pair in given if held_out.allows(*pair))
-        singles = sorted(filter(held_out.allows, texts))
+        singles = sorted(text for text in texts if held_out.allows(text, text))
         if not pairs:
             raise DataError(
                 "Every training pair has a text of the dev split or of --exclude, so there is "
-                f"nothing to show a teacher. {SHARED_ANSWERS}"
+                f"nothing to show a teacher. {way_out(data.splits[TRAIN])}"
             )
         if left_out := len(given) - len(pairs) + len(texts) - len(singles):
             say(f"The teacher does not see {left_out:,} pairs or texts that have a held-out text.")
         if 2 * len(pairs) < len(given):
-            say(f"Warning: that is most of them. {SHARED_ANSWERS}")
+            say(f"Warning: that is most of them. {way_out(data.splits[TRAIN])}")
         size = (
             usual_size(len(data.splits[TRAIN]) + len(singles)) if self.size is None else self.size
         )
@@ -80,9 +80,9 @@ class Material:
         return found
 
 
-def _cells_in(source: Source) -> Iterator[list[str]]:
+def _cells_in(source: Source, data: TrainingData) -> Iterator[list[str]]:
     """Those of every column, so that no wrong guess of the texts' columns lets one through."""
-    table, _ = open_table(source, None)
+    table, _ = open_table(source, data.encoding_of(source))
     say(f"Holding out every text of {name_of(source)}.")
     for record in table:
         if record.fault:
@@ -95,14 +95,18 @@ def _cells_in(source: Source) -> Iterator[list[str]]:
 
 def _pairs_in(sources: Sequence[Source], data: TrainingData) -> Iterator[Texts]:
     for source in sources:
-        reader = PairReader(source, labelled=False, remembered=data.columns, advice=_ADVICE)
+        options = ReadOptions(encoding=data.encoding_of(source))
+        reader = PairReader(
+            source, options, labelled=False, remembered=data.columns, advice=_ADVICE
+        )
         yield from (pair[:2] for pair in reader.read())
 
 
-def _texts_in(source: Source) -> list[str]:
+def _texts_in(source: Source, data: TrainingData) -> list[str]:
     if isinstance(source, str | os.PathLike):
         file = DataFile(os.fspath(source))
-        lines = [line.text.strip() for line in TextFile(file, find_encoding(file, None))]
+        encoding = find_encoding(file, data.encoding_of(source))
+        lines = [line.text.strip() for line in TextFile(file, encoding)]
         say(f"Read {counted(sum(map(bool, lines)), 'text')} from {file.name}, one on each line.")
         if os.fspath(source).lower().endswith(_TABLES):
             say("Warning: each whole line is one text. A table of pairs goes to --unlabelled.")

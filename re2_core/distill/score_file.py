@@ -28,12 +28,13 @@ def label_of(column: str) -> str:
 
 
 def read_scores(
-    source: Source, columns: Sequence[str], texts: Columns
+    source: Source, columns: Sequence[str], texts: Columns, encoding: str | None = None
 ) -> tuple[list[Texts], np.ndarray]:
     """Returns the pairs, and `[pairs, columns]`. `texts` is where to look for them first."""
     pairs, scores = list[Texts](), list[list[float | None]]()
     for column in columns:
-        reader = PairReader(source, ReadOptions(label=column), remembered=texts, advice=_ADVICE)
+        options = ReadOptions(label=column, encoding=encoding)
+        reader = PairReader(source, options, remembered=texts, advice=_ADVICE)
         rows = list(reader) if scores else reader.read()
         if scores and [row[:2] for row in rows] != pairs:
             raise DataError(

@@ -1,14 +1,14 @@
 """Many more pairs than the user has, from their own texts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from random import Random
 
 from re2_core.distill.edits import Editor
+from re2_core.distill.held_out import HeldOut
 from re2_core.distill.neighbours import Neighbours
 from re2_core.pairs.pair import Texts
-from re2_core.pairs.splits import text_key
 
 _NEIGHBOURS = 16
 _SIBLINGS = 4
@@ -17,14 +17,6 @@ _TRIES_FOR_EACH_PAIR = 10
 
 def usual_size(labelled: int) -> int:
     return min(max(3 * labelled, 20_000), 500_000)
-
-
-class HeldOut:
-    def __init__(self, texts: Iterable[str], but: Iterable[str] = ()) -> None:
-        self._keys = set(map(text_key, texts)).difference(map(text_key, but))
-
-    def allows(self, *texts: str) -> bool:
-        return self._keys.isdisjoint(map(text_key, texts))
 
 
 def transfer_set(

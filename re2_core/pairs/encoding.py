@@ -24,7 +24,7 @@ def find_encoding(file: DataFile, requested: str | None) -> str:
     if requested:
         needs_byte_order = codecs.lookup(requested).name in ("utf-16", "utf-32")
         return (wide or f"{requested}-le") if needs_byte_order else requested
-    return wide or (_UTF8 if _is_utf8(file) else _legacy_encoding(file))
+    return wide or (_UTF8 if is_utf8(file) else _legacy_encoding(file))
 
 
 def check_encoding_name(encoding: str) -> None:
@@ -54,7 +54,7 @@ def _decoded_start(start: bytes, encoding: str) -> str:
     return ""
 
 
-def _is_utf8(file: DataFile) -> bool:
+def is_utf8(file: DataFile) -> bool:
     decoder = codecs.getincrementaldecoder(_UTF8)()
     with file.open() as binary, suppress(UnicodeError):
         while block := binary.read(BLOCK_BYTES):

@@ -1,11 +1,14 @@
 """Reads and splits what a model trains on, and refuses early what could not train."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from re2_core.config import Config
 from re2_core.console import say
 from re2_core.errors import DataError
+from re2_core.pairs.data_file import DataFile
+from re2_core.pairs.encoding import is_utf8
 from re2_core.pairs.label_rules import label_warnings, positive_for, too_few_labels, unknown_labels
 from re2_core.pairs.options import Columns, ReadOptions
 from re2_core.pairs.pair import Pair
@@ -22,6 +25,13 @@ class TrainingData:
     config: Config
     splits: dict[str, list[Pair]]
     columns: Columns
+    encoding: str | None = None
+
+    def encoding_of(self, other: Source) -> str | None:
+        """The one that the user named, unless this other file is UTF-8, as those we write are."""
+        if self.encoding and isinstance(other, str | os.PathLike):
+            return None if is_utf8(DataFile(os.fspath(other))) else self.encoding
+        return None
 
 
 def read_training_data(
@@ -48,7 +58,8 @@ def read_training_data(
         splits[split] = list(for_task(other.read(), task.name))
         for note in check_held_out(other.name, Tally.of(splits[split]), tally, task.name):
             say(note)
-    return TrainingData(config.model_copy(update={"task": task.name}), splits, reader.columns)
+    config = config.model_copy(update={"task": task.name})
+    return TrainingData(config, splits, reader.columns, options.encoding)
 
 
 def check_training(

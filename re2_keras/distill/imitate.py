@@ -7,7 +7,7 @@ import numpy as np
 
 from re2_core.config import Config
 from re2_core.console import say
-from re2_core.distill.material import SHARED_ANSWERS
+from re2_core.distill.held_out import way_out
 from re2_core.distill.score_cache import cached_logits
 from re2_core.distill.score_file import as_logits, label_of, read_scores, usual_columns
 from re2_core.distill.teacher_labels import LabelMap
@@ -73,11 +73,11 @@ def _from_teacher(task: AnyTask, data: TrainingData, teaching: Teaching) -> Less
 def _from_file(task: AnyTask, data: TrainingData, teaching: Teaching, source: Source) -> Lesson:
     columns = teaching.score_columns or usual_columns(classes_of(task))
     to_ours = _label_map(list(map(label_of, columns)), task, teaching)
-    pairs, scores = read_scores(source, columns, data.columns)
+    pairs, scores = read_scores(source, columns, data.columns, data.encoding_of(source))
     held_out = teaching.material.held_out(data)
     rows = [row for row, pair in enumerate(pairs) if held_out.allows(*pair)]
     if not rows:
-        raise DataError(f"Every scored pair has a held-out text. {SHARED_ANSWERS}")
+        raise DataError(f"Every scored pair has a held-out text. {way_out(data.splits[TRAIN])}")
     if len(rows) < len(pairs):
         say(f"Left out {len(pairs) - len(rows):,} scored pairs that have a held-out text.")
     pairs, logits = [pairs[row] for row in rows], to_ours(as_logits(scores[rows]))

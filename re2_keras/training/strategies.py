@@ -32,7 +32,7 @@ def _mirrored() -> Team:
     gpus, cpus = (tf.config.list_logical_devices(kind) for kind in ("GPU", "CPU"))
     if not gpus and len(cpus) < 2:
         raise UsageError(
-            "--strategy mirrored found no GPU. Install `re2-keras[gpu]` and check `nvidia-smi`, "
+            "--strategy mirrored found no GPU. Install the `gpu` extra and check `nvidia-smi`, "
             "or leave out --strategy. To try it on a CPU, set RE2_CPU_DEVICES=2."
         )
     say(f"Training on {len(gpus or cpus)} {'GPU' if gpus else 'CPU'} devices (--strategy).")

@@ -29,7 +29,7 @@ def _require(packages: dict[str, str]) -> None:
     if missing:
         raise MissingExtraError(
             f"Serving needs {' and '.join(missing)}. "
-            "Install the serving extra: pip install 're2-keras[serving]'"
+            "Install the serving extra: pip install '.[serving]'"
         )
 
 

@@ -130,7 +130,8 @@ def test_the_images_embeddings_load_without_a_network(tmp_path):
     load = (
         "from re2_core.scripts import CHINESE, ENGLISH\n"
         "from re2_keras import load_embeddings\n"
-        "[load_embeddings(name, dim=dim) for name in (CHINESE, ENGLISH) for dim in (128, 300)]"
+        "for dim, encoded in (128, True), (300, True), (300, False):\n"
+        "    [load_embeddings(name, dim=dim, encoded=encoded) for name in (CHINESE, ENGLISH)]"
     )
     offline = cache | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
     subprocess.run([sys.executable, "-c", load], env=offline, check=True)

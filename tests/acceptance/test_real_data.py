@@ -50,8 +50,8 @@ def test_sick_through_the_pipeline_and_over_grpc(run_re2, shared_data, tmp_path)
     ("dataset", "metric", "lowest", "highest"),
     [
         ("wikiqa", "mrr", 0.72, 1),
-        ("stsb", "spearman", 0.70, 1),
-        ("lcqmc", "accuracy", 0.71, 1),
+        ("stsb", "spearman", 0.75, 1),
+        ("lcqmc", "accuracy", 0.74, 1),
         ("sick", "ece", 0, 0.04),
     ],
 )

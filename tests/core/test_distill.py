@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,16 +7,17 @@ from hypothesis import strategies as st
 
 from re2_cli.prediction_file import write_records
 from re2_core.config import Config
+from re2_core.distill.held_out import HeldOut
 from re2_core.distill.material import Material
 from re2_core.distill.score_cache import cached_logits
 from re2_core.distill.score_file import as_logits, read_scores
 from re2_core.distill.teacher_labels import LabelMap
-from re2_core.distill.transfer_set import HeldOut, transfer_set
+from re2_core.distill.transfer_set import transfer_set
 from re2_core.errors import DataError, UsageError
 from re2_core.pairs.options import Columns, ReadOptions
 from re2_core.pairs.splits import DEV, text_key
 from re2_core.pairs.training_data import read_training_data
-from tests.toy import ranking_rows, toy_rows, write_tsv
+from tests.toy import THINGS, ranking_rows, toy_rows, write_tsv
 
 NLI = ["contradiction", "entailment", "neutral"]
 TEXTS = st.text("ab 密码.,\n", max_size=12) | st.text(max_size=8)
@@ -52,6 +55,56 @@ def test_all_the_users_text_goes_in_but_that_of_dev_and_test(tmp_path):
     texts = {text_key(text) for pair in material.pairs_to_score(data) for text in pair}
     assert {"my card, zebra", "a giraffe"} <= texts
     assert texts.isdisjoint(text for row in dev + test for text in row[:2])
+
+
+@pytest.mark.parametrize(
+    ("held", "copy"),
+    [
+        ("How do I pay?", "how do i pay ?"),
+        ("怎么 付款", "怎么付款？"),
+        ("A man runs.", "A man runs"),
+    ],
+)
+def test_a_held_out_text_is_known_however_it_is_spaced_or_punctuated(held, copy):
+    held_out = HeldOut([held, "?"])
+    assert not held_out.allows(copy, "other")
+    assert not held_out.allows("other", copy)
+    assert held_out.allows(f"{copy} 2", "!")
+
+
+def test_shared_answers_let_no_held_out_pair_through():
+    rows = [(a, b, "yes" if a < b else "no") for a, b in permutations(THINGS, 2)]
+    dev, train = rows[:3], rows[3:]
+    data = read_training_data(Config(), train, ReadOptions(), {DEV: dev})
+    pairs = Material(size=300, shared_answers=True).pairs_to_score(data)
+    held = {text for row in dev for text in row[:2]}
+    assert held.isdisjoint(first for first, _ in pairs)
+    assert held <= {second for _, second in pairs}
+
+
+@pytest.mark.parametrize("is_faq", [True, False])
+def test_shared_answers_are_advised_only_for_a_fixed_set_of_answers(is_faq):
+    rows = (
+        ranking_rows(20) if is_faq else [(*two, two[0] < two[1]) for two in permutations(THINGS, 2)]
+    )
+    data = read_training_data(Config(), rows, ReadOptions(), {DEV: rows[1:]})
+    with pytest.raises(DataError, match="--shared-answers" if is_faq else "share no text"):
+        Material().pairs_to_score(data)
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-8"])
+def test_the_other_files_are_read_in_the_named_encoding_or_as_utf8(tmp_path, encoding):
+    files = {
+        "more": "żółw jest tu\tgdzie żółw\nłódź płynie\tco to jest\n",
+        "texts": "mały żółw\n",
+    }
+    for name, text in (files | {"test": "łódź płynie\tnie wiem\n"}).items():
+        (tmp_path / name).write_text(text, encoding)
+    data = read_training_data(Config(), toy_rows(50), ReadOptions(encoding="cp1250"), {DEV: None})
+    material = Material(*([tmp_path / name] for name in ("more", "texts", "test")), size=50)
+    texts = {text for pair in material.pairs_to_score(data) for text in pair}
+    assert {"gdzie żółw", "mały żółw"} <= texts
+    assert "łódź płynie" not in texts
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from re2_core.errors import UsageError
 from re2_keras import Matcher
 from re2_keras.distill.imitation import Imitation
 from re2_keras.training import checkpoints
-from tests.toy import THINGS, TINY, ranking_rows, scored_rows, toy_rows
+from tests.toy import THINGS, TINY, ranking_rows, scored_rows, toy_rows, write_tsv
 
 BRIEF = TINY | {"training": TINY["training"] | {"epochs": 1, "fine_tuning_factor": 0.01}}
 
@@ -41,7 +41,7 @@ def test_the_teacher_teaches_what_the_labels_alone_cannot(rows, scores, metric, 
         assert Matcher.train(rows(60), **options).evaluate(rows(200, seed=2))[metric] < 0.9
 
 
-def test_held_out_texts_are_not_learned_from_and_a_wrong_teacher_is_told_of(capsys):
+def test_held_out_texts_are_not_learned_from_and_a_wrong_teacher_is_told_of(capsys, tmp_path):
     train, dev, test = (
         [(f"{a} {split} {row}", f"{b} {split}", label) for row, (a, b, label) in enumerate(rows)]
         for split, rows in enumerate([toy_rows(80), toy_rows(10), toy_rows(7)])
@@ -50,7 +50,8 @@ def test_held_out_texts_are_not_learned_from_and_a_wrong_teacher_is_told_of(caps
         {"a": a.upper() if (a, b, label) in test else a, "b": b, "score": int(label != "same")}
         for a, b, label in train + dev + test
     ]
-    Matcher.distill(train, validation=dev, exclude=test, scores=backwards, passes=1, config=BRIEF)
+    files = [write_tsv(tmp_path / "one.tsv", test[:3]), write_tsv(tmp_path / "two.tsv", test[3:])]
+    Matcher.distill(train, validation=dev, exclude=files, scores=backwards, passes=1, config=BRIEF)
     said = capsys.readouterr().err
     assert "Left out 17 scored pairs" in said
     assert "scores for 80 pairs" in said

@@ -76,7 +76,7 @@ def test_query_without_a_server(dead_address):
 def test_query_without_the_extra(dead_address, module):
     result = run_python(RE2, "query", "a", "b", "--address", dead_address, without=[module])
 
-    assert_fails(result, 2, "re2-keras[serving]")
+    assert_fails(result, 2, ".[serving]")
 
 
 def test_serve_without_the_extra(unopened_base_dir):
@@ -84,7 +84,7 @@ def test_serve_without_the_extra(unopened_base_dir):
 
     result = run_python(RE2, "serve", unopened_base_dir, "--port", 0, without=without)
 
-    assert_fails(result, 2, "re2-keras[serving]")
+    assert_fails(result, 2, ".[serving]")
 
 
 def test_a_wrong_folder_is_found_before_tensorflow_starts(tmp_path):
