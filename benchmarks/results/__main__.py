@@ -12,6 +12,7 @@ from benchmarks.results.cells import Cell
 from benchmarks.results.costs import measure_costs
 from benchmarks.results.rows import ROWS
 from benchmarks.results.store import Store
+from benchmarks.speed.cases import PUBLIC_FILES
 from re2_core.console import say
 
 COSTS = "costs"
@@ -34,27 +35,29 @@ def fill(store: Store, cells: list[Cell], data: Path, jobs: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the public data sets' folder")
-    parser.add_argument("--rows", nargs="*", choices=[COSTS, *ROWS], default=[COSTS, *ROWS])
+    parser.add_argument("--rows", nargs="*", choices=[COSTS, *ROWS])
     parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=list(DATASETS))
     parser.add_argument("--seeds", nargs="+", type=int, choices=range(3), default=range(3))
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--output", type=Path, default=Path("runs/results"))
     options = parser.parse_args()
-    for name in options.datasets:
-        dataset = DATASETS[name]
-        for file in filter(None, (dataset.train, dataset.dev, dataset.test)):
-            if not (options.data / file).is_file():
-                parser.error(f"{options.data} has no {file}. docs/results.md lists the files.")
+    store, rows = Store(options.output), options.rows
+    if rows is None:
+        rows = list(ROWS) if store.costs() else [COSTS, *ROWS]
+    needed = list(PUBLIC_FILES if COSTS in rows else ())
+    for dataset in map(DATASETS.__getitem__, options.datasets):
+        needed += filter(None, (dataset.train, dataset.dev, dataset.test))
+    if missing := [file for file in needed if not (options.data / file).is_file()]:
+        parser.error(f"{options.data} has no {missing[0]}. docs/results.md lists the files.")
 
     options.output.mkdir(parents=True, exist_ok=True)
-    store = Store(options.output)
-    if COSTS in options.rows and not store.costs():
+    if COSTS in rows:
         say("Timing the models. Keep the machine idle.")
         store.keep_costs(measure_costs(options.data))
     cells = [
         Cell(row, dataset, seed)
         for seed in options.seeds
-        for row in options.rows
+        for row in rows
         for dataset in options.datasets
         if row != COSTS and dataset in ROWS[row].datasets and seed < ROWS[row].seeds
     ]

@@ -35,6 +35,15 @@ class Cell(NamedTuple):
             settings["preset"] = "wikiqa"
         return resolve_config(settings, seed=self.seed)
 
+    def settings(self) -> dict[str, Any]:
+        """What its figures depend on, beside the code and the data."""
+        kind, settings = ROWS[self.row].kind, {}
+        if kind in ("trained", "distilled"):
+            settings = self.config().model_dump(exclude_defaults=True)
+        if kind in ("distilled", "teacher"):
+            settings["teacher"] = TEACHERS.get(self.dataset)
+        return settings
+
     def measure(self, folder: Path, checkpoints: Path | None = None) -> dict[str, Any]:
         kind, started = ROWS[self.row].kind, time.monotonic()
         train, dev, test = (

@@ -11,7 +11,7 @@ from benchmarks.results.store import Store
 
 _METRICS = {"accuracy": "accuracy", "mrr": "MRR", "spearman": "Spearman"}
 _NOTES = """\
-- † One seed, as have the ablations; ± is the standard deviation of three.
+- † One seed. ± is the standard deviation over three seeds.
 - Quora and LCQMC are trained on their dev files, and SNLI on a 4% sample, so those figures cannot
   be compared with published ones.
 - The NLI teacher was itself trained on all of SNLI, which its student profits from. Neither teacher

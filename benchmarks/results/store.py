@@ -15,11 +15,11 @@ class Store:
     def result(self, cell: Cell) -> dict[str, Any] | None:
         """Nothing if the cell has not been run, or was run with other settings."""
         stored = self._read(cell.name)
-        return stored if stored.get("config") == _settings_of(cell) else None
+        return stored if stored.get("config") == cell.settings() else None
 
     def fill(self, cell: Cell, data: Path) -> None:
         result = cell.measure(data, self.folder / f".{cell.name}.checkpoints")
-        self._write(cell.name, result | {"config": _settings_of(cell)})
+        self._write(cell.name, result | {"config": cell.settings()})
 
     def costs(self) -> dict[str, float]:
         return self._read("costs")
@@ -34,7 +34,3 @@ class Store:
     def _write(self, name: str, values: dict[str, Any]) -> None:
         with atomic_file(self.folder / f"{name}.json") as draft:
             draft.write_text(json.dumps(values, indent=2) + "\n")
-
-
-def _settings_of(cell: Cell) -> dict[str, Any]:
-    return cell.config().model_dump(exclude_defaults=True)

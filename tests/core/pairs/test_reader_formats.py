@@ -28,16 +28,6 @@ quick = settings(
 )
 
 
-@pytest.fixture
-def reader_of(tmp_path):
-    def reader_of(content, *args, **kwargs):
-        path = tmp_path / "pairs.dat"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return PairReader(path, *args, **kwargs)
-
-    return reader_of
-
-
 def written(rows, **dialect):
     buffer = io.StringIO()
     csv.writer(buffer, **dialect).writerows(row[:3] for row in rows)

@@ -16,20 +16,9 @@ from re2_core.errors import DataError
 from re2_core.pairs import limits
 from re2_core.pairs.options import ReadOptions
 from re2_core.pairs.pair import Pair
-from re2_core.pairs.reader import PairReader
 from tests.forms import FORMS, HEADER, as_csv, as_parquet, as_xlsx, saved
 
 ROWS = [("Is the café open, sir?", 'A 27" screen', 1), ("two\nlines", "", 0), ("007", "null", 2.5)]
-
-
-@pytest.fixture
-def reader_of(tmp_path):
-    def reader_of(content, *args, **kwargs):
-        path = tmp_path / "pairs.dat"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return PairReader(path, *args, **kwargs)
-
-    return reader_of
 
 
 def pairs(rows):
