@@ -9,6 +9,7 @@ from re2_cli import options
 from re2_cli.output import match_record, print_match, to_json
 from re2_cli.startup import import_tensorflow
 from re2_core.console import say
+from re2_core.pairs.pair import Pair
 
 if TYPE_CHECKING:
     from re2_core.results import Explanation
@@ -40,11 +41,12 @@ def explain(
             draft.write_text(explanation_page(explanation), "utf-8")
         say(f"Wrote the heat map to {output}.")
 
+    pair = Pair(text_a, text_b)
     if as_json:
         alignments = {name: value for name, value in vars(explanation).items() if name != "match"}
-        print(to_json(match_record(text_a, text_b, explanation.match) | alignments))
+        print(to_json(match_record(pair, explanation.match) | alignments))
         return
-    print_match(text_a, text_b, explanation.match, as_json=False)
+    print_match(pair, explanation.match, as_json=False)
     if output is None:
         print_heat_map(explanation)
 
@@ -52,5 +54,10 @@ def explain(
 def _explanation(model: Path, text_a: str, text_b: str) -> "Explanation":
     import_tensorflow()
     from re2_keras import Matcher
+    from re2_keras.text.coverage import say_what_is_lost
+    from re2_keras.text.tokenizer import count_tokens
 
-    return Matcher.load(model).explain(text_a, text_b)
+    matcher = Matcher.load(model)
+    tokenizer = matcher.tokenizer
+    say_what_is_lost(count_tokens(tokenizer, [text_a, text_b]), tokenizer.max_length)
+    return matcher.explain(text_a, text_b)

@@ -25,6 +25,9 @@ Label = Annotated[str | None, Option("--label", metavar="COLUMN", help=f"The lab
 Group = Annotated[
     str | None, Option(metavar="COLUMN", help="The column of pairs that belong together.")
 ]
+Id = Annotated[
+    str | None, Option("--id", metavar="COLUMN", help="A column of ids to keep with the results.")
+]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The file's text encoding.")]
 
 Validation = Annotated[

@@ -5,14 +5,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from re2_core.console import printable
+from re2_core.pairs.pair import Pair
 
 if TYPE_CHECKING:
     from re2_core.results import Match
 
 
-def match_record(text_a: str, text_b: str, match: "Match") -> dict[str, Any]:
+def match_record(pair: Pair, match: "Match", *, with_id: bool = False) -> dict[str, Any]:
     fields = {name: value for name, value in vars(match).items() if value is not None}
-    return {"text_a": text_a, "text_b": text_b, **fields}
+    identity = {"id": pair.group} if with_id else {}
+    return {**identity, "text_a": pair.text_a, "text_b": pair.text_b, **fields}
 
 
 def to_json(record: Mapping[str, Any]) -> str:
@@ -21,15 +23,21 @@ def to_json(record: Mapping[str, Any]) -> str:
     return line if line.isprintable() else json.dumps(record)
 
 
-def print_match(text_a: str, text_b: str, match: "Match", as_json: bool) -> None:
+def print_match(pair: Pair, match: "Match", as_json: bool, *, with_id: bool = False) -> None:
     if as_json:
-        print(to_json(match_record(text_a, text_b, match)))
+        print(to_json(match_record(pair, match, with_id=with_id)))
         return
-    parts = [] if match.label is None else [f"{match.label} ({match.confidence:.1%})"]
+    parts = [_on_one_line(pair.group or "")] if with_id else []
+    if match.label is not None:
+        parts.append(f"{match.label} ({match.confidence:.1%})")
     if match.score is not None:
         parts.append(f"score {match.score:.3f}")
-    texts = " | ".join(" ".join(text.split()) for text in (text_a, text_b))
+    texts = " | ".join(map(_on_one_line, (pair.text_a, pair.text_b)))
     print(printable("  ".join([*parts, texts])))
+
+
+def _on_one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def print_metrics(metrics: Mapping[str, float], as_json: bool) -> None:

@@ -17,9 +17,7 @@ def score(
     ],
     root: pipeline_options.RootFolder,
     output: Annotated[Path, typer.Option("--output", "-o", help=FORMATS)],
-    id_column: Annotated[
-        str | None, typer.Option("--id", metavar="COLUMN", help="A column of ids to keep, trimmed.")
-    ] = None,
+    id_column: options.Id = None,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     encoding: options.Encoding = None,
@@ -31,22 +29,17 @@ def score(
 
     run_where_tfx_is(["-m", "re2_cli", *sys.argv[1:]])
 
-    from re2_core.errors import DataError
     from re2_core.pairs.options import ReadOptions
     from re2_pipeline.root import Root
     from re2_pipeline.scoring.score import files_to_score, scoring
 
     folders, reading = Root(root), ReadOptions(text_a, text_b, None, id_column, encoding)
-    try:
-        unlabelled = files_to_score(pairs, reading, folders)
-    except DataError as error:  # the reader knows the column of ids as the groups'
-        raise DataError(str(error).replace("--group", "--id")) from None
+    unlabelled = files_to_score(pairs, reading, folders)
     check_destination(output, unlabelled.files)
     with scoring(unlabelled, folders, beam or (), artifacts) as (version, answers):
         records = (
             {"file": os.path.relpath(file, pairs) if os.path.isdir(pairs) else file, "row": row}
-            | ({} if id_column is None else {"id": pair.group})
-            | match_record(pair.text_a, pair.text_b, match)
+            | match_record(pair, match, with_id=id_column is not None)
             | {"version": version}
             for file, row, pair, match in answers
         )

@@ -36,7 +36,11 @@ def status(
         return
     lines = [
         *("Runs (UTC)", *(line for run in runs for line in _run_lines(run))),
-        *("", "Versions", *(_version_line(release, releases) for release in releases[-last:])),
+        *(
+            "",
+            "Versions, each with its metric on the gate's pairs of its day",
+            *(_version_line(release, releases) for release in releases[-last:]),
+        ),
         *("", *(_served_lines(releases[-1]) if releases else ["Nothing is served yet."])),
     ]
     print(printable("\n".join(lines)))

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from re2_cli import options
-from re2_cli.output import print_match
-from re2_cli.prediction_file import FORMATS, check_destination, write_predictions
+from re2_cli.prediction_file import FORMATS, check_destination, deliver
 from re2_cli.startup import import_tensorflow
 from re2_core.console import say
 from re2_core.pairs.pair import Pair, unzip_texts
@@ -24,25 +23,23 @@ def predict(
     output: Annotated[Path | None, typer.Option("--output", "-o", help=FORMATS)] = None,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
+    id_column: options.Id = None,
     encoding: options.Encoding = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Give one result for each row of a file, in order. The file needs no labels."""
     from re2_core.model_folder import remembered_columns
-    from re2_core.pairs.options import ReadOptions
+    from re2_core.pairs.options import FOR_IDS, ReadOptions
     from re2_core.pairs.reader import PairReader
 
-    reading = ReadOptions(text_a, text_b, encoding=encoding)
-    reader = PairReader(file, reading, labelled=False, remembered=remembered_columns(model))
+    reading = ReadOptions(text_a, text_b, None, id_column, encoding)
+    reader = PairReader(
+        file, reading, labelled=False, remembered=remembered_columns(model), advice=FOR_IDS
+    )
     if output is not None:
         check_destination(output, [file])
     say(f"{reader.name}: {reader.describe()}")
-    answers = _answers(model, reader)
-    if output is None:
-        for pair, match in answers:
-            print_match(pair.text_a, pair.text_b, match, as_json)
-    else:
-        say(f"Wrote {write_predictions(answers, output, as_json):,} results to {output}.")
+    deliver(_answers(model, reader), output, as_json, with_id=id_column is not None)
 
 
 def _answers(model: Path, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, "Match"]]:

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from re2_cli.output import match_record, to_json
+from re2_cli.output import match_record, print_match, to_json
 from re2_core.atomic import PathLike, atomic_file
+from re2_core.console import say
 from re2_core.errors import UsageError
 from re2_core.formulas import guarded
 from re2_core.pairs.column_names import PROBABILITY
@@ -16,7 +17,9 @@ from re2_core.pairs.pair import Pair
 if TYPE_CHECKING:
     from re2_core.results import Match
 
-FORMATS = "A .csv, .tsv or (any other name) JSON Lines file."
+FORMATS = "A .csv, .tsv or .jsonl file."
+
+Answers = Iterable[tuple[Pair, "Match"]]
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
@@ -30,8 +33,18 @@ def check_destination(path: Path, inputs: Iterable[PathLike]) -> None:
         raise UsageError(f"{path} is a folder. Name a file to write.")
 
 
-def write_predictions(answers: Iterable[tuple[Pair, "Match"]], path: Path, as_json: bool) -> int:
-    records = (match_record(pair.text_a, pair.text_b, match) for pair, match in answers)
+def deliver(answers: Answers, output: Path | None, as_json: bool, *, with_id: bool) -> None:
+    """To the file if there is one, and else to standard output."""
+    if output is None:
+        for pair, match in answers:
+            print_match(pair, match, as_json, with_id=with_id)
+    else:
+        count = write_predictions(answers, output, as_json, with_id=with_id)
+        say(f"Wrote {count:,} results to {output}.")
+
+
+def write_predictions(answers: Answers, path: Path, as_json: bool, *, with_id: bool = False) -> int:
+    records = (match_record(pair, match, with_id=with_id) for pair, match in answers)
     return write_records(records, path, as_json)
 
 

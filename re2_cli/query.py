@@ -7,11 +7,10 @@ from typing import Annotated
 import typer
 
 from re2_cli import options
-from re2_cli.output import print_match
-from re2_cli.prediction_file import FORMATS, check_destination, write_predictions
+from re2_cli.prediction_file import FORMATS, check_destination, deliver
 from re2_core.console import say
 from re2_core.errors import UsageError
-from re2_core.pairs.options import ReadOptions
+from re2_core.pairs.options import FOR_IDS, ReadOptions
 from re2_core.pairs.pair import Pair
 
 
@@ -35,15 +34,20 @@ def query(
     output: Annotated[Path | None, typer.Option("--output", "-o", help=FORMATS)] = None,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
+    id_column: options.Id = None,
     encoding: options.Encoding = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Ask a running server how well two texts match, or each pair in a file."""
     from re2_serving import Client
 
+    if second is not None and id_column is not None:
+        raise UsageError("--id names a column of a file. Give the file in place of two texts.")
+    if second is not None and os.path.isfile(first):
+        say(f"Warning: {first} is taken for a text. To score the file, name the output with -o.")
     if output is not None:
         check_destination(output, [first] if second is None else [])
-    reading = ReadOptions(text_a, text_b, encoding=encoding)
+    reading = ReadOptions(text_a, text_b, None, id_column, encoding)
     pairs = _read(first, reading) if second is None else [Pair(first, second)]
     with Client(
         address,
@@ -55,11 +59,7 @@ def query(
         metadata=dict(map(_parse_header, header or ())),
     ) as client:
         answers = zip(pairs, client.predict(pairs), strict=True)
-    if output is None:
-        for pair, match in answers:
-            print_match(pair.text_a, pair.text_b, match, as_json)
-    else:
-        say(f"Wrote {write_predictions(answers, output, as_json):,} results to {output}.")
+    deliver(answers, output, as_json, with_id=id_column is not None)
 
 
 def _read(file: str, reading: ReadOptions) -> list[Pair]:
@@ -67,7 +67,7 @@ def _read(file: str, reading: ReadOptions) -> list[Pair]:
 
     if not os.path.exists(file):
         raise UsageError(f"Give two texts, or a file of pairs. There is no file {file!r:.80}.")
-    return PairReader(file, reading, labelled=False).read()
+    return PairReader(file, reading, labelled=False, advice=FOR_IDS).read()
 
 
 def _parse_header(header: str) -> tuple[str, str]:

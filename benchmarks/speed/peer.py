@@ -43,13 +43,12 @@ class Peer:
         return scores
 
     def tune(self, pairs: Request) -> int:
-        """Takes the sub-batch size that answers `pairs` fastest, in the best of three tries."""
-
-        def seconds(size: int) -> float:
+        """Takes the sub-batch size that answers `pairs` fastest, in the best of five tries."""
+        sizes = sorted({min(size, len(pairs)) for size in _SUB_BATCH_SIZES})
+        tries = []
+        # The sizes take turns, so that a slow spell of the machine cannot rule out the best.
+        for size in sizes * 5:
             self.sub_batch = size
-            return min(timeit.repeat(lambda: self(pairs), number=1, repeat=3))
-
-        self.sub_batch = min(
-            sorted({min(size, len(pairs)) for size in _SUB_BATCH_SIZES}), key=seconds
-        )
+            tries.append((timeit.timeit(lambda: self(pairs), number=1), size))
+        _, self.sub_batch = min(tries)
         return self.sub_batch

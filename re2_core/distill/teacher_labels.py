@@ -42,7 +42,7 @@ class LabelMap:
                     f"Your labels are numbers, but the teacher has classes ({listed(teachers)}). "
                     "Name a teacher that gives one score."
                 )
-            return cls([[0]], "The teacher's score stands for yours.")
+            return cls([[0]], "A high score from the teacher stands for a high label.")
         if len(classes) == 2 and len(teachers) == 1:
             high = next((name for name in classes if label_key(name) == means[0]), positive)
             sources = [[0] if name == high else [] for name in classes]

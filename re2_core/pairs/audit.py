@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from re2_core.config import Config
 from re2_core.errors import DataError
-from re2_core.pairs.audit_baseline import Baseline, sampled_baseline
 from re2_core.pairs.audit_counts import (
     Lengths,
     Repeats,
@@ -22,6 +21,7 @@ from re2_core.pairs.label_rules import (
 )
 from re2_core.pairs.labels import count_labels
 from re2_core.pairs.pair import Pair
+from re2_core.pairs.sampled_baseline import Baseline, sampled_baseline
 from re2_core.pairs.splits import DEV, TRAIN, split_of
 from re2_core.pairs.tally import Tally
 from re2_core.pairs.task_choice import TaskName, choose_task

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from re2_core.pairs.audit import Audit
-from re2_core.pairs.audit_baseline import Baseline
 from re2_core.pairs.audit_warnings import warnings_of
+from re2_core.pairs.sampled_baseline import Baseline
 from re2_core.pairs.wording import counted
 
 _MOST_CLASSES_SHOWN = 20

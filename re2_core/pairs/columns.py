@@ -214,7 +214,8 @@ class ColumnFinder:
         )
 
     def _flag(self, role: str) -> str:
-        return self._advice.label_flag if role == "label" else "--" + role.replace("_", "-")
+        flags = {"label": self._advice.label_flag, "group": self._advice.group_flag}
+        return flags.get(role, "--" + role.replace("_", "-"))
 
 
 def _textness(column: Column) -> int:

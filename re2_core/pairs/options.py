@@ -22,6 +22,11 @@ class Advice:
 
     label_flag: str = "--label"
     for_texts: str | None = None
+    group_flag: str = "--group"
+
+
+# A file's own ids are read as its groups.
+FOR_IDS = Advice(group_flag="--id")
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from re2_keras.text.transformer import FAMILIES, Transformer, is_supported
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _TOKENS_PER_BATCH = 1024
 _MOST_TOKENS, _MOST_CHARACTERS = 512, 10_000
-_ELSEWHERE = "For any other teacher, use --write-pairs and then --scores."
+_ELSEWHERE = "Check its name. A teacher of another kind needs --write-pairs and then --scores."
 
 
 class CrossEncoder:

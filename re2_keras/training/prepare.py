@@ -36,7 +36,8 @@ def prepare(
     say(task.describe())
     texts = _Texts(train)
     bundle = _untrained(config, task, texts) if start is None else continued(start, config, task)
-    say_what_is_lost(count_tokens(bundle.tokenizer, texts), bundle.config.max_length)
+    counts = count_tokens(bundle.tokenizer, texts)
+    say_what_is_lost(counts, bundle.config.max_length, inherited=start is not None)
     bundle.columns = columns
     return bundle
 

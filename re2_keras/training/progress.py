@@ -27,8 +27,9 @@ def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
         yield lambda examples: bar.update(task, completed=examples)
 
 
-def describe_checkpoint(checkpoint: Checkpoint, epochs: float, metric: str) -> str:
-    line = f"epoch {checkpoint.epoch:.3g}/{epochs:.4g}  loss {checkpoint.train_loss:.4f}"
+def describe_checkpoint(checkpoint: Checkpoint, epochs: int | None, metric: str) -> str:
+    of_all = f"/{epochs}" if epochs else ""
+    line = f"epoch {checkpoint.epoch:.3g}{of_all}  loss {checkpoint.train_loss:.4f}"
     if checkpoint.dev_metric is None:
         return line
     return f"{line}  dev loss {checkpoint.dev_loss:.4f}  dev {metric} {checkpoint.dev_metric:.4f}"

@@ -28,8 +28,8 @@ class Schedule:
         return epochs_for(self.training, self.pairs) * self.pairs
 
     @property
-    def epochs(self) -> float:
-        return self.total / self.pairs
+    def epochs(self) -> int | None:
+        return None if self.training.max_steps else epochs_for(self.training, self.pairs)
 
     def done(self, steps: int, seen: int) -> int:
         """How much of `total` is done after `steps` steps over `seen` pairs."""

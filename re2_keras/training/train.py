@@ -6,6 +6,8 @@ from re2_core.atomic import PathLike
 from re2_core.config import Config
 from re2_core.console import say
 from re2_core.distill.teaching import Teaching
+from re2_core.pairs.pair import Pair
+from re2_core.pairs.sampled_baseline import sampled_baseline
 from re2_core.pairs.splits import DEV, TRAIN
 from re2_core.pairs.training_data import TrainingData
 from re2_keras.bundle import Bundle
@@ -27,6 +29,11 @@ def train(
         say("No dev pairs, so no early stopping or calibration. Pass some with --validation.")
     start = None if init is None else load_start(init, data.config)
     bundle = prepare(data.config, train_pairs, dev_pairs, data.columns, start)
+    if start:
+        anew = (
+            "" if has_outputs_of(start, bundle.task) else ", with a new last layer for your labels"
+        )
+        say(f"Starting from the weights of {init}{anew}.")
     if teaching:
         imitate(bundle, data, teaching, site.for_stage("imitation"))
         say("Learning from your labels.")
@@ -39,10 +46,23 @@ def train(
         [Examples.from_pairs(pairs, bundle.tokenizer)] for pairs in (train_pairs, dev_pairs)
     )
     record_dev_results(bundle, fit(bundle, train_blocks, dev_blocks, site), dev_pairs)
+    _compare_with_word_overlap(bundle, train_pairs, dev_pairs)
     return bundle
+
+
+def _compare_with_word_overlap(bundle: Bundle, train: list[Pair], dev: list[Pair]) -> None:
+    metric = bundle.task.main_metric
+    baseline = sampled_baseline(bundle.task.name, train, dev, bundle.config.positive_label)
+    if baseline is None or metric not in baseline.metrics.keys() & bundle.dev_metrics:
+        return
+    ours, theirs = round(bundle.dev_metrics[metric], 3), round(baseline.metrics[metric], 3)
+    say(f"Dev {metric}: {ours:.3f}, against {theirs:.3f} for word overlap alone.")
+    if ours < theirs:
+        say("Warning: word overlap does better. Add pairs or --epochs, or try `re2 distill`.")
 
 
 def _for_fine_tuning(config: Config) -> Config:
     training = config.training
     rate = max(training.min_learning_rate, training.learning_rate * training.fine_tuning_factor)
+    say(f"Fine-tuning at a learning rate of {rate:g} (training.fine_tuning_factor).")
     return config.with_training(learning_rate=rate)

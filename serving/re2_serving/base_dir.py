@@ -31,7 +31,7 @@ def _find_mistake(base_dir: Path) -> str | None:
         way_out = (
             f"Serve the folder above it: `re2 serve {version.parent}`."
             if is_version_name(version.name)
-            else "Move it to BASE_DIR/1 and run `re2 serve BASE_DIR`."
+            else "Move it to serving/re2/1, say, and run `re2 serve serving/re2`."
         )
         return f"{base_dir} is one SavedModel, not a folder of numbered versions. {way_out}"
     if (base_dir / MANIFEST).exists():
@@ -44,6 +44,9 @@ def _find_mistake(base_dir: Path) -> str | None:
         return None
     if (pushed := base_dir / "serving" / "re2").is_dir():
         return f"{base_dir} is a pipeline root. Serve what it pushed: `re2 serve {pushed}`."
+    if (base_dir.parent / ROOT_STAMP).is_file():
+        pushed = base_dir.parent / "serving" / "re2"
+        return f"{base_dir} is in a pipeline root. Serve what that pushed: `re2 serve {pushed}`."
     if (pushed := base_dir / "re2").is_dir():
         return f"{base_dir} holds no numbered versions. Try `re2 serve {pushed}`."
     fault = "no version with a saved_model.pb" if versions else "no numbered versions"

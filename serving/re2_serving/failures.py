@@ -49,7 +49,8 @@ def explain_failure(
         case grpc.StatusCode.UNAVAILABLE:
             message = (
                 f"Cannot reach a server at {address}. Start one with `re2 serve BASE_DIR`, "
-                f"or check the address and whether it needs TLS. gRPC says: {details}."
+                "or check the address, that the port is for gRPC and not REST, and whether it "
+                f"needs TLS. gRPC says: {details}."
             )
         case grpc.StatusCode.DEADLINE_EXCEEDED:
             message = (

@@ -10,9 +10,10 @@ pytestmark = pytest.mark.slow
 
 
 def test_train_evaluate_predict_and_export(run_re2, tmp_path):
-    def run(command):
+    def run(command, says=""):
         result = run_re2(*command.split(), cwd=tmp_path, env={"HF_HUB_OFFLINE": "1"})
         assert result.returncode == 0, result.stderr
+        assert says in result.stderr
         assert "absl" not in result.stderr
         return [json.loads(line) for line in result.stdout.splitlines()]
 
@@ -26,8 +27,10 @@ def test_train_evaluate_predict_and_export(run_re2, tmp_path):
     assert min(dev["accuracy"], test["accuracy"], test["f1"], test["auc"]) > 0.95
 
     pairs = [("card problem", "where is my card"), ("", "007"), ('a 27" screen', "null")]
-    write_tsv(tmp_path / "new.tsv", pairs, header=("asked", "known"))
-    answers = run("predict model new.tsv --json")
+    rows = [(*pair, f"0{number}") for number, pair in enumerate(pairs)]
+    write_tsv(tmp_path / "new.tsv", rows, header=("asked", "known", "ticket"))
+    answers = run("predict model new.tsv --id ticket --json")
+    assert [answer["id"] for answer in answers] == ["00", "01", "02"]
     assert [(answer["text_a"], answer["text_b"]) for answer in answers] == pairs
     expected = Matcher.load(tmp_path / "model").predict(pairs)
     assert [answer["probabilities"] for answer in answers] == [m.probabilities for m in expected]
@@ -35,8 +38,9 @@ def test_train_evaluate_predict_and_export(run_re2, tmp_path):
     assert all(
         "<svg" in (tmp_path / name).read_text() for name in ("report.html", "model/report.html")
     )
-    [why] = run("explain model card parcel --json")
+    [why] = run("explain model card 包 --json", says="50.0% of the tokens are unknown")
     assert why["alignment_a"] == [[1.0]]
 
-    run("export model serving/re2/1")
+    run("export model serving/re2/1", says="`re2 serve serving/re2`")
     assert (tmp_path / "serving/re2/1/saved_model.pb").is_file()
+    run("export model serving/re2/1", says="export to serving/re2/2")

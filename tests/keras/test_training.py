@@ -79,6 +79,12 @@ def test_training_stops_early_and_keeps_its_best_weights(capsys):
     assert right.mean() == max(scores) > scores[-1]
 
 
+def test_a_model_that_loses_to_word_overlap_is_told_so(capsys):
+    rows = [(f"w{n} a", f"w{n + n % 2} a", ["same", "different"][n % 2]) for n in range(400)]
+    Matcher.train(rows, config=TINY | {"model": TINY["model"] | {"soft_match": False}}, max_steps=1)
+    assert "1.000 for word overlap alone.\nWarning: word overlap" in capsys.readouterr().err
+
+
 def test_a_validation_label_that_training_lacks_is_refused():
     with pytest.raises(RE2Error, match="lack: 'maybe'"):
         Matcher.train(toy_rows(50), validation=[("a", "b", "maybe")], config=TINY)

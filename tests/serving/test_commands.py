@@ -66,6 +66,19 @@ def test_query_takes_a_file(toy_server, tmp_path):
     assert_fails(run_python(RE2, "query", "one text"), 2, "two texts, or a file")
 
 
+def test_query_keeps_a_files_ids(toy_server, tmp_path):
+    rows = [("007", "the first text", "another"), ("", "one more text", "another")]
+    file = write_tsv(tmp_path / "pairs.tsv", rows, ("ticket", "text_a", "text_b"))
+    address = ("--address", toy_server.address)
+
+    run_python(RE2, "query", file, *address, "--id", "ticket", "-o", tmp_path / "out.tsv")
+
+    lines = (tmp_path / "out.tsv").read_text().splitlines()
+    assert [line.split("\t")[0] for line in lines] == ["id", "007", ""]
+    assert_fails(run_python(RE2, "query", file, *address, "--id", "case"), 2, "--id")
+    assert "name the output with -o" in run_python(RE2, "query", file, "out.csv", *address).stderr
+
+
 def test_query_without_a_server(dead_address):
     result = run_python(RE2, "query", "a", "b", "--address", dead_address)
 

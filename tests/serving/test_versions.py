@@ -25,7 +25,7 @@ def test_versions_are_folders_in_the_order_of_their_numbers(tmp_path):
         ("base/notes.txt", "base", "no numbered versions.*re2 export MODEL .*base/1`"),
         ("base/4/notes.txt", "base", "no version with a saved_model.pb.*base/5`"),
         ("base/1/saved_model.pb", "base/1", "one SavedModel.*re2 serve .*base`"),
-        ("export/saved_model.pb", "export", "one SavedModel.*Move it to BASE_DIR/1"),
+        ("export/saved_model.pb", "export", "one SavedModel.*`re2 serve serving/re2`"),
         ("model/matcher.json", "model", "Matcher folder.*re2 export .*model "),
         ("root/root.json", "root/serving/re2", "pushed no model yet"),
         ("root/serving/re2/1/saved_model.pb", "root", "pipeline root.*root/serving/re2`"),
@@ -38,3 +38,11 @@ def test_a_wrong_base_dir_is_told_the_way_out(tmp_path, file, base_dir, expected
 
     with pytest.raises(ModelError, match=expected):
         check_base_dir(tmp_path / base_dir)
+
+
+def test_a_pipelines_models_are_not_taken_for_its_exports(tmp_path):
+    (tmp_path / "models" / "1").mkdir(parents=True)
+    (tmp_path / "root.json").touch()
+
+    with pytest.raises(ModelError, match=f"`re2 serve {tmp_path}/serving/re2`"):
+        check_base_dir(tmp_path / "models")

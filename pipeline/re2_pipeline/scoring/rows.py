@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from re2_core.config import Settings
-from re2_core.pairs.options import Columns, ReadOptions
+from re2_core.pairs.options import FOR_IDS, Columns, ReadOptions
 from re2_core.pairs.pair import Pair
 from re2_core.pairs.reader import PairReader
 from re2_core.results import Match
@@ -20,7 +20,9 @@ class Unlabelled(Settings):
 
     def read(self, path: str) -> Iterator[Pair]:
         with storage.fetched(path) as file:
-            yield from PairReader(file, self.options, labelled=False, remembered=self.columns)
+            yield from PairReader(
+                file, self.options, labelled=False, remembered=self.columns, advice=FOR_IDS
+            )
 
 
 class Scored(NamedTuple):

@@ -1,7 +1,7 @@
 import pytest
 
 from re2_core.config import resolve_config
-from re2_core.pairs import audit_baseline
+from re2_core.pairs import sampled_baseline
 from re2_core.pairs.audit import Rows, audit_pairs
 from re2_core.pairs.audit_counts import Lengths
 from re2_core.pairs.audit_text import audit_lines
@@ -56,7 +56,7 @@ def test_many_scores_are_counted_in_ranges():
 
 @pytest.mark.parametrize("pairs", [MATCHES, SCORES, CANDIDATES])
 def test_the_sample_is_bounded_and_ignores_row_order(pairs, monkeypatch):
-    monkeypatch.setattr(audit_baseline, "SAMPLE_ROWS", 300)
+    monkeypatch.setattr(sampled_baseline, "SAMPLE_ROWS", 300)
     audit = audit_of(pairs)
     assert audit == audit_of(pairs[::-1])
     assert audit.baseline.fitted_on + audit.baseline.scored_on == 300
