@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from re2_core.errors import DataError
 from re2_core.pairs.labels import as_number, find_positive, label_key, listed
+from re2_core.pairs.splits import text_key
 from re2_core.pairs.task_choice import TaskName
 
 
@@ -63,6 +64,7 @@ def label_warnings(labels: Mapping[str, int], task: TaskName, *, grouped: bool) 
     if not has_classes(task, len(labels)):
         yield from _far_outliers(labels)
         return
+    yield from _look_alikes(labels)
     few = min(3, sum(labels.values()) / 100)
     if stray := [label for label, count in labels.items() if count <= few]:
         yield f"Hardly any pairs have {listed(stray)}. A mistyped label becomes a class."
@@ -71,6 +73,17 @@ def label_warnings(labels: Mapping[str, int], task: TaskName, *, grouped: bool) 
             yield "The labels are taken as classes. If they are scores, pass --task regression."
         elif grouped:
             yield "The groups only keep pairs together. To rank, give two labels, or numbers."
+
+
+def _look_alikes(labels: Iterable[str]) -> Iterator[str]:
+    """Not merged, since a saved model may have each of them as a class."""
+    first: dict[str, str] = {}
+    for label in labels:
+        if (twin := first.setdefault(text_key(label).rstrip(".。"), label)) != label:
+            yield (
+                f"{listed([twin, label])} are two classes, but differ only in a full stop, the "
+                "width of characters or how an accent is encoded. Spell them one way."
+            )
 
 
 def _far_outliers(labels: Mapping[str, int]) -> Iterator[str]:
