@@ -36,7 +36,7 @@ def draw(results: Results, file: Path) -> None:
     for axes, case in zip(figure.subplots(1, 2, sharey=True), (MIXED, ONE), strict=True):
         timings = [systems[name]["cases"][case] for name in names]
         bars = axes.barh(names, [timing["speed_up"] for timing in timings], color=colours)
-        labels = [f"{timing['speed_up']:.1f}x, {timing['median_ms']:.3g} ms" for timing in timings]
+        labels = [f"{one['speed_up']:.1f}x, {_number(one['median_ms'])} ms" for one in timings]
         axes.bar_label(bars, labels, padding=3, fontsize=9)
         axes.set(title=case, xlabel=f"times as fast as {PEER_TO_BEAT.name}")
         axes.margins(x=0.35)
