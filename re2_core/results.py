@@ -99,9 +99,15 @@ def explanation_from(text_a: str, text_b: str, outputs: Outputs) -> Explanation:
         matches_from(outputs)[0],
         as_texts(outputs["tokens_a"][0, :length_a]),
         as_texts(outputs["tokens_b"][0, :length_b]),
-        outputs["alignment_a"][0, :length_a, :length_b].tolist(),
-        outputs["alignment_b"][0, :length_b, :length_a].tolist(),
+        _shares(outputs["alignment_a"][0, :length_a, :length_b]),
+        _shares(outputs["alignment_b"][0, :length_b, :length_a]),
     )
+
+
+def _shares(weights: np.ndarray) -> list[list[float]]:
+    """A softmax's rows miss 1 by an amount that depends on the CPU and the export's precision."""
+    weights = weights.astype(np.float64)
+    return (weights / weights.sum(axis=1, keepdims=True)).tolist()
 
 
 def matches_from(outputs: Outputs) -> list[Match]:

@@ -91,7 +91,8 @@ def test_an_interrupted_save_leaves_the_earlier_model_whole(matcher, tmp_path, m
 def test_an_explanation_has_a_row_of_weights_for_each_token(matcher):
     why = matcher.explain("Where is my card", "card problem")
     assert (why.tokens_a, why.tokens_b) == (["where", "is", "my", "card"], ["card", "problem"])
-    assert [sum(row) for row in why.alignment_a + why.alignment_b] == pytest.approx([1] * 6)
+    sums = [sum(row) for row in why.alignment_a + why.alignment_b]
+    assert sums == pytest.approx([1] * 6, abs=1e-12)
     assert [len(row) for row in why.alignment_b] == [4, 4]
     assert why.match.score == pytest.approx(
         matcher.predict([(why.text_a, why.text_b)])[0].score, abs=1e-5
