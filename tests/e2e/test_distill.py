@@ -20,6 +20,7 @@ def re2(run_re2, tmp_path):
     return run
 
 
+@pytest.mark.acceptance
 def test_one_model_teaches_another_through_files(re2, model_dir, tmp_path):
     write_tsv(tmp_path / "few.tsv", toy_rows(60))
     write_tsv(tmp_path / "dev.tsv", toy_rows(20, seed=1))

@@ -74,6 +74,7 @@ def test_a_pod_that_is_retried_after_its_work_does_not_repeat_it(first, volume):
     assert (record.state, record.version) == ("pushed", 1)
 
 
+@pytest.mark.acceptance
 def test_a_worse_run_fails_once_and_still_shows_why(first, file, volume, tmp_path):
     rows = toy_rows(900)
     labels = random.Random(0).sample([row[2] for row in rows], len(rows))

@@ -86,6 +86,7 @@ def test_shuffled_labels_are_refused_and_the_served_version_stays(first, run, ho
     assert served(home) == before
 
 
+@pytest.mark.acceptance
 def test_flipped_labels_are_refused_even_after_the_metadata_is_lost(first, run, home):
     before, other = served(home), {"same": "different", "different": "same"}
     (home / "root" / "metadata.sqlite").unlink()
@@ -104,6 +105,7 @@ def test_a_model_above_the_floor_but_below_the_last_is_refused(first, run, home)
     assert verdict["baseline"] > 0.95
 
 
+@pytest.mark.acceptance
 def test_a_model_with_other_classes_is_compared_by_label_and_pushed(first, run, home):
     extra = [(f"spam {number}", "spam spam", "another") for number in range(200)]
     result, verdict = run([*toy_rows(900), *extra], "--allow", "new-label")
@@ -114,7 +116,10 @@ def test_a_model_with_other_classes_is_compared_by_label_and_pushed(first, run, 
 
 @pytest.mark.parametrize(
     ("rows", "metric"),
-    [(scored_rows(900), "spearman"), (ranking_rows(250), "mrr")],
+    [
+        pytest.param(scored_rows(900), "spearman", marks=pytest.mark.acceptance),
+        (ranking_rows(250), "mrr"),
+    ],
     ids=["scores", "ranks"],
 )
 def test_the_other_tasks_are_gated_by_their_own_metric_and_served(run, home, rows, metric):

@@ -51,7 +51,7 @@ def logged(folder, tag):
 
 @pytest.mark.parametrize(
     "training",
-    [{}, pytest.param({"xla": True, "precision": "float16"}, marks=pytest.mark.slow)],
+    [{}, pytest.param({"xla": True, "precision": "float16"}, marks=pytest.mark.acceptance)],
     ids=["packed", "padded"],
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(training, tmp_path, capsys):

@@ -51,7 +51,7 @@ def test_mirrored_devices_give_one_devices_model(tmp_path):
     assert_same(Matcher.load(tmp_path / "xla"), alone("ranking"))
 
 
-@pytest.mark.slow
+@pytest.mark.acceptance
 def test_two_workers_give_one_devices_model(tmp_path):
     command, (first, second) = ["-m", "tests.strategy_cases"], loopback_cluster()
     with (
@@ -65,7 +65,7 @@ def test_two_workers_give_one_devices_model(tmp_path):
     assert not (tmp_path / "other" / "logs").exists()
 
 
-@pytest.mark.slow
+@pytest.mark.acceptance
 def test_the_tpus_step_learns_under_xla_in_static_shapes(monkeypatch):
     steps = []
 

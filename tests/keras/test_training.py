@@ -93,7 +93,11 @@ def test_a_validation_label_that_training_lacks_is_refused():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
-    [{"precision": "bfloat16"}, {"xla": True}, {"xla": True, "precision": "float16"}],
+    [
+        {"precision": "bfloat16"},
+        {"xla": True},
+        pytest.param({"xla": True, "precision": "float16"}, marks=pytest.mark.acceptance),
+    ],
     ids=str,
 )
 def test_training_learns_in_other_precisions_and_under_xla(options):
