@@ -9,6 +9,8 @@ import pytest
 
 from tests.toy import HARD_PAIRS
 
+pytestmark = pytest.mark.slow
+
 ROWS = [{"text_a": a, "text_b": b} for a, b in HARD_PAIRS]
 
 

@@ -10,6 +10,8 @@ from re2_keras.distill.imitation import Imitation
 from re2_keras.training import checkpoints
 from tests.toy import THINGS, TINY, ranking_rows, scored_rows, toy_rows, write_tsv
 
+pytestmark = pytest.mark.slow
+
 BRIEF = TINY | {"training": TINY["training"] | {"epochs": 1, "fine_tuning_factor": 0.01}}
 
 
@@ -23,7 +25,6 @@ def ranking_scores(queries):
     return [{"a": a, "b": b, "score": 20 * label - 11} for a, b, label in rows]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rows", "scores", "metric", "lowest"),
     [
@@ -59,7 +60,6 @@ def test_held_out_texts_are_not_learned_from_and_a_wrong_teacher_is_told_of(caps
     assert "Warning: that is not clearly above guessing" in said
 
 
-@pytest.mark.slow
 def test_a_run_that_is_cut_off_in_either_stage_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     def run(**options):
         config = TINY | {"training": TINY["training"] | {"epochs": 2}}
@@ -96,7 +96,6 @@ def renamed(rows):
     return [(a, b, "yes" if label == "same" else "no") for a, b, label in rows]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("symmetric", [False, True])
 def test_init_learns_new_labels_from_few_pairs(model_dir, matcher, symmetric):
     config = {"training": {"epochs": 10, "batch_size": 16, "learning_rate": 0.01}}

@@ -26,6 +26,7 @@ VARIANTS = {
         "kernel_size": 4,
     },
 }
+NAMES = [pytest.param(name, marks=() if name == "base" else pytest.mark.slow) for name in VARIANTS]
 TEXT = st.lists(st.integers(1, 19), max_size=9)
 PAIRS = st.lists(st.tuples(TEXT, TEXT), min_size=1, max_size=5)
 
@@ -58,7 +59,7 @@ def networks_of(variant):
     return model.with_attention(), rewrites
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", NAMES)
 @settings(max_examples=8, deadline=None, derandomize=True, database=None)
 @given(pairs=PAIRS)
 @example(pairs=[([], [])])
@@ -74,7 +75,7 @@ def test_packed_and_folded_equal_the_plain_graph(variant, pairs):
         np.testing.assert_allclose(answer.attention_a[real], attention_a[real], atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", NAMES)
 def test_packed_training_has_the_plain_graphs_gradients(variant):
     model, ids = model_of(variant), padded([([1, 2, 3, 4], [3, 2]), ([], [6]), ([7], [8, 9, 7])])
     gradients = []

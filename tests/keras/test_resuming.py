@@ -8,6 +8,8 @@ from re2_keras.training.examples import Examples
 from re2_keras.training.fit import Site, fit
 from tests.toy import TINY, toy_rows, untrained
 
+pytestmark = pytest.mark.slow
+
 ROWS = toy_rows(60)
 
 

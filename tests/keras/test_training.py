@@ -66,6 +66,7 @@ def test_the_seed_fixes_the_model():
     assert first == again != other
 
 
+@pytest.mark.slow
 def test_training_stops_early_and_keeps_its_best_weights(capsys):
     flipped = [(a, b, "same" if label != "same" else "different") for a, b, label in toy_rows(60)]
     config = TINY | {"training": TINY["training"] | {"epochs": 30, "patience": 4}}
@@ -79,6 +80,7 @@ def test_training_stops_early_and_keeps_its_best_weights(capsys):
     assert right.mean() == max(scores) > scores[-1]
 
 
+@pytest.mark.slow
 def test_a_model_that_loses_to_word_overlap_is_told_so(capsys):
     rows = [(f"w{n} a", f"w{n + n % 2} a", ["same", "different"][n % 2]) for n in range(400)]
     Matcher.train(rows, config=TINY | {"model": TINY["model"] | {"soft_match": False}}, max_steps=1)

@@ -22,6 +22,8 @@ from re2_serving.embedded.server import EmbeddedServer
 from re2_serving.embedded.status import StatusError
 from re2_serving.limits import MAX_QUEUED_BYTES, MAX_REQUEST_BYTES
 
+pytestmark = pytest.mark.slow
+
 ROW = json.dumps({"instances": [{"text_a": "abc", "text_b": ""}]})
 
 
