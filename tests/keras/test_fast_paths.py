@@ -67,12 +67,16 @@ def networks_of(variant):
 def test_packed_and_folded_equal_the_plain_graph(variant, pairs):
     plain, rewrites = networks_of(variant)
     ids = padded(pairs)
-    logits, attention_a, _ = plain(ids)
+    logits, attention_a, attention_b = plain(ids)
     real = (ids[0] != 0)[:, :, None] & (ids[1] != 0)[:, None, :]
+    back = np.swapaxes(real, 1, 2)
     for rewrite in rewrites:
         answer = rewrite(*ids)
         np.testing.assert_allclose(answer.logits, logits, atol=1e-5, rtol=0)
         np.testing.assert_allclose(answer.attention_a[real], attention_a[real], atol=1e-5, rtol=0)
+        np.testing.assert_allclose(answer.attention_b[back], attention_b[back], atol=1e-5, rtol=0)
+        for weights, mask in ((answer.attention_a, real), (answer.attention_b, back)):
+            np.testing.assert_allclose(np.where(mask, weights, 0).sum(2), np.any(mask, 2), 1e-6)
 
 
 @pytest.mark.parametrize("variant", NAMES)
