@@ -7,10 +7,10 @@ BIN := .venv/bin
 
 setup: .venv/.installed
 
-# .bootstrap holds only the two installers; .toolchain appears where glibc is too old for TFX.
+# .bootstrap holds only the installers; .toolchain appears where glibc is too old for TFX.
 .bootstrap/.installed: $(LOCK)
 	$(PYTHON) -m venv .bootstrap
-	.bootstrap/bin/pip install --quiet --disable-pip-version-check -c $(LOCK) uv py-rattler
+	.bootstrap/bin/pip install --quiet --disable-pip-version-check -c $(LOCK) uv py-rattler wrapt
 	touch $@
 
 .venv/.installed: .bootstrap/.installed pyproject.toml setup.py

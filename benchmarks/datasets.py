@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from re2_core.pairs.options import ReadOptions
-from re2_core.pairs.pair import Pair
-from re2_core.pairs.reader import PairReader
+from re2_keras.data.pair import Pair, ReadOptions
+from re2_keras.data.reader import PairReader
 
 
 @dataclass(frozen=True)

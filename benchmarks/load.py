@@ -18,8 +18,8 @@ import numpy as np
 
 from benchmarks.speed.cases import MIXED, ONE, Request, find_files, make_cases
 from benchmarks.speed.systems import System, Worker
-from re2_cli.startup import import_tensorflow
-from re2_core.console import say
+from re2_keras.utils.console import say
+from re2_keras.utils.imports import import_tensorflow
 from re2_serving import AsyncClient, Client
 
 CLIENTS = (1, 8, 64)
@@ -30,7 +30,7 @@ _ROUNDS = 10
 @contextmanager
 def served(base_dir: Path, *options: str) -> Iterator[tuple[subprocess.Popen, list[str]]]:
     """Yields the process of `re2 serve`, and its addresses."""
-    command = [sys.executable, "-m", "re2_cli", "serve", base_dir, "--port", "0", *options]
+    command = [sys.executable, "-m", "re2_keras", "serve", base_dir, "--port", "0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             line = server.stderr.readline()

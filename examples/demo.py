@@ -5,12 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from re2_core.baseline import overlap_baseline
-from re2_core.pairs.reader import PairReader
+from re2_keras.audit.baseline import overlap_baseline
+from re2_keras.data.reader import PairReader
 from re2_serving import Client
 
 SAMPLE = Path(__file__).parent / "support"
-RE2 = [sys.executable, "-m", "re2_cli"]
+RE2 = [sys.executable, "-m", "re2_keras"]
 
 
 def run_pipeline(root: Path) -> None:

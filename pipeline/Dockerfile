@@ -8,12 +8,12 @@ ARG EXTRAS=pipeline
 ENV RE2_CACHE=/opt/re2/cache
 WORKDIR /source
 COPY . .
-RUN pip install --no-cache-dir -c pipeline/re2_pipeline/environment/requirements.lock uv
+RUN pip install --no-cache-dir -c pipeline/re2_pipeline/environment/requirements.lock uv wrapt
 RUN PYTHONPATH=.:pipeline python -m re2_pipeline.environment.venv \
     /opt/re2/venv /opt/re2/toolchain ".[${EXTRAS}]"
 # Further WordPiece models to bake in, by name, with spaces between them.
 ARG EMBEDDINGS=""
-RUN /opt/re2/venv/bin/python -P -m re2_pipeline.runners.bake ${EMBEDDINGS} \
+RUN /opt/re2/venv/bin/python -P -m re2_pipeline.environment.bake ${EMBEDDINGS} \
     && chmod -R a+rX /opt/re2/cache
 
 FROM --platform=linux/amd64 python:3.11-slim-trixie

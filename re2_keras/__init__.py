@@ -1,12 +1,22 @@
-"""RE2 for Keras 3. Importing this package registers its layers for `keras.saving.load_model`."""
+"""RE2 for Keras 3.
 
-from re2_core.errors import RE2Error
-from re2_core.results import Explanation, Match, Ranked
-from re2_keras import layers
-from re2_keras.matcher import Matcher
-from re2_keras.models.re2 import RE2
-from re2_keras.text.embeddings import load_embeddings
-from re2_keras.text.tokenizer import Tokenizer
+Importing this package is quick: Keras and TensorFlow load with the first name that needs them.
+It is enough for `keras.saving.load_model` to find the layers, before or after `import keras`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from re2_keras.errors import RE2Error
+from re2_keras.registration import register_with_keras
+
+if TYPE_CHECKING:
+    from re2_keras import layers
+    from re2_keras.matcher import Matcher
+    from re2_keras.models.re2 import RE2
+    from re2_keras.results import Explanation, Match, Ranked
+    from re2_keras.text.embeddings import load_embeddings
+    from re2_keras.text.tokenizer import Tokenizer
 
 __all__ = [
     "RE2",
@@ -19,3 +29,28 @@ __all__ = [
     "layers",
     "load_embeddings",
 ]
+
+_MODULES = {
+    "RE2": "models.re2",
+    "Explanation": "results",
+    "Match": "results",
+    "Matcher": "matcher",
+    "Ranked": "results",
+    "Tokenizer": "text.tokenizer",
+    "load_embeddings": "text.embeddings",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+register_with_keras()

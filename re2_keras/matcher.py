@@ -7,32 +7,28 @@ from typing import Any, Self, get_args
 import keras
 import tensorflow as tf
 
-from re2_core.atomic import PathLike
-from re2_core.config import resolve_config, validated
-from re2_core.console import muted
-from re2_core.devices import Devices, StrategyName
-from re2_core.distill.material import Material
-from re2_core.distill.teaching import Teaching
-from re2_core.errors import UsageError
-from re2_core.model_folder import ExportFormat, Precision
-from re2_core.pairs.options import ReadOptions
-from re2_core.pairs.pair import unzip_texts
-from re2_core.pairs.reader import PairReader, Source
-from re2_core.pairs.splits import DEV
-from re2_core.pairs.task_choice import TaskName
-from re2_core.pairs.training_data import read_training_data
-from re2_core.results import Explanation, Match, Ranked, matches_from, rank_with
-from re2_keras.bundle import Bundle, load_bundle, save_bundle
+from re2_keras.config import Devices, StrategyName, TaskName, resolve_config, validated
+from re2_keras.data.pair import DEV, ReadOptions, unzip_texts
+from re2_keras.data.reader import PairReader, Source
+from re2_keras.data.training_data import read_training_data
+from re2_keras.distill.options import DistillOptions
+from re2_keras.distill.sources import TransferSources
+from re2_keras.errors import UsageError
 from re2_keras.export.onnx import export_onnx
 from re2_keras.export.saved_model import export_saved_model
+from re2_keras.inference.predictor import Predictor
+from re2_keras.inference.trained_model import TrainedModel, load_trained_model, save_trained_model
 from re2_keras.layers.common import one_of
-from re2_keras.predictor import Predictor
-from re2_keras.review import review
+from re2_keras.model_folder import ExportFormat, Precision
+from re2_keras.report.evaluate import evaluate_pairs
+from re2_keras.results import Explanation, Match, Ranked, matches_from, rank_with
 from re2_keras.text.tokenizer import Tokenizer
 from re2_keras.training.checkpoints import Checkpoints
-from re2_keras.training.fit import Site
-from re2_keras.training.strategies import team_for
+from re2_keras.training.distribution import distribution_for
+from re2_keras.training.fit import RunContext
 from re2_keras.training.train import train
+from re2_keras.utils.console import muted
+from re2_keras.utils.files import PathLike
 
 Column = str | int | None
 
@@ -48,9 +44,9 @@ class Matcher:
         ```
     """
 
-    def __init__(self, bundle: Bundle) -> None:
-        self._bundle = bundle
-        self._predictor = Predictor(bundle)
+    def __init__(self, trained: TrainedModel) -> None:
+        self._trained = trained
+        self._predictor = Predictor(trained)
 
     @classmethod
     def train(
@@ -78,7 +74,7 @@ class Matcher:
         checkpoints: PathLike | None = None,
         tensorboard: PathLike | None = None,
         verbose: bool = True,
-        _teaching: Teaching | None = None,
+        _teaching: DistillOptions | None = None,
     ) -> Self:
         """Trains on a file, a DataFrame or `(a, b, label)` rows.
 
@@ -103,10 +99,10 @@ class Matcher:
         with muted(not verbose):
             pairs = read_training_data(settings, data, options, {DEV: validation})
             kept = None if checkpoints is None else Checkpoints(checkpoints)
-            site = Site(team_for(devices), kept, tensorboard)
-            bundle = train(pairs, site, init, _teaching)
-        site.clear_checkpoints()
-        return cls(bundle)
+            context = RunContext(distribution_for(devices), kept, tensorboard)
+            trained = train(pairs, context, init, _teaching)
+        context.clear_checkpoints()
+        return cls(trained)
 
     @classmethod
     def distill(
@@ -137,33 +133,37 @@ class Matcher:
             ```
         """
         singles = [] if texts is None else [texts]
-        material = Material(_listed(unlabelled), singles, _listed(exclude), pairs, shared_answers)
-        teaching = Teaching(material, teacher, scores, score_columns, label_map or {}, passes)
-        return cls.train(data, _teaching=teaching, **options)
+        sources = TransferSources(
+            _listed(unlabelled), singles, _listed(exclude), pairs, shared_answers
+        )
+        distill_options = DistillOptions(
+            sources, teacher, scores, score_columns, label_map or {}, passes
+        )
+        return cls.train(data, _teaching=distill_options, **options)
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
         """Loads a folder that `save` wrote. This needs no network and runs no code from it."""
-        return cls(load_bundle(folder))
+        return cls(load_trained_model(folder))
 
     @property
     def model(self) -> keras.Model:
         """The `RE2` (or ESIM) inside, from `tokenizer`'s ids to logits before calibration."""
-        return self._bundle.model
+        return self._trained.model
 
     @property
     def tokenizer(self) -> Tokenizer:
-        return self._bundle.tokenizer
+        return self._trained.tokenizer
 
     @property
     def dev_metrics(self) -> dict[str, float]:
         """The metrics on the dev split, which chose the model and so flatters it."""
-        return dict(self._bundle.dev_metrics)
+        return dict(self._trained.dev_metrics)
 
     def predict(self, pairs: Source) -> list[Match]:
         """Returns one `Match` for each `(a, b)`, in order. A file or a DataFrame works too."""
         if isinstance(pairs, str | os.PathLike) or hasattr(pairs, "itertuples"):
-            pairs = PairReader(pairs, labelled=False, remembered=self._bundle.columns)
+            pairs = PairReader(pairs, labelled=False, remembered=self._trained.columns)
         return matches_from(self._predictor.outputs(*unzip_texts(pairs)))
 
     def rank(self, query: str, candidates: Iterable[str], top_k: int | None = None) -> list[Ranked]:
@@ -191,12 +191,12 @@ class Matcher:
         With `report`, also writes a page of charts and mistakes to that file.
         """
         options = ReadOptions(text_a, text_b, label, group, encoding)
-        reader = PairReader(data, options, remembered=self._bundle.columns)
-        return review(self._predictor, reader.read(), reader.name, report)
+        reader = PairReader(data, options, remembered=self._trained.columns)
+        return evaluate_pairs(self._predictor, reader.read(), reader.name, report)
 
     def save(self, folder: PathLike) -> None:
         """Writes all that the model needs. An earlier model there stays whole until this one is."""
-        save_bundle(self._bundle, folder)
+        save_trained_model(self._trained, folder)
 
     def export(
         self,
@@ -214,9 +214,9 @@ class Matcher:
         """
         one_of("precision", precision, get_args(Precision))
         if one_of("format", format, get_args(ExportFormat)) == "saved-model":
-            export_saved_model(self._bundle, folder, tf.as_dtype(precision))
+            export_saved_model(self._trained, folder, tf.as_dtype(precision))
         elif precision == "float32":
-            export_onnx(self._bundle, folder)
+            export_onnx(self._trained, folder)
         else:
             raise UsageError("ONNX Runtime has no bfloat16 on CPUs. Leave out --precision.")
 

@@ -61,7 +61,7 @@ def export_dir(matcher, tmp_path_factory):
 def run_re2():
     def run(*arguments, env=None, **kwargs):
         return subprocess.run(
-            [sys.executable, "-m", "re2_cli", *map(str, arguments)],
+            [sys.executable, "-m", "re2_keras", *map(str, arguments)],
             env=os.environ | (env or {}),
             capture_output=True,
             text=True,

@@ -59,9 +59,9 @@ def write_tsv(path, rows, header=("text_a", "text_b", "label")):
 
 def untrained(rows, config=TINY):
     """A bundle that is ready to fit, and the rows as its pairs."""
-    from re2_core.config import resolve_config
-    from re2_core.pairs.pair import Pair
-    from re2_core.pairs.training_data import for_task
+    from re2_keras.config import resolve_config
+    from re2_keras.data.pair import Pair
+    from re2_keras.data.training_data import for_task
     from re2_keras.training.prepare import prepare
 
     settings = resolve_config(config)

@@ -13,7 +13,7 @@ from benchmarks.results.costs import measure_costs
 from benchmarks.results.rows import ROWS
 from benchmarks.results.store import Store
 from benchmarks.speed.cases import PUBLIC_FILES
-from re2_core.console import say
+from re2_keras.utils.console import say
 
 COSTS = "costs"
 

@@ -8,16 +8,14 @@ import numpy as np
 
 from benchmarks.datasets import DATASETS
 from benchmarks.results.rows import ROWS, TEACHERS
-from re2_cli.startup import import_tensorflow
-from re2_core import metrics
-from re2_core.baseline import overlap_baseline
-from re2_core.config import Config, resolve_config
-from re2_core.console import muted
-from re2_core.pairs.labels import label_key
-from re2_core.pairs.options import ReadOptions
-from re2_core.pairs.pair import Pair
-from re2_core.pairs.splits import DEV, TRAIN
-from re2_core.pairs.training_data import for_task, read_training_data
+from re2_keras.audit.baseline import overlap_baseline
+from re2_keras.config import Config, resolve_config
+from re2_keras.data.labels import label_key
+from re2_keras.data.pair import DEV, TRAIN, Pair, ReadOptions
+from re2_keras.data.training_data import for_task, read_training_data
+from re2_keras.tasks import metrics
+from re2_keras.utils.console import muted
+from re2_keras.utils.imports import import_tensorflow
 
 
 class Cell(NamedTuple):
@@ -79,8 +77,8 @@ def _word_overlap(train: list[Pair], dev: list[Pair] | None, test: list[Pair]) -
 def _teacher(name: str, test: list[Pair]) -> dict[str, float]:
     """As published, with no training on the data set."""
     import_tensorflow()
-    from re2_core.distill.score_cache import cached_logits
     from re2_keras.distill.cross_encoder import CrossEncoder
+    from re2_keras.distill.scores import cached_logits
 
     teacher = CrossEncoder(name)
     with muted():

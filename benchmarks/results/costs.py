@@ -5,7 +5,7 @@ from pathlib import Path
 from benchmarks.results.rows import MODELS
 from benchmarks.speed.cases import MIXED, find_files, make_cases
 from benchmarks.speed.timing import measure
-from re2_cli.startup import import_tensorflow
+from re2_keras.utils.imports import import_tensorflow
 
 
 def measure_costs(data: Path) -> dict[str, float]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.results.cells import Cell
-from re2_core.atomic import atomic_file
+from re2_keras.utils.files import atomic_file
 
 
 class Store:

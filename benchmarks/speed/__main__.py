@@ -12,8 +12,8 @@ from benchmarks.speed import report
 from benchmarks.speed.cases import MIXED, TRAINING, find_files, make_cases
 from benchmarks.speed.systems import PEER_TO_BEAT, SYSTEMS, TRAINERS
 from benchmarks.speed.timing import measure
-from re2_cli.startup import import_tensorflow
-from re2_core.console import say
+from re2_keras.utils.console import say
+from re2_keras.utils.imports import import_tensorflow
 
 
 def run(data: Path, models: list[str] | None) -> report.Results:

@@ -4,7 +4,7 @@ import random
 from itertools import cycle, islice
 from pathlib import Path
 
-from re2_core.pairs.reader import PairReader
+from re2_keras.data.reader import PairReader
 
 Request = list[tuple[str, str]]
 

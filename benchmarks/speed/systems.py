@@ -14,11 +14,11 @@ import numpy as np
 
 from benchmarks.speed.cases import MIXED, ONE, PAPER, RANKING, TRAINING, Request
 from benchmarks.speed.peer import FILES, Peer
-from re2_cli.startup import import_tensorflow
-from re2_core.baseline import overlap_scores
-from re2_core.pairs.pair import Pair
-from re2_core.presets import PRESETS
-from re2_serving.model_server import THREADS_PER_OP
+from re2_keras.audit.baseline import overlap_scores
+from re2_keras.data.pair import Pair
+from re2_keras.presets import PRESETS
+from re2_keras.utils.imports import import_tensorflow
+from re2_serving.server.startup import THREADS_PER_OP
 
 INFERENCE = (ONE, MIXED, RANKING, PAPER)
 WORD_OVERLAP = "word overlap"

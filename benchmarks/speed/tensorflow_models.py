@@ -12,35 +12,35 @@ import numpy as np
 import tensorflow as tf
 
 from benchmarks.speed.cases import Request
-from re2_core.config import resolve_config
-from re2_core.console import muted
-from re2_core.pairs.pair import Pair, unzip_texts
 from re2_keras import Matcher
-from re2_keras.bundle import Bundle
+from re2_keras.config import resolve_config
+from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.fast.chunks import logits_in_chunks
 from re2_keras.fast.network import frozen_network
-from re2_keras.training.batch import Batch
+from re2_keras.inference.trained_model import TrainedModel
+from re2_keras.training.batches import Batch
+from re2_keras.training.distribution import Distribution
 from re2_keras.training.forward import padded_forward, training_forward
 from re2_keras.training.prepare import prepare
 from re2_keras.training.step import TrainingStep
-from re2_keras.training.team import Team
-from re2_serving.embedded.servable import Servable
+from re2_keras.utils.console import muted
+from re2_serving.server.servable import Servable
 
 
-def untrained(preset: str, **training: Any) -> Bundle:
+def untrained(preset: str, **training: Any) -> TrainedModel:
     config = resolve_config({"training": training | {"batch_size": 128}}, preset=preset)
     with muted():
         return prepare(config, [Pair("a", "b", "0"), Pair("a", "a", "1")], [], None)
 
 
 def write_export(folder: Path, preset: str, form: str) -> None:
-    bundle = untrained(preset)
+    trained = untrained(preset)
     if form == "padded":
-        _export_padded(bundle, folder)
+        _export_padded(trained, folder)
     elif form == "onnx":
-        Matcher(bundle).export(folder, format="onnx")
+        Matcher(trained).export(folder, format="onnx")
     else:
-        Matcher(bundle).export(folder, precision="bfloat16" if form == "bfloat16" else "float32")
+        Matcher(trained).export(folder, precision="bfloat16" if form == "bfloat16" else "float32")
 
 
 def saved_model(folder: Path, threads_per_op: int) -> Callable[[Request], Any]:
@@ -57,9 +57,11 @@ def saved_model(folder: Path, threads_per_op: int) -> Callable[[Request], Any]:
 
 def trainer(preset: str, form: str) -> Callable[[Request], Any]:
     precision = "bfloat16" if form == "bfloat16" else "float32"
-    bundle = untrained(preset, precision=precision, xla=form == "xla")
-    step = TrainingStep(bundle, Team(), padded_forward if form == "padded" else training_forward)
-    tokenize = tf.function(bundle.tokenizer, input_signature=[tf.TensorSpec([None], tf.string)])
+    trained = untrained(preset, precision=precision, xla=form == "xla")
+    step = TrainingStep(
+        trained, Distribution(), padded_forward if form == "padded" else training_forward
+    )
+    tokenize = tf.function(trained.tokenizer, input_signature=[tf.TensorSpec([None], tf.string)])
 
     def train(pairs: Request) -> float:
         rows = np.arange(len(pairs), dtype=np.int32)
@@ -72,8 +74,8 @@ def trainer(preset: str, form: str) -> Callable[[Request], Any]:
 
 def product_flops(preset: str, requests: list[Request]) -> float:
     """The mean arithmetic in the matrix products that the export really runs, after folding."""
-    bundle = untrained(preset)
-    network, matmul, flops = frozen_network(bundle.model), tf.matmul, []
+    trained = untrained(preset)
+    network, matmul, flops = frozen_network(trained.model), tf.matmul, []
 
     def counting(left: tf.Tensor, right: tf.Tensor, **options: Any) -> tf.Tensor:
         product = matmul(left, right, **options)
@@ -82,8 +84,8 @@ def product_flops(preset: str, requests: list[Request]) -> float:
 
     with mock.patch.object(tf, "matmul", counting):
         for pairs in requests:
-            ids_a, ids_b = map(bundle.tokenizer, unzip_texts(pairs))
-            logits_in_chunks(network, ids_a, ids_b, bundle.task.num_outputs)
+            ids_a, ids_b = map(trained.tokenizer, unzip_texts(pairs))
+            logits_in_chunks(network, ids_a, ids_b, trained.task.num_outputs)
     return sum(flops) / len(requests)
 
 
@@ -97,10 +99,10 @@ def peak_flops(size: int = 2048, repeats: int = 20) -> float:
     return 2 * size**3 / min(seconds)
 
 
-def _export_padded(bundle: Bundle, folder: Path) -> None:
+def _export_padded(trained: TrainedModel, folder: Path) -> None:
     def answer(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
-        ids = [bundle.tokenizer(text_a), bundle.tokenizer(text_b)]
-        return bundle.task.outputs(bundle.model(ids, training=False))
+        ids = [trained.tokenizer(text_a), trained.tokenizer(text_b)]
+        return trained.task.outputs(trained.model(ids, training=False))
 
     archive = keras.export.ExportArchive()
     texts = [tf.TensorSpec([None], tf.string, name) for name in ("text_a", "text_b")]

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.speed.cases import TRAINING, Request
 from benchmarks.speed.systems import System, Worker
-from re2_core.console import say
+from re2_keras.utils.console import say
 
 _ROUNDS = 4
 

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from re2_pipeline.definition import create_pipeline
-    from re2_pipeline.root import Root
-    from re2_pipeline.run import run_pipeline
+    from re2_pipeline.root.folder import Root
+    from re2_pipeline.runners.local import run_pipeline
     from re2_pipeline.settings import Data, Gate, PipelineSettings
 
 __all__ = ["Data", "Gate", "PipelineSettings", "Root", "create_pipeline", "run_pipeline"]
 
-_MODULES = {"Root": "root", "create_pipeline": "definition", "run_pipeline": "run"}
+_MODULES = {"Root": "root.folder", "create_pipeline": "definition", "run_pipeline": "runners.local"}
 
 
 def __getattr__(name: str) -> Any:

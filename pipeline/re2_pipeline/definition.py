@@ -1,9 +1,12 @@
 """The one definition of the pipeline. Runners only launch it."""
 
+import difflib
 import os
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from apache_beam.options.pipeline_options import PipelineOptions
 
 # Not `tfx.v1`, which spends seconds importing Google Cloud's clients.
 from tfx.components import ExampleValidator, SchemaGen, StatisticsGen, Trainer
@@ -11,9 +14,8 @@ from tfx.dsl.components.base.base_node import BaseNode
 from tfx.orchestration.pipeline import Pipeline
 from tfx.proto.trainer_pb2 import EvalArgs, TrainArgs
 
-from re2_core.errors import UsageError
-from re2_core.pairs.splits import DEV, TRAIN
-from re2_pipeline.beam_options import beam_arguments
+from re2_keras.data.pair import DEV, TRAIN
+from re2_keras.errors import UsageError
 from re2_pipeline.components.data_gate import DataGate
 from re2_pipeline.components.evaluator import Evaluator
 from re2_pipeline.components.example_gen import ExampleGen
@@ -22,11 +24,30 @@ from re2_pipeline.components.pusher import Pusher
 from re2_pipeline.components.resolver import Resolver
 from re2_pipeline.components.serving_check import ServingCheck
 from re2_pipeline.components.transform import Transform
-from re2_pipeline.metadata import connection_config
-from re2_pipeline.root import Root
+from re2_pipeline.root.folder import Root, connection_config
 from re2_pipeline.settings import MODEL_NAME, PipelineSettings
 
+_DEFAULTS = {
+    # Beam's default runner downloads a binary.
+    "--runner": "apache_beam.runners.portability.fn_api_runner.FnApiRunner",
+    # Naming any image stops TFX from packaging itself anew for each component.
+    "--sdk_container_image": "unused",
+}
+
 Extension = Callable[[Mapping[str, BaseNode]], Iterable[BaseNode]]
+
+
+def beam_arguments(given: Sequence[str]) -> list[str]:
+    known = {f"--{name}" for name in PipelineOptions([]).get_all_options()}
+    names = {argument.partition("=")[0] for argument in given}
+    if stray := sorted(name for name in names if not name.startswith("--")):
+        raise UsageError(f"--beam takes Beam's options as --NAME=VALUE, unlike {stray[0]!r}.")
+    # A runner has options that Beam does not declare, but the local one would ignore a typo.
+    if "--runner" not in names and (unknown := sorted(names - known)):
+        close = difflib.get_close_matches(unknown[0], known, n=1)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise UsageError(f"Beam has no option {unknown[0]}.{hint}")
+    return [*(f"{name}={value}" for name, value in _DEFAULTS.items() if name not in names), *given]
 
 
 def create_pipeline(

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
-from re2_core.config import Config, Settings, resolve_config
-from re2_core.devices import Devices
-from re2_core.pairs.options import ReadOptions
+from re2_keras.config import Config, Devices, Settings, resolve_config
+from re2_keras.data.pair import ReadOptions
 
 MODEL_NAME = "re2"
 

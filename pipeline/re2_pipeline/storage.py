@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from re2_core.errors import DataError
+from re2_keras.errors import DataError
 
 Record = TypeVar("Record", bound=BaseModel)
 

@@ -12,12 +12,12 @@ import numpy as np
 import tensorflow as tf
 from safetensors.numpy import load_file
 
-from re2_core.errors import ModelError, UsageError
-from re2_core.hub import HubError, model_file
-from re2_core.metrics import rows_by_group
-from re2_core.pairs.pair import Texts, as_utf8
-from re2_keras.scorer import IDS
-from re2_keras.text.transformer import FAMILIES, Transformer, is_supported
+from re2_keras.data.pair import Texts, as_utf8
+from re2_keras.errors import ModelError, UsageError
+from re2_keras.inference.predictor import IDS
+from re2_keras.tasks.metrics import rows_by_group
+from re2_keras.text.bert import FAMILIES, Transformer, is_supported
+from re2_keras.text.pretrained import HubError, model_file
 
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _TOKENS_PER_BATCH = 1024

@@ -5,20 +5,20 @@ import logging
 
 import tensorflow as tf
 
-from re2_core.atomic import PathLike, atomic_folder
-from re2_core.errors import UsageError
-from re2_core.model_folder import FORMAT_VERSION, ONNX_FILES
-from re2_keras.bundle import Bundle
+from re2_keras.errors import UsageError
 from re2_keras.export.tokenizer_json import tokenizer_json
 from re2_keras.fast.network import FOLD_BYTES
 from re2_keras.fast.packed_re2 import PackedRE2
+from re2_keras.inference.trained_model import TrainedModel
+from re2_keras.model_folder import FORMAT_VERSION, ONNX_FILES
 from re2_keras.models.re2 import RE2
+from re2_keras.utils.files import PathLike, atomic_folder
 
 _OPSET = 17
 
 
-def export_onnx(bundle: Bundle, folder: PathLike) -> None:
-    if not isinstance(bundle.model, RE2):
+def export_onnx(trained: TrainedModel, folder: PathLike) -> None:
+    if not isinstance(trained.model, RE2):
         raise UsageError("Only RE2 can be exported to ONNX. Leave out --format.")
     try:
         import onnx
@@ -28,19 +28,19 @@ def export_onnx(bundle: Bundle, folder: PathLike) -> None:
             f"The ONNX export needs {error.name}. Install the `onnx` extra: pip install '.[onnx]'"
         ) from None
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
-    network = PackedRE2(bundle.model, fold_bytes=FOLD_BYTES, round_shapes=False)
+    network = PackedRE2(trained.model, fold_bytes=FOLD_BYTES, round_shapes=False)
 
     @tf.function(autograph=False)
     def answer(ids_a: tf.Tensor, ids_b: tf.Tensor) -> dict[str, tf.Tensor]:
         # A tokenizer gives no columns at all for a batch of empty texts.
         ids = (tf.pad(side, [(0, 0), (0, 1)]) for side in (ids_a, ids_b))
-        return bundle.task.outputs(network(*(tf.cast(side, tf.int32) for side in ids)).logits)
+        return trained.task.outputs(network(*(tf.cast(side, tf.int32) for side in ids)).logits)
 
     inputs = [tf.TensorSpec([None, None], tf.int64, name) for name in ("ids_a", "ids_b")]
     model, _ = tf2onnx.convert.from_function(answer, inputs, opset=_OPSET)
-    details = {"format_version": FORMAT_VERSION, "task": bundle.task.model_dump()}
+    details = {"format_version": FORMAT_VERSION, "task": trained.task.model_dump()}
     onnx.helper.set_model_props(model, {"re2": json.dumps(details)})
     model_file, tokenizer_file = ONNX_FILES
     with atomic_folder(folder, replacing=ONNX_FILES) as draft:
         onnx.save(model, draft / model_file)
-        (draft / tokenizer_file).write_text(tokenizer_json(bundle.tokenizer), "utf-8")
+        (draft / tokenizer_file).write_text(tokenizer_json(trained.tokenizer), "utf-8")

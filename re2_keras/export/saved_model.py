@@ -1,31 +1,43 @@
-"""Writes the SavedModel that servers load: strings in, named outputs out."""
+"""Writes the SavedModel that servers load: strings in, named outputs out, and warm-up requests."""
+
+import json
+from itertools import cycle, islice
+from pathlib import Path
 
 import keras
 import tensorflow as tf
 
-from re2_core.atomic import PathLike, atomic_folder
-from re2_core.model_folder import EXPORT_FILES
-from re2_keras.bundle import Bundle
-from re2_keras.export.extras import write_extras
+from re2_keras.export.messages import PredictionLog, encode_request
 from re2_keras.fast.chunks import logits_in_chunks
 from re2_keras.fast.network import frozen_network
-from re2_keras.signatures import explain_outputs, in_fixed_order
+from re2_keras.inference.predictor import explain_outputs, in_fixed_order
+from re2_keras.inference.trained_model import TrainedModel
+from re2_keras.model_folder import EXPORT_DETAILS, EXPORT_FILES, FORMAT_VERSION, WARM_UP_REQUESTS
+from re2_keras.utils.files import PathLike, atomic_folder
+
+# One pair, one chunk, and a full request of the client's; `explain` comes a few pairs at a time.
+_SIZES = {"serving_default": (1, 8, 128), "examples": (1, 8), "explain": (1, 8)}
+_LENGTHS = (3, 7, 12, 18, 28, 44)
 
 
-def export_saved_model(bundle: Bundle, folder: PathLike, dtype: tf.DType = tf.float32) -> None:
-    network = frozen_network(bundle.model, dtype)
+def export_saved_model(
+    trained: TrainedModel, folder: PathLike, dtype: tf.DType = tf.float32
+) -> None:
+    network = frozen_network(trained.model, dtype)
 
     @tf.function(autograph=False)
     def answer(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
-        texts = tf.concat(in_fixed_order(bundle.config, text_a, text_b), axis=0)
-        ids_a, ids_b = tf.split(bundle.tokenizer(texts), 2)
-        return bundle.task.outputs(logits_in_chunks(network, ids_a, ids_b, bundle.task.num_outputs))
+        texts = tf.concat(in_fixed_order(trained.config, text_a, text_b), axis=0)
+        ids_a, ids_b = tf.split(trained.tokenizer(texts), 2)
+        return trained.task.outputs(
+            logits_in_chunks(network, ids_a, ids_b, trained.task.num_outputs)
+        )
 
     def serving_default(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
         return answer(*_lists_of_one_length(text_a, text_b))
 
     def explain(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
-        return explain_outputs(bundle, network, *_lists_of_one_length(text_a, text_b))
+        return explain_outputs(trained, network, *_lists_of_one_length(text_a, text_b))
 
     def from_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
         text = tf.io.FixedLenFeature([], tf.string)
@@ -40,7 +52,7 @@ def export_saved_model(bundle: Bundle, folder: PathLike, dtype: tf.DType = tf.fl
     archive.add_endpoint("explain", explain, _strings("text_a", "text_b"))
     with atomic_folder(folder, replacing=EXPORT_FILES) as draft:
         archive.write_out(str(draft), verbose=False)
-        write_extras(bundle, draft)
+        write_extras(trained, draft)
 
 
 def _lists_of_one_length(*inputs: tf.Tensor) -> list[tf.Tensor]:
@@ -59,3 +71,41 @@ def _lists_of_one_length(*inputs: tf.Tensor) -> list[tf.Tensor]:
 
 def _strings(*names: str) -> list[tf.TensorSpec]:
     return [tf.TensorSpec([None], tf.string, name=name) for name in names]
+
+
+def write_extras(trained: TrainedModel, export: Path) -> None:
+    (export / EXPORT_DETAILS).parent.mkdir()
+    details = json.dumps(export_details(trained), indent=2, ensure_ascii=False)
+    (export / EXPORT_DETAILS).write_text(details + "\n", "utf-8")
+    with tf.io.TFRecordWriter(str(export / WARM_UP_REQUESTS)) as records:
+        for signature, sizes in _SIZES.items():
+            for size in sizes:
+                request = encode_request(_inputs(signature, size), name="re2", signature=signature)
+                records.write(PredictionLog(predict_log={"request": request}).SerializeToString())
+
+
+def export_details(trained: TrainedModel) -> dict[str, object]:
+    task = trained.task.model_dump()
+    answers = task.get("pointwise", task)
+    return {
+        "format_version": FORMAT_VERSION,
+        "task": task["name"],
+        "labels": answers.get("classes"),
+        "positive_label": answers.get("positive"),
+        "threshold": answers.get("threshold"),
+        "score_range": [answers.get("lowest", 0), answers.get("highest", 1)],
+        "max_length": trained.config.max_length,
+    }
+
+
+def _inputs(signature: str, size: int) -> dict[str, list[bytes]]:
+    """Made-up texts, since an export travels further than the user's data may."""
+    texts = [b"a " * length for length in islice(cycle(_LENGTHS), size + 1)]
+    inputs = {"text_a": texts[:-1], "text_b": texts[1:]}
+    if signature != "examples":
+        return inputs
+    examples = [tf.train.Example() for _ in range(size)]
+    for name, column in inputs.items():
+        for example, text in zip(examples, column, strict=True):
+            example.features.feature[name].bytes_list.value.append(text)
+    return {"examples": [example.SerializeToString(deterministic=True) for example in examples]}

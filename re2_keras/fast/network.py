@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from re2_core.errors import UsageError
+from re2_keras.errors import UsageError
 from re2_keras.fast.packed_re2 import Answer, PackedRE2
 from re2_keras.layers.common import Tensor
 from re2_keras.layers.weight_norm import WeightNormDense

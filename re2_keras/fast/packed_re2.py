@@ -10,7 +10,7 @@ import tensorflow as tf
 from re2_keras.fast.dropout import no_dropout
 from re2_keras.fast.packing import Packing
 from re2_keras.fast.products import Dense, Folder, TokenDense, Tokens, constant, join
-from re2_keras.layers import soft_match
+from re2_keras.layers import token_match as soft_match
 from re2_keras.layers.common import Tensor
 from re2_keras.layers.prediction import pair_features
 from re2_keras.layers.weight_norm import WeightNormDense

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from re2_core.errors import UsageError
+from re2_keras.errors import UsageError
 from re2_keras.layers.common import Masks, Shape, Tensor, first_mask, serializable, with_width
 
 

@@ -7,13 +7,14 @@ from typing import Any
 import keras
 from keras import ops
 
-from re2_core.errors import UsageError
+from re2_keras.errors import UsageError
+from re2_keras.registration import PACKAGE
 
 Tensor = Any
 Shape = tuple[int | None, ...]
 Masks = Sequence[Tensor | None] | None
 
-serializable = keras.saving.register_keras_serializable(package="re2_keras")
+serializable = keras.saving.register_keras_serializable(package=PACKAGE)
 
 
 def positive(name: str, value: int) -> int:

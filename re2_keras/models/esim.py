@@ -5,9 +5,8 @@ from keras import layers
 
 from re2_keras.layers import Alignment, Pooling, Prediction
 from re2_keras.layers.common import serializable
-from re2_keras.layers.mean_pooling import MeanPooling
-from re2_keras.models.pair_model import PairModel
-from re2_keras.models.token_embedding import embed_pair, token_embedding
+from re2_keras.layers.pooling import MeanPooling
+from re2_keras.models.pair_model import PairModel, embed_pair, token_embedding
 
 
 @serializable

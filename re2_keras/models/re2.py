@@ -3,13 +3,12 @@ from typing import Any, Self
 import keras
 import numpy as np
 
-from re2_core.errors import UsageError
-from re2_core.presets import preset_settings
+from re2_keras.errors import UsageError
 from re2_keras.layers import Alignment, AugmentedResidual, Encoder, Fusion, Pooling, Prediction
 from re2_keras.layers.common import one_of, positive, serializable
 from re2_keras.layers.plain_residual import PlainResidual
-from re2_keras.models.pair_model import PairModel
-from re2_keras.models.token_embedding import embed_pair, token_embedding
+from re2_keras.models.pair_model import PairModel, embed_pair, token_embedding
+from re2_keras.presets import preset_settings
 
 
 @serializable

@@ -4,13 +4,13 @@ from typing import Literal, Self
 import numpy as np
 import tensorflow as tf
 
-from re2_core import metrics
-from re2_core.errors import DataError
-from re2_core.pairs.labels import count_labels, find_positive, label_key, listed
-from re2_core.results import Outputs, as_texts
+from re2_keras.data.labels import count_labels, find_positive, label_key, listed
+from re2_keras.errors import DataError
 from re2_keras.layers.common import Tensor
+from re2_keras.results import Outputs, as_texts
+from re2_keras.tasks import metrics
 from re2_keras.tasks.calibration import choose_threshold, fit_scaling
-from re2_keras.tasks.task import Chance, Task, Truth, weighted_mean
+from re2_keras.tasks.task import Chance, GoldLabels, Task, weighted_mean
 
 # Classes are imbalanced when the rarest has less than this much of an even share.
 _IMBALANCE = 1 / 3
@@ -92,7 +92,7 @@ class Classification(Task):
             losses += self.smoothing * (uniform - losses)
         return weighted_mean(losses, weights)
 
-    def calibrated(self, truth: Truth, logits: np.ndarray) -> Self:
+    def calibrated(self, truth: GoldLabels, logits: np.ndarray) -> Self:
         classes = self.targets(truth.labels).astype(int)
         # Weighted training tilts the odds by a known amount: start from taking that back.
         tilt = np.log(self.class_weights or np.ones(self.num_outputs))
@@ -126,7 +126,7 @@ class Classification(Task):
             "classes": tf.tile(classes[None], [tf.shape(logits)[0], 1]),
         }
 
-    def measure(self, truth: Truth, outputs: Outputs) -> dict[str, float]:
+    def measure(self, truth: GoldLabels, outputs: Outputs) -> dict[str, float]:
         return metrics.classification_metrics(
             self.targets(truth.labels).astype(int),
             self.targets(as_texts(outputs["label"])).astype(int),
@@ -134,13 +134,13 @@ class Classification(Task):
             None if self.positive is None else self._positive_index,
         )
 
-    def judge(self, truth: Truth, outputs: Outputs) -> float:
+    def judge(self, truth: GoldLabels, outputs: Outputs) -> float:
         if "label" not in outputs:
             return 0.0
         metric = metrics.accuracy if self.class_weights is None else metrics.balanced_accuracy
         return metric(_keys(truth.labels), _keys(as_texts(outputs["label"])))
 
-    def chance(self, truth: Truth) -> Chance:
+    def chance(self, truth: GoldLabels) -> Chance:
         counts = np.array(list(count_labels(truth.labels).values()))
         if self.class_weights is None:
             share = counts.max() / counts.sum()

@@ -5,13 +5,13 @@ import numpy as np
 import tensorflow as tf
 from pydantic import Field
 
-from re2_core import metrics
-from re2_core.pairs.labels import count_labels
-from re2_core.results import Outputs
+from re2_keras.data.labels import count_labels
 from re2_keras.layers.common import Tensor
+from re2_keras.results import Outputs
+from re2_keras.tasks import metrics
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.regression import Regression
-from re2_keras.tasks.task import Chance, Task, Truth, numbered_groups
+from re2_keras.tasks.task import Chance, GoldLabels, Task, numbered_groups
 
 _SHUFFLES = 30
 
@@ -47,7 +47,7 @@ class Ranking(Task):
     def describe(self) -> str:
         return self.pointwise.describe()
 
-    def lists(self, truth: Truth) -> np.ndarray:
+    def lists(self, truth: GoldLabels) -> np.ndarray:
         return numbered_groups(truth)
 
     def targets(self, labels: Sequence[str]) -> np.ndarray:
@@ -69,31 +69,31 @@ class Ranking(Task):
         mean_listwise = tf.math.divide_no_nan(tf.reduce_sum(listwise), tf.reduce_sum(gains))
         return mean_listwise + self.pointwise.loss(targets, logits, lists, weights)
 
-    def calibrated(self, truth: Truth, logits: np.ndarray) -> Self:
+    def calibrated(self, truth: GoldLabels, logits: np.ndarray) -> Self:
         return self.model_copy(update={"pointwise": self.pointwise.calibrated(truth, logits)})
 
     def outputs(self, logits: Tensor) -> dict[str, Tensor]:
         return self.pointwise.outputs(logits)
 
-    def measure(self, truth: Truth, outputs: Outputs) -> dict[str, float]:
+    def measure(self, truth: GoldLabels, outputs: Outputs) -> dict[str, float]:
         ranking = metrics.ranking_metrics(self._gains(truth), outputs["score"], truth.groups)
         return ranking | self.pointwise.measure(truth, outputs)
 
-    def judge(self, truth: Truth, outputs: Outputs) -> float:
+    def judge(self, truth: GoldLabels, outputs: Outputs) -> float:
         return (
             self._main(self._gains(truth), outputs["score"], truth) if "score" in outputs else 0.0
         )
 
-    def chance(self, truth: Truth) -> Chance:
+    def chance(self, truth: GoldLabels) -> Chance:
         gains = self._gains(truth)
         guesses = np.random.default_rng(0).random((_SHUFFLES, len(gains)))
         results = [self._main(gains, scores, truth) for scores in guesses]
         return Chance(float(np.mean(results)), float(np.std(results)))
 
-    def _gains(self, truth: Truth) -> np.ndarray:
+    def _gains(self, truth: GoldLabels) -> np.ndarray:
         return self.pointwise.gains(self.targets(truth.labels)).numpy()
 
-    def _main(self, gains: np.ndarray, scores: np.ndarray, truth: Truth) -> float:
+    def _main(self, gains: np.ndarray, scores: np.ndarray, truth: GoldLabels) -> float:
         return metrics.ranking_metrics(gains, scores, truth.groups).get(self.main_metric, 0.0)
 
 

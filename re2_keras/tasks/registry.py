@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from re2_core.config import Config
+from re2_keras.config import Config
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.ranking import Ranking
 from re2_keras.tasks.regression import Regression

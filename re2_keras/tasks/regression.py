@@ -4,13 +4,13 @@ from typing import Literal, Self
 import numpy as np
 import tensorflow as tf
 
-from re2_core import metrics
-from re2_core.errors import DataError
-from re2_core.pairs.labels import as_number, listed
-from re2_core.results import Outputs
+from re2_keras.data.labels import as_number, listed
+from re2_keras.errors import DataError
 from re2_keras.layers.common import Tensor
+from re2_keras.results import Outputs
+from re2_keras.tasks import metrics
 from re2_keras.tasks.calibration import fit_scaling
-from re2_keras.tasks.task import Chance, Task, Truth, weighted_mean
+from re2_keras.tasks.task import Chance, GoldLabels, Task, weighted_mean
 
 
 class Regression(Task):
@@ -53,7 +53,7 @@ class Regression(Task):
         losses = tf.nn.sigmoid_cross_entropy_with_logits(targets, logits[:, 0])
         return weighted_mean(losses, weights)
 
-    def calibrated(self, truth: Truth, logits: np.ndarray) -> Self:
+    def calibrated(self, truth: GoldLabels, logits: np.ndarray) -> Self:
         shares = self.targets(truth.labels)
         slope, (low, high) = fit_scaling(
             np.pad(logits, [(0, 0), (1, 0)]), np.stack([1 - shares, shares], axis=1)
@@ -64,15 +64,15 @@ class Regression(Task):
         share = tf.sigmoid(logits[:, 0] * self.slope + self.offset)
         return {"score": self.lowest + (self.highest - self.lowest) * share}
 
-    def measure(self, truth: Truth, outputs: Outputs) -> dict[str, float]:
+    def measure(self, truth: GoldLabels, outputs: Outputs) -> dict[str, float]:
         return metrics.regression_metrics(_numbers(truth.labels), outputs["score"])
 
-    def judge(self, truth: Truth, outputs: Outputs) -> float:
+    def judge(self, truth: GoldLabels, outputs: Outputs) -> float:
         return (
             self.measure(truth, outputs).get(self.main_metric, 0.0) if "score" in outputs else 0.0
         )
 
-    def chance(self, truth: Truth) -> Chance:
+    def chance(self, truth: GoldLabels) -> Chance:
         return Chance(0.0, max(1, len(truth.labels) - 1) ** -0.5)
 
 

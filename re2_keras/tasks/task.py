@@ -5,13 +5,13 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 import tensorflow as tf
 
-from re2_core.config import Settings
-from re2_core.pairs.pair import Pair
-from re2_core.results import Outputs
+from re2_keras.config import Settings
+from re2_keras.data.pair import Pair
 from re2_keras.layers.common import Tensor
+from re2_keras.results import Outputs
 
 
-class Truth(NamedTuple):
+class GoldLabels(NamedTuple):
     """The labels of some pairs, as the reader gave them, and their groups."""
 
     labels: Sequence[str]
@@ -33,7 +33,7 @@ class Chance(NamedTuple):
 class Objective(Settings, ABC):
     """What training minimises."""
 
-    def lists(self, truth: Truth) -> np.ndarray:
+    def lists(self, truth: GoldLabels) -> np.ndarray:
         """Numbers the rows so that those which must share a batch share a number, `int32[N]`."""
         return np.arange(len(truth.labels), dtype=np.int32)
 
@@ -65,7 +65,7 @@ class Task(Objective):
     def describe(self) -> str: ...
 
     @abstractmethod
-    def calibrated(self, truth: Truth, logits: np.ndarray) -> Self:
+    def calibrated(self, truth: GoldLabels, logits: np.ndarray) -> Self:
         """This task with its outputs tuned on a trained model's dev logits."""
 
     @abstractmethod
@@ -73,28 +73,28 @@ class Task(Objective):
         """The named outputs, as `Matcher` reads them and the export gives them."""
 
     @abstractmethod
-    def measure(self, truth: Truth, outputs: Outputs) -> dict[str, float]:
+    def measure(self, truth: GoldLabels, outputs: Outputs) -> dict[str, float]:
         """Every metric of this task."""
 
     @abstractmethod
-    def judge(self, truth: Truth, outputs: Outputs) -> float:
+    def judge(self, truth: GoldLabels, outputs: Outputs) -> float:
         """The main metric alone, or 0 where it is undefined.
 
         `outputs` may be an earlier model's, with other classes or even another task.
         """
 
     @abstractmethod
-    def chance(self, truth: Truth) -> Chance: ...
+    def chance(self, truth: GoldLabels) -> Chance: ...
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     return tf.reduce_sum(values * weights) / tf.reduce_sum(tf.ones_like(values) * weights)
 
 
-def numbered_groups(truth: Truth) -> np.ndarray:
+def numbered_groups(truth: GoldLabels) -> np.ndarray:
     numbers: dict[str | None, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in truth.groups], np.int32)
 
 
-def truth_of(pairs: Sequence[Pair]) -> Truth:
-    return Truth([pair.label or "" for pair in pairs], [pair.group for pair in pairs])
+def gold_labels(pairs: Sequence[Pair]) -> GoldLabels:
+    return GoldLabels([pair.label or "" for pair in pairs], [pair.group for pair in pairs])

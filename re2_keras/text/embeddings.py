@@ -1,4 +1,4 @@
-"""Pretrained vectors, reduced to the model's width and scale."""
+"""Chooses pretrained vectors, and reduces them to the model's width and scale."""
 
 import json
 from collections.abc import Iterable
@@ -11,17 +11,15 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from re2_core.atomic import PathLike, atomic_file
-from re2_core.cache import cache_folder
-from re2_core.config import AUTO_EMBEDDINGS, LEARNED_EMBEDDINGS, MAX_LENGTH
-from re2_core.errors import EmbeddingsError, UsageError
-from re2_core.scripts import ENGLISH
+from re2_keras.config import AUTO_EMBEDDINGS, LEARNED_EMBEDDINGS, MAX_LENGTH, Config
+from re2_keras.errors import EmbeddingsError, UsageError
 from re2_keras.layers.common import positive
-from re2_keras.models.token_embedding import VECTOR_SCALE
-from re2_keras.text.encoded_tokens import beside_outputs
-from re2_keras.text.token_table import read_token_table
+from re2_keras.models.pair_model import VECTOR_SCALE
+from re2_keras.text.pretrained import beside_outputs, read_token_table
+from re2_keras.text.scripts import ENGLISH, embeddings_for
 from re2_keras.text.tokenizer import PAD, Tokenizer, count_words
 from re2_keras.text.word_vectors import read_word_vectors
+from re2_keras.utils.files import PathLike, atomic_file, cache_folder
 
 _CACHE_VERSION = 1
 
@@ -111,3 +109,20 @@ def _principal_axes(centred: np.ndarray) -> np.ndarray:
     axes = np.linalg.eigh((centred.T @ centred).astype(np.float64)).eigenvectors[:, ::-1]
     # An axis's sign is arbitrary; fixing it gives the same vectors on every machine.
     return axes * np.sign(axes[np.abs(axes).argmax(axis=0), range(len(axes))])
+
+
+def choose_embeddings(
+    config: Config, texts: Iterable[str]
+) -> tuple[str, Tokenizer, np.ndarray | None]:
+    """Returns the source that was used, and no vectors where they are to be learned."""
+    source = embeddings_for(texts) if config.embeddings == AUTO_EMBEDDINGS else config.embeddings
+    if source == LEARNED_EMBEDDINGS:
+        return source, Tokenizer.learn(texts, max_length=config.max_length), None
+    tokenizer, vectors = load_embeddings(
+        source,
+        dim=config.model.embedding_dim,
+        max_length=config.max_length,
+        texts=texts,
+        encoded=config.encoded_embeddings,
+    )
+    return source, tokenizer, vectors

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 from operator import add
 from typing import Any, Self
@@ -14,17 +14,48 @@ import tensorflow_text as text
 from tensorflow_text.core.pybinds import pywrap_fast_bert_normalizer_model_builder as normalizers
 from tensorflow_text.core.pybinds import pywrap_fast_wordpiece_tokenizer_model_builder as wordpieces
 
-from re2_core.config import MAX_LENGTH
-from re2_core.errors import UsageError
-from re2_core.pairs.pair import as_utf8
+from re2_keras.config import MAX_LENGTH
+from re2_keras.data.pair import as_utf8
+from re2_keras.errors import UsageError
 from re2_keras.layers.common import positive
-from re2_keras.text.token_ids import TokenIds
+from re2_keras.utils.console import say
 
 PAD, UNKNOWN, SUFFIX = "[PAD]", "[UNK]", "##"
 MAX_WORD_BYTES = 100
 
 _TEXTS_PER_CALL = 4096
 _BYTES_READ_A_TOKEN, _LEAST_BYTES_READ = 128, 32_768
+
+_UNKNOWN_SHARE_TO_WARN_OF = 0.01
+
+
+@dataclass(frozen=True)
+class TokenIds:
+    values: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def from_ragged(cls, batches: Iterable[Any]) -> Self:
+        values, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+        for batch in batches:
+            values.append(batch.values.numpy())
+            lengths.append(batch.row_lengths().numpy())
+        return cls(np.concatenate(values, dtype=np.int32), np.concatenate(lengths, dtype=np.int32))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def padded(self, rows: np.ndarray) -> np.ndarray:
+        """Returns `int32[len(rows), longest]`, at least one column wide."""
+        columns = np.arange(self.lengths[rows].max(initial=1))
+        real = columns < self.lengths[rows, None]
+        padded = np.zeros(real.shape, np.int32)
+        padded[real] = self.values[(self._starts[rows, None] + columns)[real]]
+        return padded
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - self.lengths
 
 
 class Tokenizer:
@@ -186,3 +217,16 @@ def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
     remaining = iter(texts)
     while chunk := list(islice(remaining, _TEXTS_PER_CALL)):
         yield chunk
+
+
+def say_what_is_lost(counts: TokenCounts, max_length: int, *, inherited: bool = False) -> None:
+    """`inherited` says that the vocabulary is that of the model which training starts from."""
+    if counts.unknown_share > _UNKNOWN_SHARE_TO_WARN_OF:
+        start = "without --init, and " if inherited else ""
+        say(
+            f"Warning: {counts.unknown_share:.1%} of the tokens are unknown to the vocabulary, so "
+            f"the model cannot read them. Train {start}with --embeddings that fit the language, "
+            "or `none`."
+        )
+    if counts.truncated:
+        say(f"Texts truncated to {max_length} tokens (max_length): {counts.truncated:,}.")

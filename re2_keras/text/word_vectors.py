@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from re2_core.errors import EmbeddingsError
+from re2_keras.errors import EmbeddingsError
 from re2_keras.text.tokenizer import PAD, UNKNOWN, count_words, normalized
 
 # These files list the commonest words first. All of GloVe 840B would make a model of 2.6 GB.

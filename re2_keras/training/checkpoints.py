@@ -1,19 +1,91 @@
-"""Keeps a run's latest state in a folder, which may be a URI."""
+"""Keeps a run's latest state in a folder, which may be a URI, and knows it from other runs'."""
 
 import hashlib
 import os
 import secrets
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
 import tensorflow as tf
+from pydantic import BaseModel
+from safetensors.numpy import load, save
 
-from re2_core.atomic import PathLike
-from re2_core.console import say
-from re2_core.errors import UsageError
+from re2_keras.config import Config
+from re2_keras.errors import UsageError
+from re2_keras.history import CurvePoint
+from re2_keras.tasks.task import Objective
+from re2_keras.training.batches import Blocks
+from re2_keras.training.distribution import Distribution
+from re2_keras.utils.console import say
+from re2_keras.utils.files import PathLike
+
+_LISTS = ("variables", "average", "best")
 
 _NAME = "training.checkpoint"
 _DIGEST_BYTES = 32
+
+
+class Position(BaseModel):
+    """How far a run has come. `losses` are those since the last check on dev."""
+
+    epoch: int = 0
+    steps_in_epoch: int = 0
+    steps: int = 0
+    seen: int = 0
+    losses: list[float] = []
+    history: list[CurvePoint] = []
+
+
+@dataclass
+class State:
+    """`variables` are the step's, and `best` the trainable weights that did best on dev."""
+
+    position: Position
+    variables: list[np.ndarray]
+    average: list[np.ndarray]
+    best: list[np.ndarray]
+
+    def to_bytes(self) -> bytes:
+        position = np.frombuffer(self.position.model_dump_json().encode(), np.uint8)
+        arrays = {
+            f"{name}/{number:06}": np.asarray(array)
+            for name in _LISTS
+            for number, array in enumerate(getattr(self, name))
+        }
+        return save(arrays | {"position": position})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        arrays = load(data)
+        lists = ([arrays[key] for key in sorted(arrays) if key.startswith(name)] for name in _LISTS)
+        return cls(Position.model_validate_json(arrays["position"].tobytes()), *lists)
+
+
+def survey(
+    config: Config, objective: Objective, distribution: Distribution, train: Blocks, dev: Blocks
+) -> tuple[int, bytes]:
+    """Reads the data once, for the number of training pairs and a digest of data and settings."""
+    settings, sizes = (config, distribution.adapted(config.training), objective), []
+    digest = f"{len(train)}{[part.model_dump_json() for part in settings]}".encode()
+    for blocks in (train, dev):
+        for block in blocks:
+            sizes.append(len(block))
+            ids = [(side.values, side.lengths) for side in (block.ids_a, block.ids_b)]
+            truth = objective.targets(block.truth.labels), objective.lists(block.truth)
+            digest = extended(digest, [*ids[0], *ids[1], *truth])
+    return sum(sizes[: len(train)]), digest
+
+
+def extended(digest: bytes, arrays: Iterable[np.ndarray]) -> bytes:
+    hashed = hashlib.sha256(digest)
+    for array in arrays:
+        hashed.update(str(array.shape).encode())
+        hashed.update(array.tobytes())
+    return hashed.digest()
 
 
 class Checkpoints:

@@ -2,65 +2,88 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 
-from re2_core.atomic import PathLike
-from re2_core.console import say
-from re2_core.errors import DataError, UsageError
-from re2_core.history import Checkpoint
-from re2_keras.bundle import Bundle
-from re2_keras.scorer import Scored, Scorer
-from re2_keras.tasks.task import Objective
-from re2_keras.training.averaging import Average, assign
-from re2_keras.training.batch import Batch
-from re2_keras.training.batching import epoch_batches
-from re2_keras.training.checkpoints import Checkpoints
-from re2_keras.training.dev import dev_scores, score_blocks
-from re2_keras.training.early_stopping import best_of, has_stalled
-from re2_keras.training.examples import Blocks
-from re2_keras.training.fingerprint import extended, survey
-from re2_keras.training.progress import describe_checkpoint, progress_bar
-from re2_keras.training.schedule import Schedule
-from re2_keras.training.state import Position, State
+from re2_keras.errors import DataError, UsageError
+from re2_keras.history import CurvePoint, best_of, has_stalled
+from re2_keras.inference.predictor import Scored, Scorer, outputs_of
+from re2_keras.inference.trained_model import TrainedModel
+from re2_keras.tasks.task import GoldLabels, Objective, Task
+from re2_keras.training.batches import Batch, Blocks, epoch_batches
+from re2_keras.training.checkpoints import Checkpoints, Position, State, extended, survey
+from re2_keras.training.distribution import Distribution
+from re2_keras.training.progress import Log, describe_point, progress_bar, tensorboard_log
+from re2_keras.training.schedule import Average, Schedule, assign
 from re2_keras.training.step import TrainingStep
-from re2_keras.training.team import Team
-from re2_keras.training.tensorboard import Log, tensorboard_log
+from re2_keras.utils.console import say
+from re2_keras.utils.files import PathLike
 
 _STEPS_PER_LOG = 50
 
 
+def score_blocks(scorer: Scorer, blocks: Blocks, distribution: Distribution) -> Scored:
+    labels, groups = list[str](), list[str | None]()
+    logits = [np.zeros((0, scorer.num_outputs), np.float32)]
+    for block in blocks:
+        if not len(block):
+            continue
+        share = slice(distribution.cluster.rank, None, distribution.cluster.size)
+        logits.append(distribution.sum(scorer.logits(block.ids_a, block.ids_b, share=share)))
+        labels += map(sys.intern, block.truth.labels)
+        groups += block.truth.groups
+    return Scored(GoldLabels(labels, groups), np.concatenate(logits))
+
+
+def dev_scores(task: Task, dev: Scored, distribution: Distribution) -> dict[str, float]:
+    """The chief's, so that no rounding makes one worker stop before the others."""
+    truth, logits = dev
+    if not truth.labels:
+        return {}
+    loss = float(task.loss(task.targets(truth.labels), logits, task.lists(truth)))
+    scores = np.array([loss, task.judge(truth, outputs_of(task, logits))])
+    loss, metric = np.frombuffer(distribution.from_chief(scores.tobytes())).tolist()
+    return {"dev_loss": loss, "dev_metric": metric}
+
+
 @dataclass(frozen=True)
-class Site:
+class RunContext:
     """Where a model trains, and where the chief writes meanwhile."""
 
-    team: Team = field(default_factory=Team)
+    distribution: Distribution = field(default_factory=Distribution)
     checkpoints: Checkpoints | None = None
     tensorboard: PathLike | None = None
 
-    def for_stage(self, name: str) -> "Site":
+    def for_stage(self, name: str) -> "RunContext":
         """For a run that comes before this site's own, and is cleared away with it."""
         logs = self.tensorboard and os.path.join(self.tensorboard, name)
-        return Site(self.team, self.checkpoints and self.checkpoints.for_stage(name), logs)
+        return RunContext(
+            self.distribution, self.checkpoints and self.checkpoints.for_stage(name), logs
+        )
 
     def clear_checkpoints(self) -> None:
-        if self.checkpoints and self.team.cluster.is_chief:
+        if self.checkpoints and self.distribution.cluster.is_chief:
             self.checkpoints.clear()
 
 
 def fit(
-    bundle: Bundle, train: Blocks, dev: Blocks, site: Site, objective: Objective | None = None
+    trained: TrainedModel,
+    train: Blocks,
+    dev: Blocks,
+    context: RunContext,
+    objective: Objective | None = None,
 ) -> Scored:
     """Trains `bundle` in place, to its best on `dev` (if not empty), and calibrates it there.
 
     The objective is by default its task.
     """
-    logs = site.tensorboard if site.team.cluster.is_chief else None
-    with site.team.reporting_lost_workers(), tensorboard_log(logs) as log:
-        run = _Run(bundle, objective or bundle.task, train, dev, site, log)
+    logs = context.tensorboard if context.distribution.cluster.is_chief else None
+    with context.distribution.reporting_lost_workers(), tensorboard_log(logs) as log:
+        run = _Run(trained, objective or trained.task, train, dev, context, log)
         run.resume()
         run.train()
         return run.keep_best()
@@ -68,30 +91,36 @@ def fit(
 
 class _Run:
     def __init__(
-        self, bundle: Bundle, objective: Objective, train: Blocks, dev: Blocks, site: Site, log: Log
+        self,
+        trained: TrainedModel,
+        objective: Objective,
+        train: Blocks,
+        dev: Blocks,
+        context: RunContext,
+        log: Log,
     ) -> None:
-        self._bundle, self._train, self._dev, self._log = bundle, train, dev, log
+        self._trained, self._train, self._dev, self._log = trained, train, dev, log
         self._objective = objective
-        self._team = team = site.team
-        self._checkpoints = site.checkpoints if team.cluster.is_chief else None
-        pairs, digest = survey(bundle.config, objective, team, train, dev)
+        self._distribution = distribution = context.distribution
+        self._checkpoints = context.checkpoints if distribution.cluster.is_chief else None
+        pairs, digest = survey(trained.config, objective, distribution, train, dev)
         if not pairs:
             raise DataError("There are no pairs to train on.")
-        if not team.agrees_on(digest):
+        if not distribution.agrees_on(digest):
             raise UsageError("The workers have different data or settings. Give them the same.")
-        for weight in bundle.model.weights if team.cluster.size > 1 else ():
-            chiefs = team.from_chief(weight.numpy().tobytes())
+        for weight in trained.model.weights if distribution.cluster.size > 1 else ():
+            chiefs = distribution.from_chief(weight.numpy().tobytes())
             weight.assign(np.frombuffer(chiefs, weight.dtype).reshape(weight.shape))
-        self._fingerprint = extended(digest, bundle.model.get_weights())
-        self._schedule = Schedule(bundle.config.training, pairs)
-        self._step = TrainingStep(bundle, team, objective=objective)
-        self._average = Average(self._step.weights, bundle.config.training.averaging)
-        self._scorer = Scorer(bundle.model)
+        self._fingerprint = extended(digest, trained.model.get_weights())
+        self._schedule = Schedule(trained.config.training, pairs)
+        self._step = TrainingStep(trained, distribution, objective=objective)
+        self._average = Average(self._step.weights, trained.config.training.averaging)
+        self._scorer = Scorer(trained.model)
         self._at, self._best = Position(), list[np.ndarray]()
 
     def resume(self) -> None:
         saved = self._checkpoints.load(self._fingerprint) if self._checkpoints else b""
-        if not (saved := self._team.from_chief(saved)):
+        if not (saved := self._distribution.from_chief(saved)):
             return
         state = State.from_bytes(saved)
         self._at, self._best = state.position, state.best
@@ -118,19 +147,19 @@ class _Run:
                     self._checkpoints.save(self._fingerprint, state.to_bytes())
 
     def keep_best(self) -> Scored:
-        bundle = self._bundle
-        bundle.history = self._at.history
-        assign(bundle.model.trainable_weights, self._best)
-        dev = score_blocks(self._scorer, self._dev, self._team)
+        trained = self._trained
+        trained.history = self._at.history
+        assign(trained.model.trainable_weights, self._best)
+        dev = score_blocks(self._scorer, self._dev, self._distribution)
         if dev.truth.labels:
-            say(f"Kept {self._describe(best_of(bundle.history))}, before calibration.")
-            bundle.task = bundle.task.calibrated(*dev)
+            say(f"Kept {self._describe(best_of(trained.history))}, before calibration.")
+            trained.task = trained.task.calibrated(*dev)
         return dev
 
     def _batches(self) -> Iterator[Batch]:
         at = self._at
         while True:
-            batches = epoch_batches(self._bundle.config, self._objective, self._train, at.epoch)
+            batches = epoch_batches(self._trained.config, self._objective, self._train, at.epoch)
             for batch in islice(batches, at.steps_in_epoch, None):
                 at.steps_in_epoch += 1
                 yield batch
@@ -151,15 +180,15 @@ class _Run:
             self._log(at.seen, {"batch/loss": loss, "batch/learning_rate": rate})
 
     def _check(self) -> None:
-        at, bundle = self._at, self._bundle
-        self._step.update_bundle()
-        with self._average.placed_in(bundle.model.trainable_weights, at.steps):
-            dev = score_blocks(self._scorer, self._dev, self._team)
-            judged = [weight.numpy() for weight in bundle.model.trainable_weights]
-        checkpoint = Checkpoint(
+        at, trained = self._at, self._trained
+        self._step.update_trained_model()
+        with self._average.placed_in(trained.model.trainable_weights, at.steps):
+            dev = score_blocks(self._scorer, self._dev, self._distribution)
+            judged = [weight.numpy() for weight in trained.model.trainable_weights]
+        checkpoint = CurvePoint(
             epoch=at.seen / self._schedule.pairs,
             train_loss=float(np.mean(at.losses)),
-            **dev_scores(bundle.task, dev, self._team),
+            **dev_scores(trained.task, dev, self._distribution),
         )
         at.history.append(checkpoint)
         at.losses = []
@@ -168,13 +197,13 @@ class _Run:
         say(self._describe(checkpoint))
         self._log_check(checkpoint)
 
-    def _log_check(self, checkpoint: Checkpoint) -> None:
+    def _log_check(self, checkpoint: CurvePoint) -> None:
         values = {
             "train/loss": checkpoint.train_loss,
             "dev/loss": checkpoint.dev_loss,
-            f"dev/{self._bundle.task.main_metric}": checkpoint.dev_metric,
+            f"dev/{self._trained.task.main_metric}": checkpoint.dev_metric,
         }
         self._log(round(checkpoint.epoch * self._schedule.pairs), values)
 
-    def _describe(self, checkpoint: Checkpoint) -> str:
-        return describe_checkpoint(checkpoint, self._schedule.epochs, self._bundle.task.main_metric)
+    def _describe(self, checkpoint: CurvePoint) -> str:
+        return describe_point(checkpoint, self._schedule.epochs, self._trained.task.main_metric)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import keras
 import tensorflow as tf
 
-from re2_core.config import Training
+from re2_keras.config import Training
 from re2_keras.fast.dropout import ByteDropout
 from re2_keras.fast.packed_re2 import PackedRE2
 from re2_keras.layers.common import Tensor

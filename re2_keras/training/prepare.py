@@ -1,21 +1,71 @@
-"""Makes every choice that depends on the data, and gives a model that is ready to fit."""
+"""Makes every choice that depends on the data, and gives a new or warm-started model to fit."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from re2_core.config import Config
-from re2_core.console import say
-from re2_core.pairs.options import Columns
-from re2_core.pairs.pair import Pair
-from re2_keras.bundle import Bundle, build_model
-from re2_keras.tasks.registry import AnyTask, task_for
-from re2_keras.text.choice import choose_embeddings
-from re2_keras.text.coverage import say_what_is_lost
-from re2_keras.text.tokenizer import count_tokens
+from re2_keras.config import AUTO_EMBEDDINGS, Config
+from re2_keras.data.pair import Columns, Pair
+from re2_keras.errors import UsageError
+from re2_keras.inference.trained_model import TrainedModel, build_model, load_trained_model
+from re2_keras.tasks.registry import AnyTask, classes_of, task_for
+from re2_keras.text.embeddings import choose_embeddings
+from re2_keras.text.tokenizer import Tokenizer, count_tokens, say_what_is_lost
 from re2_keras.training.schedule import epochs_for
-from re2_keras.training.warm_start import continued
+from re2_keras.utils.console import say
+from re2_keras.utils.files import PathLike
+
+_HEAD, _OUTPUT_LAYER = "prediction/", "prediction/output/"
+
+
+def warm_started(start: TrainedModel, config: Config, task: AnyTask) -> TrainedModel:
+    """`start`'s model for `task`.
+
+    Its last layer is new if the outputs mean something else, and its whole head if `config` asks
+    for another kind.
+    """
+    chosen = config.model.model_dump(include={"dropout", "prediction"})
+    architecture = start.config.model.model_copy(update=chosen)
+    vectors = start.config.model_dump(include={"embeddings", "encoded_embeddings"})
+    config = config.model_copy(update={"model": architecture, **vectors})
+    tokenizer = Tokenizer(start.tokenizer.vocabulary, max_length=config.max_length)
+    model = build_model(config, task, tokenizer)
+    anew: tuple[str, ...] = () if has_outputs_of(start, task) else (_OUTPUT_LAYER,)
+    if architecture.prediction != start.config.model.prediction:
+        anew = (_HEAD,)
+    for weight, earlier in zip(model.weights, start.model.weights, strict=True):
+        if not weight.path.startswith(anew):
+            weight.assign(earlier)
+    return TrainedModel(config, task, tokenizer, model)
+
+
+def has_outputs_of(start: TrainedModel, task: AnyTask) -> bool:
+    return classes_of(start.task) == classes_of(task)
+
+
+def load_start(folder: PathLike, config: Config) -> TrainedModel:
+    """The model to fine-tune, if it can have the settings of `config`."""
+    start = load_trained_model(folder)
+    if fixed := [name for name in differences(config, start.config) if name != "model.prediction"]:
+        raise UsageError(
+            f"A model that starts from {folder} keeps its {', '.join(fixed)}. Leave out "
+            "--init, or the preset and settings that differ."
+        )
+    return start
+
+
+def differences(asked: Config, start: Config) -> list[str]:
+    """The settings that `asked` has and `start` has not."""
+    wanted, has = asked.model.model_dump(exclude={"dropout"}), start.model.model_dump()
+    # A file of vectors that is narrower than asked keeps its width.
+    if Path(start.embeddings).is_file() and has["embedding_dim"] < wanted["embedding_dim"]:
+        del wanted["embedding_dim"]
+    names = [f"model.{name}" for name, value in wanted.items() if value not in (None, has[name])]
+    if asked.embeddings not in (AUTO_EMBEDDINGS, start.embeddings):
+        names.append("embeddings")
+    return names
 
 
 def prepare(
@@ -23,8 +73,8 @@ def prepare(
     train: Iterable[Pair],
     held_out: Iterable[Pair],
     columns: Columns | None,
-    start: Bundle | None = None,
-) -> Bundle:
+    start: TrainedModel | None = None,
+) -> TrainedModel:
     """`train` is read several times, and never kept. Of `held_out`, only labels are looked at.
 
     With `start`, the model has that one's architecture, vocabulary and weights.
@@ -35,14 +85,16 @@ def prepare(
     task = task_for(config, list(labels.elements()))
     say(task.describe())
     texts = _Texts(train)
-    bundle = _untrained(config, task, texts) if start is None else continued(start, config, task)
-    counts = count_tokens(bundle.tokenizer, texts)
-    say_what_is_lost(counts, bundle.config.max_length, inherited=start is not None)
-    bundle.columns = columns
-    return bundle
+    trained = (
+        _untrained(config, task, texts) if start is None else warm_started(start, config, task)
+    )
+    counts = count_tokens(trained.tokenizer, texts)
+    say_what_is_lost(counts, trained.config.max_length, inherited=start is not None)
+    trained.columns = columns
+    return trained
 
 
-def _untrained(config: Config, task: AnyTask, texts: Iterable[str]) -> Bundle:
+def _untrained(config: Config, task: AnyTask, texts: Iterable[str]) -> TrainedModel:
     source, tokenizer, vectors = choose_embeddings(config, texts)
     say(f"Embeddings: {'learned from the pairs' if vectors is None else source} (--embeddings).")
     settings: dict[str, Any] = config.model_dump() | {"embeddings": source}
@@ -51,7 +103,7 @@ def _untrained(config: Config, task: AnyTask, texts: Iterable[str]) -> Bundle:
     if config.model.trainable_embeddings is None:
         settings["model"]["trainable_embeddings"] = vectors is None
     resolved = Config.model_validate(settings)
-    return Bundle(resolved, task, tokenizer, build_model(resolved, task, tokenizer, vectors))
+    return TrainedModel(resolved, task, tokenizer, build_model(resolved, task, tokenizer, vectors))
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,18 @@
-"""What the user sees while a model trains."""
+"""Shows how training goes: in the terminal, and in TensorBoard."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 
+import tensorflow as tf
 from rich import progress
 
-from re2_core.console import console, shows_progress
-from re2_core.history import Checkpoint
+from re2_keras.history import CurvePoint
+from re2_keras.training.checkpoints import make_folder
+from re2_keras.utils.console import console, shows_progress
+from re2_keras.utils.files import PathLike
+
+Log = Callable[[int, Mapping[str, float | None]], None]
 
 
 @contextmanager
@@ -27,9 +33,27 @@ def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
         yield lambda examples: bar.update(task, completed=examples)
 
 
-def describe_checkpoint(checkpoint: Checkpoint, epochs: int | None, metric: str) -> str:
+def describe_point(checkpoint: CurvePoint, epochs: int | None, metric: str) -> str:
     of_all = f"/{epochs}" if epochs else ""
     line = f"epoch {checkpoint.epoch:.3g}{of_all}  loss {checkpoint.train_loss:.4f}"
     if checkpoint.dev_metric is None:
         return line
     return f"{line}  dev loss {checkpoint.dev_loss:.4f}  dev {metric} {checkpoint.dev_metric:.4f}"
+
+
+@contextmanager
+def tensorboard_log(folder: PathLike | None) -> Iterator[Log]:
+    if folder is None:
+        yield lambda seen, values: None
+        return
+    make_folder(os.fspath(folder))
+    with closing(tf.summary.create_file_writer(os.fspath(folder))) as writer:
+
+        def log(seen: int, values: Mapping[str, float | None]) -> None:
+            with writer.as_default(seen):
+                for name, value in values.items():
+                    if value is not None:
+                        tf.summary.scalar(name, value)
+            writer.flush()
+
+        yield log

@@ -1,11 +1,18 @@
-"""How long to train, and the learning rate along the way."""
+"""How long to train, the learning rate along the way, and the moving average of the weights."""
 
 import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from re2_core.config import Training
+import keras
+import numpy as np
+
+from re2_keras.config import Training
 
 _WARMUP_SHARE = 0.05
+
+_STEPS_PER_UPDATE = 8
 
 
 def epochs_for(training: Training, examples: int) -> int:
@@ -57,3 +64,41 @@ def learning_rate(training: Training, seen: int, total: int) -> float:
     if training.schedule == "linear":
         return floor + (peak - floor) * (total - seen + 1) / (total - warmup + 1)
     return max(floor, peak * training.decay_rate ** ((seen - warmup) // training.decay_examples))
+
+
+class Average:
+    """Spans about the last `share` of the steps so far. With 0, it is the weights themselves.
+
+    While the rate is high the weights jitter, and a small dev split would pick a lucky jitter.
+    """
+
+    def __init__(self, weights: Sequence[keras.Variable], share: float) -> None:
+        self._weights, self._share = weights if share else [], share
+        self.values = [weight.numpy() for weight in self._weights]
+
+    def follow(self, steps: int) -> None:
+        if steps % _STEPS_PER_UPDATE == 0:
+            self.values = self._after(_STEPS_PER_UPDATE, steps)
+
+    @contextmanager
+    def placed_in(self, weights: Sequence[keras.Variable], steps: int) -> Iterator[None]:
+        if not self._share:
+            yield
+            return
+        own = [weight.numpy() for weight in weights]
+        assign(weights, self._after(steps % _STEPS_PER_UPDATE, steps))
+        try:
+            yield
+        finally:
+            assign(weights, own)
+
+    def _after(self, new_steps: int, steps: int) -> list[np.ndarray]:
+        return [
+            value + (weight.numpy() - value) * min(1, new_steps / (self._share * steps))
+            for value, weight in zip(self.values, self._weights, strict=True)
+        ]
+
+
+def assign(variables: Sequence[keras.Variable], values: Sequence[np.ndarray]) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        variable.assign(value)

@@ -8,15 +8,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from re2_core.config import Training
-from re2_keras.bundle import Bundle
+from re2_keras.config import Training
+from re2_keras.inference.predictor import IDS
+from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.layers.common import Tensor
 from re2_keras.models.pair_model import PairModel
-from re2_keras.scorer import IDS
 from re2_keras.tasks.task import Objective
-from re2_keras.training.batch import Batch
+from re2_keras.training.batches import Batch
+from re2_keras.training.distribution import Distribution
 from re2_keras.training.forward import Forward, training_forward
-from re2_keras.training.team import Team
 
 _FLOATS = tf.TensorSpec([None])
 _ANY_SHAPE = [
@@ -35,18 +35,22 @@ class TrainingStep:
 
     def __init__(
         self,
-        bundle: Bundle,
-        team: Team,
+        trained: TrainedModel,
+        distribution: Distribution,
         forward: Callable[[PairModel, Training], Forward] = training_forward,
         objective: Objective | None = None,
     ) -> None:
-        self._bundle, self._team, self._objective = bundle, team, objective or bundle.task
-        self._settings = settings = team.adapted(bundle.config.training)
-        with team.strategy.scope():
-            model = bundle.model
+        self._trained, self._distribution, self._objective = (
+            trained,
+            distribution,
+            objective or trained.task,
+        )
+        self._settings = settings = distribution.adapted(trained.config.training)
+        with distribution.strategy.scope():
+            model = trained.model
             if tf.distribute.has_strategy():
                 model = type(model).from_config(model.get_config())
-                model.set_weights(bundle.model.get_weights())
+                model.set_weights(trained.model.get_weights())
             self.weights = model.trainable_weights
             self._optimizer = self._adam = _PresummedAdam(
                 global_clipnorm=settings.clip_norm, name="adam"
@@ -56,8 +60,8 @@ class TrainingStep:
             self._optimizer.build(self.weights)
         self._forward = forward(model, settings)
         # A TPU compiles what its strategy runs. GPUs exchange gradients outside of XLA.
-        alone = model is bundle.model
-        self._compiles_forward = settings.xla and not (alone or team.on_tpu)
+        alone = model is trained.model
+        self._compiles_forward = settings.xla and not (alone or distribution.on_tpu)
         self.function = tf.function(
             self._on_all_replicas,
             input_signature=None if settings.xla else _ANY_SHAPE,
@@ -72,7 +76,7 @@ class TrainingStep:
 
     def __call__(self, batch: Batch, number: int, learning_rate: float) -> float:
         """Takes the step with this `number`, counted from 0, and returns the batch's loss."""
-        replicas, config = self._team.replicas, self._bundle.config
+        replicas, config = self._distribution.replicas, self._trained.config
         if self._settings.xla or replicas > 1:
             batch = batch.filled_to(math.ceil(self._settings.batch_size / replicas) * replicas)
         if self._settings.xla:
@@ -80,13 +84,15 @@ class TrainingStep:
         seed = np.array([config.seed, number], np.int32)
         return float(self.function(batch, seed, np.array(learning_rate, np.float32)))
 
-    def update_bundle(self) -> None:
-        for own, trained in zip(self._bundle.model.trainable_weights, self.weights, strict=True):
-            if own is not trained:
-                own.assign(trained.numpy())
+    def update_trained_model(self) -> None:
+        for own, replicated in zip(
+            self._trained.model.trainable_weights, self.weights, strict=True
+        ):
+            if own is not replicated:
+                own.assign(replicated.numpy())
 
     def _on_all_replicas(self, batch: Batch, seed: Tensor, learning_rate: Tensor) -> Tensor:
-        strategy = self._team.strategy
+        strategy = self._distribution.strategy
         self._adam.learning_rate.assign(learning_rate)
         return strategy.experimental_local_results(strategy.run(self._on_replica, (batch, seed)))[0]
 
@@ -96,14 +102,14 @@ class TrainingStep:
             loss = self._objective.loss(batch.targets, logits, batch.lists, batch.weights)
             scaled = self._optimizer.scale_loss(loss)
         gradients = list(map(tf.convert_to_tensor, tape.gradient(scaled, self.weights)))
-        if self._team.replicas > 1:
+        if self._distribution.replicas > 1:
             gradients = tf.distribute.get_replica_context().all_reduce("SUM", gradients)
         self._optimizer.apply(gradients, self.weights)
         return loss
 
     def _logits(self, batch: Batch, seed: Tensor) -> Tensor:
         """Of every row, with gradients through this replica's rows only."""
-        forward, replicas = self._forward, self._team.replicas
+        forward, replicas = self._forward, self._distribution.replicas
         if self._compiles_forward:
             forward = tf.function(forward, jit_compile=True, autograph=False)
         if replicas == 1:

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from re2_core.errors import UsageError
+from re2_keras.errors import UsageError
 
 _CLIENT_PACKAGES = {"grpc": "grpcio", "google.protobuf": "protobuf"}
 _SERVER_PACKAGES = _CLIENT_PACKAGES | {

@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from re2_pipeline.metadata import PASSWORD_VARIABLE, connection_config
-from re2_pipeline.root import Root
+from re2_pipeline.root.folder import PASSWORD_VARIABLE, Root, connection_config
 from tests.conftest import PROJECT
 from tests.kubeflow_pods import ClusterRun, Compiled
 from tests.programs import install_program
@@ -100,8 +99,8 @@ def test_metadata_goes_to_mysql_and_refused_data_never_reaches_the_trainer(
     [("wrong", "re2", PASSWORD_VARIABLE), (PASSWORD, "other", "Access denied .* 'other'")],
 )
 def test_mysqls_refusal_is_explained(mysql, password, database, cause, monkeypatch):
-    from re2_core.errors import ServerError
-    from re2_pipeline.metadata import check_connection
+    from re2_keras.errors import ServerError
+    from re2_pipeline.root.folder import check_connection
 
     monkeypatch.setenv(PASSWORD_VARIABLE, password)
     with pytest.raises(ServerError, match=cause):
@@ -126,9 +125,9 @@ def test_vertexs_containers_push_a_model_and_fail_on_a_worse_one(options, run_re
 
 def test_the_images_embeddings_load_without_a_network(tmp_path):
     cache = os.environ | {"RE2_CACHE": str(tmp_path / "cache")}
-    subprocess.run([sys.executable, "-m", "re2_pipeline.runners.bake"], env=cache, check=True)
+    subprocess.run([sys.executable, "-m", "re2_pipeline.environment.bake"], env=cache, check=True)
     load = (
-        "from re2_core.scripts import CHINESE, ENGLISH\n"
+        "from re2_keras.text.scripts import CHINESE, ENGLISH\n"
         "from re2_keras import load_embeddings\n"
         "for dim, encoded in (128, True), (300, True), (300, False):\n"
         "    [load_embeddings(name, dim=dim, encoded=encoded) for name in (CHINESE, ENGLISH)]"

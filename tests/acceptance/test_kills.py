@@ -52,5 +52,5 @@ def test_a_killed_save(matcher, model_dir, tmp_path):
 def test_a_killed_prediction(model_dir, tmp_path):
     pairs, output = write_tsv(tmp_path / "pairs.tsv", toy_rows(200_000)), tmp_path / "out.csv"
     output.write_text("earlier")
-    kill_once_writing(["-m", "re2_cli", "predict", model_dir, pairs, "-o", output], tmp_path)
+    kill_once_writing(["-m", "re2_keras", "predict", model_dir, pairs, "-o", output], tmp_path)
     assert output.read_text() == "earlier"

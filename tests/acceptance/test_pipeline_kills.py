@@ -10,7 +10,7 @@ import yaml
 
 from re2_keras import Matcher
 from re2_serving import Client
-from re2_serving.embedded.server import EmbeddedServer
+from re2_serving.server.embedded import EmbeddedServer
 from tests.toy import TINY, toy_rows, write_tsv
 
 pytestmark = pytest.mark.acceptance
@@ -32,7 +32,7 @@ def start(tmp_path):
 
     def start_run(root="root"):
         options = ["pairs.tsv", "--config", "tiny.yaml", "--root", root, "--json"]
-        command = [sys.executable, "-m", "re2_cli", "pipeline", "run", *options]
+        command = [sys.executable, "-m", "re2_keras", "pipeline", "run", *options]
         pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
         processes.append(subprocess.Popen(command, cwd=tmp_path, text=True, **pipes))
         return processes[-1]

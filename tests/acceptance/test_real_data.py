@@ -10,13 +10,12 @@ import tensorflow as tf
 
 from benchmarks.datasets import DATASETS
 from benchmarks.results.cells import Cell
-from re2_core.pairs.options import ReadOptions
-from re2_core.pairs.pair import unzip_texts
-from re2_core.pairs.reader import PairReader
 from re2_keras import Matcher
-from re2_keras.tasks.task import truth_of
+from re2_keras.data.pair import ReadOptions, unzip_texts
+from re2_keras.data.reader import PairReader
+from re2_keras.tasks.task import gold_labels
 from re2_serving import Client
-from re2_serving.embedded.server import EmbeddedServer
+from re2_serving.server.embedded import EmbeddedServer
 from tests.conftest import PROJECT
 
 pytestmark = pytest.mark.acceptance
@@ -71,7 +70,7 @@ def test_bfloat16_moves_no_metric_by_a_fifth_of_a_point(shared_data, tmp_path):
     export = tf.saved_model.load(str(tmp_path))
     outputs = export.signatures["serving_default"](text_a=text_a, text_b=text_b)
     arrays = {name: tensor.numpy() for name, tensor in outputs.items()}
-    reduced, full = matcher._bundle.task.measure(truth_of(test), arrays), matcher.evaluate(test)
+    reduced, full = matcher._trained.task.measure(gold_labels(test), arrays), matcher.evaluate(test)
     print({name: reduced[name] - full[name] for name in full})
     assert reduced == pytest.approx(full, abs=0.002)
 

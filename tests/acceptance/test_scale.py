@@ -24,7 +24,7 @@ def files(tmp_path_factory):
 
 def measure(*arguments):
     """Returns the output, the processor's seconds (which other work cannot inflate) and peak MB."""
-    command = [sys.executable, "-m", "re2_cli", *arguments]
+    command = [sys.executable, "-m", "re2_keras", *arguments]
     # Through a small parent, since a child starts with its parent's memory on its account.
     parent = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"
     peak = "import atexit, resource; atexit.register(lambda: print(*resource.getrusage(-1)[:3])); "

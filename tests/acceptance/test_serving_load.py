@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from benchmarks.load import served
-from re2_core.errors import ServerError
 from re2_keras import Matcher
+from re2_keras.errors import ServerError
 from re2_serving import AsyncClient, Client
 from tests.conftest import PROJECT
 from tests.programs import install_program

@@ -8,13 +8,13 @@ import pytest
 import yaml
 
 from re2_keras import Matcher
-from re2_serving.embedded.servable import Servable
+from re2_serving.server.servable import Servable
 from tests.cluster import loopback_cluster, started
 from tests.toy import TINY, toy_rows, write_tsv
 
 pytestmark = pytest.mark.acceptance
 
-RE2 = ["-m", "re2_cli"]
+RE2 = ["-m", "re2_keras"]
 DATA = ["pairs.tsv", "--config", "tiny.yaml"]
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from re2_cli.main import app
+from re2_keras.__main__ import app
 from tests.forms import FORMS
 from tests.toy import toy_rows, write_tsv
 

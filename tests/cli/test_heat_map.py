@@ -9,11 +9,11 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from re2_cli import explain as command
-from re2_cli.heat_map import print_heat_map
-from re2_core.errors import ModelError, UsageError
-from re2_core.report.page import is_our_page
-from re2_core.results import Explanation, Match
+from re2_keras.cli import explain as command
+from re2_keras.cli.explain import print_heat_map
+from re2_keras.errors import ModelError, UsageError
+from re2_keras.report.page import is_our_page
+from re2_keras.results import Explanation, Match
 
 
 def explanation(tokens_a, tokens_b, alignment):

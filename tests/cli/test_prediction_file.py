@@ -1,9 +1,9 @@
 import csv
 import json
 
-from re2_cli.prediction_file import write_predictions
-from re2_core.pairs.pair import Pair
-from re2_core.results import Match
+from re2_keras.data.pair import Pair
+from re2_keras.data.writer import write_predictions
+from re2_keras.results import Match
 
 MATCH = Match(0.25, "-1", 0.75, {"-1": 0.75, "1": 0.25})
 TEXTS = ["=SUM(A1)", " +1+1", "@me", "-2+3", 'a "b",\nc', "密码\u2028", "\ud83d"]

@@ -9,7 +9,7 @@ import pytest
 @pytest.fixture(scope="module")
 def server(request):
     from re2_keras import Matcher
-    from re2_serving.embedded.server import EmbeddedServer
+    from re2_serving.server.embedded import EmbeddedServer
 
     option = request.config.getoption
     common = {"name": option("--name"), "deadline": option("--deadline")}

@@ -8,8 +8,8 @@ import yaml
 from kfp import components
 
 from re2_keras import Matcher
-from re2_pipeline.history import open_run
-from re2_pipeline.root import Root
+from re2_pipeline.root.folder import Root
+from re2_pipeline.root.runs import open_run
 from tests.kubeflow_pods import ClusterRun, Compiled
 from tests.toy import TINY, toy_rows, write_tsv
 

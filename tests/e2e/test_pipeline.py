@@ -10,7 +10,7 @@ import yaml
 
 from re2_keras import Matcher
 from re2_serving import Client
-from re2_serving.embedded.server import EmbeddedServer
+from re2_serving.server.embedded import EmbeddedServer
 from tests.toy import TINY, ranking_rows, scored_rows, toy_rows, write_tsv
 
 pytestmark = pytest.mark.slow

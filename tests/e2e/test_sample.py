@@ -2,7 +2,7 @@ import runpy
 
 import yaml
 
-from re2_core.pairs.reader import PairReader
+from re2_keras.data.reader import PairReader
 from tests.conftest import PROJECT
 
 SAMPLE = PROJECT / "examples" / "support"

@@ -3,10 +3,10 @@
 import pytest
 from typer.testing import CliRunner
 
-from re2_cli.main import app
-from re2_core.config import resolve_config
-from re2_core.errors import UsageError
-from re2_pipeline.metadata import PASSWORD_VARIABLE, parse_address
+from re2_keras.__main__ import app
+from re2_keras.config import resolve_config
+from re2_keras.errors import UsageError
+from re2_pipeline.root.folder import PASSWORD_VARIABLE, parse_address
 from re2_pipeline.runners.parameters import RunParameters, on_one_line
 from re2_pipeline.settings import Data, PipelineSettings
 from tests.kubeflow_pods import Compiled

@@ -3,17 +3,16 @@ import shutil
 import numpy as np
 import pytest
 
-from re2_core.config import Config
-from re2_core.model_folder import read_manifest
-from re2_core.pairs.pair import Pair
 from re2_keras import Matcher
+from re2_keras.config import Config
+from re2_keras.data.pair import Pair
+from re2_keras.model_folder import read_manifest
 from re2_pipeline import Data, Gate
+from re2_pipeline.components.serving_check import check_export
 from re2_pipeline.data.survey import survey_here
-from re2_pipeline.export_check import check_export
 from re2_pipeline.gate import anomalies
 from re2_pipeline.gate.anomalies import Labels, Share
-from re2_pipeline.gate.checks import failed_slice_checks
-from re2_pipeline.gate.verdict import Slice
+from re2_pipeline.gate.checks import Slice, failed_slice_checks
 from tests.toy import scored_rows, toy_rows, write_tsv
 
 

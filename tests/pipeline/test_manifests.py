@@ -2,7 +2,7 @@
 
 import pytest
 
-from re2_pipeline.runners.pods import Pods
+from re2_pipeline.runners.parameters import Pods
 from tests.conftest import PROJECT
 from tests.kubernetes_schema import assert_fits, objects_in
 

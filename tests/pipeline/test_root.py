@@ -1,7 +1,7 @@
 import pytest
 
-from re2_core.errors import RE2Error
-from re2_pipeline.root import Root
+from re2_keras.errors import RE2Error
+from re2_pipeline.root.folder import Root
 
 
 def test_a_second_run_is_kept_out_until_the_first_ends(tmp_path):

@@ -1,13 +1,12 @@
 import pytest
 
-from re2_core.config import Config
-from re2_core.errors import UsageError
-from re2_core.pairs.options import ReadOptions
-from re2_core.pairs.training_data import read_training_data
+from re2_keras.config import Config
+from re2_keras.data.pair import ReadOptions
+from re2_keras.data.training_data import read_training_data
+from re2_keras.errors import UsageError
 from re2_pipeline import Data
-from re2_pipeline.data.reading import FileSplitter, Reading, tally_file
 from re2_pipeline.data.spans import find_sources
-from re2_pipeline.data.survey import survey_here
+from re2_pipeline.data.survey import FileSplitter, Reading, survey_here, tally_file
 from tests.toy import ranking_rows, scored_rows, toy_rows, write_tsv
 
 

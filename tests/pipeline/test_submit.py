@@ -9,8 +9,8 @@ import pytest
 from kfp import compiler, dsl, kubernetes
 from typer.testing import CliRunner
 
-from re2_cli.main import app
-from re2_core.errors import ServerError, UsageError
+from re2_keras.__main__ import app
+from re2_keras.errors import ServerError, UsageError
 from re2_pipeline.runners.submit import TOKEN_VARIABLE
 
 

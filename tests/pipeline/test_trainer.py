@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from re2_core.devices import Devices
-from re2_core.errors import UsageError
 from re2_keras import Matcher
-from re2_keras.bundle import save_bundle
-from re2_keras.training.team import Team
-from re2_pipeline.components import trainer_job
-from re2_pipeline.components.trainer_blocks import RecordBlocks
-from re2_pipeline.components.trainer_process import run_in_child
+from re2_keras.config import Devices
+from re2_keras.errors import UsageError
+from re2_keras.inference.trained_model import save_trained_model
+from re2_keras.training.distribution import Distribution
+from re2_pipeline.training import job as trainer_job
+from re2_pipeline.training.blocks import RecordBlocks
+from re2_pipeline.training.job import run_in_child
 from tests.cluster import loopback_cluster
 from tests.toy import TINY, ranking_rows, toy_rows, untrained
 
@@ -37,8 +37,8 @@ def contents(blocks):
     return [(b.ids_a.values.tolist(), b.ids_b.values.tolist(), b.truth) for b in blocks]
 
 
-def job_in(folder, bundle, train_files, dev_files, **devices):
-    save_bundle(bundle, folder / "untrained")
+def job_in(folder, trained, train_files, dev_files, **devices):
+    save_trained_model(trained, folder / "untrained")
     names = ("untrained", "checkpoints", "tensorboard", "matcher", "export")
     return trainer_job.Job(
         devices=Devices(**devices),
@@ -49,11 +49,13 @@ def job_in(folder, bundle, train_files, dev_files, **devices):
 
 
 def test_blocks_are_small_fair_samples_however_the_records_lie(tmp_path):
-    bundle, pairs = untrained(sorted(toy_rows(1000), key=lambda row: row[2]))
+    trained, pairs = untrained(sorted(toy_rows(1000), key=lambda row: row[2]))
     pairs = [pair._replace(group=pair.label) for pair in pairs]
     shuffled = random.Random(0).sample(pairs, len(pairs))
     blocks, others = (
-        RecordBlocks(write_records(tmp_path / name, rows, bundle.tokenizer, n), bundle.task, 20_000)
+        RecordBlocks(
+            write_records(tmp_path / name, rows, trained.tokenizer, n), trained.task, 20_000
+        )
         for name, rows, n in (("sorted", pairs, 1), ("shuffled", shuffled, 3))
     )
     assert contents(blocks) == contents(others)
@@ -64,9 +66,9 @@ def test_blocks_are_small_fair_samples_however_the_records_lie(tmp_path):
 
 
 def test_a_query_is_whole_in_its_block_and_in_a_sample(tmp_path):
-    bundle, pairs = untrained(ranking_rows(100), TINY | {"task": "ranking"})
-    files = write_records(tmp_path / "records", pairs, bundle.tokenizer, shards=3)
-    blocks = RecordBlocks(files, bundle.task, 10_000)
+    trained, pairs = untrained(ranking_rows(100), TINY | {"task": "ranking"})
+    files = write_records(tmp_path / "records", pairs, trained.tokenizer, shards=3)
+    blocks = RecordBlocks(files, trained.task, 10_000)
     assert len(blocks) > 5
     assert all(len(block) == 5 * len(set(block.truth.groups)) for block in blocks)
     sample = blocks.sample(12)
@@ -77,10 +79,10 @@ def test_a_query_is_whole_in_its_block_and_in_a_sample(tmp_path):
 @pytest.mark.slow
 def test_a_job_measures_all_of_dev_and_reports_on_a_sample(tmp_path, monkeypatch):
     monkeypatch.setattr(trainer_job, "_PAIRS_IN_REPORT", 20)
-    bundle, pairs = untrained(toy_rows(300), TINY | {"training": {"max_steps": 3}})
-    train = write_records(tmp_path / "train", pairs[:200], bundle.tokenizer)
-    dev = write_records(tmp_path / "dev", pairs[200:], bundle.tokenizer)
-    job_in(tmp_path, bundle, train, dev).run(Team())
+    trained, pairs = untrained(toy_rows(300), TINY | {"training": {"max_steps": 3}})
+    train = write_records(tmp_path / "train", pairs[:200], trained.tokenizer)
+    dev = write_records(tmp_path / "dev", pairs[200:], trained.tokenizer)
+    job_in(tmp_path, trained, train, dev).run(Distribution())
 
     matcher = Matcher.load(tmp_path / "matcher")
     measured = matcher.evaluate([pair[:3] for pair in pairs[200:]])

@@ -40,7 +40,7 @@ def toy_export(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def toy_server(toy_export):
-    from re2_serving.embedded.server import EmbeddedServer
+    from re2_serving.server.embedded import EmbeddedServer
 
     with EmbeddedServer(toy_export.parent, port=0) as server:
         yield server

@@ -20,11 +20,11 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
-from re2_core.errors import UsageError
-from re2_core.results import Match
+from re2_keras.errors import UsageError
+from re2_keras.results import Match
 from re2_serving import AsyncClient, Client, ServerError
-from re2_serving.channel import channel_options
-from re2_serving.encoding import MAX_PAIRS_PER_REQUEST
+from re2_serving.client.calls import MAX_PAIRS_PER_REQUEST
+from re2_serving.client.channel import channel_options
 
 DAY = timedelta(days=1)
 MIXED_BATCH = "Tensors with name 'a' from different tasks have different shapes"

@@ -13,7 +13,7 @@ import pytest
 from re2_serving import Client
 from tests.toy import write_tsv
 
-RE2 = "from re2_cli.main import main; main()"
+RE2 = "from re2_keras.__main__ import main; main()"
 HEAVY = ("tensorflow", "keras")
 
 
@@ -114,7 +114,7 @@ def test_a_port_in_use_is_found_before_tensorflow_starts(unopened_base_dir, take
 @pytest.mark.slow
 @pytest.mark.parametrize("stop_signal", [signal.SIGINT, signal.SIGTERM])
 def test_serve_answers_until_it_is_signalled(export_dir, stop_signal):
-    command = [sys.executable, "-m", "re2_cli", "serve", export_dir.parent, "--port", "0"]
+    command = [sys.executable, "-m", "re2_keras", "serve", export_dir.parent, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         watchdog = threading.Timer(180, server.kill)
         watchdog.start()

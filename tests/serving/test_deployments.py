@@ -10,9 +10,9 @@ import yaml
 from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
-from re2_core.serving_messages import declare_messages
-from re2_serving.encoding import MAX_PAIRS_PER_REQUEST
-from re2_serving.model_server import THREADS_PER_OP
+from re2_keras.export.messages import declare_messages
+from re2_serving.client.calls import MAX_PAIRS_PER_REQUEST
+from re2_serving.server.startup import THREADS_PER_OP
 from tests.conftest import PROJECT
 from tests.kubernetes_schema import assert_fits, objects_in
 

@@ -9,12 +9,12 @@ import tensorflow as tf
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest, ModelVersionStatus
 from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
 
-from re2_core.errors import ModelError, ServerError
-from re2_core.results import Match
-from re2_core.serving_messages import PredictionLog, encode_request
+from re2_keras.errors import ModelError, ServerError
+from re2_keras.export.messages import PredictionLog, encode_request
+from re2_keras.results import Match
 from re2_serving import Client
-from re2_serving.embedded.server import EmbeddedServer
-from re2_serving.embedded.versioned_model import VersionedModel
+from re2_serving.server.embedded import EmbeddedServer
+from re2_serving.server.versions import VersionedModel
 
 
 def test_every_field_of_a_match_arrives(toy_server):
@@ -38,7 +38,7 @@ def test_a_port_in_use_is_not_shared(toy_export, taken_port):
 
 def test_a_running_server_takes_up_a_new_version(add_version, tmp_path, monkeypatch):
     said = queue.Queue()
-    monkeypatch.setattr("re2_serving.embedded.server.say", said.put)
+    monkeypatch.setattr("re2_serving.server.embedded.say", said.put)
     add_version("1")
     (tmp_path / "3").mkdir()
 

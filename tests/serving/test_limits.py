@@ -12,15 +12,13 @@ import pytest
 import tensorflow as tf
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
-from re2_core.errors import ServerError
+from re2_keras.errors import ServerError
 from re2_serving import Client
-from re2_serving.embedded import rest_api
-from re2_serving.embedded import server as server_module
-from re2_serving.embedded.admission import Admission
-from re2_serving.embedded.servable import Servable
-from re2_serving.embedded.server import EmbeddedServer
-from re2_serving.embedded.status import StatusError
-from re2_serving.limits import MAX_QUEUED_BYTES, MAX_REQUEST_BYTES
+from re2_serving.server import embedded, rest_api
+from re2_serving.server.embedded import EmbeddedServer
+from re2_serving.server.servable import Servable, StatusError
+from re2_serving.server.services import Admission
+from re2_serving.server.startup import MAX_QUEUED_BYTES, MAX_REQUEST_BYTES
 
 pytestmark = pytest.mark.slow
 
@@ -37,7 +35,7 @@ def post(address, body=ROW):
 @pytest.fixture
 def held(toy_export, monkeypatch):
     """A server whose two workers are busy, with a gRPC and a REST request, until released."""
-    monkeypatch.setattr(server_module, "_WORKERS", 2)
+    monkeypatch.setattr(embedded, "_WORKERS", 2)
     entered, release, run = threading.Semaphore(0), threading.Event(), Servable.run
 
     def slow_run(*arguments):

@@ -10,18 +10,18 @@ from tfx.dsl.components.base import base_component, base_executor, executor_spec
 from tfx.types import Channel, ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
-from re2_core.config import Settings
-from re2_core.console import say
-from re2_core.model_folder import read_manifest
-from re2_core.pairs.splits import DEV, GATE, TRAIN
-from re2_keras.bundle import load_tokenizer
+from re2_keras.config import Settings
+from re2_keras.data.pair import DEV, GATE, TRAIN
+from re2_keras.inference.trained_model import load_tokenizer
+from re2_keras.model_folder import read_manifest
 from re2_keras.text.tokenizer import UNKNOWN
-from re2_pipeline.components.artifacts import TEXT, Artifacts, Properties, Records, matcher_uri
+from re2_keras.utils.console import say
+from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
 from re2_pipeline.components.resolver import Served
-from re2_pipeline.data.summary import DataSummary
+from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.gate import anomalies
 from re2_pipeline.gate.anomalies import Anomaly, DataRefusedError, Share, Shares, pooled
-from re2_pipeline.releases import Origin, Provenance
+from re2_pipeline.root.releases import Origin, Provenance
 from re2_pipeline.settings import Gate
 from re2_pipeline.storage import fetched, read_record, write_record
 

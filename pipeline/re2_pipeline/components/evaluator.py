@@ -16,15 +16,14 @@ from tfx.types import Artifact, Channel, standard_artifacts, standard_component_
 from tfx.types.component_spec import ExecutionParameter
 from tfx.utils import io_utils, json_utils, proto_utils
 
-from re2_core.pairs.splits import GATE
-from re2_keras.bundle import load_task
-from re2_keras.tasks.task import Task, Truth
-from re2_pipeline.components.artifacts import TEXT, Artifacts, Properties, Records, matcher_uri
+from re2_keras.data.pair import GATE
+from re2_keras.inference.trained_model import load_task
+from re2_keras.tasks.task import GoldLabels, Task
+from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
 from re2_pipeline.components.main_metric import AGREEMENT, PAIRS, SIZE, MainMetric
 from re2_pipeline.components.resolver import Served
 from re2_pipeline.gate import checks
-from re2_pipeline.gate.slicing import BY_LABEL, BY_LENGTH
-from re2_pipeline.gate.verdict import Slice, Verdict
+from re2_pipeline.gate.checks import BY_LABEL, BY_LENGTH, Slice, Verdict
 from re2_pipeline.settings import Gate
 from re2_pipeline.storage import fetched, read_record, write_record
 
@@ -129,14 +128,14 @@ def _slice(task: Task, column: str, name: str, values: Values) -> Slice:
     )
 
 
-def _truth(records: Records) -> Truth:
+def _truth(records: Records) -> GoldLabels:
     labels, groups = list[str](), list[str | None]()
     for batch in records.batches({"label": TEXT, "group": TEXT}):
         labels += (label.decode() for label in batch["label"].numpy())
         groups += map(str, tf.strings.to_hash_bucket_fast(batch["group"], 2**62).numpy())
     # Sorted, so that the floor does not depend on how Beam ordered the records.
     rows = sorted(zip(groups, labels, strict=True))
-    return Truth([label for _, label in rows], [group for group, _ in rows])
+    return GoldLabels([label for _, label in rows], [group for group, _ in rows])
 
 
 def _write_blessing(blessing: Artifact, model: Artifact, verdict: Verdict) -> None:

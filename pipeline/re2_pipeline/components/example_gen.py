@@ -14,21 +14,34 @@ from tfx.orchestration.portable.data_types import ExecutionInfo
 from tfx.types import Channel, ComponentSpec, artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
-from re2_core.config import Config
-from re2_core.pairs.task_choice import TaskName
-from re2_pipeline.components.artifacts import Artifacts, Properties, to_record
-from re2_pipeline.components.caching import CacheKeyDriver
-from re2_pipeline.components.worker_reports import REPORTS, Reports, reporting_mistakes
-from re2_pipeline.data.reading import FileSplitter, FileTally, Reading, SplitTally, tally_file
-from re2_pipeline.data.spans import Source, content_digest, find_sources
-from re2_pipeline.data.survey import SPLITS, Survey, reading_for
-from re2_pipeline.environment.build import build_digest
-from re2_pipeline.gate.slicing import slices_of
+from re2_keras.config import Config, TaskName
+from re2_pipeline.components.base import (
+    REPORTS,
+    Artifacts,
+    CacheKeyDriver,
+    Properties,
+    Reports,
+    reporting_mistakes,
+    to_record,
+)
+from re2_pipeline.data.spans import SpanFile, content_digest, find_sources
+from re2_pipeline.data.survey import (
+    SPLITS,
+    FileSplitter,
+    FileTally,
+    Reading,
+    SplitTally,
+    Survey,
+    reading_for,
+    tally_file,
+)
+from re2_pipeline.environment.managed import build_digest
+from re2_pipeline.gate.checks import slices_of
 from re2_pipeline.settings import Data
 from re2_pipeline.storage import write_record
 
 
-def tally(source: Source, reading: Reading) -> Iterator[TaggedOutput]:
+def tally(source: SpanFile, reading: Reading) -> Iterator[TaggedOutput]:
     yield from reporting_mistakes(lambda: [tally_file(source, reading)])
 
 

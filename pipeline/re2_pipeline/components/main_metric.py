@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow_model_analysis as tfma
 from pydantic import TypeAdapter
 
-from re2_core.metrics import rows_by_group
-from re2_core.pairs.labels import count_labels, label_key
-from re2_core.results import Outputs, as_texts
+from re2_keras.data.labels import count_labels, label_key
+from re2_keras.results import Outputs, as_texts
+from re2_keras.tasks.metrics import rows_by_group
 from re2_keras.tasks.registry import AnyTask
-from re2_keras.tasks.task import Task, Truth
+from re2_keras.tasks.task import GoldLabels, Task
 
 # How near the answers are to the labels, which unlike the main metric is defined within a label.
 AGREEMENT = "agreement"
@@ -65,14 +65,14 @@ class _Judge(beam.CombineFn):
 
     def extract_output(self, rows: list[Row]) -> dict[tfma.metrics.MetricKey, float]:
         labels, groups, *answers = (np.array(column) for column in zip(*rows, strict=True))
-        truth = Truth(as_texts(labels), [group or None for group in as_texts(groups)])
+        truth = GoldLabels(as_texts(labels), [group or None for group in as_texts(groups)])
         outputs = {n: a for n, a in zip(_OUTPUTS, answers, strict=True) if a[0] is not None}
         task = self._task
         values = task.judge(truth, outputs), _agreement(task, truth, outputs)
         return dict(zip(self._keys, (*values, len(rows), _size(task, truth)), strict=True))
 
 
-def _agreement(task: Task, truth: Truth, outputs: Outputs) -> float:
+def _agreement(task: Task, truth: GoldLabels, outputs: Outputs) -> float:
     if task.num_outputs > 1:
         answers = as_texts(outputs["label"]) if "label" in outputs else []
         hits = map(str.__eq__, map(label_key, answers), map(label_key, truth.labels))
@@ -84,7 +84,7 @@ def _agreement(task: Task, truth: Truth, outputs: Outputs) -> float:
     return float(1 - np.abs(task.targets(truth.labels) - answered).mean())
 
 
-def _size(task: Task, truth: Truth) -> float:
+def _size(task: Task, truth: GoldLabels) -> float:
     if task.main_metric == "balanced_accuracy":
         counts = np.array(list(count_labels(truth.labels).values()))
         return float(len(counts) ** 2 / np.sum(1 / counts))

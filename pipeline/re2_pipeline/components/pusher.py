@@ -8,16 +8,21 @@ from tfx.orchestration.portable.data_types import ExecutionInfo
 from tfx.types import Channel, ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
-from re2_core.errors import RefusedError
-from re2_pipeline import releases
-from re2_pipeline.components.artifacts import Artifacts, Properties, export_uri, matcher_uri
-from re2_pipeline.components.caching import CacheKeyDriver
+from re2_keras.errors import RefusedError
+from re2_pipeline.components.base import (
+    Artifacts,
+    CacheKeyDriver,
+    Properties,
+    export_uri,
+    matcher_uri,
+)
 from re2_pipeline.components.data_gate import Findings
 from re2_pipeline.components.resolver import Served
 from re2_pipeline.components.serving_check import Probe
-from re2_pipeline.gate.verdict import Verdict
-from re2_pipeline.history import Push
-from re2_pipeline.root import Root
+from re2_pipeline.gate.checks import Verdict
+from re2_pipeline.root import releases
+from re2_pipeline.root.folder import Root
+from re2_pipeline.root.runs import Push
 from re2_pipeline.storage import fetched, read_record, write_record
 
 

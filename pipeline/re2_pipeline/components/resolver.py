@@ -11,11 +11,16 @@ from tfx.orchestration.portable.data_types import ExecutionInfo
 from tfx.types import Channel, ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
-from re2_core.config import Settings
-from re2_pipeline.components.artifacts import Artifacts, Properties, export_uri, matcher_uri
-from re2_pipeline.components.caching import CacheKeyDriver
-from re2_pipeline.releases import Release, served_release, withdrawn_releases
-from re2_pipeline.root import Root
+from re2_keras.config import Settings
+from re2_pipeline.components.base import (
+    Artifacts,
+    CacheKeyDriver,
+    Properties,
+    export_uri,
+    matcher_uri,
+)
+from re2_pipeline.root.folder import Root
+from re2_pipeline.root.releases import Release, served_release, withdrawn_releases
 from re2_pipeline.storage import copy_folder, write_record
 
 

@@ -4,11 +4,10 @@ import os
 
 from tfx.components.trainer.fn_args_utils import FnArgs
 
-from re2_core.errors import UsageError
-from re2_keras.training.strategies import team_for
-from re2_pipeline.components.artifacts import matcher_uri
-from re2_pipeline.components.trainer_job import Job
-from re2_pipeline.components.trainer_process import run_in_child
+from re2_keras.errors import UsageError
+from re2_keras.training.distribution import distribution_for
+from re2_pipeline.components.base import matcher_uri
+from re2_pipeline.training.job import Job, run_in_child
 
 
 def run_fn(arguments: FnArgs) -> None:
@@ -26,6 +25,6 @@ def run_fn(arguments: FnArgs) -> None:
     if not cluster.is_chief:
         raise UsageError("By TF_CONFIG this is not the chief. Run `re2 pipeline worker` here.")
     if cluster.size == 1 and job.devices.strategy in ("auto", "one-device"):
-        job.run(team_for(job.devices))
+        job.run(distribution_for(job.devices))
     else:
         run_in_child(job)

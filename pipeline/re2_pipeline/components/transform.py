@@ -10,10 +10,9 @@ from tfx.proto import transform_pb2
 from tfx.types import Channel, standard_artifacts, standard_component_specs
 from tfx.types.component_spec import ChannelParameter
 
-from re2_core.pairs.pair import Pair
-from re2_core.pairs.splits import DEV, TRAIN
-from re2_keras.bundle import load_tokenizer
-from re2_pipeline.components.artifacts import Artifacts, Properties, matcher_uri
+from re2_keras.data.pair import DEV, TRAIN, Pair
+from re2_keras.inference.trained_model import load_tokenizer
+from re2_pipeline.components.base import Artifacts, Properties, matcher_uri
 from re2_pipeline.storage import fetched
 
 

@@ -1,14 +1,15 @@
-"""Finds the files of a run: one file, or the newest spans in a folder."""
+"""Finds the files of a run's data, and describes them for its records."""
 
 import hashlib
 import os
 import re
 from collections.abc import Iterator
 
-from re2_core.config import Settings
-from re2_core.errors import DataError, UsageError
-from re2_core.pairs.data_file import DataFile
-from re2_core.pairs.splits import DEV, GATE, TRAIN
+from re2_keras.config import Settings, TaskName
+from re2_keras.data.formats.file import DataFile
+from re2_keras.data.pair import DEV, GATE, TRAIN, Columns
+from re2_keras.errors import DataError, UsageError
+from re2_keras.utils.console import counted
 from re2_pipeline import storage
 from re2_pipeline.settings import Data
 
@@ -16,7 +17,7 @@ from re2_pipeline.settings import Data
 _NOT_DATA = re.compile(r"[._].*|.*(\.(tmp|part|partial|crc)|~)")
 
 
-class Source(Settings):
+class SpanFile(Settings):
     """One file. `span` is the name of its span, or for a held-out file that of its split.
 
     A part of a folder may have no pairs, as on a quiet day.
@@ -28,10 +29,10 @@ class Source(Settings):
     is_part: bool = False
 
 
-def find_sources(data: Data) -> list[Source]:
+def find_sources(data: Data) -> list[SpanFile]:
     """The training files from the oldest span to the newest, and then the held-out ones."""
     held_out = [
-        Source(path=path, split=split, span=split)
+        SpanFile(path=path, split=split, span=split)
         for split, location in ((DEV, data.validation), (GATE, data.gate))
         for path in ([] if location is None else files_in(location))
     ]
@@ -50,17 +51,17 @@ def content_digest(path: str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
-def _training_sources(data: Data, held_out: set[str]) -> list[Source]:
+def _training_sources(data: Data, held_out: set[str]) -> list[SpanFile]:
     if not storage.is_folder(data.train):
         if data.window is not None and (storage.is_uri(data.train) or os.path.exists(data.train)):
             raise UsageError(f"--window needs a folder of spans, and {data.train} is not one.")
-        return [Source(path=data.train, split=TRAIN, span=os.path.basename(data.train))]
-    spans: list[list[Source]] = []
+        return [SpanFile(path=data.train, split=TRAIN, span=os.path.basename(data.train))]
+    spans: list[list[SpanFile]] = []
     for span in reversed(_children(data.train)):
         if len(spans) == data.window:
             break
         files, name = (path for path in _walk(span) if path not in held_out), os.path.basename(span)
-        if sources := [Source(path=path, split=TRAIN, span=name, is_part=True) for path in files]:
+        if sources := [SpanFile(path=path, split=TRAIN, span=name, is_part=True) for path in files]:
             spans.insert(0, sources)
     if not spans:
         raise _no_files(data.train)
@@ -87,3 +88,34 @@ def _children(folder: str) -> list[str]:
 
 def _with_numbers_in_order(name: str) -> tuple[str, str]:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(40), name), name
+
+
+class FileSummary(SpanFile):
+    sha256: str
+    pairs: int
+    skipped: int
+    classes: dict[str, int]
+
+
+class DataSummary(Settings):
+    """`classes` is empty where the labels are scores, and `scale` is `None` where they are not."""
+
+    files: list[FileSummary]
+    in_spans: bool
+    columns: Columns
+    task: TaskName
+    classes: dict[str, int]
+    positive: str | None
+    scale: tuple[float, float] | None
+    splits: dict[str, int]
+    carved: list[str]
+    notes: list[str]
+
+    @property
+    def spans(self) -> list[str]:
+        return list(dict.fromkeys(file.span for file in self.files if file.split == TRAIN))
+
+    def describe(self) -> str:
+        spans = self.spans
+        source = spans[0] if len(spans) == 1 else f"{len(spans)} spans, {spans[0]} to {spans[-1]}"
+        return f"{counted(sum(self.splits.values()), 'pair')} from {source}"

@@ -1,18 +1,25 @@
-"""Puts the files' tallies together: chooses the task, and refuses what could not train."""
+"""Reads each file of pairs, and chooses the task and the splits from all of them."""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 
-from re2_core.config import Config
-from re2_core.errors import DataError
-from re2_core.pairs.label_rules import has_classes, positive_for
-from re2_core.pairs.splits import DEV, GATE, TRAIN
-from re2_core.pairs.tally import Tally
-from re2_core.pairs.task_choice import choose_task
-from re2_core.pairs.training_data import check_held_out, check_training, held_back
+from re2_keras.config import Config, Settings, TaskName
+from re2_keras.data.labels import label_key
+from re2_keras.data.pair import DEV, GATE, TRAIN, Columns, Pair, ReadOptions, split_of
+from re2_keras.data.reader import PairReader
+from re2_keras.data.task_choice import Tally, choose_task
+from re2_keras.data.training_data import (
+    check_held_out,
+    check_training,
+    for_task,
+    has_classes,
+    held_back,
+    positive_for,
+)
+from re2_keras.errors import DataError
 from re2_pipeline import storage
-from re2_pipeline.data.reading import FileSplitter, FileTally, Reading, SplitTally, tally_file
-from re2_pipeline.data.spans import Source, find_sources
-from re2_pipeline.data.summary import DataSummary, FileSummary
+from re2_pipeline.data.spans import DataSummary, FileSummary, SpanFile, content_digest, find_sources
 from re2_pipeline.settings import Data
 
 SPLITS = (TRAIN, DEV, GATE)
@@ -21,7 +28,99 @@ _FLAGS = {DEV: "--validation", GATE: "--gate"}
 _MOST_FILES_LISTED = 5
 
 
-def reading_for(data: Data, sources: list[Source]) -> Reading:
+class Reading(Settings):
+    """`columns` are those of the newest training file, which the others follow if they can."""
+
+    options: ReadOptions
+    columns: Columns | None = None
+
+    @contextmanager
+    def opened(self, source: SpanFile) -> Iterator[PairReader]:
+        with storage.fetched(source.path) as file:
+            yield PairReader(file, self.options, remembered=self.columns)
+
+
+class FileTally(Settings):
+    source: SpanFile
+    sha256: str
+    tally: Tally
+    skipped: int
+    account: str
+
+
+def tally_file(source: SpanFile, reading: Reading) -> FileTally:
+    with reading.opened(source) as reader:
+        tally = Tally.of(reader)
+        return FileTally(
+            source=source,
+            sha256=content_digest(reader.name),
+            tally=tally,
+            skipped=reader.skipped.total(),
+            account=reader.account(len(tally.texts), may_be_none=source.is_part).replace(
+                reader.name, source.path
+            ),
+        )
+
+
+class SplitTally(Settings):
+    """Enough of one file's share of a split to tell whether it can train or judge.
+
+    Attributes:
+        labels: Two different ones, if there are two.
+        queries: The same for each query, up to the first that has two.
+    """
+
+    split: str
+    pairs: int
+    labels: set[str]
+    queries: dict[str, set[str]]
+
+
+class FileSplitter:
+    """Yields each pair with its split, and has the splits' tallies after that."""
+
+    def __init__(
+        self, file: FileTally, reading: Reading, task: TaskName, carved: list[str]
+    ) -> None:
+        self.source, self._expected = file.source, sum(file.tally.spellings.values())
+        self._reading, self._task, self._carved = reading, task, carved
+        self._tallies: dict[str, SplitTally] = {}
+        self._counts, self._ordered = Counter[str](), {TRAIN}
+
+    def __iter__(self) -> Iterator[tuple[str, Pair]]:
+        given = self.source.split
+        with self._reading.opened(self.source) as reader:
+            for pair in for_task(reader, self._task):
+                split = split_of(pair, self._carved) if given == TRAIN else given
+                self._count(split, pair)
+                yield split, pair
+        if self._counts.total() != self._expected:
+            raise DataError(
+                f"{self.source.path} changed while it was read. Write new files under a name "
+                "that starts with `_` or `.`, and rename them when they are whole."
+            )
+
+    def tallies(self) -> list[SplitTally]:
+        return [
+            tally.model_copy(update={"pairs": self._counts[split]})
+            for split, tally in self._tallies.items()
+        ]
+
+    def _count(self, split: str, pair: Pair) -> None:
+        if split not in self._tallies:
+            self._tallies[split] = SplitTally(split=split, pairs=0, labels=set(), queries={})
+        tally, label = self._tallies[split], label_key(pair.label or "")
+        self._counts[split] += 1
+        if len(tally.labels) < 2:
+            tally.labels.add(label)
+        if self._task == "ranking" and split not in self._ordered:
+            labels = tally.queries.setdefault(ascii(pair.group), set())
+            labels.add(label)
+            if len(labels) > 1:
+                self._ordered.add(split)
+
+
+def reading_for(data: Data, sources: list[SpanFile]) -> Reading:
     newest = [source for source in sources if source.split == TRAIN][-1]
     with Reading(options=data.options).opened(newest) as reader:
         return Reading(options=data.options, columns=reader.columns)

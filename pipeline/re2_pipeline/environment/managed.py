@@ -10,11 +10,29 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from re2_core.atomic import atomic_folder
-from re2_core.cache import cache_folder
-from re2_core.errors import UsageError
-from re2_pipeline.environment.build import build_digest, source_files
+from re2_keras.errors import UsageError
+from re2_keras.utils.files import atomic_folder, cache_folder
 from re2_pipeline.environment.venv import LOCK_FILE, create_venv
+
+_PACKAGES = ("re2_keras", "re2_pipeline", "re2_serving", "re2_core")
+
+
+def source_files() -> dict[Path, Path]:
+    """From each file's place in its package to where it is."""
+    files = {}
+    for package in _PACKAGES:
+        folder = Path(importlib.util.find_spec(package).origin).parent  # type: ignore[union-attr, arg-type]
+        for file in sorted(folder.rglob("*")):
+            if file.is_file() and "__pycache__" not in file.parts:
+                files[Path(package, file.relative_to(folder))] = file
+    return files
+
+
+def build_digest() -> str:
+    digest = hashlib.sha256()
+    for name, file in source_files().items():
+        digest.update(bytes(name) + b"\0" + file.read_bytes())
+    return digest.hexdigest()[:12]
 
 
 def has_tfx() -> bool:

@@ -1,15 +1,104 @@
-"""Makes a virtual environment with the locked versions. `make setup` runs this module."""
+"""Makes a virtual environment in which TFX runs, without root or conda. `make setup` runs this."""
 
+import asyncio
 import os
+import platform
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from re2_core.errors import RE2Error
-from re2_pipeline.environment.interpreter import PYTHON, preload_line, provide_python
+from re2_keras.errors import RE2Error
+
+# The ml-metadata and TFDV wheels are built for this glibc, and the lock file for this Python.
+GLIBC = (2, 39)
+PYTHON = "3.11"
+
+_GLIBC_PARTS = (
+    "ld-linux*", "libanl.so.*", "libc.so.*", "libdl.so.*", "libm.so.*", "libmvec.so.*",
+    "libnss*.so.*", "libpthread.so.*", "libresolv.so.*", "librt.so.*", "libutil.so.*",
+)  # fmt: skip
 
 LOCK_FILE = Path(__file__).with_name("requirements.lock")
+
+
+def system_python_suffices() -> bool:
+    name, version = platform.libc_ver()
+    return (
+        name == "glibc"
+        and tuple(int(part) for part in version.split(".")[:2]) >= GLIBC
+        and platform.python_version().startswith(f"{PYTHON}.")
+    )
+
+
+def provide_python(toolchain: Path) -> Path:
+    """Returns this Python if TFX runs on it, else one with its own glibc under `toolchain`."""
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        raise RE2Error(
+            f"TFX is built for Linux on x86-64 only, and this is {sys.platform} on "
+            f"{platform.machine()}. `re2 train` needs no TFX."
+        )
+    if system_python_suffices():
+        return Path(sys.executable)
+    python = toolchain / "bin" / f"python{PYTHON}"
+    finished = toolchain / ".finished"
+    # The loader's path is written into the interpreter, so a toolchain cannot be moved.
+    if not finished.exists() or finished.read_text() != str(toolchain):
+        shutil.rmtree(toolchain, ignore_errors=True)
+        _install_toolchain(toolchain)
+        _link_to_own_glibc(python, toolchain)
+        finished.write_text(str(toolchain))
+    return python
+
+
+def preload_line(toolchain: Path) -> str:
+    """A `.pth` line that loads the toolchain's C++ library before TensorFlow finds an older one."""
+    library = str(toolchain / "lib" / "libstdc++.so.6")
+    return f"import ctypes; ctypes.CDLL({library!a}, ctypes.RTLD_GLOBAL)\n"
+
+
+def _install_toolchain(toolchain: Path) -> None:
+    import rattler
+
+    glibc = ".".join(map(str, GLIBC))
+    specs = [f"python {PYTHON}.*", f"sysroot_linux-64 {glibc}.*", "patchelf", "libstdcxx"]
+
+    async def install() -> None:
+        records = await rattler.solve(
+            ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(records, target_prefix=toolchain, show_progress=False)
+
+    try:
+        asyncio.run(install())
+    except Exception as error:  # rattler's errors share no base class
+        raise RE2Error(
+            f"TFX needs Python {PYTHON} on glibc {glibc}, and fetching them from conda-forge "
+            f"failed: {error}. Check the network and run the command again."
+        ) from error
+
+
+def _link_to_own_glibc(python: Path, toolchain: Path) -> None:
+    # A folder of its own, so that no other program and no other library picks these up.
+    glibc = toolchain / "glibc"
+    glibc.mkdir()
+    sysroot = toolchain / "x86_64-conda-linux-gnu" / "sysroot" / "lib64"
+    for pattern in _GLIBC_PARTS:
+        for library in sysroot.glob(pattern):
+            shutil.copy(library, glibc)
+    # The interpreter may be a hard link into the package cache: patch a copy.
+    patched = shutil.copy(python, python.with_name("python.patched"))
+    subprocess.run(
+        [
+            toolchain / "bin" / "patchelf",
+            *("--set-interpreter", glibc / "ld-linux-x86-64.so.2"),
+            *("--force-rpath", "--set-rpath", f"{glibc}:$ORIGIN/../lib"),
+            patched,
+        ],
+        check=True,
+    )
+    os.replace(patched, python)
 
 
 def create_venv(venv: Path, toolchain: Path, requirements: Sequence[str]) -> None:

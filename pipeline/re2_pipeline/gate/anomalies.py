@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from re2_core.config import Settings
-from re2_core.errors import RefusedError
-from re2_core.pairs.labels import label_key, listed
-from re2_pipeline.data.summary import DataSummary, FileSummary
+from re2_keras.config import Settings
+from re2_keras.data.labels import label_key, listed
+from re2_keras.errors import RefusedError
+from re2_pipeline.data.spans import DataSummary, FileSummary
 from re2_pipeline.settings import AnomalyKind
 
 _LEAST_RISE = 0.02

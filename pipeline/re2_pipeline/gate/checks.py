@@ -1,14 +1,127 @@
-"""The bars that a model's metrics must clear."""
+"""The checks that a model must pass, overall and on each slice, and their verdict."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
+from typing import Self
 
-from re2_pipeline.gate.verdict import Check, Slice, Verdict
+from pydantic import computed_field
+
+from re2_keras.config import Settings, TaskName
+from re2_keras.data.labels import label_key
+from re2_keras.data.pair import Pair
 from re2_pipeline.settings import Gate
+
+BY_LENGTH, BY_LABEL = "length_slice", "label_slice"
+
+_LENGTHS = (0, 32, 64, 128, 256)
+_LENGTH_NAMES = ("0-31", "32-63", "64-127", "128-255", "256 or more")
+_THIRDS = ("low", "middle", "high")
 
 LEAST_SLICE_TO_BLOCK = 100
 
 _ROUNDING = 1e-9
 _CHANGES_OF_MEANING = {"drift", "task", "positive-label", "new-label", "missing-label"}
+
+
+class Check(Settings):
+    """`value` is `None` if it could not be measured."""
+
+    name: str
+    metric: str
+    value: float | None
+    needs: float
+    reason: str
+    passed: bool
+    at_most: bool = False
+
+    def describe(self) -> str:
+        outcome = "passed" if self.passed else "FAILED"
+        return f"{outcome}  {self.name}: {self._has}, needs {self._bar} ({self.reason})"
+
+    def refusal(self) -> str:
+        if self.value is None:
+            return f"it fails the {self.name} check: {self.reason}"
+        return (
+            f"its {self.metric} of {self.value:.4f} fails the {self.name} check, "
+            f"which needs {self._bar}"
+        )
+
+    @property
+    def _bar(self) -> str:
+        return f"{'at most ' if self.at_most else ''}{self.needs:.4f}"
+
+    @property
+    def _has(self) -> str:
+        return "no answer" if self.value is None else f"{self.metric} {self.value:.4f}"
+
+
+class Slice(Settings):
+    """`size` counts what the metric averages over, such as queries."""
+
+    name: str
+    metric: str
+    value: float
+    baseline: float | None
+    size: int
+    can_block: bool
+
+    def describe(self) -> str:
+        baseline = "" if self.baseline is None else f", was {self.baseline:.4f}"
+        weight = "" if self.can_block or self.baseline is None else "; cannot block"
+        return f"{self.name}: {self.metric} {self.value:.4f}{baseline} (of {self.size:,}{weight})"
+
+
+class Verdict(Settings):
+    model_config = Settings.model_config | {"extra": "ignore"}
+
+    model: str
+    metric: str
+    value: float
+    baseline: float | None
+    examples: int
+    checks: list[Check]
+    slices: list[Slice]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def blessed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    def with_check(self, check: Check) -> Self:
+        others = [other for other in self.checks if other.name != check.name]
+        return self.model_copy(update={"checks": [*others, check]})
+
+    def describe(self) -> str:
+        return "\n  ".join(
+            [
+                f"Gate: {self.metric} {self.value:.4f} on {self.examples:,} pairs",
+                *(f"        {part.describe()}" for part in self.slices),
+                *(check.describe() for check in self.checks),
+            ]
+        )
+
+    def refusal(self) -> str:
+        return " and ".join(check.refusal() for check in self.checks if not check.passed)
+
+
+def slices_of(pair: Pair, task: TaskName, scale: tuple[float, float] | None) -> dict[str, str]:
+    # A query's candidates have to stay together.
+    characters = len(pair.text_a) + (0 if task == "ranking" else len(pair.text_b))
+    return {
+        BY_LENGTH: f"{_LENGTH_NAMES[bisect_right(_LENGTHS, characters) - 1]} characters",
+        BY_LABEL: f"label {_label_slice(pair.label or '', scale)}",
+    }
+
+
+def _label_slice(label: str, scale: tuple[float, float] | None) -> str:
+    if scale is None:
+        return label_key(label)
+    lowest, highest = scale
+    try:
+        share = (float(label) - lowest) / ((highest - lowest) or 1)
+    except ValueError:  # a held-out file's stray word, which the survey goes on to refuse
+        return label
+    return _THIRDS[bisect_right((1 / 3, 2 / 3), share)]
 
 
 def floor_check(gate: Gate, metric: str, value: float, guessing: float, margin: float) -> Check:

@@ -4,18 +4,19 @@ Compiled pipelines name these steps and their inputs, so both must stay as they 
 """
 
 import json
+import math
 import runpy
 import sys
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
-from re2_core.atomic import atomic_file
-from re2_core.console import say
-from re2_core.errors import RE2Error, RefusedError
-from re2_pipeline.history import Push, RunRecord, open_run
-from re2_pipeline.root import Root
-from re2_pipeline.run import run_node
-from re2_pipeline.runners import run_page
+from re2_keras.errors import RE2Error, RefusedError
+from re2_keras.utils.console import printable, say
+from re2_keras.utils.files import atomic_file
+from re2_pipeline.root.folder import Root
+from re2_pipeline.root.runs import Push, RunRecord, open_run
+from re2_pipeline.runners.local import run_node
 from re2_pipeline.runners.parameters import RunParameters
 from re2_pipeline.settings import PipelineSettings
 from re2_pipeline.storage import read_record
@@ -24,6 +25,49 @@ ENTRY_POINT = ("python", "-P", "-m", "re2_pipeline.runners.container")
 
 _TFX_ENTRY_POINT = "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor"
 _PUSHER = "re2_pipeline.components.pusher.Executor"
+
+
+def outcome(record: RunRecord) -> str:
+    if record.refusal:
+        return record.refusal
+    if record.version is None:
+        return "Nothing has been refused so far."
+    if record.is_new:
+        return f"Pushed version {record.version}."
+    return f"Version {record.version} is this model already, so nothing was pushed."
+
+
+def markdown(record: RunRecord) -> str:
+    title = "Accepted" if record.state == "unfinished" else record.state.capitalize()
+    sections = {
+        f"# {title}": outcome(record),
+        "## Gate": record.verdict.describe() if record.verdict else "",
+        "## Anomalies": "\n".join(f"{a.kind}: {a.description}" for a in record.anomalies),
+        "## Data": "\n".join(record.data.notes) if record.data else "",
+    }
+    # As code, because labels and file names are the user's text and must not become markup.
+    return "\n".join(
+        f"{heading}\n\n{textwrap.indent(printable(text), '    ')}\n"
+        for heading, text in sections.items()
+        if text
+    )
+
+
+def metrics(record: RunRecord) -> dict[str, float]:
+    values: dict[str, float | None] = {
+        "pairs": sum(file.pairs for file in record.data.files) if record.data else None,
+        "anomalies": len(record.anomalies),
+        "version": record.version,
+    }
+    if verdict := record.verdict:
+        values |= {
+            verdict.metric: verdict.value,
+            f"baseline_{verdict.metric}": verdict.baseline,
+            "floor": next((check.needs for check in verdict.checks if check.name == "floor"), None),
+            "gate_pairs": verdict.examples,
+            "blessed": int(verdict.blessed),
+        }
+    return {name: x for name, x in values.items() if x is not None and math.isfinite(x)}
 
 
 def node(executor_input: str) -> None:
@@ -46,19 +90,19 @@ def node(executor_input: str) -> None:
 
 def report(executor_input: str, page: str) -> None:
     record = _record(executor_input)
-    output = {"artifacts": {"metrics": {"artifacts": [{"metadata": run_page.metrics(record)}]}}}
+    output = {"artifacts": {"metrics": {"artifacts": [{"metadata": metrics(record)}]}}}
     output_file = json.loads(executor_input)["outputs"]["outputFile"]
-    for path, text in ((page, run_page.markdown(record)), (output_file, json.dumps(output))):
+    for path, text in ((page, markdown(record)), (output_file, json.dumps(output))):
         with atomic_file(path) as draft:
             draft.write_text(text, "utf-8")
-    say(run_page.markdown(record))
+    say(markdown(record))
 
 
 def accept(executor_input: str) -> None:
     record = _record(executor_input)
     if record.refusal:
         raise RefusedError(record.refusal)
-    say(run_page.outcome(record))
+    say(outcome(record))
 
 
 def vertex(root: str, *arguments: str) -> None:

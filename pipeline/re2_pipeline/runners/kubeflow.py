@@ -10,13 +10,11 @@ import yaml
 from google.protobuf.json_format import MessageToDict
 from kfp import dsl, kubernetes
 
-from re2_core.atomic import atomic_file
+from re2_keras.utils.files import atomic_file
 from re2_pipeline.definition import build_pipeline
-from re2_pipeline.metadata import PASSWORD_VARIABLE
-from re2_pipeline.root import Root
+from re2_pipeline.root.folder import PASSWORD_VARIABLE, Root
 from re2_pipeline.runners.container import ENTRY_POINT
-from re2_pipeline.runners.parameters import RunParameters
-from re2_pipeline.runners.pods import TRAINER, Pods
+from re2_pipeline.runners.parameters import TRAINER, Pods, RunParameters
 from re2_pipeline.settings import MODEL_NAME, PipelineSettings
 
 _SECRET = {"password": PASSWORD_VARIABLE}

@@ -1,63 +1,129 @@
-"""Runs the training pipeline's nodes in this process, and keeps the run's record."""
+"""Runs the pipeline on this machine: all of it, or one node for a cluster's container."""
 
-from contextlib import suppress
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tfx.orchestration.pipeline import Pipeline
+from re2_keras.errors import RE2Error, UsageError
+from re2_keras.utils.console import console, say
+from re2_keras.utils.imports import long_lived_objects
+from re2_pipeline import storage
+from re2_pipeline.data.spans import find_sources
+from re2_pipeline.data.survey import survey_here
+from re2_pipeline.root.folder import Root, check_connection
+from re2_pipeline.root.runs import RunRecord, new_run_id, open_run
+from re2_pipeline.settings import Data, PipelineSettings
 
-from re2_core.console import say
-from re2_pipeline.components.data_gate import Findings
-from re2_pipeline.components.serving_check import Probe
-from re2_pipeline.data.summary import DataSummary
-from re2_pipeline.gate.anomalies import DataRefusedError
-from re2_pipeline.gate.verdict import Verdict
-from re2_pipeline.history import Push, RunRecord, open_run
-from re2_pipeline.root import Root
-from re2_pipeline.runners.launcher import NodeLauncher
-from re2_pipeline.storage import read_record
+if TYPE_CHECKING:
+    from re2_pipeline.runners.launcher import Run
+
+# Data of up to this size is read sooner than TFX is imported.
+_BYTES_TO_CHECK_FIRST = 10 * 2**20
 
 
-class Run:
-    def __init__(self, pipeline: Pipeline, root: Root, run_id: str) -> None:
-        self._record = open_run(root, run_id)
-        self._root, self._launcher = root, NodeLauncher(pipeline, run_id)
-
-    def launch_all(self) -> RunRecord:
-        with suppress(DataRefusedError):
-            for name in self._launcher.names:
-                self.launch(name)
-        return self._record
-
-    def launch(self, name: str) -> RunRecord:
-        record = self._record
-        record.error = None
-        record.save(self._root)
+@contextmanager
+def libraries_logged_to(path: Path) -> Iterator[None]:
+    """An unexpected error becomes a sentence that names the log, which has its traceback."""
+    # By descriptor, since C++ code and child processes write there directly.
+    _flush()
+    saved = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    with path.open("a") as log, open(saved[2], "w", closefd=False) as terminal:
+        for descriptor in saved:
+            os.dup2(log.fileno(), descriptor)
+        console.file = terminal
+        handler = logging.StreamHandler(log)
+        handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+        logging.root.addHandler(handler)
+        logging.root.setLevel(logging.INFO)
         try:
-            record.steps[name], outputs = self._launcher.launch(name)
-            self._take_note(name, outputs)
-        except DataRefusedError as refusal:
-            record.anomalies, record.refusal = refusal.anomalies, str(refusal)
+            yield
+        except RE2Error:
             raise
         except Exception as error:
-            record.error = f"{name}: {str(error).strip() or type(error).__name__}"[:500]
-            raise
+            traceback.print_exc()
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise RE2Error(f"The pipeline failed ({cause:.300}). The log is {path}.") from error
         finally:
-            record.save(self._root)
-        return record
+            _flush()
+            logging.root.removeHandler(handler)
+            console.file = sys.stderr
+            for descriptor, original in saved.items():
+                os.dup2(original, descriptor)
+    for original in saved.values():
+        os.close(original)
 
-    def _take_note(self, name: str, outputs: dict[str, str]) -> None:
-        record = self._record
-        if name == "ExampleGen":
-            record.data = read_record(outputs["examples"], DataSummary)
-            say("\n".join(record.data.notes))
-        elif name == "DataGate":
-            record.anomalies = read_record(outputs["findings"], Findings).allowed
-            for anomaly in record.anomalies:
-                say(f"Allowed, {anomaly.kind}: {anomaly.description}")
-        elif name == "Evaluator":
-            record.verdict = read_record(outputs["blessing"], Verdict)
-        elif name == "ServingCheck" and record.verdict:
-            if check := read_record(outputs["blessing"], Probe).check:
-                record.verdict = record.verdict.with_check(check)
-        elif name == "Pusher":
-            push = read_record(outputs["pushed_model"], Push)
-            record.version, record.is_new, record.refusal = push.version, push.is_new, push.refusal
+
+def _flush() -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
+def run_pipeline(settings: PipelineSettings, root: Root) -> RunRecord:
+    """Returns the run's record, whose `refusal` says why nothing was pushed, if nothing was.
+
+    Example:
+        ```python
+        run = run_pipeline(PipelineSettings(data=Data(train="pairs.tsv")), Root("runs/pairs"))
+        print(run.state, run.version, run.refusal)
+        ```
+    """
+    settings = settings.model_copy(update={"data": _with_absolute_paths(settings)})
+    run_id = new_run_id()
+    with _recording_failure(root, run_id):
+        settings.devices.cluster()  # raises now for a wrong TF_CONFIG
+        _check_small_data(settings)
+    with root.claimed():
+        log = root.logs / f"{run_id}.log"
+        say(f"RunFlags TFX. The libraries' log is {log}")
+        with libraries_logged_to(log):
+            return _start(settings, root, run_id).launch_all()
+
+
+def run_node(settings: PipelineSettings, root: Root, run_id: str, name: str) -> RunRecord:
+    """Raises `RefusedError` at the node that refuses the data."""
+    with root.claimed(wait=True):
+        return _start(settings, root, run_id).launch(name)
+
+
+def _start(settings: PipelineSettings, root: Root, run_id: str) -> "Run":
+    # Or this process would take all of a GPU's memory from the Trainer's own.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    with _recording_failure(root, run_id):
+        with long_lived_objects():
+            check_connection(settings.metadata)
+            from re2_pipeline.definition import build_pipeline
+            from re2_pipeline.runners.launcher import Run
+
+        return Run(build_pipeline(settings, root), root, run_id)
+
+
+@contextmanager
+def _recording_failure(root: Root, run_id: str) -> Iterator[None]:
+    """So that the status shows a night that failed before any node began."""
+    try:
+        yield
+    except RE2Error as error:
+        with suppress(UsageError):  # there may be no root yet
+            root.check_exists()
+            open_run(root, run_id).model_copy(update={"error": str(error)}).save(root)
+        raise
+
+
+def _with_absolute_paths(settings: PipelineSettings) -> Data:
+    paths = settings.data.model_dump(include={"train", "validation", "gate"}, exclude_none=True)
+    return settings.data.model_copy(update={k: storage.absolute(v) for k, v in paths.items()})
+
+
+def _check_small_data(settings: PipelineSettings) -> None:
+    """ExampleGen would find the same mistakes, but only after TFX has started."""
+    data = settings.data
+    if any(storage.is_uri(path or "") for path in (data.train, data.validation, data.gate)):
+        return
+    paths = [source.path for source in find_sources(data)]
+    if sum(map(os.path.getsize, filter(os.path.isfile, paths))) <= _BYTES_TO_CHECK_FIRST:
+        survey_here(data, settings.config)

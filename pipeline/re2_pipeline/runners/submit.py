@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from re2_core.errors import ServerError, UsageError
+from re2_keras.errors import ServerError, UsageError
 from re2_pipeline.runners.parameters import RunParameters
 from re2_pipeline.settings import Data, PipelineSettings
 

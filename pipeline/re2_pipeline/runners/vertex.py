@@ -7,11 +7,11 @@ import yaml
 from kfp.pipeline_spec.pipeline_spec_pb2 import PipelineDeploymentConfig
 from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as runner
 
-from re2_core.atomic import atomic_file
+from re2_keras.utils.files import atomic_file
 from re2_pipeline.definition import build_pipeline
-from re2_pipeline.root import Root
+from re2_pipeline.root.folder import Root
 from re2_pipeline.runners.container import ENTRY_POINT
-from re2_pipeline.runners.pods import TRAINER, Pods
+from re2_pipeline.runners.parameters import TRAINER, Pods
 from re2_pipeline.settings import PipelineSettings
 
 _Resources = PipelineDeploymentConfig.PipelineContainerSpec.ResourceSpec

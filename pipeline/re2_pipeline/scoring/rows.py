@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from re2_core.config import Settings
-from re2_core.pairs.options import FOR_IDS, Columns, ReadOptions
-from re2_core.pairs.pair import Pair
-from re2_core.pairs.reader import PairReader
-from re2_core.results import Match
+from re2_keras.config import Settings
+from re2_keras.data.pair import FOR_IDS, Columns, Pair, ReadOptions
+from re2_keras.data.reader import PairReader
+from re2_keras.results import Match
 from re2_pipeline import storage
 
 
@@ -21,7 +20,7 @@ class Unlabelled(Settings):
     def read(self, path: str) -> Iterator[Pair]:
         with storage.fetched(path) as file:
             yield from PairReader(
-                file, self.options, labelled=False, remembered=self.columns, advice=FOR_IDS
+                file, self.options, labelled=False, remembered=self.columns, flags=FOR_IDS
             )
 
 

@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from re2_core.console import say
-from re2_core.errors import UsageError
-from re2_core.imports import long_lived_objects
-from re2_core.model_folder import remembered_columns
-from re2_core.pairs.options import ReadOptions
+from re2_keras.data.pair import ReadOptions
+from re2_keras.data.reader import remembered_columns
+from re2_keras.errors import UsageError
+from re2_keras.utils.console import say
+from re2_keras.utils.imports import long_lived_objects
 from re2_pipeline import storage
 from re2_pipeline.data.spans import files_in
-from re2_pipeline.history import new_run_id
-from re2_pipeline.logs import libraries_logged_to
-from re2_pipeline.root import Root
+from re2_pipeline.root.folder import Root
+from re2_pipeline.root.runs import new_run_id
+from re2_pipeline.runners.local import libraries_logged_to
 from re2_pipeline.scoring.rows import Scored, Unlabelled
 
 
@@ -43,14 +43,14 @@ def scoring(
     """Yields the version that answered, and its answer for each row of each file, in order."""
     run_id = f"score-{new_run_id()}"
     log = root.logs / f"{run_id}.log"
-    say(f"Running TFX. The libraries' log is {log}")
+    say(f"RunFlags TFX. The libraries' log is {log}")
     # In the root, which Beam's workers can reach.
     with (
         tempfile.TemporaryDirectory(prefix=".score-", dir=root.path) as scratch,
         libraries_logged_to(log),
     ):
         with long_lived_objects():
-            from re2_pipeline.scoring.inference import infer
+            from re2_pipeline.scoring.bulk_inference import infer
 
         outputs = os.path.join(artifacts or scratch, run_id)
         yield infer(unlabelled, root, Path(scratch), outputs, beam)

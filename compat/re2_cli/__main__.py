@@ -1,0 +1,3 @@
+from re2_keras.__main__ import main
+
+main()

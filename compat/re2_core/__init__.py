@@ -1,0 +1,1 @@
+"""Forwards two names that users copied from an earlier `examples/demo.py`."""

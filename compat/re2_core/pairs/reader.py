@@ -1,0 +1,3 @@
+from re2_keras.data.reader import PairReader
+
+__all__ = ["PairReader"]

@@ -1,0 +1,1 @@
+"""The Trainer's work, which needs no TFX."""

@@ -1,0 +1,137 @@
+"""The Trainer's work, which needs no TFX, so that other processes and machines can share it.
+
+A strategy must be made before TensorFlow starts, so the Trainer runs this module in a new process
+as the chief. `re2 pipeline worker` runs the other workers.
+"""
+
+import math
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing, suppress
+
+import tensorflow as tf
+
+from re2_keras.config import Devices, Settings
+from re2_keras.errors import RE2Error, UsageError
+from re2_keras.export.saved_model import export_saved_model
+from re2_keras.inference.trained_model import load_trained_model, save_trained_model
+from re2_keras.report.evaluate import record_dev_results
+from re2_keras.training.checkpoints import Checkpoints, make_folder
+from re2_keras.training.distribution import Distribution, distribution_for
+from re2_keras.training.fit import RunContext, fit
+from re2_keras.utils.console import console, say
+from re2_pipeline.storage import fetched, stored
+from re2_pipeline.training.blocks import RecordBlocks
+
+_PAIRS_IN_REPORT = 5000
+
+_ERROR = "Error: "
+_POLL_SECONDS = 0.5
+
+
+class Job(Settings):
+    """Every location may be a URI."""
+
+    devices: Devices
+    untrained: str
+    train_files: list[str]
+    dev_files: list[str]
+    checkpoints: str
+    tensorboard: str
+    matcher: str
+    export: str
+
+    def run(self, distribution: Distribution) -> None:
+        with fetched(self.untrained) as folder:
+            trained = load_trained_model(folder)
+        context = RunContext(distribution, Checkpoints(self.checkpoints), self.tensorboard)
+        with (
+            closing(RecordBlocks(self.train_files, trained.task)) as train,
+            closing(RecordBlocks(self.dev_files, trained.task)) as dev,
+        ):
+            scored, shown = fit(trained, train, dev, context), dev.sample(_PAIRS_IN_REPORT)
+        if not distribution.cluster.is_chief:
+            return
+        record_dev_results(trained, scored, shown)
+        with stored(self.matcher) as folder:
+            save_trained_model(trained, folder)
+        with stored(self.export) as folder:
+            export_saved_model(trained, folder)
+        context.clear_checkpoints()
+
+
+def job_file(checkpoints: str) -> str:
+    """Exists while the Trainer waits for, or works with, other processes."""
+    return os.path.join(checkpoints, "job.json")
+
+
+def run_in_child(job: Job) -> None:
+    """The child's messages and its error become this process's."""
+    path, failure = job_file(job.checkpoints), None
+    make_folder(job.checkpoints)
+    with tf.io.gfile.GFile(f"{path}.partial", "w") as draft:
+        draft.write(job.model_dump_json())
+    tf.io.gfile.rename(f"{path}.partial", path, overwrite=True)
+    # The child imports from where this process does, and not from the current folder.
+    command, pipe = [sys.executable, "-P", "-m", __name__, path], subprocess.PIPE
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    try:
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env, encoding="utf-8") as child:
+            for line in map(str.rstrip, child.stdout or ()):
+                if line.startswith(_ERROR):
+                    failure = line.removeprefix(_ERROR)
+                else:
+                    say(line)
+            status = child.wait()
+    finally:
+        with suppress(tf.errors.NotFoundError):
+            tf.io.gfile.remove(path)
+    if failure:
+        raise (UsageError if status == UsageError.exit_status else RE2Error)(failure)
+    if status:
+        raise RuntimeError(f"the training process ended with status {status}")
+
+
+def work(checkpoints: str, devices: Devices, timeout: float | None) -> None:
+    """Waits for the Trainer, and does one job with it."""
+    path, deadline = job_file(checkpoints), time.monotonic() + (timeout or math.inf)
+    say("Waiting for the Trainer.")
+    while not tf.io.gfile.exists(path):
+        if time.monotonic() > deadline:
+            raise RE2Error(
+                f"No Trainer asked for workers in {timeout:g} s. Check --root, and that "
+                "`re2 pipeline run` has TF_CONFIG; a cached Trainer needs no workers."
+            )
+        time.sleep(_POLL_SECONDS)
+    distribution = distribution_for(devices)
+    # Only now: a file that a killed run left has been replaced by the time its successor joins.
+    _read(path).run(distribution)
+
+
+def _read(path: str) -> Job:
+    with tf.io.gfile.GFile(path) as file:
+        return Job.model_validate_json(file.read())
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def _main(path: str) -> int:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    with open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as console.file:
+        try:
+            job = _read(path)
+            job.run(distribution_for(job.devices))
+        except RE2Error as error:
+            say(_ERROR + " ".join(str(error).split()))
+            return error.exit_status
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(_main(sys.argv[1]))

@@ -1,3 +1,0 @@
-from re2_cli.main import main
-
-main()

@@ -1,1 +1,0 @@
-"""What needs no TensorFlow: reading pairs, settings, metrics, results and errors."""

@@ -1,1 +1,0 @@
-"""Makes pairs for a teacher to label, and gets its scores. Needs no TensorFlow."""

@@ -1,1 +1,0 @@
-"""From a file, a DataFrame or rows to pairs of texts."""

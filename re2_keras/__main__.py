@@ -1,0 +1,70 @@
+"""`re2`: gathers the commands, and turns a known error into a sentence and an exit status."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+import re2_pipeline.cli
+import re2_serving.cli
+from re2_keras.cli import check, explain, predict, train
+from re2_keras.errors import RE2Error
+from re2_keras.utils.console import say
+
+app = typer.Typer(
+    help="Train, judge and serve a model that tells how two texts relate.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    check.check,
+    train.train,
+    train.distill,
+    predict.evaluate,
+    predict.predict,
+    explain.explain,
+    predict.export,
+    re2_serving.cli.serve,
+    re2_serving.cli.query,
+):
+    app.command()(command)
+app.add_typer(re2_pipeline.cli.app, name="pipeline")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("re2-keras"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A legacy locale's encoding cannot spell every text, and JSON is always UTF-8.
+        encoding = "utf-8" if "--json" in sys.argv else None
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    try:
+        app(prog_name="re2")
+    except RE2Error as error:
+        say(f"Error: {error}")
+        sys.exit(error.exit_status)
+    except OSError as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

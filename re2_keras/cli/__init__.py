@@ -1,0 +1,1 @@
+"""The library's commands. Each checks its input before it imports TensorFlow."""

@@ -1,0 +1,73 @@
+"""`re2 check`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from re2_keras.cli import options
+from re2_keras.data.pair import Pair
+from re2_keras.data.writer import to_json
+from re2_keras.errors import DataError
+from re2_keras.utils.console import printable
+from re2_keras.utils.imports import import_tensorflow
+
+if TYPE_CHECKING:
+    from re2_keras.audit.audit import Tokens
+    from re2_keras.config import Config
+
+
+def check(
+    file: options.PairsFile,
+    validation: options.Validation = None,
+    task: options.Task = None,
+    positive_label: options.PositiveLabel = None,
+    tokens: Annotated[
+        bool, typer.Option("--tokens", help="Load the tokenizer and count unknown tokens.")
+    ] = False,
+    embeddings: options.EmbeddingsSource = None,
+    text_a: options.TextA = None,
+    text_b: options.TextB = None,
+    label: options.Label = None,
+    group: options.Group = None,
+    encoding: options.Encoding = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say how a file is read, and what in it would stop or spoil training."""
+    from re2_keras.audit.audit import Rows, audit_pairs
+    from re2_keras.audit.messages import audit_lines, warnings_of
+    from re2_keras.config import resolve_config
+    from re2_keras.data.pair import ReadOptions
+    from re2_keras.data.reader import PairReader
+
+    config = resolve_config(task=task, positive_label=positive_label, embeddings=embeddings)
+    reading = ReadOptions(text_a, text_b, label, group, encoding)
+    reader = PairReader(file, reading)
+    train, held_out = Rows(reader.read(), reader.skipped), None
+    if validation is not None:
+        other = PairReader(validation, reading, remembered=reader.columns)
+        held_out = Rows(other.read(), other.skipped)
+
+    audit = audit_pairs(config, train, held_out)
+    if tokens or embeddings:
+        audit.tokens = _count_tokens(config, train.pairs)
+    if as_json:
+        print(to_json(asdict(audit) | {"warnings": warnings_of(audit)}))
+    else:
+        print(printable("\n".join(audit_lines(audit))))
+    if audit.problems:
+        raise DataError(" ".join(audit.problems))
+
+
+def _count_tokens(config: "Config", pairs: Sequence[Pair]) -> "Tokens":
+    import_tensorflow()
+    from re2_keras.audit.audit import Tokens
+    from re2_keras.text.embeddings import choose_embeddings
+    from re2_keras.text.tokenizer import count_tokens
+
+    texts = [text for pair in pairs for text in pair[:2]]
+    source, tokenizer, _ = choose_embeddings(config, texts)
+    counts = count_tokens(tokenizer, texts)
+    share = round(counts.unknown_share, 6)
+    return Tokens(source, counts.tokens, counts.unknown, share, counts.truncated)

@@ -1,0 +1,150 @@
+"""Arguments and options that several commands take."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from re2_keras.data.pair import ReadOptions
+from re2_keras.presets import PRESETS
+
+if TYPE_CHECKING:
+    from re2_keras.config import Config, Devices
+
+_COLUMN = "column: its name, or its position from 1."
+
+PairsFile = Annotated[Path, Argument(metavar="FILE", help="A file of text pairs.")]
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that training wrote.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON on standard output.")]
+
+TextA = Annotated[str | None, Option(metavar="COLUMN", help=f"The first text's {_COLUMN}")]
+TextB = Annotated[str | None, Option(metavar="COLUMN", help=f"The second text's {_COLUMN}")]
+Label = Annotated[str | None, Option("--label", metavar="COLUMN", help=f"The label's {_COLUMN}")]
+Group = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column of pairs that belong together.")
+]
+Id = Annotated[
+    str | None, Option("--id", metavar="COLUMN", help="A column of ids to keep with the results.")
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The file's text encoding.")]
+
+Validation = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Pairs for early stopping. Default: a tenth of the training file."),
+]
+Preset = Annotated[
+    str | None, Option(metavar="NAME", help=f"One of {', '.join(PRESETS)}. Default: base.")
+]
+ConfigFile = Annotated[
+    Path | None, Option(metavar="FILE", help="YAML settings, which override the preset.")
+]
+EmbeddingsSource = Annotated[
+    str | None,
+    Option(
+        metavar="SOURCE",
+        help="A WordPiece model's name or folder, a file of word vectors, or `none` to learn "
+        "vectors with no network. Default: by the texts' script.",
+    ),
+]
+Task = Annotated[
+    str | None,
+    Option(metavar="NAME", help="classification, regression or ranking. Default: by the labels."),
+]
+Symmetric = Annotated[bool, Option("--symmetric", help="Make the texts' order not matter.")]
+PositiveLabel = Annotated[
+    str | None, Option(metavar="LABEL", help="The label whose probability is the score.")
+]
+Epochs = Annotated[int | None, Option(help="The most passes to make. Default: by the data's size.")]
+MaxSteps = Annotated[
+    int | None, Option(metavar="N", help="Train for so many batches, in place of --epochs.")
+]
+Init = Annotated[
+    Path | None,
+    Option(metavar="MODEL", help="Fine-tune this earlier model. Its labels may be other ones."),
+]
+Seed = Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")]
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Spreads each parameter whose type is a dataclass into that class's fields, as options."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        parameter.name: parameter.annotation
+        for parameter in parameters
+        if dataclasses.is_dataclass(parameter.annotation)
+    }
+
+    @functools.wraps(command)
+    def spread(**values: Any) -> None:
+        for name, group in groups.items():
+            members = {member.name: values.pop(member.name) for member in _members(group)}
+            values[name] = group(**members)
+        command(**values)
+
+    flat = [
+        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for parameter in parameters
+        for member in (_members(parameter.annotation) if parameter.name in groups else [parameter])
+    ]
+    spread.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return spread
+
+
+def _members(group: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(group).parameters.values())
+
+
+@dataclass(frozen=True)
+class Reading:
+    text_a: TextA = None
+    text_b: TextB = None
+    label: Label = None
+    group: Group = None
+    encoding: Encoding = None
+
+    def options(self) -> ReadOptions:
+        return ReadOptions(**vars(self))
+
+
+@dataclass(frozen=True)
+class Training:
+    preset: Preset = None
+    config: ConfigFile = None
+    task: Task = None
+    symmetric: Symmetric = False
+    embeddings: EmbeddingsSource = None
+    positive_label: PositiveLabel = None
+    epochs: Epochs = None
+    max_steps: MaxSteps = None
+    seed: Seed = None
+
+    def resolved(self, init: Path | None = None) -> "Config":
+        from re2_keras.config import resolve_config
+
+        return resolve_config(init=init, **vars(self))
+
+
+@dataclass(frozen=True)
+class Hardware:
+    strategy: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="auto (the local GPUs, or the cluster in TF_CONFIG), one-device, mirrored, "
+            "multi-worker or tpu.",
+        ),
+    ] = "auto"
+    tpu: Annotated[
+        str | None, Option(metavar="ADDRESS", help="The TPU to use; `local` on a TPU VM.")
+    ] = None
+
+    def devices(self) -> "Devices":
+        from re2_keras.config import Devices, validated
+
+        return validated(Devices, vars(self))

@@ -1,0 +1,149 @@
+"""`re2 predict`, `re2 evaluate` and `re2 export`."""
+
+import os
+import shlex
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from re2_keras.cli import options
+from re2_keras.data.pair import Pair, unzip_texts
+from re2_keras.data.writer import FORMATS, check_destination, deliver, print_metrics
+from re2_keras.model_folder import (
+    EXPORT_FILES,
+    ONNX_FILES,
+    SAVED_MODEL,
+    ExportFormat,
+    Precision,
+    find_versions,
+    is_version_name,
+    read_manifest,
+)
+from re2_keras.utils.console import say
+from re2_keras.utils.files import check_replaceable
+from re2_keras.utils.imports import import_tensorflow
+
+if TYPE_CHECKING:
+    from re2_keras.results import Match
+
+_PAIRS_IN_MEMORY = 8192
+
+
+def predict(
+    model: options.ModelFolder,
+    file: options.PairsFile,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help=FORMATS)] = None,
+    text_a: options.TextA = None,
+    text_b: options.TextB = None,
+    id_column: options.Id = None,
+    encoding: options.Encoding = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Give one result for each row of a file, in order. The file needs no labels."""
+    from re2_keras.data.pair import FOR_IDS, ReadOptions
+    from re2_keras.data.reader import PairReader, remembered_columns
+
+    reading = ReadOptions(text_a, text_b, None, id_column, encoding)
+    reader = PairReader(
+        file, reading, labelled=False, remembered=remembered_columns(model), flags=FOR_IDS
+    )
+    if output is not None:
+        check_destination(output, [file])
+    say(f"{reader.name}: {reader.describe()}")
+    deliver(_answers(model, reader), output, as_json, with_id=id_column is not None)
+
+
+def _answers(model: Path, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, "Match"]]:
+    import_tensorflow()
+    from re2_keras import Matcher
+    from re2_keras.text.tokenizer import TokenCounts, count_tokens, say_what_is_lost
+
+    matcher, remaining, counts = Matcher.load(model), iter(pairs), TokenCounts()
+    while chunk := list(islice(remaining, _PAIRS_IN_MEMORY)):
+        yield from zip(chunk, matcher.predict(chunk), strict=True)
+        counts += count_tokens(matcher.tokenizer, chain(*unzip_texts(chunk)))
+    say_what_is_lost(counts, matcher.tokenizer.max_length)
+
+
+def evaluate(
+    model: options.ModelFolder,
+    file: options.PairsFile,
+    report: Annotated[
+        Path | None, typer.Option(metavar="PAGE", help="The page to write. Default: report.html.")
+    ] = None,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Write no page.")] = False,
+    text_a: options.TextA = None,
+    text_b: options.TextB = None,
+    label: options.Label = None,
+    group: options.Group = None,
+    encoding: options.Encoding = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Print a model's metrics on labelled pairs, and write a page of charts and mistakes."""
+    from re2_keras.data.pair import ReadOptions
+    from re2_keras.data.reader import PairReader, remembered_columns
+
+    reading = ReadOptions(text_a, text_b, label, group, encoding)
+    pairs = PairReader(file, reading, remembered=remembered_columns(model)).read()
+    page = None if no_report else report or _default_report()
+
+    import_tensorflow()
+    from re2_keras.inference.predictor import Predictor
+    from re2_keras.inference.trained_model import load_trained_model
+    from re2_keras.report.evaluate import evaluate_pairs
+
+    print_metrics(
+        evaluate_pairs(Predictor(load_trained_model(model)), pairs, str(file), page), as_json
+    )
+    if page is not None:
+        say(f"The report is in {page}.")
+
+
+def _default_report() -> Path | None:
+    from re2_keras.model_folder import REPORT
+    from re2_keras.report.page import is_our_page
+
+    page = Path(REPORT)
+    if os.access(".", os.W_OK) and (not page.exists() or is_our_page(page)):
+        return page
+    say(f"No report is written, since {page} here is not ours to write. Name a file with --report.")
+    return None
+
+
+def export(
+    model: options.ModelFolder,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Such as serving/re2/1.")],
+    format: Annotated[
+        ExportFormat, typer.Option(help="onnx writes model.onnx and tokenizer.json.")
+    ] = "saved-model",
+    precision: Annotated[
+        Precision, typer.Option(help="bfloat16 suits wide models, on a CPU that has it.")
+    ] = "float32",
+) -> None:
+    """Write a SavedModel to exactly DIR, for `re2 serve` or TF Serving; or an ONNX model."""
+    read_manifest(model)
+    check_replaceable(folder, ONNX_FILES if format == "onnx" else EXPORT_FILES)
+    replaces = (folder / SAVED_MODEL).exists()
+
+    import_tensorflow()
+    from re2_keras import Matcher
+
+    Matcher.load(model).export(folder, format=format, precision=precision)
+    say(f"Exported the model to {folder}.")
+    if format == "saved-model":
+        say(_how_to_serve(folder, replaces))
+
+
+def _how_to_serve(folder: Path, replaces: bool) -> str:
+    if not is_version_name(folder.name):
+        return "To serve it, make it a numbered version in a folder, such as serving/re2/1."
+    newest = max(find_versions(folder.parent))
+    way_out = f"export to {folder.parent / str(newest + 1)}"
+    if int(folder.name) < newest:
+        return f"Warning: a server takes the newest version, {newest}. To replace it, {way_out}."
+    if replaces:
+        return f"Warning: a running server will not load this version again. For that, {way_out}."
+    return f"Serve it with `re2 serve {shlex.quote(str(folder.parent))}`."

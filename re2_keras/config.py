@@ -1,0 +1,271 @@
+"""The settings of a training run, and the devices that it runs on."""
+
+import difflib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from re2_keras.errors import UsageError
+from re2_keras.model_folder import read_manifest
+from re2_keras.presets import preset_settings
+from re2_keras.utils.files import PathLike
+
+TaskName = Literal["classification", "regression", "ranking"]
+
+AUTO_EMBEDDINGS = "auto"
+LEARNED_EMBEDDINGS = "none"
+MAX_LENGTH = 256
+
+_RE2_ONLY = (
+    "num_blocks", "encoder_layers", "kernel_size", "encoder_activation", "residual", "alignment",
+    "fusion", "soft_match",
+)  # fmt: skip
+
+StrategyName = Literal["auto", "one-device", "mirrored", "multi-worker", "tpu"]
+
+
+_EXAMPLE = '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}'
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+SomeSettings = TypeVar("SomeSettings", bound=Settings)
+
+
+# Saved models are read through these classes, so a default here never changes: presets do.
+class Architecture(Settings):
+    """The arguments of `RE2` that do not depend on the data."""
+
+    family: Literal["re2", "esim"] = "re2"
+    embedding_dim: PositiveInt = 300
+    hidden_size: PositiveInt = 100
+    num_blocks: PositiveInt = 1
+    encoder_layers: PositiveInt = 2
+    kernel_size: PositiveInt = 3
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    encoder_activation: Literal["gelu", "relu"] = "gelu"
+    residual: Literal["augmented", "plain", "none"] = "augmented"
+    alignment: Literal["projected", "identity"] = "projected"
+    fusion: Literal["full", "simple"] = "full"
+    prediction: Literal["full", "absolute", "simple", "symmetric"] = "full"
+    exact_match: bool = False
+    soft_match: bool = False
+    trainable_embeddings: bool | None = None
+
+    def arguments(self) -> dict[str, Any]:
+        """For the constructor of the model's family."""
+        return self.model_dump(exclude={"family", *(_RE2_ONLY if self.family == "esim" else ())})
+
+    @model_validator(mode="after")
+    def _has_only_its_familys_settings(self) -> Self:
+        for name in _RE2_ONLY if self.family == "esim" else ():
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"ESIM has no `{name}`")
+        return self
+
+
+class Training(Settings):
+    """Counts are in examples, so that they keep their meaning at any batch size."""
+
+    learning_rate: PositiveFloat = 0.001
+    batch_size: PositiveInt = 64
+    epochs: PositiveInt | None = None
+    epochs_factor: PositiveFloat = 1.0
+    fine_tuning_factor: PositiveFloat = 0.2
+    max_steps: PositiveInt | None = None
+    patience: PositiveInt = 5
+    validate_every: PositiveInt | None = None
+    label_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    averaging: Annotated[float, Field(ge=0, le=1)] = 0.0
+    clip_norm: PositiveFloat = 5.0
+    schedule: Literal["linear", "staircase"] = "linear"
+    min_learning_rate: Annotated[float, Field(ge=0)] = 0.0
+    warmup_examples: Annotated[int, Field(ge=0)] = 0
+    decay_rate: Annotated[float, Field(gt=0, le=1)] = 1.0
+    decay_examples: PositiveInt = 256_000
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    xla: bool = False
+
+
+class Config(Settings):
+    version: Literal[1] = 1
+    preset: str = "base"
+    task: TaskName | None = None
+    embeddings: str = AUTO_EMBEDDINGS
+    encoded_embeddings: bool = False
+    max_length: Annotated[int, Field(ge=1, le=4096)] = MAX_LENGTH
+    positive_label: str | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    model: Architecture = Architecture()
+    training: Training = Training()
+
+    def with_training(self, **changes: Any) -> Self:
+        return self.model_copy(update={"training": self.training.model_copy(update=changes)})
+
+
+def resolve_config(
+    config: PathLike | Mapping[str, Any] | None = None,
+    *,
+    epochs: int | None = None,
+    max_steps: int | None = None,
+    symmetric: bool = False,
+    init: PathLike | None = None,
+    **options: Any,
+) -> Config:
+    """Layers `options` over `config` over the preset. An option that is `None` is not set.
+
+    With `init`, the preset is by default that model's, with the architecture that it has.
+    """
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, value in (("epochs", epochs), ("max_steps", max_steps)):
+        if value is not None:
+            given.setdefault("training", {})[name] = value
+    if symmetric:
+        given["model"] = {"prediction": "symmetric"}
+    chosen = _merged(_read(config), given)
+    inherited = {} if init is None else _inherited(init)
+    preset = chosen.get("preset", inherited.get("preset", "base"))
+    defaults = _merged(
+        preset_settings(preset), inherited if preset == inherited.get("preset") else {}
+    )
+    if isinstance(chosen.get("model"), Mapping) and chosen["model"].get("family") == "esim":
+        usual = defaults["model"].items()
+        defaults["model"] = {name: value for name, value in usual if name not in _RE2_ONLY}
+    return validated(Config, _merged(defaults, chosen))
+
+
+def validated(kind: type[SomeSettings], values: Mapping[str, Any]) -> SomeSettings:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise UsageError(" ".join(_explain(problem) for problem in error.errors())) from None
+
+
+def _inherited(model: PathLike) -> dict[str, Any]:
+    stored = validated(Config, read_manifest(model).get("config", {}))
+    return stored.model_dump(
+        include={"preset", "embeddings", "encoded_embeddings", "max_length", "model"}
+    )
+
+
+def _read(config: PathLike | Mapping[str, Any] | None) -> Mapping[str, Any]:
+    if config is None or isinstance(config, Mapping):
+        return config or {}
+    try:
+        # Scalars stay text until pydantic reads them, or the label `yes` would become `True`.
+        settings = yaml.load(Path(config).read_bytes(), yaml.BaseLoader) or {}
+    except OSError as error:
+        raise UsageError(f"Cannot read the config file {config}: {error.strerror}.") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UsageError(f"{config} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(settings, dict):
+        raise UsageError(f"{config} must hold lines of `name: value`, such as `preset: base`.")
+    if settings.get("version") == "1":
+        settings["version"] = 1
+    return _without_nulls(settings)
+
+
+def _without_nulls(settings: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _without_nulls(value) if isinstance(value, dict) else value
+        for name, value in settings.items()
+        if value not in ("", "~", "null")
+    }
+
+
+def _merged(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(lower)
+    for name, value in upper.items():
+        both_nest = isinstance(value, Mapping) and isinstance(lower.get(name), Mapping)
+        merged[name] = _merged(lower[name], value) if both_nest else value
+    return merged
+
+
+def _explain(problem: Any) -> str:
+    setting = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if not setting and problem["type"] == "value_error":
+        return f"{problem['ctx']['error']}."
+    if problem["type"] != "extra_forbidden":
+        return f"The setting `{setting}` cannot be {problem['input']!r:.60}. {problem['msg']}."
+    known = {
+        name: prefix + name
+        for prefix, section in (("", Config), ("model.", Architecture), ("training.", Training))
+        for name in section.model_fields
+    }
+    close = difflib.get_close_matches(str(problem["loc"][-1]), known, n=1)
+    hint = f"Did you mean `{known[close[0]]}`?" if close else "docs/training.md lists them all."
+    return f"There is no setting `{setting}`. {hint}"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """How many processes train together, and which of them this one is."""
+
+    size: int = 1
+    rank: int = 0
+
+    @property
+    def is_chief(self) -> bool:
+        return self.rank == 0
+
+
+class Devices(Settings):
+    strategy: StrategyName = "auto"
+    tpu: str | None = None
+
+    @model_validator(mode="after")
+    def _has_an_address_only_for_a_tpu(self) -> Self:
+        if self.tpu is not None and self.strategy != "tpu":
+            raise ValueError("--tpu needs --strategy tpu")
+        if self.strategy == "tpu" and not self.tpu:
+            raise ValueError("--strategy tpu needs --tpu ADDRESS, which is `local` on a TPU VM")
+        return self
+
+    def cluster(self) -> Cluster:
+        """This process's place by `TF_CONFIG`, if the strategy goes by that."""
+        if self.strategy not in ("auto", "multi-worker"):
+            return Cluster()
+        try:
+            cluster = _read_cluster(os.environ.get("TF_CONFIG") or "{}")
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise UsageError(
+                f"TF_CONFIG must name this process among workers with ports, as in {_EXAMPLE}. "
+                "To train on this machine alone, unset it or pass --strategy one-device."
+            ) from None
+        if cluster is None and self.strategy == "multi-worker":
+            raise UsageError(f"--strategy multi-worker needs TF_CONFIG, such as {_EXAMPLE}.")
+        return cluster or Cluster()
+
+
+def _read_cluster(text: str) -> Cluster | None:
+    config = json.loads(text)
+    jobs = config.get("cluster", {})
+    addresses = {
+        (job, index): address
+        for job in ("chief", "worker")
+        for index, address in enumerate(jobs.get(job, []))
+    }
+    if not addresses:
+        return None
+    if not all(address.rpartition(":")[2].isdigit() for address in addresses.values()):
+        raise ValueError("an address has no port")
+    task = config["task"]
+    return Cluster(len(addresses), list(addresses).index((task["type"], int(task["index"]))))

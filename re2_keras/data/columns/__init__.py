@@ -1,0 +1,1 @@
+"""From cells to their roles: header, texts, label and group."""

@@ -1,0 +1,180 @@
+"""Reads and splits what a model trains on, and refuses early what could not train."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from re2_keras.config import Config, TaskName
+from re2_keras.data.formats.encoding import is_utf8
+from re2_keras.data.formats.file import DataFile
+from re2_keras.data.labels import as_number, find_positive, label_key, listed
+from re2_keras.data.pair import TRAIN, Columns, Pair, ReadOptions, split_of, text_key, with_query
+from re2_keras.data.reader import PairReader, Source
+from re2_keras.data.task_choice import Tally, TaskChoice, choose_task
+from re2_keras.errors import DataError
+from re2_keras.utils.console import say
+
+
+def has_classes(task: TaskName | None, distinct_labels: int) -> bool:
+    return task == "classification" or (task == "ranking" and distinct_labels == 2)
+
+
+def positive_for(task: TaskName, labels: Mapping[str, int], requested: str | None) -> str | None:
+    if has_classes(task, len(labels)):
+        return find_positive(labels, requested)
+    if requested is not None:
+        raise DataError(
+            "--positive-label needs classes, and these labels are scores. Leave it out, or pass "
+            "--task classification."
+        )
+    return None
+
+
+def too_few_labels(labels: Mapping[str, int], trained_on: Iterable[str | None]) -> str | None:
+    """`trained_on` has the labels that are left once some are held back."""
+    if len(labels) < 2:
+        return (
+            f"Every pair has the label {listed(labels)}, and training needs at least two "
+            "classes. Add pairs of another class, or name another column with --label."
+        )
+    keys = (label_key(label or "") for label in trained_on)
+    first = next(keys, None)
+    if all(key == first for key in keys):
+        return (
+            "There are too few pairs: after holding some back, one class is left to train on. "
+            "Add pairs, or pass held-out ones with --validation."
+        )
+    return None
+
+
+def unknown_labels(
+    labels: Mapping[str, int], held_out: Iterable[str], task: TaskName
+) -> str | None:
+    known, numbers_pass = set(map(label_key, labels)), not has_classes(task, len(labels))
+    unknown = [
+        label
+        for label in held_out
+        if label_key(label) not in known and not (numbers_pass and as_number(label) is not None)
+    ]
+    if not unknown:
+        return None
+    return (
+        f"The held-out file has labels that the training pairs lack: {listed(unknown)}. "
+        "Correct the labels, or name another column with --label."
+    )
+
+
+def label_warnings(labels: Mapping[str, int], task: TaskName, *, grouped: bool) -> Iterator[str]:
+    if len(labels) < 2:
+        return
+    if not has_classes(task, len(labels)):
+        yield from _far_outliers(labels)
+        return
+    yield from _look_alikes(labels)
+    few = min(3, sum(labels.values()) / 100)
+    if stray := [label for label, count in labels.items() if count <= few]:
+        yield f"Hardly any pairs have {listed(stray)}. A mistyped label becomes a class."
+    if task == "classification" and len(labels) > 2:
+        if None not in map(as_number, labels):
+            yield "The labels are taken as classes. If they are scores, pass --task regression."
+        elif grouped:
+            yield "The groups only keep pairs together. To rank, give two labels, or numbers."
+
+
+def _look_alikes(labels: Iterable[str]) -> Iterator[str]:
+    """Not merged, since a saved model may have each of them as a class."""
+    first: dict[str, str] = {}
+    for label in labels:
+        if (twin := first.setdefault(text_key(label).rstrip(".。"), label)) != label:
+            yield (
+                f"{listed([twin, label])} are two classes, but differ only in a full stop, the "
+                "width of characters or how an accent is encoded. Spell them one way."
+            )
+
+
+def _far_outliers(labels: Mapping[str, int]) -> Iterator[str]:
+    """Such as 999 for "no answer". The extremes set the scale, so one squeezes all the rest."""
+    values = sorted(Counter(labels).elements(), key=float)
+    low, high = float(values[len(values) // 50]), float(values[-1 - len(values) // 50])
+    reach = 2 * (high - low)
+    if reach and (far := [x for x in labels if not low - reach <= float(x) <= high + reach]):
+        yield (
+            f"Nearly all labels are from {low:g} to {high:g}, but some are {listed(far)}, which "
+            "stretches the scale. If those are no scores, write `-` in their place."
+        )
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """`config` has the task filled in."""
+
+    config: Config
+    splits: dict[str, list[Pair]]
+    columns: Columns
+    encoding: str | None = None
+
+    def encoding_of(self, other: Source) -> str | None:
+        """The one that the user named, unless this other file is UTF-8, as those we write are."""
+        if self.encoding and isinstance(other, str | os.PathLike):
+            return None if is_utf8(DataFile(os.fspath(other))) else self.encoding
+        return None
+
+
+def read_training_data(
+    config: Config, source: Source, options: ReadOptions, held_out: Mapping[str, Source | None]
+) -> TrainingData:
+    """`held_out` names the other splits; one without a source is carved from `source`."""
+    reader = PairReader(source, options)
+    pairs = reader.read()
+    tally = Tally.of(pairs)
+    task = choose_task(tally, config.task)
+    carved = [split for split, given in held_out.items() if given is None]
+    splits: dict[str, list[Pair]] = {split: [] for split in (TRAIN, *held_out)}
+    for pair in for_task(pairs, task.name):
+        splits[split_of(pair, carved)].append(pair)
+    trained_on = (pair.label for pair in splits[TRAIN])
+    for note in check_training(reader.name, tally, trained_on, task, config):
+        say(note)
+
+    for split, given in held_out.items():
+        if given is None:
+            say(held_back(len(splits[split]), split))
+            continue
+        other = PairReader(given, options, remembered=reader.columns)
+        splits[split] = list(for_task(other.read(), task.name))
+        for note in check_held_out(other.name, Tally.of(splits[split]), tally, task.name):
+            say(note)
+    config = config.model_copy(update={"task": task.name})
+    return TrainingData(config, splits, reader.columns, options.encoding)
+
+
+def check_training(
+    source: str, tally: Tally, trained_on: Iterable[str | None], task: TaskChoice, config: Config
+) -> Iterator[str]:
+    """Raises if the labels cannot train, and yields what the user should know of them."""
+    labels = tally.labels
+    _refuse(source, too_few_labels(labels, trained_on))
+    yield f"Task: {task.name}, {'' if config.task else 'since '}{task.reason} (--task)."
+    positive_for(task.name, labels, config.positive_label)
+    for warning in label_warnings(labels, task.name, grouped=tally.grouped):
+        yield f"Warning: {warning}"
+
+
+def check_held_out(source: str, tally: Tally, train: Tally, task: TaskName) -> Iterator[str]:
+    _refuse(source, unknown_labels(train.labels, tally.labels, task))
+    if shared := tally.count_shared(train):
+        yield f"Warning: {source} shares {shared:,} of its pairs with the training file."
+
+
+def held_back(count: int, split: str) -> str:
+    return f"Held back {count:,} of the pairs as the {split} split."
+
+
+def for_task(pairs: Iterable[Pair], task: TaskName | None) -> Iterable[Pair]:
+    return map(with_query, pairs) if task == "ranking" else pairs
+
+
+def _refuse(source: str, problem: str | None) -> None:
+    if problem:
+        raise DataError(f"Cannot use {source}. {problem}")

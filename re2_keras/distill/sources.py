@@ -1,0 +1,114 @@
+"""The texts that a teacher may see, and those that it must not."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, permutations
+
+from re2_keras.data.formats.encoding import find_encoding
+from re2_keras.data.formats.file import DataFile, TextFile
+from re2_keras.data.formats.open import name_of, open_table
+from re2_keras.data.pair import DEV, SAME_NAMES, TRAIN, FlagNames, ReadOptions, Texts, unzip_texts
+from re2_keras.data.reader import PairReader, Source
+from re2_keras.data.training_data import TrainingData
+from re2_keras.distill.augment import HeldOut, loose_key, transfer_set, usual_size, way_out
+from re2_keras.errors import DataError, UsageError
+from re2_keras.utils.console import counted, say
+
+_FLAG_NAMES = FlagNames(for_texts=SAME_NAMES)
+_TABLES = (".csv", ".tsv", ".json", ".jsonl")
+
+
+@dataclass(frozen=True)
+class TransferSources:
+    """What there is beside the labelled pairs.
+
+    Attributes:
+        unlabelled: Sources of pairs.
+        texts: Files with a text on each line, or lists of texts.
+        exclude: Sources of pairs whose texts are held out, as the dev split's are.
+        size: How many new pairs to make.
+        shared_answers: Whether the training pairs' second texts may stand second though held out.
+    """
+
+    unlabelled: Sequence[Source] = ()
+    texts: Sequence[Source] = ()
+    exclude: Sequence[Source] = ()
+    size: int | None = None
+    shared_answers: bool = False
+
+    def __post_init__(self) -> None:
+        if self.size is not None and self.size < 0:
+            raise UsageError(f"--pairs cannot be {self.size}. Give a count of 0 or more.")
+
+    def held_out(self, data: TrainingData) -> HeldOut:
+        train = data.splits[TRAIN]
+        excluded = [row for source in self.exclude for row in _cells_in(source, data)]
+        trained_on = {(loose_key(pair.text_a), loose_key(pair.text_b)) for pair in train}
+        in_any_order = (permutations(map(loose_key, row), 2) for row in excluded)
+        if shared := sum(not trained_on.isdisjoint(pairs) for pairs in in_any_order):
+            say(f"Warning: {shared:,} of the pairs of --exclude are labelled training pairs too.")
+        texts = chain(*unzip_texts(data.splits[DEV]), chain.from_iterable(excluded))
+        return HeldOut(texts, (pair.text_b for pair in train if self.shared_answers))
+
+    def pairs_to_score(self, data: TrainingData) -> list[Texts]:
+        """The given pairs come first."""
+        given = {pair[:2] for pair in data.splits[TRAIN]} | set(_pairs_in(self.unlabelled, data))
+        texts = {text for source in self.texts for text in _texts_in(source, data)}
+        held_out = self.held_out(data)
+        pairs = sorted(pair for pair in given if held_out.allows(*pair))
+        singles = sorted(text for text in texts if held_out.allows(text, text))
+        if not pairs:
+            raise DataError(
+                "Every training pair has a text of the dev split or of --exclude, so there is "
+                f"nothing to show a teacher. {way_out(data.splits[TRAIN])}"
+            )
+        if left_out := len(given) - len(pairs) + len(texts) - len(singles):
+            say(f"The teacher does not see {left_out:,} pairs or texts that have a held-out text.")
+        if 2 * len(pairs) < len(given):
+            say(f"Warning: that is most of them. {way_out(data.splits[TRAIN])}")
+        size = (
+            usual_size(len(data.splits[TRAIN]) + len(singles)) if self.size is None else self.size
+        )
+        found = transfer_set(pairs, singles, held_out, size)
+        say(f"Made {counted(len(found) - len(pairs), 'new pair')} (--pairs) from {len(pairs):,}.")
+        return found
+
+
+def _cells_in(source: Source, data: TrainingData) -> Iterator[list[str]]:
+    """Those of every column, so that no wrong guess of the texts' columns lets one through."""
+    table, _ = open_table(source, data.encoding_of(source))
+    say(f"Holding out every text of {name_of(source)}.")
+    for record in table:
+        if record.fault:
+            raise DataError(
+                f"{name_of(source)}, {table.unit} {record.number}: cannot hold out a row with "
+                f"{record.fault}. Correct that row."
+            )
+        yield [cell for cell in record.cells if cell]
+
+
+def _pairs_in(sources: Sequence[Source], data: TrainingData) -> Iterator[Texts]:
+    for source in sources:
+        options = ReadOptions(encoding=data.encoding_of(source))
+        reader = PairReader(
+            source, options, labelled=False, remembered=data.columns, flags=_FLAG_NAMES
+        )
+        yield from (pair[:2] for pair in reader.read())
+
+
+def _texts_in(source: Source, data: TrainingData) -> list[str]:
+    if isinstance(source, str | os.PathLike):
+        file = DataFile(os.fspath(source))
+        encoding = find_encoding(file, data.encoding_of(source))
+        lines = [line.text.strip() for line in TextFile(file, encoding)]
+        say(f"Read {counted(sum(map(bool, lines)), 'text')} from {file.name}, one on each line.")
+        if os.fspath(source).lower().endswith(_TABLES):
+            say("Warning: each whole line is one text. A table of pairs goes to --unlabelled.")
+        return list(filter(None, lines))
+    texts = list(source)
+    if wrong := [text for text in texts if not isinstance(text, str)]:
+        raise UsageError(
+            f"`texts` takes single texts, not {wrong[0]!r:.80}. Pairs are `unlabelled`."
+        )
+    return texts

@@ -1,0 +1,94 @@
+"""Runs a trained model on texts, in this process."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from re2_keras.config import Config
+from re2_keras.data.pair import as_utf8
+from re2_keras.fast.chunks import logits_in_chunks
+from re2_keras.fast.network import Network, live_network
+from re2_keras.inference.trained_model import TrainedModel
+from re2_keras.models.pair_model import PairModel
+from re2_keras.results import Explanation, Outputs, explanation_from
+from re2_keras.tasks.task import GoldLabels, Task
+from re2_keras.text.tokenizer import TokenIds, encode
+
+IDS = tf.TensorSpec([None, None], tf.int32)
+
+_BATCH_SIZE = 1024
+
+
+class Scored(NamedTuple):
+    """Labelled pairs' logits, from before calibration."""
+
+    truth: GoldLabels
+    logits: np.ndarray
+
+
+class Scorer:
+    def __init__(self, model: PairModel) -> None:
+        self.network = live_network(model)
+        self.num_outputs = model.output_shape[-1]
+        self._forward = tf.function(
+            lambda a, b: logits_in_chunks(self.network, a, b, self.num_outputs),
+            input_signature=[IDS, IDS],
+            autograph=False,
+        )
+
+    def logits(self, ids_a: TokenIds, ids_b: TokenIds, *, share: slice = slice(None)) -> np.ndarray:
+        """Batches by length and answers in the order given; with zeros outside its `share`."""
+        logits = np.zeros((len(ids_a), self.num_outputs), np.float32)
+        order = np.argsort(np.maximum(ids_a.lengths, ids_b.lengths), kind="stable")[share]
+        for rows in np.split(order, range(_BATCH_SIZE, len(order), _BATCH_SIZE)):
+            logits[rows] = self._forward(ids_a.padded(rows), ids_b.padded(rows))
+        return logits
+
+
+def outputs_of(task: Task, logits: np.ndarray) -> Outputs:
+    return {name: value.numpy() for name, value in task.outputs(tf.constant(logits)).items()}
+
+
+def in_fixed_order(config: Config, text_a: tf.Tensor, text_b: tf.Tensor) -> list[tf.Tensor]:
+    """For a symmetric model, sorts each pair, so that not even rounding depends on its order."""
+    if config.model.prediction != "symmetric":
+        return [text_a, text_b]
+    key_a, key_b = (tf.strings.to_hash_bucket_fast(text, 2**62) for text in (text_a, text_b))
+    return [tf.where(key_a <= key_b, text_a, text_b), tf.where(key_a <= key_b, text_b, text_a)]
+
+
+def explain_outputs(
+    trained: TrainedModel, network: Network, text_a: tf.Tensor, text_b: tf.Tensor
+) -> dict[str, tf.Tensor]:
+    ids = [trained.tokenizer(text_a), trained.tokenizer(text_b)]
+    logits, *attention = network(*ids)
+    vocabulary = tf.constant(["", *trained.tokenizer.vocabulary[1:]])
+    outputs = trained.task.outputs(logits)
+    for side, own, other, weights in zip("ab", ids, ids[::-1], attention, strict=True):
+        real = (own != 0)[:, :, None] & (other != 0)[:, None, :]
+        outputs[f"tokens_{side}"] = tf.gather(vocabulary, own)
+        outputs[f"length_{side}"] = tf.math.count_nonzero(own, axis=1, dtype=tf.int32)
+        outputs[f"alignment_{side}"] = tf.where(real, weights, 0.0)
+    return outputs
+
+
+class Predictor:
+    def __init__(self, trained: TrainedModel) -> None:
+        self.trained = trained
+        self._scorer = Scorer(trained.model)
+
+    def outputs(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Outputs:
+        ordered = in_fixed_order(self.trained.config, _as_tensor(texts_a), _as_tensor(texts_b))
+        ids = (encode(self.trained.tokenizer, texts.numpy()) for texts in ordered)
+        return outputs_of(self.trained.task, self._scorer.logits(*ids))
+
+    def explain(self, text_a: str, text_b: str) -> Explanation:
+        texts = _as_tensor([text_a]), _as_tensor([text_b])
+        outputs = explain_outputs(self.trained, self._scorer.network, *texts)
+        return explanation_from(text_a, text_b, tf.nest.map_structure(lambda t: t.numpy(), outputs))
+
+
+def _as_tensor(texts: Sequence[str]) -> tf.Tensor:
+    return tf.constant([as_utf8(text) for text in texts], tf.string)

@@ -1,0 +1,72 @@
+"""Recognises saved models and their versions without TensorFlow, so a wrong path fails at once."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, Final, Literal
+
+from re2_keras.errors import ModelError
+from re2_keras.utils.files import PathLike
+
+ExportFormat = Literal["saved-model", "onnx"]
+Precision = Literal["float32", "bfloat16"]
+
+MANIFEST = "matcher.json"
+REPORT = "report.html"
+VOCABULARY = "vocabulary.json"
+WEIGHTS = "weights.safetensors"
+SAVED_MODEL = "saved_model.pb"
+WARM_UP_REQUESTS = "assets.extra/tf_serving_warmup_requests"
+EXPORT_DETAILS = "assets.extra/re2.json"
+ROOT_STAMP = "root.json"
+MODEL_FILES = (MANIFEST, VOCABULARY, WEIGHTS, REPORT)
+ONNX_FILES = ("model.onnx", "tokenizer.json")
+EXPORT_FILES = (SAVED_MODEL, "variables", "assets", "assets.extra", "fingerprint.pb")
+FORMAT_VERSION: Final = 1
+
+_VERSION_NAME = re.compile(r"\+?[0-9]+")
+_MAX_VERSION = 2**63 - 1
+
+
+def read_manifest(folder: PathLike) -> dict[str, Any]:
+    path = Path(folder, MANIFEST)
+    if not path.is_file():
+        raise ModelError(f"{folder} is not a model: {_why_not(Path(folder))}")
+    try:
+        manifest = json.loads(path.read_bytes())
+        newer = manifest["format_version"] > FORMAT_VERSION
+    except (OSError, KeyError, TypeError, ValueError, RecursionError):
+        raise damaged_manifest(folder) from None
+    if newer:
+        raise ModelError(
+            f"{folder} has format version {manifest['format_version']}, and this release reads "
+            f"up to {FORMAT_VERSION}. Upgrade re2-keras."
+        )
+    return manifest
+
+
+def damaged_manifest(folder: PathLike) -> ModelError:
+    return ModelError(f"{Path(folder, MANIFEST)} is damaged. Copy the whole folder again.")
+
+
+def _why_not(folder: Path) -> str:
+    if (folder / SAVED_MODEL).exists():
+        return "it is an export, for `re2 serve`. Name the folder that it was exported from."
+    if (folder / ROOT_STAMP).exists():
+        return f"it is a pipeline's root. Name a version in {folder / 'models'}."
+    cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+    return f"{cause}. Name a folder that `re2 train -o` wrote."
+
+
+def find_versions(base_dir: Path) -> dict[int, Path]:
+    """Returns the folders named by a number, the newest first. `007` is version 7."""
+    versions = {
+        int(child.name): child
+        for child in sorted(base_dir.iterdir())
+        if is_version_name(child.name) and child.is_dir()
+    }
+    return dict(sorted(versions.items(), reverse=True))
+
+
+def is_version_name(name: str) -> bool:
+    return _VERSION_NAME.fullmatch(name) is not None and int(name) <= _MAX_VERSION

@@ -1,0 +1,128 @@
+"""The answers that `Matcher` and `Client` give, built from a model's named outputs."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from re2_keras.errors import UsageError
+
+# A model's outputs by name. Dimension 0 is the pair; strings may be `bytes` or `str`.
+Outputs = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Match:
+    """How two texts relate.
+
+    Attributes:
+        score: How well they match: the probability of the positive label, or a value on the
+            labels' own scale. `None` when there are more than two classes and none is positive.
+        label: The predicted class. This and the fields below are `None` without classes.
+        confidence: The probability of `label`.
+        probabilities: The probability of each class, by name.
+    """
+
+    score: float | None = None
+    label: str | None = None
+    confidence: float | None = None
+    probabilities: dict[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A candidate's place in the list that was passed in, its text and its score."""
+
+    index: int
+    text: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A match, and what each token attended to in the model's last alignment.
+
+    Attributes:
+        alignment_a: `[len(tokens_a)][len(tokens_b)]`. Each row sums to 1.
+        alignment_b: The reverse, `[len(tokens_b)][len(tokens_a)]`.
+    """
+
+    text_a: str
+    text_b: str
+    match: Match
+    tokens_a: list[str]
+    tokens_b: list[str]
+    alignment_a: list[list[float]]
+    alignment_b: list[list[float]]
+
+
+def rank_with(
+    predict: Callable[[list[tuple[str, str]]], list[Match]],
+    query: str,
+    candidates: Iterable[str],
+    top_k: int | None,
+) -> list[Ranked]:
+    pairs = pairs_to_rank(query, candidates, top_k)
+    return ranked_from(pairs, predict(pairs), top_k)
+
+
+def pairs_to_rank(
+    query: str, candidates: Iterable[str], top_k: int | None
+) -> list[tuple[str, str]]:
+    if isinstance(candidates, str):
+        raise UsageError("`candidates` must be a list of texts, not one text.")
+    if top_k is not None and top_k < 0:
+        raise UsageError(f"`top_k` cannot be negative. Received: top_k={top_k}")
+    return [(query, candidate) for candidate in candidates]
+
+
+def ranked_from(
+    pairs: list[tuple[str, str]], matches: list[Match], top_k: int | None
+) -> list[Ranked]:
+    ranked = []
+    for index, match in enumerate(matches):
+        if match.score is None:
+            raise UsageError(
+                "This model has no score to rank by, since none of its classes is the positive "
+                "one. Train it with --positive-label."
+            )
+        ranked.append(Ranked(index, pairs[index][1], match.score))
+    return sorted(ranked, key=lambda candidate: -candidate.score)[:top_k]
+
+
+def explanation_from(text_a: str, text_b: str, outputs: Outputs) -> Explanation:
+    """Takes the `explain` outputs for that one pair."""
+    length_a, length_b = outputs["length_a"][0], outputs["length_b"][0]
+    return Explanation(
+        text_a,
+        text_b,
+        matches_from(outputs)[0],
+        as_texts(outputs["tokens_a"][0, :length_a]),
+        as_texts(outputs["tokens_b"][0, :length_b]),
+        _shares(outputs["alignment_a"][0, :length_a, :length_b]),
+        _shares(outputs["alignment_b"][0, :length_b, :length_a]),
+    )
+
+
+def _shares(weights: np.ndarray) -> list[list[float]]:
+    """A softmax's rows miss 1 by an amount that depends on the CPU and the export's precision."""
+    weights = weights.astype(np.float64)
+    return (weights / weights.sum(axis=1, keepdims=True)).tolist()
+
+
+def matches_from(outputs: Outputs) -> list[Match]:
+    fields: dict[str, list] = {
+        name: outputs[name].tolist() for name in ("score", "confidence") if name in outputs
+    }
+    if "label" in outputs and len(outputs["label"]):
+        classes = as_texts(outputs["classes"][0])
+        fields["label"] = as_texts(outputs["label"])
+        fields["probabilities"] = [
+            dict(zip(classes, row, strict=True)) for row in outputs["probabilities"].tolist()
+        ]
+    rows = zip(*fields.values(), strict=True)
+    return [Match(**dict(zip(fields, row, strict=True))) for row in rows]
+
+
+def as_texts(values: np.ndarray) -> list[str]:
+    return [value.decode() if isinstance(value, bytes) else str(value) for value in values]

@@ -1,0 +1,136 @@
+"""`re2 serve` and `re2 query`."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from re2_keras.cli import options
+from re2_keras.data.pair import FOR_IDS, Pair, ReadOptions
+from re2_keras.data.writer import FORMATS, check_destination, deliver
+from re2_keras.errors import UsageError
+from re2_keras.utils.console import say
+from re2_keras.utils.imports import import_tensorflow
+from re2_serving.server.startup import QUEUE
+
+
+class Backend(StrEnum):
+    EMBEDDED = "embedded"
+    TENSORFLOW_SERVING = "tensorflow-serving"
+
+
+def serve(
+    base_dir: Annotated[
+        Path,
+        typer.Argument(
+            metavar="BASE_DIR", help="A folder of numbered versions, such as ROOT/serving/re2."
+        ),
+    ],
+    host: Annotated[
+        str, typer.Option(help="The address to listen on; 0.0.0.0 lets other machines in.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The gRPC port; 0 picks a free one.")
+    ] = 8500,
+    rest_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Also serve REST, such as on 8501.")
+    ] = None,
+    queue: Annotated[
+        int, typer.Option(min=0, max=4096, help="How many requests may wait; more are refused.")
+    ] = QUEUE,
+    name: Annotated[str, typer.Option(help="The name by which clients ask for the model.")] = "re2",
+    backend: Annotated[
+        Backend,
+        typer.Option(
+            help="tensorflow-serving runs tensorflow_model_server, and needs --host 0.0.0.0."
+        ),
+    ] = Backend.EMBEDDED,
+) -> None:
+    """Serve the newest version in BASE_DIR over gRPC, and newer ones as they arrive."""
+    from re2_serving.extra import require_server_packages
+    from re2_serving.server.startup import check_base_dir, exec_model_server, find_free_port
+
+    if not name:
+        raise UsageError("--name is empty. Give the model a name, such as re2.")
+    if port and rest_port == port:
+        raise UsageError(f"--port and --rest-port are both {port}. Give each its own.")
+    check_base_dir(base_dir)
+    if backend is Backend.TENSORFLOW_SERVING:
+        exec_model_server(base_dir, name=name, host=host, port=port, rest_port=rest_port)
+
+    require_server_packages()
+    find_free_port(host, port)
+    find_free_port(host, rest_port or 0, "--rest-port")
+    # The pool that oneDNN has otherwise never gives back what a retired version held.
+    os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
+    import_tensorflow()
+    from re2_serving.server.embedded import serve_until_signalled
+
+    serve_until_signalled(
+        base_dir, name=name, host=host, port=port, rest_port=rest_port, queue=queue
+    )
+
+
+def query(
+    first: Annotated[str, typer.Argument(metavar="A", help="The first text, or a file of pairs.")],
+    second: Annotated[str | None, typer.Argument(metavar="B", help="The second text.")] = None,
+    address: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Where the server listens.")
+    ] = "localhost:8500",
+    name: Annotated[str, typer.Option(help="The name under which the model is served.")] = "re2",
+    model_version: Annotated[int | None, typer.Option(help="Default: the newest.")] = None,
+    model_label: Annotated[str | None, typer.Option(help="A version's label: canary, say.")] = None,
+    timeout: Annotated[float, typer.Option(help="Seconds to wait for each answer.")] = 30.0,
+    tls: Annotated[bool, typer.Option("--tls", help="Connect with TLS.")] = False,
+    ca: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Use TLS, and trust this authority.")
+    ] = None,
+    header: Annotated[
+        list[str] | None, typer.Option(metavar="NAME:VALUE", help="Call metadata. Repeatable.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help=FORMATS)] = None,
+    text_a: options.TextA = None,
+    text_b: options.TextB = None,
+    id_column: options.Id = None,
+    encoding: options.Encoding = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Ask a running server how well two texts match, or each pair in a file."""
+    from re2_serving import Client
+
+    if second is not None and id_column is not None:
+        raise UsageError("--id names a column of a file. Give the file in place of two texts.")
+    if second is not None and os.path.isfile(first):
+        say(f"Warning: {first} is taken for a text. To score the file, name the output with -o.")
+    if output is not None:
+        check_destination(output, [first] if second is None else [])
+    reading = ReadOptions(text_a, text_b, None, id_column, encoding)
+    pairs = _read(first, reading) if second is None else [Pair(first, second)]
+    with Client(
+        address,
+        name=name,
+        timeout=timeout,
+        version=model_version,
+        label=model_label,
+        tls=ca or tls,
+        metadata=dict(map(_parse_header, header or ())),
+    ) as client:
+        answers = zip(pairs, client.predict(pairs), strict=True)
+    deliver(answers, output, as_json, with_id=id_column is not None)
+
+
+def _read(file: str, reading: ReadOptions) -> list[Pair]:
+    from re2_keras.data.reader import PairReader
+
+    if not os.path.exists(file):
+        raise UsageError(f"Give two texts, or a file of pairs. There is no file {file!r:.80}.")
+    return PairReader(file, reading, labelled=False, flags=FOR_IDS).read()
+
+
+def _parse_header(header: str) -> tuple[str, str]:
+    name, colon, value = header.partition(":")
+    if not colon:
+        raise UsageError("--header takes NAME:VALUE, such as 'authorization: Bearer TOKEN'.")
+    return name.strip(), value.strip()

@@ -1,0 +1,1 @@
+"""The gRPC clients, which need no TensorFlow."""

@@ -1,0 +1,256 @@
+"""What a client says to a server and makes of the answers. Nothing here touches a socket.
+
+Each call is a generator, which the synchronous and the asynchronous client both drive.
+"""
+
+import itertools
+import math
+import random
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import grpc
+import numpy as np
+
+from re2_keras.data.pair import as_utf8, unzip_texts
+from re2_keras.errors import ServerError, UsageError
+from re2_keras.export import messages
+from re2_keras.export.messages import DT_STRING
+from re2_keras.results import (
+    Explanation,
+    Match,
+    Ranked,
+    explanation_from,
+    matches_from,
+    pairs_to_rank,
+    ranked_from,
+)
+from re2_serving.client.channel import explain_failure, is_passing
+
+MAX_PAIRS_PER_REQUEST = 128
+MAX_TEXT_BYTES_PER_REQUEST = 3 * 2**20  # a gRPC server accepts 4 MiB unless told otherwise
+
+_DT_FLOAT, _DT_INT32, _DT_INT64 = 1, 3, 9
+_FIELD_AND_DTYPE = {
+    _DT_FLOAT: ("float_val", "<f4"),
+    _DT_INT32: ("int_val", "<i4"),
+    DT_STRING: ("string_val", "object"),
+    _DT_INT64: ("int64_val", "<i8"),
+}
+
+# Behind one address, the next server may have a version that this one lacks.
+_SERVERS_TO_TRY = 3
+_POLL_SECONDS = 0.05
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_LONGEST_TIMEOUT = 365 * 24 * 3600.0  # gRPC takes a deadline that overflows for one that has passed
+
+_jitter = random.Random()
+
+
+def split_into_requests(pair_sizes: Sequence[int]) -> Iterator[list[int]]:
+    """Yields the rows of each request, shortest first so that the server pads little."""
+    rows: list[int] = []
+    total = 0
+    for row in sorted(range(len(pair_sizes)), key=pair_sizes.__getitem__):
+        total += pair_sizes[row]
+        if rows and (len(rows) == MAX_PAIRS_PER_REQUEST or total > MAX_TEXT_BYTES_PER_REQUEST):
+            yield rows
+            rows, total = [], pair_sizes[row]
+        rows.append(row)
+    if rows:
+        yield rows
+
+
+def decode_outputs(response: Any) -> dict[str, np.ndarray]:
+    return {
+        output.key: _decode_tensor(output.value)
+        for output in response.outputs
+        if output.value.dtype in _FIELD_AND_DTYPE
+    }
+
+
+def _decode_tensor(tensor: Any) -> np.ndarray:
+    field, dtype = _FIELD_AND_DTYPE[tensor.dtype]
+    if tensor.tensor_content:
+        values = np.frombuffer(tensor.tensor_content, dtype)
+    else:
+        values = np.array(list(getattr(tensor, field)), dtype)
+    return values.reshape([dimension.size for dimension in tensor.tensor_shape.dim])
+
+
+class Send(NamedTuple):
+    """Is answered with the response, or with the `grpc.RpcError`."""
+
+    method: str
+    request: Any
+    timeout: float
+
+
+class Pause(NamedTuple):
+    seconds: float
+
+
+Result = TypeVar("Result")
+Call = Generator[Send | Pause, Any, Result]
+
+
+@dataclass(frozen=True)
+class Calls:
+    address: str
+    name: str
+    timeout: float
+    retries: int
+    version: int | None
+    label: str | None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.name, str) and self.name):
+            raise UsageError(f"The model's name must be a text such as 're2', not {self.name!r}.")
+        if not (isinstance(self.retries, int) and self.retries >= 0):
+            raise UsageError(f"`retries` must be a whole number from 0, not {self.retries!r}.")
+        if not (
+            self.version is None or (isinstance(self.version, int) and 0 <= self.version < 2**63)
+        ):
+            raise UsageError(f"The version must be a whole number from 0, not {self.version!r}.")
+        if not (self.label is None or (isinstance(self.label, str) and self.label)):
+            raise UsageError(f"The label must be a text such as 'stable', not {self.label!r}.")
+        if self.version is not None and self.label is not None:
+            raise UsageError("Name a version or a label, not both.")
+
+    def predict(self, pairs: Iterable[Sequence[Any]], deadline: float | None) -> Call[list[Match]]:
+        end = _end_of(deadline)
+        texts_a, texts_b = (list(map(as_utf8, texts)) for texts in unzip_texts(pairs))
+        give_up = end
+        for attempt in itertools.count():
+            matches = yield from self._predict_with_one_version(texts_a, texts_b, end)
+            if matches is not None:
+                return matches
+            # Servers load a new version each in its own time, so wait for them to agree.
+            give_up, pause = min(give_up, time.monotonic() + self.timeout), _back_off(attempt)
+            if time.monotonic() + pause > give_up:
+                break
+            yield Pause(pause)
+        raise ServerError(
+            f"The version of {self.name!r} at {self.address} kept changing during the call. "
+            "Try again once it has settled, or send fewer pairs at a time."
+        )
+
+    def rank(
+        self, query: str, candidates: Iterable[str], top_k: int | None, deadline: float | None
+    ) -> Call[list[Ranked]]:
+        pairs = pairs_to_rank(query, candidates, top_k)
+        return ranked_from(pairs, (yield from self.predict(pairs, deadline)), top_k)
+
+    def explain(self, text_a: str, text_b: str, deadline: float | None) -> Call[Explanation]:
+        end = _end_of(deadline)
+        unzip_texts([(text_a, text_b)])
+        inputs = {"text_a": [as_utf8(text_a)], "text_b": [as_utf8(text_b)]}
+        response = yield from self._send(inputs, "explain", self.version, end)
+        return explanation_from(text_a, text_b, decode_outputs(response))
+
+    def wait_until_ready(self, timeout: float) -> Call[None]:
+        end, cause = time.monotonic() + checked_seconds("timeout", timeout), None
+        while (remaining := end - time.monotonic()) > 0:
+            answer = yield self._readiness_probe(remaining)
+            if not isinstance(answer, grpc.RpcError):
+                if self.label or any(
+                    s.state == messages.AVAILABLE for s in answer.model_version_status
+                ):
+                    return
+                cause = f"No version of {self._model} has loaded. See the server's log."
+            # The last attempt may be cut short, and would hide what the others found.
+            elif cause is None or answer.code() != grpc.StatusCode.DEADLINE_EXCEEDED:
+                cause = str(self._failure(answer, timeout))
+            yield Pause(_POLL_SECONDS)
+        raise ServerError(f"{self.address} was not ready after {timeout:g} s. {cause or ''}")
+
+    def _readiness_probe(self, timeout: float) -> Send:
+        if self.label is None:
+            spec = messages.model_spec(self.name, self.version)
+            request = messages.ModelStatusRequest(model_spec=spec)
+            return Send(messages.MODEL_STATUS_METHOD, request, timeout)
+        # TF Serving's status ignores labels, so only an answer shows that one is there.
+        request = self._request({"text_a": [b""], "text_b": [b""]}, "serving_default", None)
+        return Send(messages.PREDICT_METHOD, request, timeout)
+
+    def _predict_with_one_version(
+        self, texts_a: list[bytes], texts_b: list[bytes], end: float
+    ) -> Call[list[Match] | None]:
+        """Returns `None` if the version that answered first is unloaded before the end."""
+        sizes = [len(a) + len(b) for a, b in zip(texts_a, texts_b, strict=True)]
+        matches: dict[int, Match] = {}
+        version = self.version
+        for rows in split_into_requests(sizes):
+            inputs = {"text_a": [texts_a[i] for i in rows], "text_b": [texts_b[i] for i in rows]}
+            for _ in range(_SERVERS_TO_TRY):
+                try:
+                    response = yield from self._send(inputs, "serving_default", version, end)
+                    break
+                except ServerError as error:
+                    if version == self.version or error.status != "NOT_FOUND":
+                        raise
+            else:
+                return None
+            if response.model_spec.HasField("version"):
+                version = response.model_spec.version.value
+            matches.update(self._matches_by_row(rows, response))
+        return [matches[row] for row in range(len(sizes))]
+
+    def _send(
+        self, inputs: dict[str, list[bytes]], signature: str, version: int | None, end: float
+    ) -> Call[Any]:
+        """A prediction changes nothing, so it is safe to send again if the cause may pass."""
+        request, started = self._request(inputs, signature, version), time.monotonic()
+        allowed = max(0, min(self.timeout, end - started))
+        for attempt in itertools.count():
+            remaining = started + allowed - time.monotonic()
+            answer = yield Send(messages.PREDICT_METHOD, request, remaining)
+            if not isinstance(answer, grpc.RpcError):
+                return answer
+            pause = _back_off(attempt)
+            in_time = time.monotonic() + pause < started + allowed
+            if not (attempt < self.retries and in_time and is_passing(answer)):
+                raise self._failure(answer, allowed) from answer
+            yield Pause(pause)
+
+    def _request(self, inputs: dict[str, list[bytes]], signature: str, version: int | None) -> Any:
+        return messages.encode_request(
+            inputs, name=self.name, signature=signature, version=version, label=self.label
+        )
+
+    def _matches_by_row(self, rows: list[int], response: Any) -> dict[int, Match]:
+        try:
+            return dict(zip(rows, matches_from(decode_outputs(response)), strict=True))
+        except (IndexError, KeyError, TypeError, ValueError) as error:
+            raise ServerError(
+                f"{self.name!r} at {self.address} did not answer with one match for each pair "
+                f"(its outputs are {sorted(output.key for output in response.outputs)}). "
+                "Serve a model from `re2 export` or `re2 pipeline run`."
+            ) from error
+
+    def _failure(self, error: grpc.RpcError, timeout: float) -> ServerError:
+        return explain_failure(error, address=self.address, model=self._model, timeout=timeout)
+
+    @property
+    def _model(self) -> str:
+        choice = "" if self.version is None else f" of version {self.version}"
+        return f"{self.name!r}{f' with the label {self.label!r}' if self.label else choice}"
+
+
+def checked_seconds(name: str, seconds: float) -> float:
+    if not isinstance(seconds, int | float) or math.isnan(seconds) or seconds <= 0:
+        raise UsageError(f"The {name} must be a number of seconds above 0, but it is {seconds!r}.")
+    return min(seconds, _LONGEST_TIMEOUT)
+
+
+def _back_off(attempt: int) -> float:
+    # Spread out, so that the clients of an overloaded server do not all come back at once.
+    return min(_FIRST_PAUSE * 2 ** min(attempt, 10), _LONGEST_PAUSE) * _jitter.uniform(0.5, 1.5)
+
+
+def _end_of(deadline: float | None) -> float:
+    return (
+        math.inf if deadline is None else time.monotonic() + checked_seconds("deadline", deadline)
+    )

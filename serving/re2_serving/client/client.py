@@ -1,0 +1,236 @@
+"""The gRPC clients, blocking and asynchronous."""
+
+import asyncio
+import re
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import ModuleType
+from typing import Any, ClassVar, Self
+
+import grpc
+
+from re2_keras.errors import UsageError
+from re2_keras.export import messages
+from re2_keras.results import Explanation, Match, Ranked
+from re2_serving.client.calls import Call, Calls, Pause, Result, Send, checked_seconds
+from re2_serving.client.channel import Tls, channel_options, credentials_for, open_channel
+
+Metadata = Mapping[str, str] | Callable[[], Mapping[str, str]]
+
+_RESPONSES = {
+    messages.PREDICT_METHOD: messages.PredictResponse,
+    messages.MODEL_STATUS_METHOD: messages.ModelStatusResponse,
+}
+
+_opening = threading.Lock()
+
+
+class BaseClient:
+    _API: ClassVar[ModuleType]
+
+    def __init__(
+        self,
+        address: str = "localhost:8500",
+        *,
+        name: str = "re2",
+        timeout: float = 30.0,
+        retries: int = 3,
+        version: int | None = None,
+        label: str | None = None,
+        tls: Tls = False,
+        metadata: Metadata | None = None,
+    ) -> None:
+        self.address, self.name, self.timeout = address, name, checked_seconds("timeout", timeout)
+        self._choices = retries, version, label
+        self._metadata = metadata or {}
+        self._credentials = credentials_for(tls)
+        self._closed = False
+        self._channel: Any = None
+        self._methods: dict[str, Any] = {}
+        # Each raises now for a wrong setting.
+        self._calls(), channel_options(address)
+        if not callable(self._metadata):
+            _as_headers(self._metadata)
+
+    def __repr__(self) -> str:
+        kind = type(self).__name__
+        return f"{kind}({self.address!r}, name={self.name!r}, timeout={self.timeout:g})"
+
+    def _calls(self) -> Calls:
+        if self._closed:
+            raise UsageError(f"This {type(self).__name__} is closed. Make a new one.")
+        return Calls(self.address, self.name, self.timeout, *self._choices)
+
+    def _open(self) -> None:
+        self._channel = open_channel(self._API, self.address, self._credentials)
+        for method, response in _RESPONSES.items():
+            self._methods[method] = self._channel.unary_unary(
+                method, lambda request: request.SerializeToString(), response.FromString
+            )
+
+    def _send(self, send: Send) -> Any:
+        metadata = self._metadata() if callable(self._metadata) else self._metadata
+        method = self._methods[send.method]
+        return method(send.request, timeout=send.timeout, metadata=_as_headers(metadata))
+
+
+def _as_headers(metadata: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    if not isinstance(metadata, Mapping):
+        raise UsageError("`metadata` must be a dict, or a plain function that returns one.")
+    for name, value in metadata.items():
+        is_text = isinstance(value, str) and value.isascii() and value.isprintable()
+        if not (is_text and re.fullmatch(r"(?i)[a-z0-9._-]+(?<!-bin)", str(name), re.ASCII)):
+            # Without the value, which may be a secret.
+            raise UsageError(f"The metadata {name!r} must have a plain name and an ASCII text.")
+    return tuple((name.lower(), value) for name, value in metadata.items())
+
+
+class Client(BaseClient):
+    """Asks a served model how well texts match, over gRPC and without TensorFlow.
+
+    Threads can share one client. It connects on the first call. A call that fails raises
+    `ServerError`, and its `deadline` is how many seconds all its requests may take together.
+
+    Args:
+        address: The server's gRPC port, as `HOST:PORT`. With `dns:///` before it, requests take
+            turns among all of the host's addresses.
+        name: The name under which the model is served.
+        timeout: How many seconds one request may take, with its retries.
+        retries: How often to send a request again if the server is away or overloaded.
+        version: The version to ask; by default the newest.
+        label: Or a version's label in TF Serving, such as `"canary"`.
+        tls: `True` to trust the usual authorities, the path of your own authority's PEM file, or
+            `grpc.ChannelCredentials`, as for a client's certificate.
+        metadata: Headers for every request, or a function that returns them for each.
+
+    Example:
+        ```python
+        with Client("localhost:8500") as client:
+            [match] = client.predict([("How do I reset my PIN?", "I forgot my PIN")])
+        print(match.label, match.score)
+        ```
+    """
+
+    _API = grpc
+
+    def predict(
+        self, pairs: Iterable[Sequence[Any]], *, deadline: float | None = None
+    ) -> list[Match]:
+        """Returns one `Match` for each `(a, b)`, in order, all from one version of the model."""
+        return self._drive(self._calls().predict(pairs, deadline))
+
+    def rank(
+        self,
+        query: str,
+        candidates: Iterable[str],
+        top_k: int | None = None,
+        *,
+        deadline: float | None = None,
+    ) -> list[Ranked]:
+        """Returns the best `top_k` candidates, or all, from the highest score down."""
+        return self._drive(self._calls().rank(query, candidates, top_k, deadline))
+
+    def explain(self, text_a: str, text_b: str, *, deadline: float | None = None) -> Explanation:
+        """Returns the match, and the weights with which each token attended to the other text."""
+        return self._drive(self._calls().explain(text_a, text_b, deadline))
+
+    def wait_until_ready(self, timeout: float = 60.0) -> None:
+        """Returns once the server has the model, or raises after `timeout` seconds."""
+        self._drive(self._calls().wait_until_ready(timeout))
+
+    def close(self) -> None:
+        """Drops the connection, as leaving a `with` block does."""
+        self._closed = True
+        if self._channel is not None:
+            self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _drive(self, call: Call[Result]) -> Result:
+        with _opening:
+            if self._channel is None:
+                self._open()
+        answer = None
+        while True:
+            try:
+                step = call.send(answer)
+            except StopIteration as done:
+                return done.value
+            if isinstance(step, Pause):
+                time.sleep(step.seconds)
+                continue
+            try:
+                answer = self._send(step)
+            except grpc.RpcError as error:
+                answer = error
+
+
+class AsyncClient(BaseClient):
+    """`Client` with the same arguments and results, to be awaited.
+
+    Tasks can share one. It belongs to the event loop of its first call.
+
+    Example:
+        ```python
+        async with AsyncClient("localhost:8500") as client:
+            [match] = await client.predict([("How do I reset my PIN?", "I forgot my PIN")])
+        ```
+    """
+
+    _API = grpc.aio
+
+    async def predict(
+        self, pairs: Iterable[Sequence[Any]], *, deadline: float | None = None
+    ) -> list[Match]:
+        return await self._drive(self._calls().predict(pairs, deadline))
+
+    async def rank(
+        self,
+        query: str,
+        candidates: Iterable[str],
+        top_k: int | None = None,
+        *,
+        deadline: float | None = None,
+    ) -> list[Ranked]:
+        return await self._drive(self._calls().rank(query, candidates, top_k, deadline))
+
+    async def explain(
+        self, text_a: str, text_b: str, *, deadline: float | None = None
+    ) -> Explanation:
+        return await self._drive(self._calls().explain(text_a, text_b, deadline))
+
+    async def wait_until_ready(self, timeout: float = 60.0) -> None:
+        await self._drive(self._calls().wait_until_ready(timeout))
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._channel is not None:
+            await self._channel.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def _drive(self, call: Call[Result]) -> Result:
+        if self._channel is None:
+            self._open()
+        answer = None
+        while True:
+            try:
+                step = call.send(answer)
+            except StopIteration as done:
+                return done.value
+            if isinstance(step, Pause):
+                await asyncio.sleep(step.seconds)
+                continue
+            try:
+                answer = await self._send(step)
+            except grpc.RpcError as error:
+                answer = error

@@ -1,0 +1,1 @@
+"""The servers behind `re2 serve`. Only `startup` imports no TensorFlow."""

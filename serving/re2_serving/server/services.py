@@ -1,0 +1,128 @@
+"""What the server answers over either protocol, and how much work it takes on."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
+
+from re2_serving.server.servable import (
+    Servable,
+    StatusError,
+    invalid_argument,
+    not_found,
+    queue_is_full,
+)
+from re2_serving.server.startup import MAX_QUEUED_BYTES
+from re2_serving.server.versions import VersionedModel
+
+_SIGNATURES_FIELD = "signature_def"
+
+
+class Admission:
+    """Requests run in the order in which they came."""
+
+    def __init__(self, workers: int, queue: int) -> None:
+        self._free, self._room = workers, queue
+        self._waiting: deque[threading.Event] = deque()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def turn(self, size: int, seconds: float | None) -> Iterator[None]:
+        """Waits for at most `seconds`, after which the caller has stopped listening."""
+        ticket = self._join(size)
+        try:
+            if not ticket.wait(seconds):
+                raise StatusError(grpc.StatusCode.DEADLINE_EXCEEDED, "It waited for too long.")
+            yield
+        finally:
+            self._leave(ticket, size)
+
+    def _join(self, size: int) -> threading.Event:
+        ticket = threading.Event()
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                ticket.set()
+            elif len(self._waiting) < self._room and self._bytes + size <= MAX_QUEUED_BYTES:
+                self._waiting.append(ticket)
+            else:
+                raise queue_is_full()
+            self._bytes += size
+        return ticket
+
+    def _leave(self, ticket: threading.Event, size: int) -> None:
+        with self._lock:
+            self._bytes -= size
+            if not ticket.is_set():
+                self._waiting.remove(ticket)
+            elif self._waiting:
+                self._waiting.popleft().set()
+            else:
+                self._free += 1
+
+
+class Services:
+    """Each method takes TF Serving's request, and returns its response or raises `StatusError`."""
+
+    def __init__(self, name: str, model: VersionedModel, admission: Admission) -> None:
+        self._name, self._model, self._admission = name, model, admission
+
+    def predict(self, request: Any, seconds: float | None = None) -> Any:
+        self.find_servable(request.model_spec)  # a wrong name need not queue to be told so
+        came = time.monotonic()
+        with self._admission.turn(request.ByteSize(), seconds):
+            left = None if seconds is None else seconds - (time.monotonic() - came)
+            return self.find_servable(request.model_spec).predict(request, left)
+
+    def metadata(self, request: Any) -> Any:
+        if set(request.metadata_field) != {_SIGNATURES_FIELD}:
+            raise invalid_argument(f"metadata_field must be [{_SIGNATURES_FIELD!r}].")
+        servable = self.find_servable(request.model_spec)
+        response = get_model_metadata_pb2.GetModelMetadataResponse(
+            model_spec={"name": self._name, "version": {"value": servable.version}}
+        )
+        signatures = get_model_metadata_pb2.SignatureDefMap(signature_def=servable.signatures)
+        response.metadata[_SIGNATURES_FIELD].Pack(signatures)
+        return response
+
+    def status(self, request: Any) -> Any:
+        if not request.HasField("model_spec"):
+            raise invalid_argument("model_spec must name a model.")
+        spec = request.model_spec
+        self._check_name(spec)
+        current, ended = self._model.history()
+        versions = sorted([current, *ended], reverse=True)
+        if spec.HasField("version"):
+            if spec.version.value not in versions:
+                raise not_found(f"This server has not seen version {spec.version.value}.")
+            versions = [spec.version.value]
+        response = get_model_status_pb2.GetModelStatusResponse()
+        for version in versions:
+            reason = ended.get(version)
+            response.model_version_status.add(
+                version=version,
+                state="AVAILABLE" if version == current else "END",
+                status={"error_code": "UNKNOWN", "error_message": reason} if reason else {},
+            )
+        return response
+
+    def find_servable(self, spec: Any) -> Servable:
+        if not spec.name:
+            raise invalid_argument("model_spec must name a model.")
+        if spec.HasField("version_label"):
+            raise invalid_argument(f"No version has the label {spec.version_label!r}.")
+        self._check_name(spec)
+        servable = self._model.current
+        if spec.HasField("version") and spec.version.value != servable.version:
+            raise not_found(f"Version {servable.version} is in service, not {spec.version.value}.")
+        return servable
+
+    def _check_name(self, spec: Any) -> None:
+        if spec.name != self._name:
+            raise not_found(f"The model served here is {self._name!r}, not {spec.name!r}.")

@@ -1,0 +1,156 @@
+"""A server's limits, and the checks that it makes before TensorFlow loads."""
+
+import errno
+import os
+import shutil
+import socket
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from re2_keras.errors import ModelError, ServerError, UsageError
+from re2_keras.model_folder import MANIFEST, ROOT_STAMP, find_versions, is_version_name
+from re2_keras.utils.console import say
+
+MAX_REQUEST_BYTES = 64 * 2**20
+MAX_QUEUED_BYTES = 256 * 2**20
+QUEUE = 128
+# A shape alone can ask for any number of rows, and each row of `explain` is up to half a megabyte.
+MAX_ROWS = 65_536
+MAX_ROWS_TO_EXPLAIN = 256
+
+# The export runs a request's chunks side by side. Splitting their small ops across threads as well
+# costs more in waking those threads than it gains.
+THREADS_PER_OP = 1
+
+_PROGRAM = "tensorflow_model_server"
+_EVERY_INTERFACE = "0.0.0.0"  # fixed in TF Serving's source; no flag changes it
+
+
+def check_base_dir(base_dir: Path) -> None:
+    try:
+        mistake = _find_mistake(base_dir)
+    except OSError as error:
+        mistake = f"Cannot read {base_dir}: {error.strerror}. Name a folder that you can read."
+    if mistake:
+        raise ModelError(mistake)
+
+
+def _find_mistake(base_dir: Path) -> str | None:
+    for root in (base_dir, base_dir.parent.parent):
+        if (root / ROOT_STAMP).is_file() and not (root / "serving").exists():
+            return f"The pipeline in {root} has pushed no model yet. Its runs' verdicts say why."
+    if not base_dir.is_dir():
+        return (
+            f"{base_dir} {'is a file' if base_dir.exists() else 'does not exist'}. "
+            "Name a folder of numbered versions, such as ROOT/serving/re2 after "
+            "`re2 pipeline run`, or BASE_DIR after `re2 export MODEL BASE_DIR/1`."
+        )
+    if _is_saved_model(base_dir):
+        version = base_dir if is_version_name(base_dir.name) else base_dir.resolve()
+        way_out = (
+            f"Serve the folder above it: `re2 serve {version.parent}`."
+            if is_version_name(version.name)
+            else "Move it to serving/re2/1, say, and run `re2 serve serving/re2`."
+        )
+        return f"{base_dir} is one SavedModel, not a folder of numbered versions. {way_out}"
+    if (base_dir / MANIFEST).exists():
+        return (
+            f"{base_dir} is a Matcher folder, which must be exported before it is served. "
+            f"Run `re2 export {base_dir} serving/re2/1`, then `re2 serve serving/re2`."
+        )
+    versions = find_versions(base_dir)
+    if any(map(_is_saved_model, versions.values())):
+        return None
+    if (pushed := base_dir / "serving" / "re2").is_dir():
+        return f"{base_dir} is a pipeline root. Serve what it pushed: `re2 serve {pushed}`."
+    if (base_dir.parent / ROOT_STAMP).is_file():
+        pushed = base_dir.parent / "serving" / "re2"
+        return f"{base_dir} is in a pipeline root. Serve what that pushed: `re2 serve {pushed}`."
+    if (pushed := base_dir / "re2").is_dir():
+        return f"{base_dir} holds no numbered versions. Try `re2 serve {pushed}`."
+    fault = "no version with a saved_model.pb" if versions else "no numbered versions"
+    free_version = base_dir / str(max(versions, default=0) + 1)
+    return f"{base_dir} holds {fault}. Add one with `re2 export MODEL {free_version}`."
+
+
+def _is_saved_model(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ("saved_model.pb", "saved_model.pbtxt"))
+
+
+def join_host_port(host: str, port: int) -> str:
+    bare = host.strip("[]")
+    return f"[{bare}]:{port}" if ":" in bare else f"{bare}:{port}"
+
+
+def find_free_port(host: str, port: int, flag: str = "--port") -> int:
+    """Returns `port` if it is free on `host`, or any free port for 0."""
+    free_port = None
+    # gRPC is content with any one of a name's addresses, which could leave `localhost` shared
+    # with another server. So each is tried.
+    for family, kind, _, _, address in _resolve(host, port):
+        try:
+            with socket.socket(family, kind) as probe:
+                # As in gRPC, connections that an earlier server left closing are no obstacle.
+                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                probe.bind(address)
+                free_port = probe.getsockname()[1]
+        except OSError as error:
+            if error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+                reason = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror
+                raise cannot_listen(host, port, reason, flag) from None
+    if free_port is None:
+        raise _wrong_host(host)
+    return free_port
+
+
+def cannot_listen(host: str, port: int, reason: str | None, flag: str = "--port") -> ServerError:
+    return ServerError(
+        f"Cannot listen on {join_host_port(host, port)}: {reason}. "
+        f"Choose another port with {flag}, or let {flag} 0 pick a free one."
+    )
+
+
+def _resolve(host: str, port: int) -> list[tuple]:
+    try:
+        return socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+    except (socket.gaierror, UnicodeError):
+        raise _wrong_host(host) from None
+
+
+def _wrong_host(host: str) -> UsageError:
+    return UsageError(
+        f"--host {host!r} is not an address of this machine. "
+        "Use 127.0.0.1 for this machine only, or 0.0.0.0 for every interface."
+    )
+
+
+def exec_model_server(
+    base_dir: Path, *, name: str, host: str, port: int, rest_port: int | None = None
+) -> NoReturn:
+    program = shutil.which(_PROGRAM)
+    if program is None:
+        raise UsageError(
+            f"{_PROGRAM} is not on the PATH. Install TF Serving "
+            "(https://www.tensorflow.org/tfx/serving/setup), or leave out --backend."
+        )
+    if host != _EVERY_INTERFACE:
+        raise UsageError(
+            f"{_PROGRAM} always listens on every interface, so it cannot keep to {host}. "
+            f"Pass --host {_EVERY_INTERFACE} to let other machines reach it, "
+            "or leave out --backend to use the embedded server."
+        )
+    # TF Serving would share a port that another TF Serving holds, and reads 0 as "no port".
+    port = find_free_port(host, port)
+    flags = [f"--port={port}", f"--model_name={name}", f"--model_base_path={base_dir.absolute()}"]
+    flags.append(f"--tensorflow_intra_op_parallelism={THREADS_PER_OP}")
+    if rest_port is not None:
+        flags.append(f"--rest_api_port={find_free_port(host, rest_port, '--rest-port')}")
+    say(f"Starting {_PROGRAM} for {name} at {host}:{port}")
+    sys.stdout.flush()
+    try:
+        os.execv(program, [program, *flags])
+    except OSError as error:
+        raise ServerError(
+            f"Cannot run {program}: {error.strerror}. Reinstall it, or leave out --backend."
+        ) from None

@@ -1,0 +1,103 @@
+"""What TF Serving needs of an export."""
+
+import json
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.core.protobuf import config_pb2, saved_model_pb2
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+from re2_keras import Matcher
+from re2_keras.config import resolve_config
+from re2_keras.data.pair import Pair
+from re2_keras.training.prepare import prepare
+from tests.conftest import PROJECT
+
+# TF Serving 2.20.0 links all of TensorFlow 2.20's core kernels and tensorflow-text 2.20's
+# `ops_lib`. `make acceptance` checks this list against those two releases.
+LINKED_OPS = set((PROJECT / "tests/data/tf_serving_ops.txt").read_text().split())
+
+VARIANTS = {
+    "symmetric regression": ({"task": "regression", "symmetric": True}, "float32"),
+    "the paper's, in bfloat16": ({"preset": "snli"}, "bfloat16"),
+    "esim": ({"preset": "esim"}, "float32"),
+}
+
+
+def ops_in(export):
+    saved = saved_model_pb2.SavedModel.FromString((export / "saved_model.pb").read_bytes())
+    graph = saved.meta_graphs[0].graph_def
+    inner = (node for function in graph.library.function for node in function.node_def)
+    return {node.op for node in [*graph.node, *inner]}
+
+
+def export_variant(name, folder):
+    options, precision = VARIANTS[name]
+    small = {"embeddings": "none", "model": {"hidden_size": 8, "embedding_dim": 8}}
+    pairs = [Pair("a", "b", label) for label in "012"]
+    trained = prepare(resolve_config(small, **options), pairs, [], None)
+    Matcher(trained).export(folder, precision=precision)
+    return folder
+
+
+def test_the_graph_has_only_linked_ops_and_nothing_of_training(export_dir):
+    assert ops_in(export_dir) - LINKED_OPS == set()
+    assert not ops_in(export_dir) & {"Sqrt", "RandomUniform", "StatelessRandomUniformV2"}
+    stored = tf.train.list_variables(str(export_dir / "variables" / "variables"))
+    assert not [name for name, _ in stored if "optimizer" in name.lower()]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", VARIANTS)
+def test_so_has_every_other_kind_of_model(name, tmp_path):
+    assert ops_in(export_variant(name, tmp_path)) - LINKED_OPS == set()
+
+
+def test_every_signature_is_warmed_up_at_several_sizes(export_dir):
+    sizes = {}
+    file = export_dir / "assets.extra" / "tf_serving_warmup_requests"
+    for record in tf.data.TFRecordDataset(str(file)).as_numpy_iterator():
+        request = PredictionLog.FromString(record).predict_log.request
+        (size,) = {len(tf.make_ndarray(tensor)) for tensor in request.inputs.values()}
+        sizes.setdefault(request.model_spec.signature_name, []).append(size)
+    assert sizes == {"serving_default": [1, 8, 128], "examples": [1, 8], "explain": [1, 8]}
+
+
+def test_the_labels_and_threshold_can_be_read(matcher, export_dir):
+    assert json.loads((export_dir / "assets.extra" / "re2.json").read_text()) == {
+        "format_version": 1,
+        "task": "classification",
+        "labels": ["different", "same"],
+        "positive_label": "same",
+        "threshold": matcher._trained.task.threshold,
+        "score_range": [0, 1],
+        "max_length": 256,
+    }
+
+
+@pytest.mark.parametrize("signature", ["serving_default", "explain"])
+def test_the_graph_itself_refuses_wrong_shapes(export_dir, signature):
+    """Through the C API, since Python's `run` checks shapes and TF Serving does not."""
+    graph = tf.Graph()
+    session = tf.compat.v1.Session(graph=graph)
+    with graph.as_default():
+        loaded = tf.compat.v1.saved_model.load(session, ["serve"], str(export_dir))
+    inputs, outputs = (
+        loaded.signature_def[signature].inputs,
+        loaded.signature_def[signature].outputs,
+    )
+    feeds = [inputs["text_a"].name, inputs["text_b"].name]
+    run = session._make_callable_from_options(
+        config_pb2.CallableOptions(feed=feeds, fetch=[outputs["score"].name])
+    )
+
+    def score(*texts):
+        return run(*(np.array(text, object) for text in texts))[0]
+
+    assert score([b"a"], [b"b"]).shape == (1,)
+    for wrong in ([[b"a", b"b"]], b"a", [[]]):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="list of strings"):
+            score(wrong, wrong)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="same length"):
+        score([b"a"], [b"b", b"c"])

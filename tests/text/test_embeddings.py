@@ -1,0 +1,144 @@
+import gzip
+import math
+import socket
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from re2_keras import RE2, RE2Error, load_embeddings
+from re2_keras.config import resolve_config
+from re2_keras.data.pair import Pair
+from re2_keras.text import embeddings, word_vectors
+from re2_keras.training.prepare import prepare
+from tests.toy import toy_rows, write_tsv
+
+VOCABULARY = ["[PAD]", "[UNK]", *(f"w{number}" for number in range(98))]
+
+
+def model_folder(folder, table, vocabulary=VOCABULARY):
+    (folder / "vocab.txt").write_text("\n".join(vocabulary) + "\n")
+    save_file({"bert.embeddings.word_embeddings.weight": table}, folder / "model.safetensors")
+    return folder
+
+
+def random_table(width):
+    return np.random.default_rng(0).normal(size=(100, width)).astype("float32")
+
+
+def test_pca_keeps_the_geometry_of_a_table_of_low_rank(tmp_path):
+    table = random_table(4) @ random_table(32)[:4]
+    tokenizer, vectors = load_embeddings(model_folder(tmp_path, table), dim=4)
+    assert (tokenizer.tokens("W7"), vectors.shape) == (["w7"], (100, 4))
+    before, after = (np.linalg.norm(v[2:] - v[1], axis=1) for v in (table, vectors))
+    np.testing.assert_allclose(after / before, after[0] / before[0], rtol=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e3])
+def test_the_first_loss_is_near_uniform_whatever_the_scale(tmp_path, scale):
+    _, vectors = load_embeddings(model_folder(tmp_path, random_table(64) * scale))
+    model = RE2(vocabulary_size=100, num_outputs=3, embeddings_initializer=vectors)
+    logits = np.array(model(list(np.random.default_rng(0).integers(1, 100, (2, 32, 15)))))
+    loss = np.mean(np.log(np.exp(logits).sum(axis=1, keepdims=True)) - logits)
+    assert loss == pytest.approx(math.log(3), abs=0.2)
+
+
+def test_a_download_is_cached_and_a_damaged_cache_is_rebuilt(tmp_path, monkeypatch):
+    monkeypatch.setenv("RE2_CACHE", str(tmp_path))
+    reads = []
+    monkeypatch.setattr(
+        embeddings,
+        "read_token_table",
+        lambda name: reads.append(name) or (VOCABULARY, random_table(16)),
+    )
+    first, second = (load_embeddings("some/model", dim=8) for _ in range(2))
+    assert len(reads) == 1
+    assert first.tokenizer.vocabulary == second.tokenizer.vocabulary
+    np.testing.assert_array_equal(first.vectors, second.vectors)
+    next(tmp_path.glob("embeddings/*")).write_bytes(b"half")
+    np.testing.assert_array_equal(load_embeddings("some/model", dim=8).vectors, first.vectors)
+
+
+GLOVE = "the 1 0 0\nApple 9 9 9\n. . . 5 5 5\napple 0 1 0\npear 0 0 1\nPlum 1 1 0\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        GLOVE.encode(),
+        f"6 3\n{GLOVE}".replace("\n", " \r\n").encode(),
+        gzip.compress(GLOVE.encode()),
+    ],
+    ids=["glove", "word2vec", "gzip"],
+)
+def test_word_vector_files(tmp_path, content):
+    (tmp_path / "vectors").write_bytes(content)
+    tokenizer, vectors = load_embeddings(tmp_path / "vectors")
+    assert tokenizer.tokens("The APPLE plum fig") == ["the", "apple", "plum", "[UNK]"]
+    the, apple, pear = vectors[tokenizer(["the apple pear"])[0].numpy()]
+    assert np.linalg.norm(the - apple) == pytest.approx(np.linalg.norm(the - pear))
+
+
+def test_a_rare_word_is_kept_only_if_the_texts_have_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(word_vectors, "COMMON_WORDS", 2)
+    (tmp_path / "vectors").write_text("e-mail 1 2 3\n密码 3 2 1\n" + GLOVE)
+    tokenizer, _ = load_embeddings(tmp_path / "vectors", texts=["A plum!"])
+    assert tokenizer.vocabulary[2:] == ("the", "apple", "plum")
+
+
+@pytest.mark.parametrize("content", [b"", b"a 1 2\nb 1\n", b"a b c\n", b"2 3\na \xff\x00\x01"])
+def test_a_file_that_is_no_vectors_is_named(tmp_path, content):
+    (tmp_path / "vectors").write_bytes(content)
+    with pytest.raises(RE2Error, match="not a text file of word vectors"):
+        load_embeddings(tmp_path / "vectors")
+
+
+def test_real_glove_rows(shared_data):
+    tokenizer, vectors = load_embeddings(shared_data / "glove" / "glove.840B.300d.head.txt")
+    assert (tokenizer.tokens("The, of"), vectors.shape[1]) == (["the", ",", "of"], 300)
+
+
+def test_training_on_unknown_tokens_is_never_silent(tmp_path, capsys):
+    folder = model_folder(tmp_path, random_table(8))
+    config = resolve_config(embeddings=str(folder), config={"max_length": 3})
+    prepare(config, [Pair("密码", "w1 w2 w3 w4", "0"), Pair("w1", "退款", "1")], [], None)
+    said = capsys.readouterr().err
+    assert "44.4% of the tokens are unknown" in said
+    assert "truncated to 3 tokens (max_length): 1." in said
+
+
+def test_a_folder_that_is_no_model_is_named(tmp_path):
+    with pytest.raises(RE2Error, match="not a WordPiece model"):
+        load_embeddings(tmp_path)
+
+
+@pytest.mark.slow
+def test_without_a_network_the_default_says_how_to_go_on(run_re2, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        nowhere = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
+            "HF_HOME": str(tmp_path),
+            "HF_HUB_CACHE": str(tmp_path),
+            "RE2_CACHE": str(tmp_path),
+        }
+        pairs = write_tsv(tmp_path / "pairs.tsv", toy_rows(50))
+        result = run_re2("train", pairs, "-o", tmp_path / "model", env=nowhere)
+    assert result.returncode == 2
+    assert "--embeddings none" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+@pytest.mark.slow
+def test_the_encoders_outputs_bring_synonyms_nearer():
+    def lead_of_synonyms(encoded):
+        tokenizer, vectors = load_embeddings(encoded=encoded)
+        units = vectors[1:] / np.linalg.norm(vectors[1:], axis=1, keepdims=True)
+        own, synonyms = (
+            units[tokenizer([words])[0].numpy() - 1]
+            for words in ("car doctor buy big kid", "automobile physician purchase huge child")
+        )
+        cosines = own @ synonyms.T
+        return cosines.diagonal().mean() - cosines.mean()
+
+    assert lead_of_synonyms(True) > lead_of_synonyms(False) + 0.03

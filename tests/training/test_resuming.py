@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.util.tensor_util import make_ndarray
+
+from re2_keras.training.batches import Examples
+from re2_keras.training.checkpoints import Checkpoints
+from re2_keras.training.fit import RunContext, fit
+from tests.toy import TINY, toy_rows, untrained
+
+pytestmark = pytest.mark.slow
+
+ROWS = toy_rows(60)
+
+
+class Interruption(Exception):
+    pass
+
+
+class Interrupting(Checkpoints):
+    """Saves after every step, and ends the run at the given one."""
+
+    def __init__(self, folder, step):
+        super().__init__(folder, every_seconds=0)
+        self.left = step
+
+    def save(self, fingerprint, state):
+        super().save(fingerprint, state)
+        self.left -= 1
+        if not self.left:
+            raise Interruption
+
+
+def run(context, rows=ROWS, **training):
+    """Two blocks, of four steps an epoch together."""
+    config = TINY | {
+        "model": TINY["model"] | {"dropout": 0.2},
+        "training": TINY["training"] | {"epochs": 3} | training,
+    }
+    trained, pairs = untrained(rows, config)
+    *train, dev = (
+        Examples.from_pairs(part, trained.tokenizer)
+        for part in (pairs[:25], pairs[25:50], pairs[50:])
+    )
+    fit(trained, train, [dev], context)
+    return trained
+
+
+def logged(folder, tag):
+    events = EventAccumulator(str(folder), {"tensors": 0}).Reload().Tensors(tag)
+    return {event.step: float(make_ndarray(event.tensor_proto)) for event in events}
+
+
+@pytest.mark.parametrize(
+    "training",
+    [{}, pytest.param({"xla": True, "precision": "float16"}, marks=pytest.mark.acceptance)],
+    ids=["packed", "padded"],
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(training, tmp_path, capsys):
+    unbroken = run(RunContext(), **training)
+    with pytest.raises(Interruption):
+        run(RunContext(checkpoints=Interrupting(tmp_path / "kept", 7)), **training)
+    context = RunContext(checkpoints=Checkpoints(tmp_path / "kept"), tensorboard=tmp_path / "logs")
+    resumed = run(context, **training)
+
+    assert "Resuming from the checkpoint at step 7." in capsys.readouterr().err
+    np.testing.assert_equal(resumed.model.get_weights(), unbroken.model.get_weights())
+    assert (resumed.history, resumed.task) == (unbroken.history, unbroken.task)
+    losses = {round(50 * point.epoch): point.dev_loss for point in unbroken.history}
+    assert logged(tmp_path / "logs", "dev/loss") == pytest.approx(losses)
+    context.clear_checkpoints()
+    assert not (tmp_path / "kept").exists()
+
+
+def test_only_a_whole_checkpoint_of_the_same_run_is_used(tmp_path, capsys):
+    def said(**changes):
+        with pytest.raises(Interruption):
+            run(RunContext(checkpoints=Interrupting(tmp_path, 1)), **changes)
+        return capsys.readouterr().err
+
+    assert "checkpoint" not in said()
+    assert "other data or settings" in said(learning_rate=0.02)
+    swapped = [(b, a, label) for a, b, label in ROWS]
+    assert "other data or settings" in said(learning_rate=0.02, rows=swapped)
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(file.read_bytes()[:-1])
+    assert "damaged" in said(learning_rate=0.02, rows=swapped)
+
+
+def test_max_steps_outlasts_the_epochs_and_the_rate_falls_by_then(tmp_path):
+    trained = run(RunContext(tensorboard=tmp_path), max_steps=51, patience=99)
+    assert 12 < trained.history[-1].epoch < 13
+    first, last = logged(tmp_path, "batch/learning_rate").values()
+    assert first == pytest.approx(0.01 / (51 * 0.05))
+    assert 0 < last < 1e-4

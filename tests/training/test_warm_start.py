@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from re2_keras.config import resolve_config
+from re2_keras.data.pair import Pair
+from re2_keras.training.prepare import prepare
+from tests.toy import scored_rows, toy_rows
+
+
+@pytest.mark.parametrize(
+    ("rows", "task", "keeps_the_last_layer"),
+    [
+        (toy_rows(20), "classification", True),
+        ([("a", "b", "no"), ("a", "a", "yes")], "classification", False),
+        (scored_rows(20), "regression", False),
+    ],
+)
+def test_the_last_layer_is_kept_only_for_the_same_labels(matcher, rows, task, keeps_the_last_layer):
+    pairs = [Pair(a, b, str(label)) for a, b, label in rows]
+    trained = prepare(resolve_config(task=task), pairs, [], None, matcher._trained)
+    assert trained.tokenizer.vocabulary == matcher.tokenizer.vocabulary
+    kept = list(map(np.array_equal, trained.model.get_weights(), matcher.model.get_weights()))
+    assert kept == [True] * (len(kept) - 3) + [keeps_the_last_layer] * 3
+
+
+def test_unknown_tokens_are_put_down_to_the_earlier_model(matcher, capsys):
+    pairs = [Pair("密码", "包裹", "0"), Pair("密码", "密码", "1")]
+    prepare(resolve_config(task="classification"), pairs, [], None, matcher._trained)
+    assert "Train without --init" in capsys.readouterr().err
