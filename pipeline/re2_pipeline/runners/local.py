@@ -79,7 +79,7 @@ def run_pipeline(settings: PipelineSettings, root: Root) -> RunRecord:
         _check_small_data(settings)
     with root.claimed():
         log = root.logs / f"{run_id}.log"
-        say(f"RunFlags TFX. The libraries' log is {log}")
+        say(f"Running TFX. The libraries' log is {log}")
         with libraries_logged_to(log):
             return _start(settings, root, run_id).launch_all()
 

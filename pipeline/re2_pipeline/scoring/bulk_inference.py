@@ -35,7 +35,6 @@ from re2_pipeline.components.base import (
     reporting_mistakes,
     to_record,
 )
-from re2_pipeline.components.resolver import Served
 from re2_pipeline.definition import beam_arguments
 from re2_pipeline.root.folder import Root
 from re2_pipeline.runners.launcher import NodeLauncher
@@ -45,11 +44,41 @@ from re2_pipeline.storage import read_record, write_record
 _SPLIT = "unlabelled"
 
 
+def infer(
+    unlabelled: Unlabelled, root: Root, scratch: Path, artifacts: str, beam: Sequence[str]
+) -> tuple[int, Iterator[Scored]]:
+    """Returns the version that answered, and the answers, which are read from `scratch`."""
+    rows, model = RowGen(unlabelled), ScoringModel(root)
+    inferrer = BulkInferrer(
+        examples=rows.outputs["examples"],
+        model=model.outputs["model"],
+        model_spec=ModelSpec(model_signature_name=["examples"]),
+    )
+    pipeline = Pipeline(
+        pipeline_name="score",
+        pipeline_root=artifacts,
+        components=[rows, model, inferrer],
+        # Its own store, so that scoring does not wait for a training run.
+        metadata_connection_config=sqlite_metadata_connection_config(str(scratch / "metadata")),
+        beam_pipeline_args=beam_arguments(beam),
+    )
+    launcher = NodeLauncher(pipeline, "score")
+    uris = {
+        key: uri for name in launcher.names for key, uri in launcher.launch(name).outputs.items()
+    }
+    release = read_record(uris["model"], resolver.Served).release
+    assert release is not None
+    answered = _sort_on_disk(uris["inference_result"], scratch / "answers")
+    if answered != (asked := read_record(uris["examples"], RowCount).rows):
+        raise RE2Error(f"BulkInferrer answered {answered:,} of {asked:,} rows.")
+    return release.version, _read_in_order(scratch / "answers", unlabelled.files)
+
+
 class RowCount(Settings):
     rows: int
 
 
-def read(number: int, unlabelled: Unlabelled) -> Iterator[TaggedOutput]:
+def read_rows(number: int, unlabelled: Unlabelled) -> Iterator[TaggedOutput]:
     def records_and_count() -> Iterator[Any]:
         row = 0
         for row, pair in enumerate(unlabelled.read(unlabelled.files[number]), start=1):
@@ -67,7 +96,7 @@ class RowGenExecutor(base_beam_executor.BaseBeamExecutor):
         reports = Reports(os.path.join(examples[0].uri, "reports"))
         with self._make_beam_pipeline() as pipeline:
             numbers = pipeline | beam.Create(range(len(unlabelled.files)))
-            records = numbers | beam.FlatMap(read, unlabelled).with_outputs(REPORTS, _SPLIT)
+            records = numbers | beam.FlatMap(read_rows, unlabelled).with_outputs(REPORTS, _SPLIT)
             reports.write(records[REPORTS])
             prefix = f"{artifact_utils.get_split_uri(examples, _SPLIT)}/rows"
             _ = records[_SPLIT] | beam.io.WriteToTFRecord(prefix, file_name_suffix=".gz")
@@ -75,19 +104,22 @@ class RowGenExecutor(base_beam_executor.BaseBeamExecutor):
         write_record(examples[0].uri, RowCount(rows=total))
 
 
-class Spec(ComponentSpec):
+class RowGenSpec(ComponentSpec):
     PARAMETERS: ClassVar = {"unlabelled": ExecutionParameter(type=str)}
     INPUTS: ClassVar[dict[str, ChannelParameter]] = {}
     OUTPUTS: ClassVar = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
 
 
 class RowGen(base_beam_component.BaseBeamComponent):
-    SPEC_CLASS = Spec
+    """Makes an example of each row, which carries its file and number through Beam."""
+
+    SPEC_CLASS = RowGenSpec
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(RowGenExecutor)
 
     def __init__(self, unlabelled: Unlabelled) -> None:
         examples = Channel(type=standard_artifacts.Examples)
-        super().__init__(spec=Spec(unlabelled=unlabelled.model_dump_json(), examples=examples))
+        spec = RowGenSpec(unlabelled=unlabelled.model_dump_json(), examples=examples)
+        super().__init__(spec=spec)
 
 
 class ScoringModelExecutor(resolver.Executor):
@@ -114,37 +146,9 @@ def _make_label_a_column(graph: tf.compat.v1.MetaGraphDef) -> None:
 
 
 class ScoringModel(resolver.Resolver):
+    """A copy of the served export that BulkInferrer can run."""
+
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(ScoringModelExecutor)
-
-
-def infer(
-    unlabelled: Unlabelled, root: Root, scratch: Path, artifacts: str, beam: Sequence[str]
-) -> tuple[int, Iterator[Scored]]:
-    """Returns the version that answered, and the answers, which are read from `scratch`."""
-    rows, model = RowGen(unlabelled), ScoringModel(root)
-    inferrer = BulkInferrer(
-        examples=rows.outputs["examples"],
-        model=model.outputs["model"],
-        model_spec=ModelSpec(model_signature_name=["examples"]),
-    )
-    pipeline = Pipeline(
-        pipeline_name="score",
-        pipeline_root=artifacts,
-        components=[rows, resolver, inferrer],
-        # Its own store, so that scoring does not wait for a training run.
-        metadata_connection_config=sqlite_metadata_connection_config(str(scratch / "metadata")),
-        beam_pipeline_args=beam_arguments(beam),
-    )
-    launcher = NodeLauncher(pipeline, "score")
-    uris = {
-        key: uri for name in launcher.names for key, uri in launcher.launch(name).outputs.items()
-    }
-    release = read_record(uris["model"], Served).release
-    assert release is not None
-    answered = _sort_on_disk(uris["inference_result"], scratch / "answers")
-    if answered != (asked := read_record(uris["examples"], RowCount).rows):
-        raise RE2Error(f"BulkInferrer answered {answered:,} of {asked:,} rows.")
-    return release.version, _read_in_order(scratch / "answers", unlabelled.files)
 
 
 def _sort_on_disk(logs: str, database: Path) -> int:

@@ -43,7 +43,7 @@ def scoring(
     """Yields the version that answered, and its answer for each row of each file, in order."""
     run_id = f"score-{new_run_id()}"
     log = root.logs / f"{run_id}.log"
-    say(f"RunFlags TFX. The libraries' log is {log}")
+    say(f"Running TFX. The libraries' log is {log}")
     # In the root, which Beam's workers can reach.
     with (
         tempfile.TemporaryDirectory(prefix=".score-", dir=root.path) as scratch,
