@@ -120,17 +120,10 @@ class Checkpoints:
         return time.monotonic() - self._saved_at >= self._every_seconds
 
     def save(self, fingerprint: bytes, state: bytes) -> None:
-        draft = f"{self._path}.{secrets.token_hex(4)}.partial"
         try:
-            tf.io.gfile.makedirs(self._folder)
-            with tf.io.gfile.GFile(draft, "wb") as file:
-                file.write(fingerprint + hashlib.sha256(state).digest())
-                file.write(state)
-            tf.io.gfile.rename(draft, self._path, overwrite=True)
+            replace_file(self._path, fingerprint + hashlib.sha256(state).digest(), state)
         except tf.errors.OpError as error:
             say(f"Warning: cannot write a checkpoint ({error.message}). Training goes on.")
-            with suppress(tf.errors.OpError):
-                tf.io.gfile.remove(draft)
         self._saved_at = time.monotonic()
 
     def clear(self) -> None:
@@ -141,6 +134,21 @@ class Checkpoints:
                     tf.io.gfile.remove(os.path.join(self._folder, name))
         with suppress(OSError):
             os.rmdir(self._folder)
+
+
+def replace_file(path: str, *parts: bytes) -> None:
+    """As `atomic_file` does, for a path that may be a URI."""
+    draft = f"{path}.{secrets.token_hex(4)}.partial"
+    try:
+        tf.io.gfile.makedirs(os.path.dirname(path))
+        with tf.io.gfile.GFile(draft, "wb") as file:
+            for part in parts:
+                file.write(part)
+        tf.io.gfile.rename(draft, path, overwrite=True)
+    except tf.errors.OpError:
+        with suppress(tf.errors.OpError):
+            tf.io.gfile.remove(draft)
+        raise
 
 
 def make_folder(folder: str) -> None:

@@ -19,7 +19,7 @@ from re2_keras.errors import RE2Error, UsageError
 from re2_keras.export.saved_model import export_saved_model
 from re2_keras.inference.trained_model import load_trained_model, save_trained_model
 from re2_keras.report.evaluate import record_dev_results
-from re2_keras.training.checkpoints import Checkpoints, make_folder
+from re2_keras.training.checkpoints import Checkpoints, make_folder, replace_file
 from re2_keras.training.distribution import Distribution, distribution_for
 from re2_keras.training.fit import RunContext, fit
 from re2_keras.utils.console import console, say
@@ -72,9 +72,7 @@ def run_in_child(job: Job) -> None:
     """The child's messages and its error become this process's."""
     path, failure = job_file(job.checkpoints), None
     make_folder(job.checkpoints)
-    with tf.io.gfile.GFile(f"{path}.partial", "w") as draft:
-        draft.write(job.model_dump_json())
-    tf.io.gfile.rename(f"{path}.partial", path, overwrite=True)
+    replace_file(path, job.model_dump_json().encode())
     # The child imports from where this process does, and not from the current folder.
     command, pipe = [sys.executable, "-P", "-m", __name__, path], subprocess.PIPE
     env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
