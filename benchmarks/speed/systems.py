@@ -18,7 +18,7 @@ from re2_keras.audit.baseline import overlap_scores
 from re2_keras.data.pair import Pair
 from re2_keras.presets import PRESETS
 from re2_keras.utils.imports import import_tensorflow
-from re2_serving.server.startup import THREADS_PER_OP
+from re2_serving.startup import THREADS_PER_OP
 
 INFERENCE = (ONE, MIXED, RANKING, PAPER)
 WORD_OVERLAP = "word overlap"

@@ -13,7 +13,8 @@ from re2_keras.data.writer import FORMATS, check_destination, deliver
 from re2_keras.errors import UsageError
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
-from re2_serving.server.startup import QUEUE
+from re2_serving.extra import require_server_packages
+from re2_serving.startup import QUEUE, check_base_dir, exec_model_server, find_free_port
 
 
 class Backend(StrEnum):
@@ -49,9 +50,6 @@ def serve(
     ] = Backend.EMBEDDED,
 ) -> None:
     """Serve the newest version in BASE_DIR over gRPC, and newer ones as they arrive."""
-    from re2_serving.extra import require_server_packages
-    from re2_serving.server.startup import check_base_dir, exec_model_server, find_free_port
-
     if not name:
         raise UsageError("--name is empty. Give the model a name, such as re2.")
     if port and rest_port == port:

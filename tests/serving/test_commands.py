@@ -100,6 +100,12 @@ def test_serve_without_the_extra(unopened_base_dir):
     assert_fails(result, 2, ".[serving]")
 
 
+def test_importing_the_server_without_the_extra():
+    result = run_python("import re2_serving.server.embedded", without=[*HEAVY, "grpc_health"])
+
+    assert "Serving needs grpcio-health-checking" in result.stderr
+
+
 def test_a_wrong_folder_is_found_before_tensorflow_starts(tmp_path):
     assert_fails(run_python(RE2, "serve", tmp_path, "--port", 0), 2, "no numbered versions")
 

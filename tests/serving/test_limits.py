@@ -14,11 +14,11 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from re2_keras.errors import ServerError
 from re2_serving import Client
-from re2_serving.server import embedded, rest_api
+from re2_serving.server import embedded, services
 from re2_serving.server.embedded import EmbeddedServer
 from re2_serving.server.servable import Servable, StatusError
 from re2_serving.server.services import Admission
-from re2_serving.server.startup import MAX_QUEUED_BYTES, MAX_REQUEST_BYTES
+from re2_serving.startup import MAX_QUEUED_BYTES, MAX_REQUEST_BYTES
 
 pytestmark = pytest.mark.slow
 
@@ -90,6 +90,16 @@ def test_a_place_in_the_queue_is_freed_by_its_deadline_and_bounded_in_bytes():
         pass
 
 
+def test_bodies_and_waiting_requests_share_one_budget():
+    admission, half = Admission(workers=1, queue=1), MAX_QUEUED_BYTES // 2
+    with admission.turn(half, None):
+        assert [admission.hold(size) for size in (half + 1, half, 0)] == [False, True, True]
+        with pytest.raises(StatusError, match="is full"), admission.turn(1, 0):
+            pass
+    admission.release(half)
+    assert admission.hold(MAX_QUEUED_BYTES)
+
+
 def test_a_body_past_the_limit(toy_export):
     with EmbeddedServer(toy_export.parent, port=0, rest_port=0) as server:
         status, answer = post(server.rest_address, b" " * (MAX_REQUEST_BYTES + 1))
@@ -116,7 +126,7 @@ def test_a_very_long_message_still_reaches_the_caller(toy_server):
 
 
 def test_rest_bodies_are_bounded_in_bytes_before_they_are_read(toy_export, monkeypatch):
-    monkeypatch.setattr(rest_api, "MAX_QUEUED_BYTES", 3 * len(ROW))
+    monkeypatch.setattr(services, "MAX_QUEUED_BYTES", 3 * len(ROW))
     with EmbeddedServer(toy_export.parent, port=0, rest_port=0) as server:
         assert post(server.rest_address, ROW.ljust(4 * len(ROW)))[0] == 503
         assert {post(server.rest_address)[0] for _ in range(9)} == {200}

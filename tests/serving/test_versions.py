@@ -2,7 +2,7 @@ import pytest
 
 from re2_keras.errors import ModelError
 from re2_keras.model_folder import find_versions
-from re2_serving.server.startup import check_base_dir
+from re2_serving.startup import check_base_dir
 
 
 def test_versions_are_folders_in_the_order_of_their_numbers(tmp_path):

@@ -49,37 +49,6 @@ _LONGEST_TIMEOUT = 365 * 24 * 3600.0  # gRPC takes a deadline that overflows for
 _jitter = random.Random()
 
 
-def split_into_requests(pair_sizes: Sequence[int]) -> Iterator[list[int]]:
-    """Yields the rows of each request, shortest first so that the server pads little."""
-    rows: list[int] = []
-    total = 0
-    for row in sorted(range(len(pair_sizes)), key=pair_sizes.__getitem__):
-        total += pair_sizes[row]
-        if rows and (len(rows) == MAX_PAIRS_PER_REQUEST or total > MAX_TEXT_BYTES_PER_REQUEST):
-            yield rows
-            rows, total = [], pair_sizes[row]
-        rows.append(row)
-    if rows:
-        yield rows
-
-
-def decode_outputs(response: Any) -> dict[str, np.ndarray]:
-    return {
-        output.key: _decode_tensor(output.value)
-        for output in response.outputs
-        if output.value.dtype in _FIELD_AND_DTYPE
-    }
-
-
-def _decode_tensor(tensor: Any) -> np.ndarray:
-    field, dtype = _FIELD_AND_DTYPE[tensor.dtype]
-    if tensor.tensor_content:
-        values = np.frombuffer(tensor.tensor_content, dtype)
-    else:
-        values = np.array(list(getattr(tensor, field)), dtype)
-    return values.reshape([dimension.size for dimension in tensor.tensor_shape.dim])
-
-
 class Send(NamedTuple):
     """Is answered with the response, or with the `grpc.RpcError`."""
 
@@ -237,6 +206,37 @@ class Calls:
     def _model(self) -> str:
         choice = "" if self.version is None else f" of version {self.version}"
         return f"{self.name!r}{f' with the label {self.label!r}' if self.label else choice}"
+
+
+def split_into_requests(pair_sizes: Sequence[int]) -> Iterator[list[int]]:
+    """Yields the rows of each request, shortest first so that the server pads little."""
+    rows: list[int] = []
+    total = 0
+    for row in sorted(range(len(pair_sizes)), key=pair_sizes.__getitem__):
+        total += pair_sizes[row]
+        if rows and (len(rows) == MAX_PAIRS_PER_REQUEST or total > MAX_TEXT_BYTES_PER_REQUEST):
+            yield rows
+            rows, total = [], pair_sizes[row]
+        rows.append(row)
+    if rows:
+        yield rows
+
+
+def decode_outputs(response: Any) -> dict[str, np.ndarray]:
+    return {
+        output.key: _decode_tensor(output.value)
+        for output in response.outputs
+        if output.value.dtype in _FIELD_AND_DTYPE
+    }
+
+
+def _decode_tensor(tensor: Any) -> np.ndarray:
+    field, dtype = _FIELD_AND_DTYPE[tensor.dtype]
+    if tensor.tensor_content:
+        values = np.frombuffer(tensor.tensor_content, dtype)
+    else:
+        values = np.array(list(getattr(tensor, field)), dtype)
+    return values.reshape([dimension.size for dimension in tensor.tensor_shape.dim])
 
 
 def checked_seconds(name: str, seconds: float) -> float:

@@ -11,11 +11,9 @@ import grpc
 from re2_keras.errors import ServerError, UsageError
 from re2_keras.utils.files import PathLike
 
-_HOST_AND_PORT = re.compile(r"(?:dns:///)?(?P<host>\[[^\]]+\]|[^\s:/]+):(?P<port>[0-9]{1,5})")
-
-
 Tls: TypeAlias = bool | PathLike | grpc.ChannelCredentials
 
+_HOST_AND_PORT = re.compile(r"(?:dns:///)?(?P<host>\[[^\]]+\]|[^\s:/]+):(?P<port>[0-9]{1,5})")
 # What TF Serving's batch queue, the embedded server's, and gRPC itself say when they are full.
 _OVERLOAD = re.compile("queue.* is full|Concurrent RPC limit|Server Threadpool Exhausted")
 # TF Serving fails a whole batch if one caller sent another rank.

@@ -12,8 +12,8 @@ from re2_keras.utils.console import say
 from re2_serving.server.grpc_api import GrpcApi
 from re2_serving.server.rest_api import RestApi
 from re2_serving.server.services import Admission, Services
-from re2_serving.server.startup import QUEUE
 from re2_serving.server.versions import VersionedModel
+from re2_serving.startup import QUEUE
 
 # One request's chunks already spread over the cores; a second fills the gaps between them.
 _WORKERS = max(2, min(8, os.cpu_count() or 2))

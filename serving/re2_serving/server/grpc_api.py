@@ -14,7 +14,7 @@ from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_p
 
 from re2_serving.server.servable import StatusError
 from re2_serving.server.services import Services
-from re2_serving.server.startup import MAX_REQUEST_BYTES, cannot_listen, join_host_port
+from re2_serving.startup import MAX_REQUEST_BYTES, cannot_listen, join_host_port
 
 _SERVICES = ("PredictionService", "ModelService")
 # For health checks and refusals, while every other thread holds a prediction.

@@ -5,7 +5,8 @@ import json
 import re
 import socket
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from typing import Any
@@ -26,8 +27,7 @@ from re2_serving.server.servable import (
     queue_is_full,
 )
 from re2_serving.server.services import Services
-from re2_serving.server.startup import (
-    MAX_QUEUED_BYTES,
+from re2_serving.startup import (
     MAX_REQUEST_BYTES,
     cannot_listen,
     join_host_port,
@@ -46,7 +46,121 @@ _HTTP_STATUS = {
 _TIMEOUT_SECONDS = 30
 
 
-def parse_body(body: bytes) -> dict[str, Any]:
+class RestApi(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self, services: Services, host: str, port: int) -> None:
+        self.services = services
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.is_stopping = False
+        self.under_way, self.changed = 0, threading.Condition()
+        try:
+            super().__init__((host.strip("[]"), port), _Handler)
+        except OSError as error:
+            raise cannot_listen(host, port, error.strerror, "--rest-port") from None
+        self.address = join_host_port(host, self.server_address[1])
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def server_bind(self) -> None:
+        TCPServer.server_bind(self)  # HTTPServer's would look the host's name up in the DNS
+
+    def stop(self, grace_seconds: float) -> None:
+        self.is_stopping = True
+        self.shutdown()
+        self.socket.close()
+        with self.changed:
+            self.changed.wait_for(lambda: not self.under_way, grace_seconds)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: RestApi
+    protocol_version = "HTTP/1.1"
+    timeout = _TIMEOUT_SECONDS
+    disable_nagle_algorithm = True
+
+    def do_GET(self) -> None:
+        with self.server.changed:
+            self.server.under_way += 1
+        is_late = self.server.is_stopping
+        try:
+            with self._body() as body:
+                self._reply(200, self._answer(body, is_late))
+        except StatusError as error:
+            self._reply(_HTTP_STATUS.get(error.code, 500), {"error": error.details})
+        finally:
+            with self.server.changed:
+                self.server.under_way -= 1
+                self.server.changed.notify_all()
+
+    do_POST = do_GET
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # a caller that has gone is no fault of the server's
+            super().handle()
+
+    def log_message(self, format: str, *arguments: Any) -> None:
+        pass
+
+    def _answer(self, body: bytes, is_late: bool) -> Any:
+        if is_late:
+            self.close_connection = True
+            raise StatusError(StatusCode.UNAVAILABLE, "The server is stopping.")
+        if (route := _ROUTES[self.command].fullmatch(self.path.partition("?")[0])) is None:
+            raise invalid_argument(f"There is no route for {self.command} {self.path}.")
+        name, version, label = route.groups()
+        spec = model_spec(
+            unquote(name), int(version) if version else None, label and unquote(label)
+        )
+        services = self.server.services
+        if self.command == "GET":
+            status = services.status(GetModelStatusRequest(model_spec=spec))
+            return MessageToDict(status, True, preserving_proto_field_name=True)
+        document = _parse_body(body)
+        signature = document.get("signature_name") or DEFAULT_SIGNATURE
+        request = PredictRequest(model_spec=spec | {"signature_name": signature})
+        names = list(services.find_servable(request.model_spec).signature(signature).inputs)
+        _fill_inputs(request, document, names)
+        response = services.predict(request, _TIMEOUT_SECONDS, is_held=True)
+        return _response_document(response, in_rows="instances" in document)
+
+    @contextmanager
+    def _body(self) -> Iterator[bytes]:
+        """A body counts towards the queue's bytes from before it is read."""
+        length = self.headers.get("Content-Length", "0")
+        if "Transfer-Encoding" in self.headers or not re.fullmatch("[0-9]{1,18}", length):
+            self.close_connection = True
+            raise invalid_argument("The request needs a Content-Length.")
+        if (size := int(length)) > MAX_REQUEST_BYTES:
+            self._discard(size)
+            limit = f"A request may have {MAX_REQUEST_BYTES:,} bytes, and this one has {size:,}."
+            raise StatusError(StatusCode.RESOURCE_EXHAUSTED, limit)
+        admission = self.server.services.admission
+        if not admission.hold(size):
+            self._discard(size)
+            raise queue_is_full()
+        try:
+            yield self.rfile.read(size)
+        finally:
+            admission.release(size)
+
+    def _discard(self, size: int) -> None:
+        # A client that is cut off while it sends would never see the reason.
+        self.close_connection, unread = True, min(size, 4 * MAX_REQUEST_BYTES)
+        while unread and (block := self.rfile.read(min(unread, 2**20))):
+            unread -= len(block)
+
+    def _reply(self, status: int, document: Any) -> None:
+        body = json.dumps(document).encode() + b"\n"
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        if self.close_connection:
+            self.send_header("Connection", "close")
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def _parse_body(body: bytes) -> dict[str, Any]:
     try:
         # TF Serving passes bytes that are not UTF-8 on to the model.
         document = json.loads(body.decode(errors="surrogateescape"))
@@ -59,7 +173,7 @@ def parse_body(body: bytes) -> dict[str, Any]:
     return document
 
 
-def fill_inputs(request: Any, document: dict[str, Any], names: list[str]) -> None:
+def _fill_inputs(request: Any, document: dict[str, Any], names: list[str]) -> None:
     if "instances" in document:
         columns = _columns_of(document["instances"], names)
     else:
@@ -73,7 +187,7 @@ def fill_inputs(request: Any, document: dict[str, Any], names: list[str]) -> Non
         tensor.string_val.extend(map(_as_bytes, texts))
 
 
-def response_document(response: Any, *, in_rows: bool) -> dict[str, Any]:
+def _response_document(response: Any, *, in_rows: bool) -> dict[str, Any]:
     columns = {name: _as_lists(tensor) for name, tensor in response.outputs.items()}
     if len(columns) == 1:
         return {"predictions" if in_rows else "outputs": next(iter(columns.values()))}
@@ -111,118 +225,3 @@ def _as_lists(tensor: Any) -> Any:
     return (
         np.vectorize(bytes.decode, [object])(values) if values.dtype == object else values
     ).tolist()
-
-
-class RestApi(ThreadingHTTPServer):
-    request_queue_size = 256
-
-    def __init__(self, services: Services, host: str, port: int) -> None:
-        self.services = services
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.is_stopping = False
-        self.under_way, self.changed = 0, threading.Condition()
-        self.bytes_held = 0
-        try:
-            super().__init__((host.strip("[]"), port), _Handler)
-        except OSError as error:
-            raise cannot_listen(host, port, error.strerror, "--rest-port") from None
-        self.address = join_host_port(host, self.server_address[1])
-        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
-
-    def server_bind(self) -> None:
-        TCPServer.server_bind(self)  # HTTPServer's would look the host's name up in the DNS
-
-    def stop(self, grace_seconds: float) -> None:
-        self.is_stopping = True
-        self.shutdown()
-        self.socket.close()
-        with self.changed:
-            self.changed.wait_for(lambda: not self.under_way, grace_seconds)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: RestApi
-    protocol_version = "HTTP/1.1"
-    timeout = _TIMEOUT_SECONDS
-    disable_nagle_algorithm = True
-
-    def do_GET(self) -> None:
-        with self.server.changed:
-            self.server.under_way += 1
-        self._bytes_held = 0
-        try:
-            self._reply(200, self._answer())
-        except StatusError as error:
-            self._reply(_HTTP_STATUS.get(error.code, 500), {"error": error.details})
-        finally:
-            with self.server.changed:
-                self.server.under_way -= 1
-                self.server.bytes_held -= self._bytes_held
-                self.server.changed.notify_all()
-
-    do_POST = do_GET
-
-    def handle(self) -> None:
-        with suppress(ConnectionError):  # a caller that has gone is no fault of the server's
-            super().handle()
-
-    def log_message(self, format: str, *arguments: Any) -> None:
-        pass
-
-    def _answer(self) -> Any:
-        is_late, body = self.server.is_stopping, self._read_body()
-        if is_late:
-            self.close_connection = True
-            raise StatusError(StatusCode.UNAVAILABLE, "The server is stopping.")
-        if (route := _ROUTES[self.command].fullmatch(self.path.partition("?")[0])) is None:
-            raise invalid_argument(f"There is no route for {self.command} {self.path}.")
-        name, version, label = route.groups()
-        spec = model_spec(
-            unquote(name), int(version) if version else None, label and unquote(label)
-        )
-        services = self.server.services
-        if self.command == "GET":
-            status = services.status(GetModelStatusRequest(model_spec=spec))
-            return MessageToDict(status, True, preserving_proto_field_name=True)
-        document = parse_body(body)
-        signature = document.get("signature_name") or DEFAULT_SIGNATURE
-        request = PredictRequest(model_spec=spec | {"signature_name": signature})
-        names = list(services.find_servable(request.model_spec).signature(signature).inputs)
-        fill_inputs(request, document, names)
-        response = services.predict(request, _TIMEOUT_SECONDS)
-        return response_document(response, in_rows="instances" in document)
-
-    def _read_body(self) -> bytes:
-        length = self.headers.get("Content-Length", "0")
-        if "Transfer-Encoding" in self.headers or not re.fullmatch("[0-9]{1,18}", length):
-            self.close_connection = True
-            raise invalid_argument("The request needs a Content-Length.")
-        if int(length) <= MAX_REQUEST_BYTES and self._hold(int(length)):
-            return self.rfile.read(int(length))
-        # A client that is cut off while it sends would never see the reason.
-        self.close_connection, unread = True, min(int(length), 4 * MAX_REQUEST_BYTES)
-        while unread and (block := self.rfile.read(min(unread, 2**20))):
-            unread -= len(block)
-        if int(length) <= MAX_REQUEST_BYTES:
-            raise queue_is_full()
-        limit = f"A request may have {MAX_REQUEST_BYTES:,} bytes, and this one has {int(length):,}."
-        raise StatusError(StatusCode.RESOURCE_EXHAUSTED, limit)
-
-    def _hold(self, size: int) -> bool:
-        """Bodies are read before they queue, so they need a bound of their own."""
-        with self.server.changed:
-            if self.server.bytes_held + size > MAX_QUEUED_BYTES:
-                return False
-            self.server.bytes_held += size
-        self._bytes_held = size
-        return True
-
-    def _reply(self, status: int, document: Any) -> None:
-        body = json.dumps(document).encode() + b"\n"
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        if self.close_connection:
-            self.send_header("Connection", "close")
-        self.end_headers()
-        self.wfile.write(body)

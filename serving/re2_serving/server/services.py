@@ -17,14 +17,14 @@ from re2_serving.server.servable import (
     not_found,
     queue_is_full,
 )
-from re2_serving.server.startup import MAX_QUEUED_BYTES
 from re2_serving.server.versions import VersionedModel
+from re2_serving.startup import MAX_QUEUED_BYTES
 
 _SIGNATURES_FIELD = "signature_def"
 
 
 class Admission:
-    """Requests run in the order in which they came."""
+    """Requests run in the order in which they came. Both protocols share one budget of bytes."""
 
     def __init__(self, workers: int, queue: int) -> None:
         self._free, self._room = workers, queue
@@ -42,6 +42,19 @@ class Admission:
             yield
         finally:
             self._leave(ticket, size)
+
+    def hold(self, size: int) -> bool:
+        """Counts bytes that are yet to be read, until `release`, if there is room for them."""
+        with self._lock:
+            # A request for the status has no body, and is answered under any load.
+            if size and self._bytes + size > MAX_QUEUED_BYTES:
+                return False
+            self._bytes += size
+            return True
+
+    def release(self, size: int) -> None:
+        with self._lock:
+            self._bytes -= size
 
     def _join(self, size: int) -> threading.Event:
         ticket = threading.Event()
@@ -71,12 +84,13 @@ class Services:
     """Each method takes TF Serving's request, and returns its response or raises `StatusError`."""
 
     def __init__(self, name: str, model: VersionedModel, admission: Admission) -> None:
-        self._name, self._model, self._admission = name, model, admission
+        self._name, self._model, self.admission = name, model, admission
 
-    def predict(self, request: Any, seconds: float | None = None) -> Any:
+    def predict(self, request: Any, seconds: float | None = None, *, is_held: bool = False) -> Any:
+        """`is_held` says that `Admission.hold` has counted the request's bytes already."""
         self.find_servable(request.model_spec)  # a wrong name need not queue to be told so
         came = time.monotonic()
-        with self._admission.turn(request.ByteSize(), seconds):
+        with self.admission.turn(0 if is_held else request.ByteSize(), seconds):
             left = None if seconds is None else seconds - (time.monotonic() - came)
             return self.find_servable(request.model_spec).predict(request, left)
 

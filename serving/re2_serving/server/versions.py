@@ -11,16 +11,9 @@ from re2_keras.errors import ModelError
 from re2_keras.model_folder import find_versions
 from re2_keras.utils.console import say
 from re2_serving.server.servable import Servable, cause_of
-from re2_serving.server.startup import check_base_dir
+from re2_serving.startup import check_base_dir
 
 _Fingerprint = frozenset[tuple[Path, int, int]]
-
-
-def release_memory() -> None:
-    gc.collect()  # a graph is full of cycles
-    # glibc keeps what is freed, and the next version rarely fits in the holes.
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 @dataclass(frozen=True)
@@ -52,7 +45,7 @@ class VersionedModel:
         """Swaps in the newest version that loads, and returns whether that changed anything."""
         if self._has_garbage:
             self._has_garbage = bool(self._leaving)  # requests may still be using one
-            release_memory()
+            _release_memory()
         servable = self._load_newest(current=self.current.version)
         if servable is None:
             return False
@@ -105,3 +98,10 @@ class VersionedModel:
 def _fingerprint(folder: Path) -> _Fingerprint:
     stats = {path: path.stat() for path in folder.rglob("*")}
     return frozenset((path, stat.st_size, stat.st_ctime_ns) for path, stat in stats.items())
+
+
+def _release_memory() -> None:
+    gc.collect()  # a graph is full of cycles
+    # glibc keeps what is freed, and the next version rarely fits in the holes.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

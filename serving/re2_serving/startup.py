@@ -1,4 +1,4 @@
-"""A server's limits, and the checks that it makes before TensorFlow loads."""
+"""What `re2 serve` needs before TensorFlow loads: limits, checks, and the start of TF Serving."""
 
 import errno
 import os
