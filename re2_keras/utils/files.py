@@ -9,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from re2_keras.errors import UsageError
 
 PathLike = str | os.PathLike[str]
@@ -113,4 +115,4 @@ def _replace_in_two_steps(draft: Path, target: Path) -> None:
 def cache_folder() -> Path:
     if chosen := os.environ.get("RE2_CACHE"):
         return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "re2-keras"
+    return user_cache_path("re2-keras", appauthor=False)

@@ -1,17 +1,18 @@
 """The manifests fit Kubernetes' schema, and the names that a compiled pipeline uses."""
 
+import kubernetes_validate
 import pytest
 
 from re2_pipeline.runners.parameters import Pods
 from tests.conftest import PROJECT
-from tests.kubernetes_schema import assert_fits, objects_in
+from tests.manifests import KUBERNETES_VERSION, objects_in
 
 OBJECTS = {one["kind"]: one for one in objects_in(PROJECT / "pipeline" / "k8s")}
 
 
 @pytest.mark.parametrize("kind", OBJECTS)
 def test_an_object_has_only_fields_that_kubernetes_knows(kind):
-    assert_fits(OBJECTS[kind])
+    kubernetes_validate.validate(OBJECTS[kind], KUBERNETES_VERSION, strict=True)
 
 
 def test_they_provide_what_compile_expects_by_default():

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import kubernetes_validate
 import pytest
 import yaml
 from google.protobuf import text_format
@@ -12,9 +13,9 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from re2_keras.export.messages import declare_messages
 from re2_serving.client.calls import MAX_PAIRS_PER_REQUEST
-from re2_serving.server.startup import THREADS_PER_OP
+from re2_serving.startup import THREADS_PER_OP
 from tests.conftest import PROJECT
-from tests.kubernetes_schema import assert_fits, objects_in
+from tests.manifests import KUBERNETES_VERSION, objects_in
 
 SERVING = PROJECT / "serving"
 DOCKERFILE = (SERVING / "Dockerfile").read_text()
@@ -62,7 +63,7 @@ def test_labels_name_versions_that_are_loaded():
 
 @pytest.mark.parametrize("manifest", OBJECTS, ids=lambda manifest: manifest["kind"])
 def test_a_manifest_fits_kubernetes_schema(manifest):
-    assert_fits(manifest)
+    kubernetes_validate.validate(manifest, KUBERNETES_VERSION, strict=True)
 
 
 def test_the_pods_have_what_the_image_reads_and_the_pipeline_writes():
