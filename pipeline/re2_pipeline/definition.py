@@ -27,7 +27,7 @@ from re2_pipeline.components.transform import Transform
 from re2_pipeline.root.folder import Root, connection_config
 from re2_pipeline.settings import MODEL_NAME, PipelineSettings
 
-_DEFAULTS = {
+_BEAM_DEFAULTS = {
     # Beam's default runner downloads a binary.
     "--runner": "apache_beam.runners.portability.fn_api_runner.FnApiRunner",
     # Naming any image stops TFX from packaging itself anew for each component.
@@ -35,19 +35,6 @@ _DEFAULTS = {
 }
 
 Extension = Callable[[Mapping[str, BaseNode]], Iterable[BaseNode]]
-
-
-def beam_arguments(given: Sequence[str]) -> list[str]:
-    known = {f"--{name}" for name in PipelineOptions([]).get_all_options()}
-    names = {argument.partition("=")[0] for argument in given}
-    if stray := sorted(name for name in names if not name.startswith("--")):
-        raise UsageError(f"--beam takes Beam's options as --NAME=VALUE, unlike {stray[0]!r}.")
-    # A runner has options that Beam does not declare, but the local one would ignore a typo.
-    if "--runner" not in names and (unknown := sorted(names - known)):
-        close = difflib.get_close_matches(unknown[0], known, n=1)
-        hint = f" Did you mean {close[0]}?" if close else ""
-        raise UsageError(f"Beam has no option {unknown[0]}.{hint}")
-    return [*(f"{name}={value}" for name, value in _DEFAULTS.items() if name not in names), *given]
 
 
 def create_pipeline(
@@ -93,6 +80,20 @@ def build_pipeline(settings: PipelineSettings, root: Root) -> Pipeline:
     if not (callable(factory) and isinstance(pipeline := factory(settings, root), Pipeline)):
         raise UsageError(f"{settings.factory} must take (settings, root) and return a pipeline.")
     return pipeline
+
+
+def beam_arguments(given: Sequence[str]) -> list[str]:
+    known = {f"--{name}" for name in PipelineOptions([]).get_all_options()}
+    names = {argument.partition("=")[0] for argument in given}
+    if stray := sorted(name for name in names if not name.startswith("--")):
+        raise UsageError(f"--beam takes Beam's options as --NAME=VALUE, unlike {stray[0]!r}.")
+    # A runner has options that Beam does not declare, but the local one would ignore a typo.
+    if "--runner" not in names and (unknown := sorted(names - known)):
+        close = difflib.get_close_matches(unknown[0], known, n=1)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise UsageError(f"Beam has no option {unknown[0]}.{hint}")
+    defaults = (f"{name}={value}" for name, value in _BEAM_DEFAULTS.items() if name not in names)
+    return [*defaults, *given]
 
 
 def _nodes(settings: PipelineSettings, root: Root) -> list[BaseNode]:

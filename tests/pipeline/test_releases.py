@@ -7,11 +7,11 @@ from re2_keras.config import Config
 from re2_keras.errors import RefusedError, UsageError
 from re2_keras.model_folder import read_manifest
 from re2_pipeline import Data, Root
-from re2_pipeline.components.prepare import choose_starting_point
 from re2_pipeline.data.survey import survey_here
 from re2_pipeline.gate.checks import Verdict
 from re2_pipeline.root import releases
 from re2_pipeline.root.releases import Origin, Provenance, roll_back, served_release
+from re2_pipeline.training.starting_point import choose_starting_point
 from tests.toy import toy_rows, write_tsv
 
 VERDICT = Verdict(model="", metric="m", value=1, baseline=None, examples=1, checks=[], slices=[])

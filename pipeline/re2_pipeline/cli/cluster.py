@@ -1,6 +1,5 @@
 """`re2 pipeline compile` and `submit`."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -14,6 +13,7 @@ from re2_keras.errors import UsageError
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
 from re2_pipeline.cli import options as pipeline_options
+from re2_pipeline.environment import managed
 
 if TYPE_CHECKING:
     from re2_pipeline.runners.parameters import Pods, RunParameters
@@ -83,9 +83,7 @@ def compile(
     ] = Path("pipeline.yaml"),
 ) -> None:
     """Write the pipeline for a cluster. Paths are as its pods see them, except --config."""
-    from re2_pipeline.environment.managed import run_where_tfx_is
-
-    run_where_tfx_is(["-m", "re2_keras", *sys.argv[1:]])
+    managed.run_where_tfx_is()
 
     from re2_pipeline.root.folder import Root, parse_address
     from re2_pipeline.runners.parameters import check_locations
@@ -177,9 +175,7 @@ def submit(
     as_json: options.AsJson = False,
 ) -> None:
     """Send a run to Kubeflow. A token, if it needs one, is read from RE2_KUBEFLOW_TOKEN."""
-    from re2_pipeline.environment.managed import run_where_tfx_is
-
-    run_where_tfx_is(["-m", "re2_keras", *sys.argv[1:]])
+    managed.run_where_tfx_is()
 
     from re2_pipeline.runners.submit import Destination, submit_run
 

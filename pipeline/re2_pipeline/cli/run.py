@@ -1,7 +1,6 @@
 """`re2 pipeline setup`, `run`, `worker` and `score`."""
 
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,11 +8,13 @@ import typer
 
 from re2_keras.cli import options
 from re2_keras.cli.options import with_groups
+from re2_keras.data.pair import ReadOptions
 from re2_keras.data.writer import FORMATS, check_destination, match_record, to_json, write_records
 from re2_keras.errors import RefusedError, UsageError
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
 from re2_pipeline.cli import options as pipeline_options
+from re2_pipeline.environment import managed
 
 if TYPE_CHECKING:
     from re2_pipeline.root.runs import RunRecord
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 
 def setup() -> None:
     """Install TFX in a managed environment, which later pipeline commands use by themselves."""
-    from re2_pipeline.environment import managed
-
     if managed.has_tfx():
         say("This environment has TFX already, so there is nothing to set up.")
         return
@@ -43,9 +42,7 @@ def run(
     as_json: options.AsJson = False,
 ) -> None:
     """Train and, if the model passes the gate, push it to DIR/serving/re2/<version>."""
-    from re2_pipeline.environment.managed import run_where_tfx_is
-
-    run_where_tfx_is(["-m", "re2_keras", *sys.argv[1:]])
+    managed.run_where_tfx_is()
 
     from re2_pipeline.root.folder import Root
     from re2_pipeline.runners.local import run_pipeline
@@ -118,11 +115,8 @@ def score(
     artifacts: pipeline_options.Artifacts = None,
 ) -> None:
     """Score files with the served model in Beam: one result a row, with its file and number."""
-    from re2_pipeline.environment.managed import run_where_tfx_is
+    managed.run_where_tfx_is()
 
-    run_where_tfx_is(["-m", "re2_keras", *sys.argv[1:]])
-
-    from re2_keras.data.pair import ReadOptions
     from re2_pipeline.root.folder import Root
     from re2_pipeline.scoring.score import files_to_score, scoring
 

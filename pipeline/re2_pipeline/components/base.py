@@ -24,7 +24,6 @@ Artifacts = dict[str, list[Artifact]]
 Properties = dict[str, Any]
 
 TEXT = tf.io.FixedLenFeature([], tf.string)
-
 REPORTS = "reports"
 
 _MISTAKE = b"!"
@@ -94,6 +93,8 @@ def reporting_mistakes(work: Callable[[], Iterable[Any]]) -> Iterator[TaggedOutp
 
 
 class Reports:
+    """Brings what `reporting_mistakes` tagged back from Beam's workers, through files."""
+
     def __init__(self, folder: str) -> None:
         self._folder = folder
 

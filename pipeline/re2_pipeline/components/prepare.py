@@ -3,10 +3,9 @@
 That one artifact is how a vocabulary chosen at run time reaches both Transform and the Trainer.
 """
 
-import hashlib
 import json
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from tfx.dsl.components.base import base_component, base_executor, executor_spec
 from tfx.orchestration.portable.data_types import ExecutionInfo
@@ -16,64 +15,13 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from re2_keras.config import Config
 from re2_keras.data.pair import DEV, GATE, TRAIN
 from re2_keras.inference.trained_model import load_trained_model, save_trained_model
-from re2_keras.model_folder import read_manifest
-from re2_keras.training.prepare import differences, prepare
+from re2_keras.training.prepare import prepare
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import Artifacts, CacheKeyDriver, Properties, Records, matcher_uri
 from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.root.folder import Root
-from re2_pipeline.root.releases import Origin, Release, kept_releases
 from re2_pipeline.storage import read_record, stored, write_record
-
-
-class StartingPoint(NamedTuple):
-    origin: Origin
-    model: Path | None = None
-    note: str | None = None
-
-
-def choose_starting_point(
-    root: Root, data: DataSummary, config: Config, warm_start: bool | None
-) -> StartingPoint:
-    """By default, only a folder of spans is trained from the served model."""
-    warm = data.in_spans if warm_start is None else warm_start
-    contents = [(file.split, file.sha256) for file in data.files]
-    recipe = hashlib.sha256(repr((contents, data.columns, warm, _set(config))).encode()).hexdigest()
-    cold = Origin(recipe=recipe, started_from=None)
-    release = _parent(kept_releases(root), recipe) if warm else None
-    if release is None:
-        return StartingPoint(cold)
-    model = root.models / str(release.version)
-    if obstacle := _obstacle(release, model, data, config):
-        return StartingPoint(cold, note=f"No warm start: version {release.version} {obstacle}.")
-    origin = Origin(recipe=recipe, started_from=release.digest)
-    return StartingPoint(origin, model, f"Starting from version {release.version}.")
-
-
-def _set(config: Config) -> str:
-    # A setting that a later release adds must not make the same recipe look new.
-    return config.model_dump_json(exclude_defaults=True)
-
-
-def _parent(releases: list[Release], recipe: str) -> Release | None:
-    if not releases:
-        return None
-    served = releases[0]
-    if served.provenance is None or served.provenance.origin.recipe != recipe:
-        return served
-    # Nothing is new, so repeat the served model's own run, and do not train on its data again.
-    started_from = served.provenance.origin.started_from
-    if started_from is None:
-        return None
-    return next((release for release in releases if release.digest == started_from), served)
-
-
-def _obstacle(release: Release, model: Path, data: DataSummary, config: Config) -> str | None:
-    if changed := differences(config, Config.model_validate(read_manifest(model)["config"])):
-        return f"has another {', '.join(changed)}"
-    if release.provenance and set(data.carved) - set(release.provenance.data.carved):
-        return "trained on pairs that are now held back"
-    return None
+from re2_pipeline.training.starting_point import StartingPoint, choose_starting_point
 
 
 def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Config, StartingPoint]:

@@ -7,32 +7,13 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from re2_keras.errors import UsageError
 from re2_keras.utils.files import atomic_folder, cache_folder
 from re2_pipeline.environment.venv import LOCK_FILE, create_venv
 
-_PACKAGES = ("re2_keras", "re2_pipeline", "re2_serving", "re2_core")
-
-
-def source_files() -> dict[Path, Path]:
-    """From each file's place in its package to where it is."""
-    files = {}
-    for package in _PACKAGES:
-        folder = Path(importlib.util.find_spec(package).origin).parent  # type: ignore[union-attr, arg-type]
-        for file in sorted(folder.rglob("*")):
-            if file.is_file() and "__pycache__" not in file.parts:
-                files[Path(package, file.relative_to(folder))] = file
-    return files
-
-
-def build_digest() -> str:
-    digest = hashlib.sha256()
-    for name, file in source_files().items():
-        digest.update(bytes(name) + b"\0" + file.read_bytes())
-    return digest.hexdigest()[:12]
+_PACKAGES = ("re2_keras", "re2_pipeline", "re2_serving", "re2_core", "re2_cli")
 
 
 def has_tfx() -> bool:
@@ -43,13 +24,13 @@ def set_up() -> Path:
     home = _home()
     home.mkdir(parents=True, exist_ok=True)
     create_venv(home / "venv", home / "toolchain", _requirements())
-    _this_build(home)
+    copy_of_this_build(home)
     (home / "ready").touch()
     return home
 
 
-def run_where_tfx_is(arguments: Sequence[str]) -> None:
-    """Returns if this Python has TFX. Otherwise the managed one takes over this process."""
+def run_where_tfx_is() -> None:
+    """Returns if this Python has TFX. Otherwise the managed one takes over this `re2` command."""
     if has_tfx():
         return
     home = _home()
@@ -59,9 +40,41 @@ def run_where_tfx_is(arguments: Sequence[str]) -> None:
             "The pipeline needs TFX, which is not installed. Run `re2 pipeline setup` once: "
             "it needs no root and leaves this environment as it is."
         )
-    environment = os.environ | {"PYTHONPATH": str(_this_build(home))}
+    environment = os.environ | {"PYTHONPATH": str(copy_of_this_build(home))}
     # -P: a folder in the current directory must not stand in for one of our packages.
-    os.execve(python, [str(python), "-P", *arguments], environment)
+    os.execve(python, [str(python), "-P", "-m", "re2_keras", *sys.argv[1:]], environment)
+
+
+def copy_of_this_build(home: Path) -> Path:
+    """Copies the running code, named by its content: an upgrade is picked up by itself, and it
+    does not matter whether a wheel, a URL or a checkout was installed, or is still there.
+    """
+    files, build = _source_files(), home / "builds" / build_digest()
+    if not build.exists():
+        with atomic_folder(build) as draft:
+            for name, file in files.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, draft / name)
+    return build
+
+
+def build_digest() -> str:
+    """Names the running code by its content."""
+    digest = hashlib.sha256()
+    for name, file in _source_files().items():
+        digest.update(bytes(name) + b"\0" + file.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+def _source_files() -> dict[Path, Path]:
+    """From each file's place in its package to where it is."""
+    files = {}
+    for package in _PACKAGES:
+        folder = Path(importlib.util.find_spec(package).origin).parent  # type: ignore[union-attr, arg-type]
+        for file in sorted(folder.rglob("*")):
+            if file.is_file() and "__pycache__" not in file.parts:
+                files[Path(package, file.relative_to(folder))] = file
+    return files
 
 
 def _home() -> Path:
@@ -74,16 +87,3 @@ def _requirements() -> list[str]:
     extras = "pipeline|serving|gpu" if importlib.util.find_spec("nvidia") else "pipeline|serving"
     unwanted = re.compile(rf"""extra == ['"](?!({extras})['"])""")
     return [line.partition(";")[0] for line in declared if not unwanted.search(line)]
-
-
-def _this_build(home: Path) -> Path:
-    """Copies the running code, named by its content: an upgrade is picked up by itself, and it
-    does not matter whether a wheel, a URL or a checkout was installed, or is still there.
-    """
-    files, build = source_files(), home / "builds" / build_digest()
-    if not build.exists():
-        with atomic_folder(build) as draft:
-            for name, file in files.items():
-                (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, draft / name)
-    return build

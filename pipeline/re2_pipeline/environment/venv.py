@@ -11,6 +11,8 @@ from pathlib import Path
 
 from re2_keras.errors import RE2Error
 
+LOCK_FILE = Path(__file__).with_name("requirements.lock")
+
 # The ml-metadata and TFDV wheels are built for this glibc, and the lock file for this Python.
 GLIBC = (2, 39)
 PYTHON = "3.11"
@@ -20,7 +22,21 @@ _GLIBC_PARTS = (
     "libnss*.so.*", "libpthread.so.*", "libresolv.so.*", "librt.so.*", "libutil.so.*",
 )  # fmt: skip
 
-LOCK_FILE = Path(__file__).with_name("requirements.lock")
+
+def create_venv(venv: Path, toolchain: Path, requirements: Sequence[str]) -> None:
+    python = provide_python(toolchain)
+    _uv("venv", "--quiet", "--allow-existing", "--python", python, venv)
+    if python.is_relative_to(toolchain):
+        site_packages = venv / "lib" / f"python{PYTHON}" / "site-packages"
+        (site_packages / "re2_libstdcxx.pth").write_text(preload_line(toolchain))
+    # Without bytecode, importing TFX takes three times as long on every run.
+    _uv(
+        *("pip", "install", "--quiet", "--compile-bytecode"),
+        *("--python", venv / "bin" / "python"),
+        # As a URL, because uv splits this option's value at spaces.
+        *("--constraints", LOCK_FILE.as_uri()),
+        *requirements,
+    )
 
 
 def system_python_suffices() -> bool:
@@ -99,22 +115,6 @@ def _link_to_own_glibc(python: Path, toolchain: Path) -> None:
         check=True,
     )
     os.replace(patched, python)
-
-
-def create_venv(venv: Path, toolchain: Path, requirements: Sequence[str]) -> None:
-    python = provide_python(toolchain)
-    _uv("venv", "--quiet", "--allow-existing", "--python", python, venv)
-    if python.is_relative_to(toolchain):
-        site_packages = venv / "lib" / f"python{PYTHON}" / "site-packages"
-        (site_packages / "re2_libstdcxx.pth").write_text(preload_line(toolchain))
-    # Without bytecode, importing TFX takes three times as long on every run.
-    _uv(
-        *("pip", "install", "--quiet", "--compile-bytecode"),
-        *("--python", venv / "bin" / "python"),
-        # As a URL, because uv splits this option's value at spaces.
-        *("--constraints", LOCK_FILE.as_uri()),
-        *requirements,
-    )
 
 
 def _uv(*arguments: str | Path) -> None:

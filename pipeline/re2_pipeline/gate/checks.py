@@ -12,13 +12,11 @@ from re2_keras.data.pair import Pair
 from re2_pipeline.settings import Gate
 
 BY_LENGTH, BY_LABEL = "length_slice", "label_slice"
+LEAST_SLICE_TO_BLOCK = 100
 
 _LENGTHS = (0, 32, 64, 128, 256)
 _LENGTH_NAMES = ("0-31", "32-63", "64-127", "128-255", "256 or more")
 _THIRDS = ("low", "middle", "high")
-
-LEAST_SLICE_TO_BLOCK = 100
-
 _ROUNDING = 1e-9
 _CHANGES_OF_MEANING = {"drift", "task", "positive-label", "new-label", "missing-label"}
 

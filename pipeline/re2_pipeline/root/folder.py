@@ -17,11 +17,10 @@ from re2_keras.utils.files import PathLike, atomic_file
 from re2_pipeline.settings import MODEL_NAME
 
 FORMAT_VERSION = 1
+PASSWORD_VARIABLE = "RE2_METADATA_PASSWORD"
 
 # TFX and Beam read their own paths as patterns, and SQLite its path as a URI.
 _PATTERN_CHARACTERS = "*?[]\\%#"
-
-PASSWORD_VARIABLE = "RE2_METADATA_PASSWORD"
 
 
 class Root:

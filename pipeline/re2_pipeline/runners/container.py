@@ -27,49 +27,6 @@ _TFX_ENTRY_POINT = "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_exec
 _PUSHER = "re2_pipeline.components.pusher.Executor"
 
 
-def outcome(record: RunRecord) -> str:
-    if record.refusal:
-        return record.refusal
-    if record.version is None:
-        return "Nothing has been refused so far."
-    if record.is_new:
-        return f"Pushed version {record.version}."
-    return f"Version {record.version} is this model already, so nothing was pushed."
-
-
-def markdown(record: RunRecord) -> str:
-    title = "Accepted" if record.state == "unfinished" else record.state.capitalize()
-    sections = {
-        f"# {title}": outcome(record),
-        "## Gate": record.verdict.describe() if record.verdict else "",
-        "## Anomalies": "\n".join(f"{a.kind}: {a.description}" for a in record.anomalies),
-        "## Data": "\n".join(record.data.notes) if record.data else "",
-    }
-    # As code, because labels and file names are the user's text and must not become markup.
-    return "\n".join(
-        f"{heading}\n\n{textwrap.indent(printable(text), '    ')}\n"
-        for heading, text in sections.items()
-        if text
-    )
-
-
-def metrics(record: RunRecord) -> dict[str, float]:
-    values: dict[str, float | None] = {
-        "pairs": sum(file.pairs for file in record.data.files) if record.data else None,
-        "anomalies": len(record.anomalies),
-        "version": record.version,
-    }
-    if verdict := record.verdict:
-        values |= {
-            verdict.metric: verdict.value,
-            f"baseline_{verdict.metric}": verdict.baseline,
-            "floor": next((check.needs for check in verdict.checks if check.name == "floor"), None),
-            "gate_pairs": verdict.examples,
-            "blessed": int(verdict.blessed),
-        }
-    return {name: x for name, x in values.items() if x is not None and math.isfinite(x)}
-
-
 def node(executor_input: str) -> None:
     """A refusal is left for `accept` to raise, so that it is reported and not retried."""
     inputs = _inputs(executor_input)
@@ -90,19 +47,19 @@ def node(executor_input: str) -> None:
 
 def report(executor_input: str, page: str) -> None:
     record = _record(executor_input)
-    output = {"artifacts": {"metrics": {"artifacts": [{"metadata": metrics(record)}]}}}
+    output = {"artifacts": {"metrics": {"artifacts": [{"metadata": _metrics(record)}]}}}
     output_file = json.loads(executor_input)["outputs"]["outputFile"]
-    for path, text in ((page, markdown(record)), (output_file, json.dumps(output))):
+    for path, text in ((page, _markdown(record)), (output_file, json.dumps(output))):
         with atomic_file(path) as draft:
             draft.write_text(text, "utf-8")
-    say(markdown(record))
+    say(_markdown(record))
 
 
 def accept(executor_input: str) -> None:
     record = _record(executor_input)
     if record.refusal:
         raise RefusedError(record.refusal)
-    say(outcome(record))
+    say(_outcome(record))
 
 
 def vertex(root: str, *arguments: str) -> None:
@@ -120,6 +77,49 @@ def vertex(root: str, *arguments: str) -> None:
         (pushed,) = json.loads(executor_input)["outputs"]["artifacts"]["pushed_model"]["artifacts"]
         if refusal := read_record(pushed["uri"], Push).refusal:
             raise RefusedError(refusal)
+
+
+def _outcome(record: RunRecord) -> str:
+    if record.refusal:
+        return record.refusal
+    if record.version is None:
+        return "Nothing has been refused so far."
+    if record.is_new:
+        return f"Pushed version {record.version}."
+    return f"Version {record.version} is this model already, so nothing was pushed."
+
+
+def _markdown(record: RunRecord) -> str:
+    title = "Accepted" if record.state == "unfinished" else record.state.capitalize()
+    sections = {
+        f"# {title}": _outcome(record),
+        "## Gate": record.verdict.describe() if record.verdict else "",
+        "## Anomalies": "\n".join(f"{a.kind}: {a.description}" for a in record.anomalies),
+        "## Data": "\n".join(record.data.notes) if record.data else "",
+    }
+    # As code, because labels and file names are the user's text and must not become markup.
+    return "\n".join(
+        f"{heading}\n\n{textwrap.indent(printable(text), '    ')}\n"
+        for heading, text in sections.items()
+        if text
+    )
+
+
+def _metrics(record: RunRecord) -> dict[str, float]:
+    values: dict[str, float | None] = {
+        "pairs": sum(file.pairs for file in record.data.files) if record.data else None,
+        "anomalies": len(record.anomalies),
+        "version": record.version,
+    }
+    if verdict := record.verdict:
+        values |= {
+            verdict.metric: verdict.value,
+            f"baseline_{verdict.metric}": verdict.baseline,
+            "floor": next((check.needs for check in verdict.checks if check.name == "floor"), None),
+            "gate_pairs": verdict.examples,
+            "blessed": int(verdict.blessed),
+        }
+    return {name: x for name, x in values.items() if x is not None and math.isfinite(x)}
 
 
 def _inputs(executor_input: str) -> dict[str, Any]:

@@ -85,6 +85,8 @@ class NodeLauncher:
 
 
 class Run:
+    """Launches nodes, and saves the run's record before and after each."""
+
     def __init__(self, pipeline: Pipeline, root: Root, run_id: str) -> None:
         self._record = open_run(root, run_id)
         self._root, self._launcher = root, NodeLauncher(pipeline, run_id)

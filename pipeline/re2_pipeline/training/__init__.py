@@ -1,1 +1,1 @@
-"""The Trainer's work, which needs no TFX."""
+"""Where training starts from, and the Trainer's work. Needs no TFX."""
