@@ -11,7 +11,7 @@ from re2_keras.errors import RE2Error
 from re2_keras.registration import register_with_keras
 
 if TYPE_CHECKING:
-    from re2_keras import layers
+    from re2_keras import layers, losses
     from re2_keras.matcher import Matcher
     from re2_keras.models.re2 import RE2
     from re2_keras.results import Explanation, Match, Ranked
@@ -28,6 +28,7 @@ __all__ = [
     "Tokenizer",
     "layers",
     "load_embeddings",
+    "losses",
 ]
 
 _MODULES = {

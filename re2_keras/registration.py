@@ -27,6 +27,7 @@ SAVED_CLASSES = {
     "SoftMatch": "layers.token_match",
     "WeightNormConv1D": "layers.weight_norm",
     "WeightNormDense": "layers.weight_norm",
+    "RankingLoss": "losses",
     "ESIM": "models.esim",
     "RE2": "models.re2",
 }

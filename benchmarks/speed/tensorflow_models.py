@@ -17,6 +17,7 @@ from re2_keras.config import resolve_config
 from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.fast.chunks import logits_in_chunks
 from re2_keras.fast.network import frozen_network
+from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.training.batches import Batch
 from re2_keras.training.distribution import Distribution
@@ -102,7 +103,7 @@ def peak_flops(size: int = 2048, repeats: int = 20) -> float:
 def _export_padded(trained: TrainedModel, folder: Path) -> None:
     def answer(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
         ids = [trained.tokenizer(text_a), trained.tokenizer(text_b)]
-        return trained.task.outputs(trained.model(ids, training=False))
+        return graph_outputs(trained.task, trained.model(ids, training=False))
 
     archive = keras.export.ExportArchive()
     texts = [tf.TensorSpec([None], tf.string, name) for name in ("text_a", "text_b")]

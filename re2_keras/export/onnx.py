@@ -9,6 +9,7 @@ from re2_keras.errors import UsageError
 from re2_keras.export.tokenizer_json import tokenizer_json
 from re2_keras.fast.network import FOLD_BYTES
 from re2_keras.fast.packed_re2 import PackedRE2
+from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.model_folder import FORMAT_VERSION, ONNX_FILES
 from re2_keras.models.re2 import RE2
@@ -34,7 +35,9 @@ def export_onnx(trained: TrainedModel, folder: PathLike) -> None:
     def answer(ids_a: tf.Tensor, ids_b: tf.Tensor) -> dict[str, tf.Tensor]:
         # A tokenizer gives no columns at all for a batch of empty texts.
         ids = (tf.pad(side, [(0, 0), (0, 1)]) for side in (ids_a, ids_b))
-        return trained.task.outputs(network(*(tf.cast(side, tf.int32) for side in ids)).logits)
+        return graph_outputs(
+            trained.task, network(*(tf.cast(side, tf.int32) for side in ids)).logits
+        )
 
     inputs = [tf.TensorSpec([None, None], tf.int64, name) for name in ("ids_a", "ids_b")]
     model, _ = tf2onnx.convert.from_function(answer, inputs, opset=_OPSET)

@@ -10,6 +10,7 @@ import tensorflow as tf
 from re2_keras.export.messages import PredictionLog, encode_request
 from re2_keras.fast.chunks import logits_in_chunks
 from re2_keras.fast.network import frozen_network
+from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.predictor import explain_outputs, in_fixed_order
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.model_folder import EXPORT_DETAILS, EXPORT_FILES, FORMAT_VERSION, WARM_UP_REQUESTS
@@ -29,8 +30,8 @@ def export_saved_model(
     def answer(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
         texts = tf.concat(in_fixed_order(trained.config, text_a, text_b), axis=0)
         ids_a, ids_b = tf.split(trained.tokenizer(texts), 2)
-        return trained.task.outputs(
-            logits_in_chunks(network, ids_a, ids_b, trained.task.num_outputs)
+        return graph_outputs(
+            trained.task, logits_in_chunks(network, ids_a, ids_b, trained.task.num_outputs)
         )
 
     def serving_default(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -85,15 +86,14 @@ def write_extras(trained: TrainedModel, export: Path) -> None:
 
 
 def export_details(trained: TrainedModel) -> dict[str, object]:
-    task = trained.task.model_dump()
-    answers = task.get("pointwise", task)
+    pointwise = trained.task.pointwise
     return {
         "format_version": FORMAT_VERSION,
-        "task": task["name"],
-        "labels": answers.get("classes"),
-        "positive_label": answers.get("positive"),
-        "threshold": answers.get("threshold"),
-        "score_range": [answers.get("lowest", 0), answers.get("highest", 1)],
+        "task": trained.task.name,
+        "labels": pointwise.classes,
+        "positive_label": pointwise.positive,
+        "threshold": pointwise.threshold,
+        "score_range": pointwise.score_range,
         "max_length": trained.config.max_length,
     }
 

@@ -10,10 +10,11 @@ from re2_keras.config import Config
 from re2_keras.data.pair import as_utf8
 from re2_keras.fast.chunks import logits_in_chunks
 from re2_keras.fast.network import Network, live_network
+from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.models.pair_model import PairModel
 from re2_keras.results import Explanation, Outputs, explanation_from
-from re2_keras.tasks.task import GoldLabels, Task
+from re2_keras.tasks.task import GoldLabels
 from re2_keras.text.tokenizer import TokenIds, encode
 
 IDS = tf.TensorSpec([None, None], tf.int32)
@@ -24,7 +25,7 @@ _BATCH_SIZE = 1024
 class Scored(NamedTuple):
     """Labelled pairs' logits, from before calibration."""
 
-    truth: GoldLabels
+    gold: GoldLabels
     logits: np.ndarray
 
 
@@ -47,10 +48,6 @@ class Scorer:
         return logits
 
 
-def outputs_of(task: Task, logits: np.ndarray) -> Outputs:
-    return {name: value.numpy() for name, value in task.outputs(tf.constant(logits)).items()}
-
-
 def in_fixed_order(config: Config, text_a: tf.Tensor, text_b: tf.Tensor) -> list[tf.Tensor]:
     """For a symmetric model, sorts each pair, so that not even rounding depends on its order."""
     if config.model.prediction != "symmetric":
@@ -65,7 +62,7 @@ def explain_outputs(
     ids = [trained.tokenizer(text_a), trained.tokenizer(text_b)]
     logits, *attention = network(*ids)
     vocabulary = tf.constant(["", *trained.tokenizer.vocabulary[1:]])
-    outputs = trained.task.outputs(logits)
+    outputs = graph_outputs(trained.task, logits)
     for side, own, other, weights in zip("ab", ids, ids[::-1], attention, strict=True):
         real = (own != 0)[:, :, None] & (other != 0)[:, None, :]
         outputs[f"tokens_{side}"] = tf.gather(vocabulary, own)
@@ -82,7 +79,7 @@ class Predictor:
     def outputs(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Outputs:
         ordered = in_fixed_order(self.trained.config, _as_tensor(texts_a), _as_tensor(texts_b))
         ids = (encode(self.trained.tokenizer, texts.numpy()) for texts in ordered)
-        return outputs_of(self.trained.task, self._scorer.logits(*ids))
+        return self.trained.task.outputs(self._scorer.logits(*ids))
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
         texts = _as_tensor([text_a]), _as_tensor([text_b])

@@ -124,10 +124,6 @@ def _read_tokenizer(folder: PathLike, max_length: int) -> Tokenizer:
         return Tokenizer(json.loads(Path(folder, VOCABULARY).read_bytes()), max_length=max_length)
 
 
-def load_task(folder: PathLike) -> Task:
-    return _load_manifest(folder).task
-
-
 def _load_manifest(folder: PathLike) -> Manifest:
     stored = read_manifest(folder)
     with _reporting_damage(folder):

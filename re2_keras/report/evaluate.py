@@ -6,7 +6,7 @@ from itertools import chain
 
 from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.data.training_data import for_task
-from re2_keras.inference.predictor import Predictor, Scored, outputs_of
+from re2_keras.inference.predictor import Predictor, Scored
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.report.evaluation import Evaluation, evaluation_page
 from re2_keras.results import Outputs
@@ -47,9 +47,9 @@ def record_dev_results(trained: TrainedModel, dev: Scored, shown: Sequence[Pair]
     """The metrics are of all of `dev`. The page draws and quotes `shown`, which may be a sample."""
     task, predictor, count = trained.task, Predictor(trained), len(dev.logits)
     if count:
-        outputs = outputs_of(task, dev.logits)
-        trained.dev_metrics = task.measure(dev.truth, outputs)
-        _warn_if_no_better_than_guessing(task, dev.truth, outputs)
+        outputs = task.outputs(dev.logits)
+        trained.dev_metrics = task.measure(dev.gold, outputs)
+        _warn_if_no_better_than_guessing(task, dev.gold, outputs)
     evaluation = replace(_evaluate(predictor, shown, "the dev split"), metrics=trained.dev_metrics)
     if len(shown) < count:
         note = f"The metrics are of all {count:,} pairs; the answers below are of a sample."
@@ -57,11 +57,11 @@ def record_dev_results(trained: TrainedModel, dev: Scored, shown: Sequence[Pair]
     trained.report = evaluation_page(evaluation, predictor.explain)
 
 
-def _warn_if_no_better_than_guessing(task: Task, truth: GoldLabels, outputs: Outputs) -> None:
-    value, chance = task.judge(truth, outputs), task.chance(truth)
+def _warn_if_no_better_than_guessing(task: Task, gold: GoldLabels, outputs: Outputs) -> None:
+    value, chance = task.judge(gold, outputs), task.chance(gold)
     if value < chance.clearly_above:
         say(
-            f"Warning: a dev {task.main_metric} of {value:.3f} on {len(truth.labels):,} "
+            f"Warning: a dev {task.main_metric} of {value:.3f} on {len(gold.labels):,} "
             f"pairs is not clearly above guessing ({chance.mean:.3f}). Add pairs or --epochs, "
             "and see what `re2 check` says."
         )

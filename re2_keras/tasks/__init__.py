@@ -1,1 +1,1 @@
-"""Each task owns its targets, loss, outputs and metrics, so no other code branches on it."""
+"""What the labels mean: each task's targets, outputs and metrics, in NumPy alone."""

@@ -1,22 +1,23 @@
+"""Labels that are classes."""
+
 from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
-import tensorflow as tf
 
 from re2_keras.data.labels import count_labels, find_positive, label_key, listed
+from re2_keras.data.pair import as_utf8
 from re2_keras.errors import DataError
-from re2_keras.layers.common import Tensor
 from re2_keras.results import Outputs, as_texts
 from re2_keras.tasks import metrics
 from re2_keras.tasks.calibration import choose_threshold, fit_scaling
-from re2_keras.tasks.task import Chance, GoldLabels, Task, weighted_mean
+from re2_keras.tasks.task import Chance, GoldLabels, PointwiseTask
 
 # Classes are imbalanced when the rarest has less than this much of an even share.
 _IMBALANCE = 1 / 3
 
 
-class Classification(Task):
+class Classification(PointwiseTask):
     name: Literal["classification"] = "classification"
     classes: tuple[str, ...]
     positive: str | None
@@ -52,6 +53,14 @@ class Classification(Task):
     def main_metric(self) -> str:
         return "accuracy" if self.class_weights is None else "balanced_accuracy"
 
+    @property
+    def score_range(self) -> tuple[float, float]:
+        return 0, 1
+
+    @property
+    def positive_index(self) -> int:
+        return self.classes.index(self.positive)
+
     def describe(self) -> str:
         sentences = [
             f"The classes are {listed(self.classes)}.",
@@ -74,26 +83,11 @@ class Classification(Task):
             )
         return np.array([index[label_key(label)] for label in labels], np.float32)
 
-    def gains(self, targets: Tensor) -> Tensor:
-        """For ranking: 1 for a right answer."""
-        return tf.cast(tf.equal(targets, self._positive_index), tf.float32)
+    def gains(self, labels: Sequence[str]) -> np.ndarray:
+        return (self.targets(labels) == self.positive_index).astype(np.float32)
 
-    def merit(self, logits: Tensor) -> Tensor:
-        """For ranking: the log-odds of the positive one of two classes."""
-        return logits[:, self._positive_index] - logits[:, 1 - self._positive_index]
-
-    def loss(self, targets: Tensor, logits: Tensor, lists: Tensor, weights: Tensor = 1.0) -> Tensor:
-        classes = tf.cast(targets, tf.int32)
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(classes, logits)
-        if self.class_weights:
-            losses *= tf.gather(self.class_weights, classes)
-        if self.smoothing:
-            uniform = -tf.reduce_mean(tf.nn.log_softmax(logits), axis=1)
-            losses += self.smoothing * (uniform - losses)
-        return weighted_mean(losses, weights)
-
-    def calibrated(self, truth: GoldLabels, logits: np.ndarray) -> Self:
-        classes = self.targets(truth.labels).astype(int)
+    def calibrated(self, gold: GoldLabels, logits: np.ndarray) -> Self:
+        classes = self.targets(gold.labels).astype(int)
         # Weighted training tilts the odds by a known amount: start from taking that back.
         tilt = np.log(self.class_weights or np.ones(self.num_outputs))
         slope, offsets = fit_scaling(logits - tilt, np.eye(self.num_outputs)[classes])
@@ -103,54 +97,63 @@ class Classification(Task):
         if self.threshold is None:
             return scaled
         threshold = choose_threshold(
-            classes == self._positive_index,
-            scaled.outputs(tf.constant(logits))["score"].numpy(),
+            classes == self.positive_index,
+            scaled.outputs(logits)["score"],
             for_f1=self.class_weights is not None,
         )
         return scaled.model_copy(update={"threshold": threshold})
 
-    def outputs(self, logits: Tensor) -> dict[str, Tensor]:
-        probabilities = tf.nn.softmax(logits * self.slope + tf.constant(self.offsets or 0.0))
+    def outputs(self, logits: np.ndarray) -> Outputs:
+        scaled = logits * self.slope + np.array(self.offsets or 0, np.float32)
+        odds = np.exp(scaled - scaled.max(axis=1, keepdims=True))
+        probabilities = odds / odds.sum(axis=1, keepdims=True)
         outputs = {"probabilities": probabilities}
         if self.positive is not None:
-            outputs["score"] = probabilities[:, self._positive_index]
+            outputs["score"] = probabilities[:, self.positive_index]
         if self.threshold is None:
-            chosen = tf.argmax(probabilities, axis=1)
+            chosen = probabilities.argmax(axis=1)
         else:
             passes = outputs["score"] >= self.threshold
-            chosen = tf.where(passes, self._positive_index, 1 - self._positive_index)
-        classes = tf.constant(self.classes)
+            chosen = np.where(passes, self.positive_index, 1 - self.positive_index)
+        classes = np.array([as_utf8(name) for name in self.classes], object)
         return outputs | {
-            "label": tf.gather(classes, chosen),
-            "confidence": tf.gather(probabilities, chosen, batch_dims=1),
-            "classes": tf.tile(classes[None], [tf.shape(logits)[0], 1]),
+            "label": classes[chosen],
+            "confidence": probabilities[np.arange(len(chosen)), chosen],
+            "classes": np.broadcast_to(classes, probabilities.shape),
         }
 
-    def measure(self, truth: GoldLabels, outputs: Outputs) -> dict[str, float]:
+    def measure(self, gold: GoldLabels, outputs: Outputs) -> dict[str, float]:
         return metrics.classification_metrics(
-            self.targets(truth.labels).astype(int),
+            self.targets(gold.labels).astype(int),
             self.targets(as_texts(outputs["label"])).astype(int),
             outputs["probabilities"],
-            None if self.positive is None else self._positive_index,
+            None if self.positive is None else self.positive_index,
         )
 
-    def judge(self, truth: GoldLabels, outputs: Outputs) -> float:
+    def judge(self, gold: GoldLabels, outputs: Outputs) -> float:
         if "label" not in outputs:
             return 0.0
         metric = metrics.accuracy if self.class_weights is None else metrics.balanced_accuracy
-        return metric(_keys(truth.labels), _keys(as_texts(outputs["label"])))
+        return metric(_keys(gold.labels), _keys(as_texts(outputs["label"])))
 
-    def chance(self, truth: GoldLabels) -> Chance:
-        counts = np.array(list(count_labels(truth.labels).values()))
+    def agreement(self, gold: GoldLabels, outputs: Outputs) -> float:
+        if "label" not in outputs:
+            return 0.0
+        return metrics.accuracy(_keys(gold.labels), _keys(as_texts(outputs["label"])))
+
+    def chance(self, gold: GoldLabels) -> Chance:
+        counts = np.array(list(count_labels(gold.labels).values()))
         if self.class_weights is None:
             share = counts.max() / counts.sum()
             return Chance(share, np.sqrt(share * (1 - share) / counts.sum()))
         share = 1 / len(counts)
         return Chance(share, share * np.sqrt(np.sum(share * (1 - share) / counts)))
 
-    @property
-    def _positive_index(self) -> int:
-        return self.classes.index(self.positive)
+    def effective_size(self, gold: GoldLabels) -> float:
+        if self.class_weights is None:
+            return len(gold.labels)
+        counts = np.array(list(count_labels(gold.labels).values()))
+        return float(len(counts) ** 2 / np.sum(1 / counts))
 
 
 def _keys(labels: Sequence[str]) -> np.ndarray:

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidationError
 
 from re2_keras.config import Config
+from re2_keras.model_folder import damaged_manifest, read_manifest
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.ranking import Ranking
 from re2_keras.tasks.regression import Regression
+from re2_keras.utils.files import PathLike
 
 AnyTask = Annotated[Classification | Regression | Ranking, Field(discriminator="name")]
 
@@ -20,9 +22,9 @@ def task_for(config: Config, labels: Sequence[str]) -> AnyTask:
     return kind.from_labels(labels, config.positive_label, config.training.label_smoothing)
 
 
-def for_single_pairs(task: AnyTask) -> Classification | Regression:
-    return task.pointwise if isinstance(task, Ranking) else task
-
-
-def classes_of(task: AnyTask) -> tuple[str, ...] | None:
-    return getattr(for_single_pairs(task), "classes", None)
+def load_task(folder: PathLike) -> AnyTask:
+    """A saved model's task, without TensorFlow."""
+    try:
+        return TypeAdapter(AnyTask).validate_python(read_manifest(folder).get("task"))
+    except ValidationError:
+        raise damaged_manifest(folder) from None

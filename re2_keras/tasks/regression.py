@@ -1,20 +1,24 @@
+"""Labels that are numbers on a scale."""
+
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
-import tensorflow as tf
 
 from re2_keras.data.labels import as_number, listed
 from re2_keras.errors import DataError
-from re2_keras.layers.common import Tensor
 from re2_keras.results import Outputs
 from re2_keras.tasks import metrics
 from re2_keras.tasks.calibration import fit_scaling
-from re2_keras.tasks.task import Chance, GoldLabels, Task, weighted_mean
+from re2_keras.tasks.task import Chance, GoldLabels, PointwiseTask
 
 
-class Regression(Task):
+class Regression(PointwiseTask):
     """The score is a sigmoid stretched over the labels' range: bounded, yet without ties."""
+
+    classes: ClassVar[None] = None
+    positive: ClassVar[None] = None
+    threshold: ClassVar[None] = None
 
     name: Literal["regression"] = "regression"
     lowest: float
@@ -35,45 +39,47 @@ class Regression(Task):
     def main_metric(self) -> str:
         return "spearman"
 
+    @property
+    def score_range(self) -> tuple[float, float]:
+        return self.lowest, self.highest
+
     def describe(self) -> str:
         return f"The score is on the labels' scale, from {self.lowest:g} to {self.highest:g}."
 
     def targets(self, labels: Sequence[str]) -> np.ndarray:
-        shares = (_numbers(labels) - self.lowest) / ((self.highest - self.lowest) or 1)
-        return shares.clip(0, 1).astype(np.float32)
+        return self._shares(_numbers(labels))
 
-    def gains(self, targets: Tensor) -> Tensor:
-        """For ranking: 0 for the lowest grade, and 1 for the highest."""
-        return tf.convert_to_tensor(targets)
+    def gains(self, labels: Sequence[str]) -> np.ndarray:
+        return self.targets(labels)
 
-    def merit(self, logits: Tensor) -> Tensor:
-        return logits[:, 0]
-
-    def loss(self, targets: Tensor, logits: Tensor, lists: Tensor, weights: Tensor = 1.0) -> Tensor:
-        losses = tf.nn.sigmoid_cross_entropy_with_logits(targets, logits[:, 0])
-        return weighted_mean(losses, weights)
-
-    def calibrated(self, truth: GoldLabels, logits: np.ndarray) -> Self:
-        shares = self.targets(truth.labels)
+    def calibrated(self, gold: GoldLabels, logits: np.ndarray) -> Self:
+        shares = self.targets(gold.labels)
         slope, (low, high) = fit_scaling(
             np.pad(logits, [(0, 0), (1, 0)]), np.stack([1 - shares, shares], axis=1)
         )
         return self.model_copy(update={"slope": slope, "offset": high - low})
 
-    def outputs(self, logits: Tensor) -> dict[str, Tensor]:
-        share = tf.sigmoid(logits[:, 0] * self.slope + self.offset)
+    def outputs(self, logits: np.ndarray) -> Outputs:
+        share = np.exp(-np.logaddexp(0, -(logits[:, 0] * self.slope + self.offset)))
         return {"score": self.lowest + (self.highest - self.lowest) * share}
 
-    def measure(self, truth: GoldLabels, outputs: Outputs) -> dict[str, float]:
-        return metrics.regression_metrics(_numbers(truth.labels), outputs["score"])
+    def measure(self, gold: GoldLabels, outputs: Outputs) -> dict[str, float]:
+        return metrics.regression_metrics(_numbers(gold.labels), outputs["score"])
 
-    def judge(self, truth: GoldLabels, outputs: Outputs) -> float:
-        return (
-            self.measure(truth, outputs).get(self.main_metric, 0.0) if "score" in outputs else 0.0
-        )
+    def judge(self, gold: GoldLabels, outputs: Outputs) -> float:
+        return self.measure(gold, outputs).get(self.main_metric, 0.0) if "score" in outputs else 0.0
 
-    def chance(self, truth: GoldLabels) -> Chance:
-        return Chance(0.0, max(1, len(truth.labels) - 1) ** -0.5)
+    def agreement(self, gold: GoldLabels, outputs: Outputs) -> float:
+        if "score" not in outputs:
+            return 0.0
+        return float(1 - np.abs(self.targets(gold.labels) - self._shares(outputs["score"])).mean())
+
+    def chance(self, gold: GoldLabels) -> Chance:
+        return Chance(0.0, max(1, len(gold.labels) - 1) ** -0.5)
+
+    def _shares(self, numbers: np.ndarray) -> np.ndarray:
+        shares = (numbers - self.lowest) / ((self.highest - self.lowest) or 1)
+        return shares.clip(0, 1).astype(np.float32)
 
 
 def _numbers(labels: Sequence[str]) -> np.ndarray:

@@ -1,13 +1,13 @@
+"""What every task can be asked."""
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-import tensorflow as tf
 
 from re2_keras.config import Settings
 from re2_keras.data.pair import Pair
-from re2_keras.layers.common import Tensor
 from re2_keras.results import Outputs
 
 
@@ -33,24 +33,23 @@ class Chance(NamedTuple):
 class Objective(Settings, ABC):
     """What training minimises."""
 
-    def lists(self, truth: GoldLabels) -> np.ndarray:
+    # Whether the pairs of one group must share a batch.
+    has_lists: ClassVar[bool] = False
+
+    def lists(self, gold: GoldLabels) -> np.ndarray:
         """Numbers the rows so that those which must share a batch share a number, `int32[N]`."""
-        return np.arange(len(truth.labels), dtype=np.int32)
+        if not self.has_lists:
+            return np.arange(len(gold.labels), dtype=np.int32)
+        numbers: dict[str | None, int] = {}
+        return np.array([numbers.setdefault(key, len(numbers)) for key in gold.groups], np.int32)
 
     @abstractmethod
     def targets(self, labels: Sequence[str]) -> np.ndarray:
         """Returns `float32[N]`, or raises `DataError` for a label that this task does not have."""
 
-    @abstractmethod
-    def loss(self, targets: Tensor, logits: Tensor, lists: Tensor, weights: Tensor = 1.0) -> Tensor:
-        """The mean loss of a batch, in static shapes. Rows whose weight is 0 do not count."""
-
 
 class Task(Objective):
     """What a model is asked. Its fields are saved with the model."""
-
-    # Whether the pairs of one group must share a batch.
-    has_lists: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -65,35 +64,54 @@ class Task(Objective):
     def describe(self) -> str: ...
 
     @abstractmethod
-    def calibrated(self, truth: GoldLabels, logits: np.ndarray) -> Self:
+    def calibrated(self, gold: GoldLabels, logits: np.ndarray) -> Self:
         """This task with its outputs tuned on a trained model's dev logits."""
 
     @abstractmethod
-    def outputs(self, logits: Tensor) -> dict[str, Tensor]:
-        """The named outputs, as `Matcher` reads them and the export gives them."""
+    def outputs(self, logits: np.ndarray) -> Outputs:
+        """The named outputs for `float32[N, num_outputs]`, as an export's signature gives them."""
 
     @abstractmethod
-    def measure(self, truth: GoldLabels, outputs: Outputs) -> dict[str, float]:
+    def measure(self, gold: GoldLabels, outputs: Outputs) -> dict[str, float]:
         """Every metric of this task."""
 
     @abstractmethod
-    def judge(self, truth: GoldLabels, outputs: Outputs) -> float:
+    def judge(self, gold: GoldLabels, outputs: Outputs) -> float:
         """The main metric alone, or 0 where it is undefined.
 
         `outputs` may be an earlier model's, with other classes or even another task.
         """
 
     @abstractmethod
-    def chance(self, truth: GoldLabels) -> Chance: ...
+    def agreement(self, gold: GoldLabels, outputs: Outputs) -> float:
+        """How near the answers are to the labels, from 0 to 1. It takes what `judge` takes.
+
+        Unlike the main metric, this is defined among pairs that all have one label.
+        """
+
+    @abstractmethod
+    def chance(self, gold: GoldLabels) -> Chance: ...
+
+    def effective_size(self, gold: GoldLabels) -> float:
+        """How many independent outcomes the main metric is as steady as."""
+        return len(gold.labels)
 
 
-def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
-    return tf.reduce_sum(values * weights) / tf.reduce_sum(tf.ones_like(values) * weights)
+class PointwiseTask(Task):
+    """A task that judges each pair by itself."""
 
+    @property
+    def pointwise(self) -> Self:
+        """What a single pair's answer means. Every task has this, and ranking's is another."""
+        return self
 
-def numbered_groups(truth: GoldLabels) -> np.ndarray:
-    numbers: dict[str | None, int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in truth.groups], np.int32)
+    @property
+    @abstractmethod
+    def score_range(self) -> tuple[float, float]: ...
+
+    @abstractmethod
+    def gains(self, labels: Sequence[str]) -> np.ndarray:
+        """For ranking: how relevant each candidate is, from 0 to 1."""
 
 
 def gold_labels(pairs: Sequence[Pair]) -> GoldLabels:

@@ -23,7 +23,7 @@ _BATCHES_PER_POOL = 16
 class Examples:
     ids_a: TokenIds
     ids_b: TokenIds
-    truth: GoldLabels
+    gold: GoldLabels
 
     @classmethod
     def from_pairs(cls, pairs: Sequence[Pair], tokenizer: Tokenizer) -> Self:
@@ -76,7 +76,7 @@ def epoch_batches(
     random = np.random.default_rng([config.seed, epoch])
     for index in random.permutation(len(blocks)).tolist():
         block = blocks[index]
-        targets, lists = objective.targets(block.truth.labels), objective.lists(block.truth)
+        targets, lists = objective.targets(block.gold.labels), objective.lists(block.gold)
         lengths = block.ids_a.lengths + block.ids_b.lengths
         for rows in training_batches(lengths, lists, config.training.batch_size, random):
             ids = block.ids_a.padded(rows), block.ids_b.padded(rows)

@@ -75,8 +75,8 @@ def survey(
         for block in blocks:
             sizes.append(len(block))
             ids = [(side.values, side.lengths) for side in (block.ids_a, block.ids_b)]
-            truth = objective.targets(block.truth.labels), objective.lists(block.truth)
-            digest = extended(digest, [*ids[0], *ids[1], *truth])
+            gold = objective.targets(block.gold.labels), objective.lists(block.gold)
+            digest = extended(digest, [*ids[0], *ids[1], *gold])
     return sum(sizes[: len(train)]), digest
 
 

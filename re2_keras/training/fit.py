@@ -11,12 +11,13 @@ import numpy as np
 
 from re2_keras.errors import DataError, UsageError
 from re2_keras.history import CurvePoint, best_of, has_stalled
-from re2_keras.inference.predictor import Scored, Scorer, outputs_of
+from re2_keras.inference.predictor import Scored, Scorer
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.tasks.task import GoldLabels, Objective, Task
 from re2_keras.training.batches import Batch, Blocks, epoch_batches
 from re2_keras.training.checkpoints import Checkpoints, Position, State, extended, survey
 from re2_keras.training.distribution import Distribution
+from re2_keras.training.losses import loss_for, y_true_for
 from re2_keras.training.progress import Log, describe_point, progress_bar, tensorboard_log
 from re2_keras.training.schedule import Average, Schedule, assign
 from re2_keras.training.step import TrainingStep
@@ -34,18 +35,19 @@ def score_blocks(scorer: Scorer, blocks: Blocks, distribution: Distribution) -> 
             continue
         share = slice(distribution.cluster.rank, None, distribution.cluster.size)
         logits.append(distribution.sum(scorer.logits(block.ids_a, block.ids_b, share=share)))
-        labels += map(sys.intern, block.truth.labels)
-        groups += block.truth.groups
+        labels += map(sys.intern, block.gold.labels)
+        groups += block.gold.groups
     return Scored(GoldLabels(labels, groups), np.concatenate(logits))
 
 
 def dev_scores(task: Task, dev: Scored, distribution: Distribution) -> dict[str, float]:
     """The chief's, so that no rounding makes one worker stop before the others."""
-    truth, logits = dev
-    if not truth.labels:
+    gold, logits = dev
+    if not gold.labels:
         return {}
-    loss = float(task.loss(task.targets(truth.labels), logits, task.lists(truth)))
-    scores = np.array([loss, task.judge(truth, outputs_of(task, logits))])
+    y_true = y_true_for(task, task.targets(gold.labels), task.lists(gold))
+    loss = float(loss_for(task)(y_true, logits))
+    scores = np.array([loss, task.judge(gold, task.outputs(logits))])
     loss, metric = np.frombuffer(distribution.from_chief(scores.tobytes())).tolist()
     return {"dev_loss": loss, "dev_metric": metric}
 
@@ -151,7 +153,7 @@ class _Run:
         trained.history = self._at.history
         assign(trained.model.trainable_weights, self._best)
         dev = score_blocks(self._scorer, self._dev, self._distribution)
-        if dev.truth.labels:
+        if dev.gold.labels:
             say(f"Kept {self._describe(best_of(trained.history))}, before calibration.")
             trained.task = trained.task.calibrated(*dev)
         return dev

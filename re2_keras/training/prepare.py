@@ -10,7 +10,7 @@ from re2_keras.config import AUTO_EMBEDDINGS, Config
 from re2_keras.data.pair import Columns, Pair
 from re2_keras.errors import UsageError
 from re2_keras.inference.trained_model import TrainedModel, build_model, load_trained_model
-from re2_keras.tasks.registry import AnyTask, classes_of, task_for
+from re2_keras.tasks.registry import AnyTask, task_for
 from re2_keras.text.embeddings import choose_embeddings
 from re2_keras.text.tokenizer import Tokenizer, count_tokens, say_what_is_lost
 from re2_keras.training.schedule import epochs_for
@@ -42,7 +42,7 @@ def warm_started(start: TrainedModel, config: Config, task: AnyTask) -> TrainedM
 
 
 def has_outputs_of(start: TrainedModel, task: AnyTask) -> bool:
-    return classes_of(start.task) == classes_of(task)
+    return start.task.pointwise.classes == task.pointwise.classes
 
 
 def load_start(folder: PathLike, config: Config) -> TrainedModel:

@@ -17,6 +17,7 @@ from re2_keras.tasks.task import Objective
 from re2_keras.training.batches import Batch
 from re2_keras.training.distribution import Distribution
 from re2_keras.training.forward import Forward, training_forward
+from re2_keras.training.losses import loss_for, y_true_for
 
 _FLOATS = tf.TensorSpec([None])
 _ANY_SHAPE = [
@@ -45,6 +46,7 @@ class TrainingStep:
             distribution,
             objective or trained.task,
         )
+        self._loss = loss_for(self._objective)
         self._settings = settings = distribution.adapted(trained.config.training)
         with distribution.strategy.scope():
             model = trained.model
@@ -99,7 +101,9 @@ class TrainingStep:
     def _on_replica(self, batch: Batch, seed: Tensor) -> Tensor:
         with tf.GradientTape() as tape:
             logits = self._logits(batch, seed)
-            loss = self._objective.loss(batch.targets, logits, batch.lists, batch.weights)
+            y_true = y_true_for(self._objective, batch.targets, batch.lists)
+            # Keras divides by the number of replicas, as if each had only its own rows' loss.
+            loss = self._loss(y_true, logits, batch.weights) * self._distribution.replicas
             scaled = self._optimizer.scale_loss(loss)
         gradients = list(map(tf.convert_to_tensor, tape.gradient(scaled, self.weights)))
         if self._distribution.replicas > 1:

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from re2_keras import Matcher
-from re2_keras.distill.distill import Imitation
+from re2_keras.distill.imitation import ImitationLoss
 from re2_keras.errors import UsageError
 from re2_keras.training import checkpoints
 from tests.toy import THINGS, TINY, ranking_rows, scored_rows, toy_rows, write_tsv
@@ -85,11 +85,11 @@ def test_a_run_that_is_cut_off_in_either_stage_ends_as_an_unbroken_one(tmp_path,
 
 def test_the_loss_ignores_filler_rows_and_what_a_softmax_ignores():
     taught = np.random.default_rng(0).normal(size=(5, 3)).astype(np.float32)
-    loss = tf.function(Imitation(logits=taught).loss, jit_compile=True)
-    rows, lists, weights = np.float32([4, 2, 0]), np.int32([0, 0, 1]), np.float32([1, 1, 0])
+    loss = tf.function(ImitationLoss(taught), jit_compile=True)
+    rows_and_lists, weights = np.float32([[4, 0], [2, 0], [0, 1]]), np.float32([1, 1, 0])
     same = taught[[4, 2, 1]] + np.float32([[7], [-3], [0]])
-    assert float(loss(rows, same, lists, weights)) == pytest.approx(0, abs=1e-6)
-    assert float(loss(rows, taught[[2, 4, 0]], lists, weights)) > 0.1
+    assert float(loss(rows_and_lists, same, weights)) == pytest.approx(0, abs=1e-6)
+    assert float(loss(rows_and_lists, taught[[2, 4, 0]], weights)) > 0.1
 
 
 def renamed(rows):

@@ -75,7 +75,7 @@ def test_any_request_is_sorted_into_chunks_and_answered_as_by_the_plain_graph(
     if count:
         logits = matcher.model([matcher.tokenizer(texts[:count]), matcher.tokenizer(texts[count:])])
         np.testing.assert_allclose(
-            scores, matcher._trained.task.outputs(logits)["score"], atol=1e-5
+            scores, matcher._trained.task.outputs(logits.numpy())["score"], atol=1e-5
         )
 
 

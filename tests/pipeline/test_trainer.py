@@ -34,7 +34,7 @@ def write_records(folder, pairs, tokenizer, shards=1):
 
 
 def contents(blocks):
-    return [(b.ids_a.values.tolist(), b.ids_b.values.tolist(), b.truth) for b in blocks]
+    return [(b.ids_a.values.tolist(), b.ids_b.values.tolist(), b.gold) for b in blocks]
 
 
 def job_in(folder, trained, train_files, dev_files, **devices):
@@ -62,7 +62,7 @@ def test_blocks_are_small_fair_samples_however_the_records_lie(tmp_path):
     assert sum(map(len, blocks)) == 1000
     assert max(map(len, blocks)) < 150
     for block in list(blocks)[:-1]:
-        assert 0.3 < np.mean(np.array(block.truth.labels) == "same") < 0.7
+        assert 0.3 < np.mean(np.array(block.gold.labels) == "same") < 0.7
 
 
 def test_a_query_is_whole_in_its_block_and_in_a_sample(tmp_path):
@@ -70,7 +70,7 @@ def test_a_query_is_whole_in_its_block_and_in_a_sample(tmp_path):
     files = write_records(tmp_path / "records", pairs, trained.tokenizer, shards=3)
     blocks = RecordBlocks(files, trained.task, 10_000)
     assert len(blocks) > 5
-    assert all(len(block) == 5 * len(set(block.truth.groups)) for block in blocks)
+    assert all(len(block) == 5 * len(set(block.gold.groups)) for block in blocks)
     sample = blocks.sample(12)
     assert (len(sample), len({pair.group for pair in sample})) == (15, 3)
     assert set(sample) < set(pairs)

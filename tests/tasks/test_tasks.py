@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -5,10 +6,13 @@ import pytest
 import tensorflow as tf
 
 from re2_keras import Matcher, RE2Error
-from re2_keras.inference.predictor import outputs_of
+from re2_keras.errors import ModelError
+from re2_keras.inference.outputs import graph_outputs
 from re2_keras.results import Match, rank_with
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.ranking import Ranking
+from re2_keras.tasks.registry import load_task
+from re2_keras.tasks.regression import Regression
 from re2_keras.tasks.task import GoldLabels
 from tests.toy import TINY, ranking_rows, scored_rows, toy_rows
 
@@ -25,43 +29,72 @@ def two_classes(rate, count=20_000, seed=0):
 
 @pytest.mark.parametrize("rate", [0.5, 0.03])
 def test_calibration_recovers_the_true_probabilities(rate):
-    truth, logits, probability = two_classes(rate)
-    task = Classification.from_labels(truth.labels, None).calibrated(truth, logits)
-    assert np.abs(outputs_of(task, logits)["score"] - probability).mean() < 0.01
+    gold, logits, probability = two_classes(rate)
+    task = Classification.from_labels(gold.labels, None).calibrated(gold, logits)
+    assert np.abs(task.outputs(logits)["score"] - probability).mean() < 0.01
 
 
 def test_a_rare_positive_class_lowers_the_threshold_and_changes_the_metric():
-    truth, logits, _ = two_classes(0.03)
-    task = Classification.from_labels(truth.labels, None).calibrated(truth, logits)
+    gold, logits, _ = two_classes(0.03)
+    task = Classification.from_labels(gold.labels, None).calibrated(gold, logits)
     assert task.threshold < 0.35
-    assert (task.main_metric, task.chance(truth).mean) == ("balanced_accuracy", 0.5)
-    outputs = outputs_of(task, logits)
+    assert (task.main_metric, task.chance(gold).mean) == ("balanced_accuracy", 0.5)
+    outputs = task.outputs(logits)
     positive = outputs["score"] >= task.threshold
     np.testing.assert_array_equal(outputs["label"] == b"1", positive)
     np.testing.assert_array_equal(outputs["confidence"][positive], outputs["score"][positive])
 
 
 def test_a_small_dev_split_without_errors_does_not_make_the_model_certain():
-    truth, logits = (
+    gold, logits = (
         GoldLabels(["0", "1"] * 3, [None] * 6),
         np.array([[1, 0], [0, 1]] * 3, "float32"),
     )
-    task = Classification.from_labels(truth.labels, None).calibrated(truth, logits)
+    task = Classification.from_labels(gold.labels, None).calibrated(gold, logits)
     assert task.threshold == 0.5
-    assert outputs_of(task, logits)["confidence"].max() < 0.95
+    assert task.outputs(logits)["confidence"].max() < 0.95
 
 
-def test_the_listwise_loss_compares_candidates_within_their_own_query():
-    task = Ranking.from_labels(["0", "1"], None)
-    logits = tf.constant([[0, math.log(3)], [0, 0], [0, 50.0], [0, 0]])
-    arguments = (tf.constant([1.0, 0, 0, 0]), logits, tf.constant([7, 7, 2, 2]))
-    listwise = task.loss(*arguments) - task.pointwise.loss(*arguments)
-    assert float(listwise) == pytest.approx(-math.log(0.75), abs=1e-5)
+TWO = Classification(classes=("是", "no"), positive="是", threshold=0.3, slope=0.7, offsets=(1, -1))
+GRADES = Regression(lowest=-2, highest=5, slope=1.5, offset=0.2)
+TASKS = {
+    "two classes": TWO,
+    "three classes": Classification.from_labels(list("abc"), None),
+    "three, one positive": Classification.from_labels(list("abc"), "b"),
+    "regression": GRADES,
+    "ranking by classes": Ranking(pointwise=TWO),
+    "ranking by grades": Ranking(pointwise=GRADES),
+}
+
+
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+@pytest.mark.parametrize("rows", [0, 200])
+def test_the_graph_gives_the_tasks_own_outputs(task, rows):
+    random = np.random.default_rng(0)
+    scales = random.choice([0, 1, 1000], (rows, 1))
+    logits = (random.normal(size=(rows, task.num_outputs)) * scales).astype("float32")
+    ours, graphs = task.outputs(logits), graph_outputs(task, tf.constant(logits))
+    assert list(ours) == list(graphs)
+    for name, tensor in graphs.items():
+        if tensor.dtype == tf.string:
+            np.testing.assert_array_equal(ours[name], tensor.numpy(), strict=True)
+        else:
+            np.testing.assert_allclose(ours[name], tensor.numpy(), atol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+def test_a_task_is_read_from_the_manifest_alone(task, tmp_path):
+    manifest = {"format_version": 1, "task": task.model_dump()}
+    (tmp_path / "matcher.json").write_text(json.dumps(manifest))
+    assert load_task(tmp_path) == task
+    (tmp_path / "matcher.json").write_text(json.dumps(manifest | {"task": {"name": task.name}}))
+    with pytest.raises(ModelError, match="damaged"):
+        load_task(tmp_path)
 
 
 def test_ranking_needs_a_score():
     task = Classification.from_labels(list("abc"), None)
-    assert "score" not in outputs_of(task, np.zeros((1, 3), "float32"))
+    assert "score" not in task.outputs(np.zeros((1, 3), "float32"))
     with pytest.raises(RE2Error, match="--positive-label"):
         rank_with(lambda pairs: [Match(label="a")], "query", ["candidate"], None)
 

@@ -17,7 +17,7 @@ from tfx.types.component_spec import ExecutionParameter
 from tfx.utils import io_utils, json_utils, proto_utils
 
 from re2_keras.data.pair import GATE
-from re2_keras.inference.trained_model import load_task
+from re2_keras.tasks.registry import load_task
 from re2_keras.tasks.task import GoldLabels, Task
 from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
 from re2_pipeline.components.main_metric import AGREEMENT, PAIRS, SIZE, MainMetric
@@ -49,7 +49,7 @@ class Executor(executor.Executor):
         overall = measured.pop(("", ""))
         value, baseline = overall[False, metric], overall.get((True, metric))
         slices = [_slice(task, *key, measured[key]) for key in sorted(measured, key=_in_order)]
-        chance = task.chance(_truth(Records.of(input_dict["examples"], GATE)))
+        chance = task.chance(_gold_labels(Records.of(input_dict["examples"], GATE)))
         margin = chance.clearly_above - chance.mean
         made = [checks.floor_check(gate, metric, value, chance.mean, margin)]
         if served and baseline is not None:
@@ -117,7 +117,7 @@ def _slice(task: Task, column: str, name: str, values: Values) -> Slice:
     metric = AGREEMENT if by_label else task.main_metric
     size = round(values[False, PAIRS if by_label else SIZE])
     # Ranking is judged by order, which one label alone does not have.
-    is_judged = not (by_label and task.main_metric in ("mrr", "ndcg"))
+    is_judged = not (by_label and task.has_lists)
     return Slice(
         name=name,
         metric=metric,
@@ -128,7 +128,7 @@ def _slice(task: Task, column: str, name: str, values: Values) -> Slice:
     )
 
 
-def _truth(records: Records) -> GoldLabels:
+def _gold_labels(records: Records) -> GoldLabels:
     labels, groups = list[str](), list[str | None]()
     for batch in records.batches({"label": TEXT, "group": TEXT}):
         labels += (label.decode() for label in batch["label"].numpy())

@@ -8,17 +8,12 @@ import numpy as np
 import tensorflow_model_analysis as tfma
 from pydantic import TypeAdapter
 
-from re2_keras.data.labels import count_labels, label_key
-from re2_keras.results import Outputs, as_texts
-from re2_keras.tasks.metrics import rows_by_group
+from re2_keras.results import as_texts
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.tasks.task import GoldLabels, Task
 
-# How near the answers are to the labels, which unlike the main metric is defined within a label.
-AGREEMENT = "agreement"
-PAIRS = "pairs"
-# How many independent outcomes the main metric is as steady as.
-SIZE = "size"
+# The keys of `Task.agreement`, of the count of pairs, and of `Task.effective_size`.
+AGREEMENT, PAIRS, SIZE = "agreement", "pairs", "size"
 
 # A row's label, its group, and the model's `label` and `score` where it has them.
 Row = tuple[bytes, bytes, bytes | None, float | None]
@@ -65,30 +60,8 @@ class _Judge(beam.CombineFn):
 
     def extract_output(self, rows: list[Row]) -> dict[tfma.metrics.MetricKey, float]:
         labels, groups, *answers = (np.array(column) for column in zip(*rows, strict=True))
-        truth = GoldLabels(as_texts(labels), [group or None for group in as_texts(groups)])
+        gold = GoldLabels(as_texts(labels), [group or None for group in as_texts(groups)])
         outputs = {n: a for n, a in zip(_OUTPUTS, answers, strict=True) if a[0] is not None}
         task = self._task
-        values = task.judge(truth, outputs), _agreement(task, truth, outputs)
-        return dict(zip(self._keys, (*values, len(rows), _size(task, truth)), strict=True))
-
-
-def _agreement(task: Task, truth: GoldLabels, outputs: Outputs) -> float:
-    if task.num_outputs > 1:
-        answers = as_texts(outputs["label"]) if "label" in outputs else []
-        hits = map(str.__eq__, map(label_key, answers), map(label_key, truth.labels))
-        return sum(hits) / len(truth.labels)
-    if "score" not in outputs:
-        return 0.0
-    # Both as shares of the labels' range.
-    answered = task.targets([str(score) for score in outputs["score"]])
-    return float(1 - np.abs(task.targets(truth.labels) - answered).mean())
-
-
-def _size(task: Task, truth: GoldLabels) -> float:
-    if task.main_metric == "balanced_accuracy":
-        counts = np.array(list(count_labels(truth.labels).values()))
-        return float(len(counts) ** 2 / np.sum(1 / counts))
-    if task.main_metric not in ("mrr", "ndcg"):
-        return len(truth.labels)
-    targets = task.targets(truth.labels)
-    return sum(bool(np.ptp(targets[rows])) for rows in rows_by_group(truth.groups))
+        values = task.judge(gold, outputs), task.agreement(gold, outputs)
+        return dict(zip(self._keys, (*values, len(rows), task.effective_size(gold)), strict=True))
