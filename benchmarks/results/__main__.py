@@ -41,7 +41,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--output", type=Path, default=Path("runs/results"))
     options = parser.parse_args()
-    store, rows = Store(options.output), options.rows
+    store, rows = Store(options.output / "results.json"), options.rows
     if rows is None:
         rows = list(ROWS) if store.costs() else [COSTS, *ROWS]
     needed = list(PUBLIC_FILES if COSTS in rows else ())

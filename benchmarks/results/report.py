@@ -14,7 +14,7 @@ _NOTES = """\
 - † One seed. ± is the standard deviation over three seeds.
 - Quora and LCQMC are trained on their dev files, and SNLI on a 4% sample, so those figures cannot
   be compared with published ones.
-- The NLI teacher was itself trained on all of SNLI, which its student profits from. Neither teacher
+- The NLI teacher was itself trained on all of SNLI, which benefits its student. Neither teacher
   was trained on SICK or WikiQA.
 """
 _LOOKS = {
