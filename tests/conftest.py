@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.forks import TENSORFLOW, TFX, forked_python
 from tests.toy import TINY, toy_rows
 
 PROJECT = Path(__file__).parent.parent
@@ -57,16 +58,29 @@ def export_dir(matcher, tmp_path_factory):
     return folder
 
 
+def _re2(python, arguments, env=None, **options):
+    return subprocess.run(
+        [python, "-m", "re2_keras", *map(str, arguments)],
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=900,
+        **options,
+    )
+
+
 @pytest.fixture(scope="session")
 def run_re2():
-    def run(*arguments, env=None, **kwargs):
-        return subprocess.run(
-            [sys.executable, "-m", "re2_keras", *map(str, arguments)],
-            env=os.environ | (env or {}),
-            capture_output=True,
-            text=True,
-            timeout=900,
-            **kwargs,
-        )
+    """The command in a new process. Prefer `fork_re2`, unless how it starts is under test."""
+    return lambda *arguments, **options: _re2(sys.executable, arguments, **options)
+
+
+@pytest.fixture(scope="session")
+def fork_re2():
+    """The command in a fork that has `libraries` imported: by default, those that it needs."""
+
+    def run(*arguments, libraries=None, **options):
+        libraries = libraries or (TFX if arguments[0] == "pipeline" else TENSORFLOW)
+        return _re2(forked_python(libraries), arguments, **options)
 
     return run
