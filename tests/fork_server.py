@@ -1,5 +1,6 @@
 """Both ends of what `tests.forks.forked_python` starts. It imports only the standard library.
 
+Usage:
     fork_server.py serve SOCKET MODULES...    imports the modules, and forks for each connection
     fork_server.py run SOCKET ARGUMENTS...    stands for one fork, which runs `python ARGUMENTS...`
 """
