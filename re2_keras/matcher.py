@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, get_args
 
 import keras
-import tensorflow as tf
 
 from re2_keras.config import Devices, StrategyName, TaskName, resolve_config, validated
 from re2_keras.data.pair import DEV, ReadOptions, unzip_texts
@@ -16,6 +15,7 @@ from re2_keras.distill.sources import TransferSources
 from re2_keras.errors import UsageError
 from re2_keras.export.onnx import export_onnx
 from re2_keras.export.saved_model import export_saved_model
+from re2_keras.inference.from_keras import from_keras
 from re2_keras.inference.predictor import Predictor
 from re2_keras.inference.trained_model import TrainedModel, load_trained_model, save_trained_model
 from re2_keras.layers.common import one_of
@@ -146,6 +146,34 @@ class Matcher:
         """Loads a folder that `save` wrote. This needs no network and runs no code from it."""
         return cls(load_trained_model(folder))
 
+    @classmethod
+    def from_keras(
+        cls,
+        model: keras.Model,
+        tokenizer: Tokenizer | None = None,
+        *,
+        labels: Sequence[Any] | None = None,
+        positive_label: Any = None,
+        score_range: tuple[float, float] | None = None,
+    ) -> Self:
+        """Takes a model that you trained with Keras. Its scores stay as they are, uncalibrated.
+
+        Args:
+            model: `RE2`, ESIM or a functional model of your own, from two texts or their ids to
+                `[batch, outputs]`. The outputs are logits, unless a softmax or sigmoid ends it.
+            tokenizer: What made the ids. A model that takes strings has its own.
+            labels: The classes' names, in the order of the outputs. One output may have two.
+            positive_label: The class whose probability is the score.
+            score_range: For one output and no `labels`: the scores that 0 and 1 stand for.
+
+        Example:
+            ```python
+            matcher = Matcher.from_keras(model, tokenizer, labels=["different", "same"])
+            matcher.export("serving/re2/1")
+            ```
+        """
+        return cls(from_keras(model, tokenizer, labels, positive_label, score_range))
+
     @property
     def model(self) -> keras.Model:
         """The `RE2` (or ESIM) inside, from `tokenizer`'s ids to logits before calibration."""
@@ -214,7 +242,7 @@ class Matcher:
         """
         one_of("precision", precision, get_args(Precision))
         if one_of("format", format, get_args(ExportFormat)) == "saved-model":
-            export_saved_model(self._trained, folder, tf.as_dtype(precision))
+            export_saved_model(self._trained, folder, precision)
         elif precision == "float32":
             export_onnx(self._trained, folder)
         else:

@@ -17,6 +17,7 @@ PACKAGE = "re2_keras"
 SAVED_CLASSES = {
     "Alignment": "layers.alignment",
     "AugmentedResidual": "layers.augmented_residual",
+    "Dropout": "layers.kernels",
     "Encoder": "layers.encoder",
     "ExactMatch": "layers.token_match",
     "Fusion": "layers.fusion",
@@ -28,6 +29,7 @@ SAVED_CLASSES = {
     "WeightNormConv1D": "layers.weight_norm",
     "WeightNormDense": "layers.weight_norm",
     "RankingLoss": "losses",
+    "Tokenizer": "text.tokenizer",
     "ESIM": "models.esim",
     "RE2": "models.re2",
 }

@@ -1,8 +1,8 @@
 """Our models in TensorFlow. Their weights are untrained, which does not change their speed."""
 
-import math
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -15,15 +15,14 @@ from benchmarks.speed.cases import Request
 from re2_keras import Matcher
 from re2_keras.config import resolve_config
 from re2_keras.data.pair import Pair, unzip_texts
-from re2_keras.fast.chunks import logits_in_chunks
-from re2_keras.fast.network import frozen_network
+from re2_keras.inference.network import Network
 from re2_keras.inference.outputs import graph_outputs
+from re2_keras.inference.predictor import IDS
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.training.batches import Batch
 from re2_keras.training.distribution import Distribution
-from re2_keras.training.forward import padded_forward, training_forward
 from re2_keras.training.prepare import prepare
-from re2_keras.training.step import TrainingStep
+from re2_keras.training.step import TrainingStep, training_forward
 from re2_keras.utils.console import muted
 from re2_serving.server.servable import Servable
 
@@ -59,9 +58,7 @@ def saved_model(folder: Path, threads_per_op: int) -> Callable[[Request], Any]:
 def trainer(preset: str, form: str) -> Callable[[Request], Any]:
     precision = "bfloat16" if form == "bfloat16" else "float32"
     trained = untrained(preset, precision=precision, xla=form == "xla")
-    step = TrainingStep(
-        trained, Distribution(), padded_forward if form == "padded" else training_forward
-    )
+    step = TrainingStep(trained, Distribution(), partial(training_forward, pack=form != "padded"))
     tokenize = tf.function(trained.tokenizer, input_signature=[tf.TensorSpec([None], tf.string)])
 
     def train(pairs: Request) -> float:
@@ -76,18 +73,19 @@ def trainer(preset: str, form: str) -> Callable[[Request], Any]:
 def product_flops(preset: str, requests: list[Request]) -> float:
     """The mean arithmetic in the matrix products that the export really runs, after folding."""
     trained = untrained(preset)
-    network, matmul, flops = frozen_network(trained.model), tf.matmul, []
+    network, matmul = Network.for_export(trained.model), tf.matmul
+    flops = tf.Variable(0, dtype=tf.int64)
 
     def counting(left: tf.Tensor, right: tf.Tensor, **options: Any) -> tf.Tensor:
         product = matmul(left, right, **options)
-        flops.append(2 * math.prod(product.shape) * left.shape[-1])
+        flops.assign_add(2 * tf.size(product, tf.int64) * tf.shape(left, tf.int64)[-1])
         return product
 
+    run = tf.function(network.logits_in_chunks, input_signature=[IDS, IDS], autograph=False)
     with mock.patch.object(tf, "matmul", counting):
         for pairs in requests:
-            ids_a, ids_b = map(trained.tokenizer, unzip_texts(pairs))
-            logits_in_chunks(network, ids_a, ids_b, trained.task.num_outputs)
-    return sum(flops) / len(requests)
+            run(*map(trained.tokenizer, unzip_texts(pairs)))
+    return int(flops) / len(requests)
 
 
 def peak_flops(size: int = 2048, repeats: int = 20) -> float:

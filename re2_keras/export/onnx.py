@@ -7,20 +7,20 @@ import tensorflow as tf
 
 from re2_keras.errors import UsageError
 from re2_keras.export.tokenizer_json import tokenizer_json
-from re2_keras.fast.network import FOLD_BYTES
-from re2_keras.fast.packed_re2 import PackedRE2
+from re2_keras.inference.network import Network, can_pack
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.model_folder import FORMAT_VERSION, ONNX_FILES
-from re2_keras.models.re2 import RE2
 from re2_keras.utils.files import PathLike, atomic_folder
 
 _OPSET = 17
 
 
 def export_onnx(trained: TrainedModel, folder: PathLike) -> None:
-    if not isinstance(trained.model, RE2):
-        raise UsageError("Only RE2 can be exported to ONNX. Leave out --format.")
+    if not can_pack(trained.model):
+        raise UsageError(
+            "Only RE2 with its own layers can be exported to ONNX. Leave out --format."
+        )
     try:
         import onnx
         import tf2onnx
@@ -29,7 +29,7 @@ def export_onnx(trained: TrainedModel, folder: PathLike) -> None:
             f"The ONNX export needs {error.name}. Install the `onnx` extra: pip install '.[onnx]'"
         ) from None
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
-    network = PackedRE2(trained.model, fold_bytes=FOLD_BYTES, round_shapes=False)
+    network = Network.for_export(trained.model, round_shapes=False)
 
     @tf.function(autograph=False)
     def answer(ids_a: tf.Tensor, ids_b: tf.Tensor) -> dict[str, tf.Tensor]:

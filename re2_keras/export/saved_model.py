@@ -1,6 +1,7 @@
 """Writes the SavedModel that servers load: strings in, named outputs out, and warm-up requests."""
 
 import json
+from collections.abc import Iterable
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -8,8 +9,7 @@ import keras
 import tensorflow as tf
 
 from re2_keras.export.messages import PredictionLog, encode_request
-from re2_keras.fast.chunks import logits_in_chunks
-from re2_keras.fast.network import frozen_network
+from re2_keras.inference.network import Network
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.predictor import explain_outputs, in_fixed_order
 from re2_keras.inference.trained_model import TrainedModel
@@ -21,18 +21,14 @@ _SIZES = {"serving_default": (1, 8, 128), "examples": (1, 8), "explain": (1, 8)}
 _LENGTHS = (3, 7, 12, 18, 28, 44)
 
 
-def export_saved_model(
-    trained: TrainedModel, folder: PathLike, dtype: tf.DType = tf.float32
-) -> None:
-    network = frozen_network(trained.model, dtype)
+def export_saved_model(trained: TrainedModel, folder: PathLike, precision: str = "float32") -> None:
+    network = Network.for_export(trained.model, precision)
 
     @tf.function(autograph=False)
     def answer(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
         texts = tf.concat(in_fixed_order(trained.config, text_a, text_b), axis=0)
         ids_a, ids_b = tf.split(trained.tokenizer(texts), 2)
-        return graph_outputs(
-            trained.task, logits_in_chunks(network, ids_a, ids_b, trained.task.num_outputs)
-        )
+        return graph_outputs(trained.task, network.logits_in_chunks(ids_a, ids_b))
 
     def serving_default(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
         return answer(*_lists_of_one_length(text_a, text_b))
@@ -48,12 +44,18 @@ def export_saved_model(
 
     # The model is not tracked, so the archive keeps only the variables that the endpoints read.
     archive = keras.export.ExportArchive()
-    archive.add_endpoint("serving_default", serving_default, _strings("text_a", "text_b"))
-    archive.add_endpoint("examples", from_examples, _strings("examples"))
-    archive.add_endpoint("explain", explain, _strings("text_a", "text_b"))
+    texts = _strings("text_a", "text_b")
+    endpoints = {
+        "serving_default": (serving_default, texts),
+        "examples": (from_examples, _strings("examples")),
+    }
+    if network.aligns_tokens:
+        endpoints["explain"] = explain, texts
+    for name, (function, inputs) in endpoints.items():
+        archive.add_endpoint(name, function, inputs)
     with atomic_folder(folder, replacing=EXPORT_FILES) as draft:
         archive.write_out(str(draft), verbose=False)
-        write_extras(trained, draft)
+        _write_extras(trained, endpoints, draft)
 
 
 def _lists_of_one_length(*inputs: tf.Tensor) -> list[tf.Tensor]:
@@ -74,13 +76,13 @@ def _strings(*names: str) -> list[tf.TensorSpec]:
     return [tf.TensorSpec([None], tf.string, name=name) for name in names]
 
 
-def write_extras(trained: TrainedModel, export: Path) -> None:
+def _write_extras(trained: TrainedModel, signatures: Iterable[str], export: Path) -> None:
     (export / EXPORT_DETAILS).parent.mkdir()
     details = json.dumps(export_details(trained), indent=2, ensure_ascii=False)
     (export / EXPORT_DETAILS).write_text(details + "\n", "utf-8")
     with tf.io.TFRecordWriter(str(export / WARM_UP_REQUESTS)) as records:
-        for signature, sizes in _SIZES.items():
-            for size in sizes:
+        for signature in signatures:
+            for size in _SIZES[signature]:
                 request = encode_request(_inputs(signature, size), name="re2", signature=signature)
                 records.write(PredictionLog(predict_log={"request": request}).SerializeToString())
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from re2_keras.config import Config
 from re2_keras.data.pair import as_utf8
-from re2_keras.fast.chunks import logits_in_chunks
-from re2_keras.fast.network import Network, live_network
+from re2_keras.errors import UsageError
+from re2_keras.inference.network import Network
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.trained_model import TrainedModel
-from re2_keras.models.pair_model import PairModel
 from re2_keras.results import Explanation, Outputs, explanation_from
 from re2_keras.tasks.task import GoldLabels
 from re2_keras.text.tokenizer import TokenIds, encode
@@ -30,13 +30,11 @@ class Scored(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, model: PairModel) -> None:
-        self.network = live_network(model)
+    def __init__(self, model: keras.Model) -> None:
+        self.network = Network(model)
         self.num_outputs = model.output_shape[-1]
         self._forward = tf.function(
-            lambda a, b: logits_in_chunks(self.network, a, b, self.num_outputs),
-            input_signature=[IDS, IDS],
-            autograph=False,
+            self.network.logits_in_chunks, input_signature=[IDS, IDS], autograph=False
         )
 
     def logits(self, ids_a: TokenIds, ids_b: TokenIds, *, share: slice = slice(None)) -> np.ndarray:
@@ -60,7 +58,7 @@ def explain_outputs(
     trained: TrainedModel, network: Network, text_a: tf.Tensor, text_b: tf.Tensor
 ) -> dict[str, tf.Tensor]:
     ids = [trained.tokenizer(text_a), trained.tokenizer(text_b)]
-    logits, *attention = network(*ids)
+    logits, attention = network(*ids)
     vocabulary = tf.constant(["", *trained.tokenizer.vocabulary[1:]])
     outputs = graph_outputs(trained.task, logits)
     for side, own, other, weights in zip("ab", ids, ids[::-1], attention, strict=True):
@@ -75,6 +73,7 @@ class Predictor:
     def __init__(self, trained: TrainedModel) -> None:
         self.trained = trained
         self._scorer = Scorer(trained.model)
+        self.can_explain = self._scorer.network.aligns_tokens
 
     def outputs(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Outputs:
         ordered = in_fixed_order(self.trained.config, _as_tensor(texts_a), _as_tensor(texts_b))
@@ -82,6 +81,8 @@ class Predictor:
         return self.trained.task.outputs(self._scorer.logits(*ids))
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
+        if not self.can_explain:
+            raise UsageError("This model has no `Alignment` layer, so there is nothing to show.")
         texts = _as_tensor([text_a]), _as_tensor([text_b])
         outputs = explain_outputs(self.trained, self._scorer.network, *texts)
         return explanation_from(text_a, text_b, tf.nest.map_structure(lambda t: t.numpy(), outputs))

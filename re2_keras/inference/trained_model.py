@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import keras
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from re2_keras.config import Config, Settings
 from re2_keras.data.pair import Columns
-from re2_keras.errors import ModelError
+from re2_keras.errors import ModelError, UsageError
 from re2_keras.history import CurvePoint
 from re2_keras.model_folder import (
     FORMAT_VERSION,
@@ -26,7 +27,7 @@ from re2_keras.model_folder import (
     read_manifest,
 )
 from re2_keras.models.esim import ESIM
-from re2_keras.models.pair_model import PairModel
+from re2_keras.models.pair_model import PairModel, is_stock
 from re2_keras.models.re2 import RE2
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.tasks.task import Task
@@ -50,7 +51,7 @@ class TrainedModel:
     config: Config
     task: AnyTask
     tokenizer: Tokenizer
-    model: PairModel
+    model: keras.Model
     columns: Columns | None = None
     history: list[CurvePoint] = field(default_factory=list)
     dev_metrics: dict[str, float] = field(default_factory=dict)
@@ -76,6 +77,11 @@ def build_model(
 
 
 def save_trained_model(trained: TrainedModel, folder: PathLike) -> None:
+    if not is_stock(trained.model):
+        raise UsageError(
+            "A model folder holds no code, so it cannot hold a model or layer of your own. Keep "
+            'this one with Keras, as in `model.save("model.keras")`. `export` takes it as it is.'
+        )
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         config=trained.config,

@@ -6,5 +6,14 @@ from re2_keras.layers.encoder import Encoder
 from re2_keras.layers.fusion import Fusion
 from re2_keras.layers.pooling import Pooling
 from re2_keras.layers.prediction import Prediction
+from re2_keras.layers.token_match import SoftMatch
 
-__all__ = ["Alignment", "AugmentedResidual", "Encoder", "Fusion", "Pooling", "Prediction"]
+__all__ = [
+    "Alignment",
+    "AugmentedResidual",
+    "Encoder",
+    "Fusion",
+    "Pooling",
+    "Prediction",
+    "SoftMatch",
+]

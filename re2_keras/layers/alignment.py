@@ -1,4 +1,6 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import keras
@@ -14,7 +16,10 @@ from re2_keras.layers.common import (
     serializable,
     two_shapes,
 )
+from re2_keras.layers.kernels import Dropout
 from re2_keras.layers.weight_norm import WeightNormDense
+
+_recorded: ContextVar[list[Tensor] | None] = ContextVar("attention", default=None)
 
 
 @serializable
@@ -53,7 +58,7 @@ class Alignment(keras.Layer):
             name="temperature", shape=(), initializer=keras.initializers.Constant(self.units**-0.5)
         )
         if self.mode == "projected":
-            self.drop = keras.layers.Dropout(self.dropout, dtype=self.dtype_policy)
+            self.drop = Dropout(self.dropout, dtype=self.dtype_policy)
             self.projection = WeightNormDense(
                 self.units, dtype=self.dtype_policy, name="projection"
             )
@@ -62,11 +67,9 @@ class Alignment(keras.Layer):
     def call(
         self, inputs: Sequence[Tensor], mask: Masks = None, training: bool = False
     ) -> list[Tensor]:
-        mask_a, mask_b = mask or (None, None)
-        a, b = fill_padding(inputs[0], mask_a), fill_padding(inputs[1], mask_b)
-        keys = [self.project(a, training), self.project(b, training)]
-        a_over_b, b_over_a = self.attention(keys, mask)
-        return [ops.matmul(a_over_b, b), ops.matmul(b_over_a, a)]
+        texts = list(map(fill_padding, inputs, mask or (None, None)))
+        keys = [self.project(text, training) for text in texts]
+        return self.attend(texts, self.attention(keys, mask))
 
     def project(self, tokens: Tensor, training: bool = False) -> Tensor:
         """Returns `F(tokens)`."""
@@ -75,11 +78,24 @@ class Alignment(keras.Layer):
         return self.projection(self.drop(tokens, training=training))
 
     def attention(self, keys: Sequence[Tensor], mask: Masks = None) -> list[Tensor]:
-        """From `[F(a), F(b)]`, the weights `[batch, length_a, length_b]` and the reverse."""
+        """From `[F(a), F(b)]`, the weights `float32[batch, length_a, length_b]` and the reverse."""
         mask_a, mask_b = mask or (None, None)
-        scaled = keys[0] * ops.cast(self.temperature, self.compute_dtype)
-        scores = ops.matmul(scaled, ops.swapaxes(keys[1], 1, 2))
-        return [self._softmax(scores, mask_b), self._softmax(ops.swapaxes(scores, 1, 2), mask_a)]
+        keys_a, keys_b = keys
+        # In float32, since a product can overflow float16, which has no constant to mask with.
+        if self.compute_dtype == "float16":
+            keys_a, keys_b = ops.cast(keys_a, "float32"), ops.cast(keys_b, "float32")
+        products = ops.cast(ops.matmul(keys_a, ops.swapaxes(keys_b, 1, 2)), "float32")
+        scores = products * ops.cast(self.temperature, "float32")
+        return [_softmax(scores, mask_b), _softmax(ops.swapaxes(scores, 1, 2), mask_a)]
+
+    def attend(self, texts: Sequence[Tensor], attention: list[Tensor]) -> list[Tensor]:
+        """From `[a, b]` and their `attention`, returns `[a', b']`."""
+        if (recorded := _recorded.get()) is not None:
+            recorded[:] = attention
+        return [
+            ops.matmul(ops.cast(weights, self.compute_dtype), other)
+            for weights, other in zip(attention, texts[::-1], strict=True)
+        ]
 
     def compute_mask(self, inputs: Sequence[Tensor], previous_mask: Masks = None) -> list[Tensor]:
         return list(previous_mask or (None, None))
@@ -94,10 +110,21 @@ class Alignment(keras.Layer):
             "dropout": self.dropout,
         }
 
-    def _softmax(self, scores: Tensor, mask: Tensor | None) -> Tensor:
-        # In float32, since no constant is low enough to mask with in float16.
-        scores = ops.cast(scores, "float32")
-        if mask is not None:
-            scores = ops.where(ops.expand_dims(ops.cast(mask, "bool"), 1), scores, -1e30)
-        # Not ops.softmax, which warns about a text of one token.
-        return ops.cast(ops.exp(ops.log_softmax(scores, axis=-1)), self.compute_dtype)
+
+@contextmanager
+def last_attention() -> Iterator[list[Tensor]]:
+    """Yields a list that holds the two attention maps of the last `Alignment` to have run."""
+    attention: list[Tensor] = []
+    token = _recorded.set(attention)
+    try:
+        yield attention
+    finally:
+        _recorded.reset(token)
+
+
+def _softmax(scores: Tensor, mask: Tensor | None) -> Tensor:
+    # Not ops.softmax, which warns about a text of one token.
+    if mask is None:
+        return ops.exp(ops.log_softmax(scores, axis=-1))
+    real = ops.expand_dims(ops.cast(ops.cast(mask, "bool"), "float32"), 1)
+    return _softmax(scores + (real - 1) * 1e30, None) * real

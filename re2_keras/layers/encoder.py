@@ -11,6 +11,7 @@ from re2_keras.layers.common import (
     serializable,
     with_width,
 )
+from re2_keras.layers.kernels import Dropout
 from re2_keras.layers.weight_norm import ACTIVATIONS, WeightNormConv1D
 
 
@@ -62,7 +63,7 @@ class Encoder(keras.Layer):
             )
             convolution.build(input_shape if number == 1 else with_width(input_shape, self.units))
             self.convolutions.append(convolution)
-        self.drop = keras.layers.Dropout(self.dropout, dtype=self.dtype_policy)
+        self.drop = Dropout(self.dropout, dtype=self.dtype_policy)
 
     def call(self, inputs: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
         encoded = inputs

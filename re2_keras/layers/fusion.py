@@ -15,6 +15,7 @@ from re2_keras.layers.common import (
     two_shapes,
     with_width,
 )
+from re2_keras.layers.kernels import Dropout
 from re2_keras.layers.weight_norm import WeightNormDense
 
 
@@ -52,7 +53,7 @@ class Fusion(keras.Layer):
         if self.mode == "full":
             self.g1, self.g2, self.g3 = (self._dense(name, width) for name in ("g1", "g2", "g3"))
             width = 3 * self.units
-        self.drop = keras.layers.Dropout(self.dropout, dtype=self.dtype_policy)
+        self.drop = Dropout(self.dropout, dtype=self.dtype_policy)
         self.g = self._dense("g", width)
 
     def call(self, inputs: Sequence[Tensor], training: bool = False) -> Tensor:

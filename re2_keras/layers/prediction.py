@@ -13,6 +13,7 @@ from re2_keras.layers.common import (
     two_shapes,
     with_width,
 )
+from re2_keras.layers.kernels import Dropout
 from re2_keras.layers.weight_norm import WeightNormDense
 
 FEATURES = {
@@ -29,10 +30,6 @@ _COMPUTE = {
     "distance": lambda v1, v2: ops.abs(v1 - v2),
     "product": lambda v1, v2: v1 * v2,
 }
-
-
-def pair_features(mode: str, v1: Tensor, v2: Tensor) -> Tensor:
-    return ops.concatenate([_COMPUTE[name](v1, v2) for name in FEATURES[mode]], axis=-1)
 
 
 @serializable
@@ -79,7 +76,7 @@ class Prediction(keras.Layer):
         two_shapes(self, input_shape)
         width = input_shape[0][-1]
         policy = self.dtype_policy
-        self.drop = keras.layers.Dropout(self.dropout, dtype=policy)
+        self.drop = Dropout(self.dropout, dtype=policy)
         self.hidden = WeightNormDense(self.units or width, dtype=policy, name="hidden")
         self.hidden.build((None, width * len(FEATURES[self.mode])))
         # A low gain keeps the first guesses near uniform.
@@ -89,7 +86,7 @@ class Prediction(keras.Layer):
         self.logits.build((None, self.hidden.units))
 
     def call(self, inputs: Sequence[Tensor], training: bool = False) -> Tensor:
-        features = pair_features(self.mode, *inputs)
+        features = ops.concatenate([_COMPUTE[name](*inputs) for name in FEATURES[self.mode]], -1)
         hidden = self.hidden(self.drop(features, training=training))
         return self.logits(self.drop(hidden, training=training))
 

@@ -1,4 +1,4 @@
-"""Layers that tell each token whether the other text has it too."""
+"""Layers that tell each token whether the other text has it too, or something like it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from re2_keras.errors import UsageError
 from re2_keras.layers.common import (
     Masks,
     Shape,
@@ -16,54 +17,40 @@ from re2_keras.layers.common import (
     with_width,
 )
 
-# So that one number is heard beside hundreds.
-GAIN = 2.0
-EPSILON = 1e-12
+# So that one number counts beside hundreds of other features.
+_GAIN = 2.0
+_EPSILON = 1e-12
 
 
-@serializable
-class ExactMatch(keras.Layer):
-    """Appends to each token's vector a flag for "this token is in the other text too".
-
-    Input: `[vectors, ids, other_ids]`, where id 0 pads. Output: `[batch, length, width + 1]`.
-    """
+class TokenMatch(keras.Layer):
+    """Appends to each token's features its best similarity to a token of the other text."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.supports_masking = True
 
-    def call(self, inputs: Sequence[Tensor]) -> Tensor:
-        vectors, ids, other_ids = inputs
-        equal = ops.equal(ops.expand_dims(ids, 2), ops.expand_dims(other_ids, 1))
-        shared = ops.logical_and(ops.any(equal, axis=2), ops.not_equal(ids, 0))
-        flag = ops.expand_dims(ops.cast(shared, self.compute_dtype), -1)
-        return ops.concatenate([vectors, flag], axis=-1)
-
-    def compute_mask(self, inputs: Sequence[Tensor], previous_mask: Masks = None) -> Tensor:
-        return first_mask(previous_mask)
-
-    def compute_output_shape(self, input_shape: Sequence[Any]) -> Shape:
-        return with_width(input_shape[0], input_shape[0][-1] + 1)
-
-
-@serializable
-class SoftMatch(keras.Layer):
-    """Appends to each token's features how near the nearest token of the other text is.
-
-    That is twice their vectors' cosine, and never below 0. No gradient passes through it.
-
-    Input: `[features, vectors, other_vectors]`. Output: `[batch, length, width + 1]`.
-    """
-
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.supports_masking = True
+    def build(self, input_shape: Sequence[Shape]) -> None:
+        if len(input_shape) != 3 or not isinstance(input_shape[0], list | tuple):
+            raise UsageError(
+                f"`{type(self).__name__}` takes a list, `[features, tokens, other_tokens]`. "
+                f"Received: input_shape={input_shape}"
+            )
 
     def call(self, inputs: Sequence[Tensor], mask: Masks = None) -> Tensor:
-        own, others = map(_unit_vectors, inputs[1:], (mask or [None] * 3)[1:])
-        nearest = ops.max(ops.matmul(own, ops.swapaxes(others, 1, 2)), axis=2, keepdims=True)
-        nearness = ops.stop_gradient(GAIN * ops.relu(nearest))
-        return ops.concatenate([inputs[0], ops.cast(nearness, self.compute_dtype)], axis=-1)
+        own, others = map(self.keys, inputs[1:], (mask or [None] * 3)[1:])
+        return self.append(inputs[0], ops.max(self.compare(own, others), axis=2))
+
+    def keys(self, tokens: Tensor, mask: Tensor | None) -> Tensor:
+        """What is compared of each token, in float32, and zero at padding."""
+        raise NotImplementedError
+
+    def compare(self, keys: Tensor, other_keys: Tensor) -> Tensor:
+        """Returns `[batch, length, other_length]`, which is 0 or less where either is padding."""
+        raise NotImplementedError
+
+    def append(self, features: Tensor, best: Tensor) -> Tensor:
+        column = ops.expand_dims(ops.stop_gradient(ops.relu(best)), -1)
+        return ops.concatenate([features, ops.cast(column, self.compute_dtype)], axis=-1)
 
     def compute_mask(self, inputs: Sequence[Tensor], previous_mask: Masks = None) -> Tensor:
         return first_mask(previous_mask)
@@ -72,6 +59,41 @@ class SoftMatch(keras.Layer):
         return with_width(input_shape[0], input_shape[0][-1] + 1)
 
 
-def _unit_vectors(vectors: Tensor, mask: Tensor | None) -> Tensor:
-    vectors = fill_padding(ops.cast(vectors, "float32"), mask)
-    return vectors * ops.rsqrt(ops.sum(ops.square(vectors), axis=-1, keepdims=True) + EPSILON)
+@serializable
+class ExactMatch(TokenMatch):
+    """Appends to each token's features a flag for "this token is in the other text too".
+
+    Input: `[features, ids, other_ids]`, where id 0 pads. Output: `[batch, length, width + 1]`.
+    """
+
+    def keys(self, tokens: Tensor, mask: Tensor | None) -> Tensor:
+        # Floats hold ids exactly, and TensorFlow does not vectorise the comparison of integers.
+        return ops.expand_dims(ops.cast(tokens, "float32"), -1)
+
+    def compare(self, keys: Tensor, other_keys: Tensor) -> Tensor:
+        return ops.minimum(keys, 1.0) - ops.abs(keys - ops.swapaxes(other_keys, 1, 2))
+
+
+@serializable
+class SoftMatch(TokenMatch):
+    """Appends to each token's features how near the nearest token of the other text is.
+
+    That is twice their vectors' cosine, and never below 0. No gradient passes through it. It is
+    not in the paper, and helps most when there are few labels.
+
+    Input: `[features, vectors, other_vectors]`, of `[batch, length, width]`,
+    `[batch, length, embedding]` and `[batch, other_length, embedding]`.
+    Output: `[batch, length, width + 1]`, with the mask of `features`.
+
+    Example:
+        >>> a, b = keras.ops.array([[[1.0, 0.0], [0.0, 1.0]]]), keras.ops.array([[[3.0, 0.0]]])
+        >>> keras.ops.convert_to_numpy(SoftMatch()([a, a, b])).round(2).tolist()
+        [[[1.0, 0.0, 2.0], [0.0, 1.0, 0.0]]]
+    """
+
+    def keys(self, tokens: Tensor, mask: Tensor | None) -> Tensor:
+        vectors = ops.stop_gradient(fill_padding(ops.cast(tokens, "float32"), mask))
+        return vectors * ops.rsqrt(ops.sum(ops.square(vectors), axis=-1, keepdims=True) + _EPSILON)
+
+    def compare(self, keys: Tensor, other_keys: Tensor) -> Tensor:
+        return _GAIN * ops.matmul(keys, ops.swapaxes(other_keys, 1, 2))

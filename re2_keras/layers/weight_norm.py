@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from re2_keras.layers.common import Shape, Tensor, one_of, serializable, with_width
+from re2_keras.layers.kernels import active_kernels
 
 ACTIVATIONS = {
     "gelu": lambda x: ops.gelu(x, approximate=True),
@@ -26,7 +27,6 @@ class WeightNormDense(keras.Layer):
         self.activation = one_of("activation", activation, ACTIVATIONS)
         self.gain = gain
         self.supports_masking = True
-        self._folded_kernel = None
 
     def build(self, input_shape: Shape) -> None:
         # Not autocast: the norm is taken in the variables' precision.
@@ -46,17 +46,13 @@ class WeightNormDense(keras.Layer):
 
     @property
     def kernel(self) -> Tensor:
-        if self._folded_kernel is not None:
-            return self._folded_kernel
         input_axes = tuple(range(len(self.direction.shape) - 1))
         norm = ops.sqrt(ops.sum(ops.square(self.direction), axis=input_axes))
         return self.direction * (self.scale / norm)
 
-    def fold(self) -> None:
-        """Fixes the kernel at its present value, for inference."""
-        self._folded_kernel = self.kernel
-
     def call(self, inputs: Tensor) -> Tensor:
+        if kernels := active_kernels.get():
+            return kernels.dense(self, inputs)
         product = self._multiply(inputs, ops.cast(self.kernel, self.compute_dtype))
         return ACTIVATIONS[self.activation](product + self.bias)
 

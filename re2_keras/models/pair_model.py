@@ -1,17 +1,76 @@
 """What the models share: two texts' ids go in, through one embedding table."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import keras
 import numpy as np
 
 from re2_keras.errors import UsageError
-from re2_keras.layers import Alignment
-from re2_keras.layers.common import Tensor, positive
+from re2_keras.layers.common import positive
+from re2_keras.layers.kernels import Dropout
 from re2_keras.layers.token_match import ExactMatch, SoftMatch
+from re2_keras.models.layout import Layout, Tokens
 
 # The spread at which the layers' initialisation keeps activations near one.
 VECTOR_SCALE = 0.35
+
+
+class PairModel(keras.Model):
+    """A functional model from `[ids_a, ids_b]` to logits, rebuilt from its own arguments."""
+
+    settings: dict[str, Any]
+
+    def get_config(self) -> dict[str, Any]:
+        embedding = self.get_layer("embedding")
+        return {
+            **self.settings,
+            "vocabulary_size": embedding.input_dim,
+            "embedding_dim": embedding.output_dim,
+            "trainable_embeddings": embedding.trainable,
+            "name": self.name,
+            "trainable": self.trainable,
+            "dtype": self.dtype_policy.name,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**config)
+
+
+@dataclass
+class InputLayers:
+    """From ids to what a model's first encoder reads of each token."""
+
+    embedding: keras.layers.Embedding
+    drop: Dropout
+    exact_match: ExactMatch | None
+    soft_match: SoftMatch | None
+
+    @classmethod
+    def around(
+        cls,
+        embedding: keras.layers.Embedding,
+        dropout: float,
+        exact_match: bool,
+        soft_match: type[SoftMatch] | None = None,
+    ) -> Self:
+        policy = embedding.dtype_policy
+        return cls(
+            embedding,
+            Dropout(dropout, dtype=policy, name="embedding_dropout"),
+            ExactMatch(dtype=policy, name="exact_match") if exact_match else None,
+            soft_match(dtype=policy, name="soft_match") if soft_match else None,
+        )
+
+    def __call__(self, layout: Layout) -> Tokens:
+        vectors = layout.embed(self.embedding)
+        embedded = [self.drop(text, **layout.mode) for text in vectors]
+        if self.exact_match:
+            embedded = layout.match(self.exact_match, embedded, layout.ids)
+        if self.soft_match:
+            embedded = layout.match(self.soft_match, embedded, vectors)
+        return embedded
 
 
 def token_embedding(
@@ -42,58 +101,9 @@ def token_embedding(
     )
 
 
-def embed_pair(
-    embedding: keras.layers.Embedding, dropout: float, exact_match: bool, soft_match: bool = False
-) -> tuple[list[Any], list[Any]]:
-    """Returns a model's two inputs, and what its first layer reads of each."""
-    policy = embedding.dtype_policy
-    drop = keras.layers.Dropout(dropout, dtype=policy, name="embedding_dropout")
-    ids = [keras.Input((None,), dtype="int32", name=name) for name in ("ids_a", "ids_b")]
-    vectors = [embedding(text) for text in ids]
-    embedded = [drop(text) for text in vectors]
-    if exact_match:
-        flag = ExactMatch(dtype=policy, name="exact_match")
-        embedded = [flag([embedded[side], ids[side], ids[1 - side]]) for side in (0, 1)]
-    if soft_match:
-        near = SoftMatch(dtype=policy, name="soft_match")
-        embedded = [near([embedded[side], vectors[side], vectors[1 - side]]) for side in (0, 1)]
-    return ids, embedded
-
-
-class PairModel(keras.Model):
-    """A functional model from `[ids_a, ids_b]` to logits, rebuilt from its own arguments."""
-
-    settings: dict[str, Any]
-
-    def with_attention(self) -> keras.Model:
-        """The same graph, with the last alignment's two attention maps after the logits."""
-        alignment = [layer for layer in self.layers if isinstance(layer, Alignment)][-1]
-        return keras.Model(self.inputs, [self.output, *_Attention(alignment)(alignment.input)])
-
-    def get_config(self) -> dict[str, Any]:
-        embedding = self.get_layer("embedding")
-        return {
-            **self.settings,
-            "vocabulary_size": embedding.input_dim,
-            "embedding_dim": embedding.output_dim,
-            "trainable_embeddings": embedding.trainable,
-            "name": self.name,
-            "trainable": self.trainable,
-            "dtype": self.dtype_policy.name,
-        }
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**config)
-
-
-class _Attention(keras.Layer):
-    def __init__(self, alignment: Alignment) -> None:
-        super().__init__(dtype=alignment.dtype_policy)
-        self.alignment = alignment
-
-    def call(self, inputs: list[Tensor], mask: list[Tensor] | None = None) -> list[Tensor]:
-        return self.alignment.attention([self.alignment.project(text) for text in inputs], mask)
-
-    def compute_mask(self, inputs: list[Tensor], previous_mask: Any = None) -> None:
-        return None
+def is_stock(model: keras.Model) -> bool:
+    """Whether `model` is one of ours with no layer of a user's, so that its settings say it all."""
+    modules = (type(layer).__module__ for layer in model._flatten_layers())
+    return isinstance(model, PairModel) and all(
+        module.startswith(("re2_keras.", "keras.")) for module in modules
+    )

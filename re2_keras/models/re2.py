@@ -1,14 +1,75 @@
+"""RE2's layers, and the one place where they are wired together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import keras
 import numpy as np
 
 from re2_keras.errors import UsageError
-from re2_keras.layers import Alignment, AugmentedResidual, Encoder, Fusion, Pooling, Prediction
-from re2_keras.layers.common import one_of, positive, serializable
+from re2_keras.layers import (
+    Alignment,
+    AugmentedResidual,
+    Encoder,
+    Fusion,
+    Pooling,
+    Prediction,
+    SoftMatch,
+)
+from re2_keras.layers.common import Tensor, one_of, positive, serializable
 from re2_keras.layers.plain_residual import PlainResidual
-from re2_keras.models.pair_model import PairModel, embed_pair, token_embedding
+from re2_keras.models.layout import Layout, Tokens
+from re2_keras.models.pair_model import InputLayers, PairModel, token_embedding
 from re2_keras.presets import preset_settings
+
+
+@dataclass
+class Block:
+    residual: AugmentedResidual | PlainResidual | None
+    encoder: Encoder
+    join: keras.layers.Concatenate
+    alignment: Alignment
+    fusion: Fusion
+
+    def connect(self, embedded: Tokens, last_input: Tokens, outputs: list[Tokens]) -> Tokens:
+        """This block's input, from what the earlier blocks read and gave."""
+        if self.residual is None:
+            return outputs[-1] if outputs else embedded
+        is_plain = isinstance(self.residual, PlainResidual)
+        sources = [last_input, outputs[-1]] if is_plain else [embedded, *outputs]
+        return [self.residual(list(text)) for text in zip(*sources, strict=True)]
+
+    def encode(self, text: Tensor, layout: Layout) -> Tensor:
+        """Puts each token beside its context. This sees one text."""
+        return self.join([text, self.encoder(text, **layout.mode)])
+
+    def interact(self, encoded: Tokens, layout: Layout) -> Tokens:
+        """Compares each token with the part of the other text that it attends to."""
+        texts = zip(encoded, layout.align(self.alignment, encoded), strict=True)
+        return [self.fusion([text, aligned], **layout.mode) for text, aligned in texts]
+
+
+@dataclass
+class Wiring:
+    """From ids to logits, in any layout.
+
+    The layers are kept here because, as attributes of the model, Keras would file their weights
+    under other names than earlier `.keras` files have.
+    """
+
+    embed: InputLayers
+    blocks: list[Block]
+    pooling: Pooling
+    prediction: Prediction
+
+    def __call__(self, layout: Layout) -> Tensor:
+        inputs = embedded = self.embed(layout)
+        outputs: list[Tokens] = []
+        for block in self.blocks:
+            inputs = block.connect(embedded, inputs, outputs)
+            outputs.append(block.interact([block.encode(text, layout) for text in inputs], layout))
+        return self.prediction(layout.pool(self.pooling, outputs[-1]), **layout.mode)
 
 
 @serializable
@@ -36,6 +97,7 @@ class RE2(PairModel):
         prediction: `"full"`, `"absolute"`, `"simple"` or `"symmetric"`.
         exact_match: Whether each token is told that the other text has it too. Not in the paper.
         soft_match: Whether it is told how near the other text's nearest token is. Nor is this.
+        custom_layers: Subclasses of our layers, each to take the place of the one it derives from.
 
     Example:
         >>> model = RE2(vocabulary_size=100, num_outputs=3)
@@ -63,6 +125,7 @@ class RE2(PairModel):
         prediction: str = "full",
         exact_match: bool = False,
         soft_match: bool = False,
+        custom_layers: Sequence[type[keras.Layer]] = (),
         dtype: Any = None,
         **kwargs: Any,
     ) -> None:
@@ -73,41 +136,41 @@ class RE2(PairModel):
         embedding = token_embedding(
             vocabulary_size, embedding_dim, embeddings_initializer, trainable_embeddings, policy
         )
+        chosen = _with_subclasses(custom_layers)
+        near = chosen[SoftMatch] if soft_match else None
+        residuals = {"augmented": chosen[AugmentedResidual], "plain": PlainResidual}
 
-        # Each list below holds one tensor for text a and one for text b.
-        ids, embedded = embed_pair(embedding, dropout, exact_match, soft_match)
-        inputs, outputs = embedded, list[list[Any]]()
-        for number in range(1, positive("num_blocks", num_blocks) + 1):
-            block = f"block{number}"
-            if outputs and residual == "augmented":
-                connect = AugmentedResidual(dtype=policy, name=f"{block}_residual")
-                inputs = [connect(list(text)) for text in zip(embedded, *outputs, strict=True)]
-            elif outputs and residual == "plain":
-                add = PlainResidual(dtype=policy, name=f"{block}_residual")
-                inputs = [add(list(text)) for text in zip(inputs, outputs[-1], strict=True)]
-            elif outputs:
-                inputs = outputs[-1]
-            encode = Encoder(
-                hidden_size,
-                num_layers=encoder_layers,
-                kernel_size=kernel_size,
-                activation=encoder_activation,
-                name=f"{block}_encoder",
-                **shared,
+        def block(number: int) -> Block:
+            name, connect = f"block{number}", residuals.get(residual) if number > 1 else None
+            return Block(
+                connect(dtype=policy, name=f"{name}_residual") if connect else None,
+                chosen[Encoder](
+                    hidden_size,
+                    num_layers=encoder_layers,
+                    kernel_size=kernel_size,
+                    activation=encoder_activation,
+                    name=f"{name}_encoder",
+                    **shared,
+                ),
+                keras.layers.Concatenate(dtype=policy, name=f"{name}_join"),
+                chosen[Alignment](hidden_size, mode=alignment, name=f"{name}_alignment", **shared),
+                chosen[Fusion](hidden_size, mode=fusion, name=f"{name}_fusion", **shared),
             )
-            join = keras.layers.Concatenate(dtype=policy, name=f"{block}_join")
-            align = Alignment(hidden_size, mode=alignment, name=f"{block}_alignment", **shared)
-            fuse = Fusion(hidden_size, mode=fusion, name=f"{block}_fusion", **shared)
-            encoded = [join([text, encode(text)]) for text in inputs]
-            outputs.append([fuse(list(text)) for text in zip(encoded, align(encoded), strict=True)])
 
-        pool = Pooling(dtype=policy, name="pooling")
-        predict = Prediction(num_outputs, mode=prediction, name="prediction", **shared)
-        super().__init__(inputs=ids, outputs=predict([pool(o) for o in outputs[-1]]), **kwargs)
+        wiring = Wiring(
+            InputLayers.around(embedding, dropout, exact_match, near),
+            [block(number + 1) for number in range(positive("num_blocks", num_blocks))],
+            chosen[Pooling](dtype=policy, name="pooling"),
+            chosen[Prediction](num_outputs, mode=prediction, name="prediction", **shared),
+        )
+        layout = Layout()
+        super().__init__(inputs=layout.ids, outputs=wiring(layout), **kwargs)
 
+        self.wiring = wiring
+        self.custom_layers = tuple(custom_layers)
         self.dtype_policy = policy
         self.settings = {
-            "num_outputs": predict.num_outputs,
+            "num_outputs": wiring.prediction.num_outputs,
             "hidden_size": hidden_size,
             "num_blocks": num_blocks,
             "encoder_layers": encoder_layers,
@@ -137,3 +200,34 @@ class RE2(PairModel):
         if np.ndim(kwargs.get("embeddings_initializer", 0)):
             settings = settings | {"embedding_dim": None}  # given vectors set their own width
         return cls(**settings | kwargs)
+
+    def get_config(self) -> dict[str, Any]:
+        names = [keras.saving.get_registered_name(kind) for kind in self.custom_layers]
+        return super().get_config() | ({"custom_layers": names} if names else {})
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        names = config.get("custom_layers", ())
+        kinds = [keras.saving.get_registered_object(name) for name in names]
+        if None in kinds:
+            raise UsageError(
+                f"This RE2 has a layer of your own, {names[kinds.index(None)]!r}. Decorate its "
+                "class with `@keras.saving.register_keras_serializable()` and import it first, or "
+                "pass it in `custom_objects`."
+            )
+        return super().from_config(config | {"custom_layers": kinds} if kinds else config)
+
+
+def _with_subclasses(subclasses: Sequence[type[keras.Layer]]) -> dict[type, type[keras.Layer]]:
+    """From each of our layers to the class to use for it."""
+    ours = (Alignment, AugmentedResidual, Encoder, Fusion, Pooling, Prediction, SoftMatch)
+    chosen: dict[type, type[keras.Layer]] = {kind: kind for kind in ours}
+    for subclass in subclasses:
+        base = next((kind for kind in getattr(subclass, "__mro__", ()) if kind in chosen), None)
+        if base is None or chosen[base] is not base:
+            raise UsageError(
+                "`custom_layers` takes subclasses of those in `re2_keras.layers`, at most one of "
+                f"each, and not their instances. Received: {subclass!r}"
+            )
+        chosen[base] = subclass
+    return chosen

@@ -24,7 +24,7 @@ def evaluate_pairs(
     evaluation = _evaluate(predictor, pairs, source)
     if report is not None:
         with atomic_file(report) as draft:
-            draft.write_text(evaluation_page(evaluation, predictor.explain), "utf-8")
+            draft.write_text(_page(evaluation, predictor), "utf-8")
     return evaluation.metrics
 
 
@@ -54,7 +54,11 @@ def record_dev_results(trained: TrainedModel, dev: Scored, shown: Sequence[Pair]
     if len(shown) < count:
         note = f"The metrics are of all {count:,} pairs; the answers below are of a sample."
         evaluation = replace(evaluation, task=f"{evaluation.task} {note}")
-    trained.report = evaluation_page(evaluation, predictor.explain)
+    trained.report = _page(evaluation, predictor)
+
+
+def _page(evaluation: Evaluation, predictor: Predictor) -> str:
+    return evaluation_page(evaluation, predictor.explain if predictor.can_explain else None)
 
 
 def _warn_if_no_better_than_guessing(task: Task, gold: GoldLabels, outputs: Outputs) -> None:

@@ -92,7 +92,9 @@ class Evaluation:
     outputs: Outputs
 
 
-def evaluation_page(evaluation: Evaluation, explain: Callable[[str, str], Explanation]) -> str:
+def evaluation_page(
+    evaluation: Evaluation, explain: Callable[[str, str], Explanation] | None
+) -> str:
     """Calls `explain` once for each of the few mistakes that the page shows."""
     findings = _findings(evaluation)
     return render(
@@ -101,8 +103,9 @@ def evaluation_page(evaluation: Evaluation, explain: Callable[[str, str], Explan
         metric_name=_metric_name,
         curves=learning_curves(evaluation.history, _metric_name(evaluation.main_metric)),
         findings=findings,
+        has_alignments=explain is not None,
         mistakes=[
-            (mistake, _alignment(explain(mistake.pair.text_a, mistake.pair.text_b)))
+            (mistake, _alignment(explain(*mistake.pair[:2])) if explain else None)
             for mistake in findings.mistakes
         ],
     )

@@ -8,6 +8,7 @@ from itertools import islice
 from operator import add
 from typing import Any, Self
 
+import keras
 import numpy as np
 import tensorflow as tf
 import tensorflow_text as text
@@ -17,7 +18,7 @@ from tensorflow_text.core.pybinds import pywrap_fast_wordpiece_tokenizer_model_b
 from re2_keras.config import MAX_LENGTH
 from re2_keras.data.pair import as_utf8
 from re2_keras.errors import UsageError
-from re2_keras.layers.common import positive
+from re2_keras.layers.common import Shape, positive, serializable
 from re2_keras.utils.console import say
 
 PAD, UNKNOWN, SUFFIX = "[PAD]", "[UNK]", "##"
@@ -58,11 +59,25 @@ class TokenIds:
         return np.cumsum(self.lengths) - self.lengths
 
 
-class Tokenizer:
+@dataclass(frozen=True, eq=False)
+class _WordPieces:
+    """Kept apart from the layer, since Keras would wrap and search a list of this many tokens."""
+
+    vocabulary: tuple[str, ...]
+    # An array: tensorflow-text makes its constant from a Python list of every byte, which takes
+    # seconds each time a graph is traced.
+    model: np.ndarray
+
+
+@serializable
+class Tokenizer(keras.Layer):
     """Turns texts into WordPiece ids, ignoring case, accents, spacing and character width.
 
-    Input: `N` texts, as a list or a string tensor (it also works inside `tf.data` and
-    `tf.function`). Output: `int32[N, longest]`, padded with 0.
+    As a layer of a model it is saved with that model, which then takes strings; that needs the
+    TensorFlow backend. Called on a list or inside `tf.data`, it works under any backend.
+
+    Input: `N` texts, as a list or a string tensor. Output: `int32[N, longest]`, padded with 0.
+    One text in a scalar tensor, as `tf.data` gives before batching, becomes `int32[length]`.
 
     Args:
         vocabulary: The tokens in id order. The first is `[PAD]`, and one is `[UNK]`.
@@ -74,23 +89,26 @@ class Tokenizer:
         [[2, 1, 3, 4], [3, 0, 0, 0]]
     """
 
-    def __init__(self, vocabulary: Sequence[str], *, max_length: int = MAX_LENGTH) -> None:
-        self.vocabulary = tuple(vocabulary)
+    def __init__(
+        self, vocabulary: Sequence[str], *, max_length: int = MAX_LENGTH, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        tokens = tuple(vocabulary)
         self.max_length = positive("max_length", max_length)
-        if len(vocabulary) < 3 or vocabulary[0] != PAD or UNKNOWN not in self.vocabulary:
+        if len(tokens) < 3 or tokens[0] != PAD or UNKNOWN not in tokens:
             raise UsageError(
                 f"`vocabulary` must start with {PAD} and hold {UNKNOWN} and some tokens. "
-                f"Received: vocabulary={list(self.vocabulary[:5])}..."
+                f"Received: vocabulary={list(tokens[:5])}..."
             )
         try:
             model = wordpieces.build_fast_wordpiece_model(
-                self.vocabulary, MAX_WORD_BYTES, SUFFIX, UNKNOWN, False, False
+                tokens, MAX_WORD_BYTES, SUFFIX, UNKNOWN, False, False
             )
         except (RuntimeError, TypeError) as error:
             raise UsageError(f"`vocabulary` cannot be used: {error}") from None
-        # Kept as an array: tensorflow-text makes its constant from a Python list of every byte,
-        # which takes seconds each time a graph is traced.
-        self._model = np.frombuffer(model, np.uint8)
+        self._pieces = _WordPieces(tokens, np.frombuffer(model, np.uint8))
+        self.supports_jit = False  # XLA has no strings
+        self.built = True
 
     @classmethod
     def learn(
@@ -113,14 +131,42 @@ class Tokenizer:
         return cls([PAD, UNKNOWN, *spelling, *repeated[:room]], max_length=max_length)
 
     @property
+    def vocabulary(self) -> tuple[str, ...]:
+        return self._pieces.vocabulary
+
+    @property
     def vocabulary_size(self) -> int:
         return len(self.vocabulary)
 
-    def __call__(self, texts: Any) -> tf.Tensor:
-        ids = self._all_ids(texts)
+    def __call__(self, texts: Any) -> Any:
+        # Keras would turn each text of a list into a tensor of its backend, which may have none.
+        return super().__call__(texts) if isinstance(texts, keras.KerasTensor) else self.call(texts)
+
+    def call(self, texts: Any) -> tf.Tensor:
+        texts = _as_tensor(texts)
+        if texts.shape.rank == 0:
+            return self.call(texts[None])[0]
+        if texts.shape.rank is not None:
+            self.compute_output_shape(tuple(texts.shape))
+        ids = self._all_ids(texts[:, 0] if texts.shape.rank == 2 else texts)
         longest = tf.clip_by_value(tf.reduce_max(ids.row_lengths()), 1, self.max_length)
         padded = ids.to_tensor(shape=tf.stack([ids.nrows(), longest]))
         return tf.ensure_shape(padded, [None, None])
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        if input_shape[1:] not in ((), (1,)):
+            raise UsageError(
+                "`Tokenizer` takes one text for each row, as from `keras.Input((), "
+                f'dtype="string")`. Call it once for each side. Received: shape={input_shape}'
+            )
+        return (input_shape[0], None)
+
+    def compute_output_spec(self, texts: keras.KerasTensor) -> keras.KerasTensor:
+        return keras.KerasTensor(self.compute_output_shape(texts.shape), "int32")
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"vocabulary": list(self.vocabulary), "max_length": self.max_length}
+        return super().get_config() | own
 
     def tokens(self, text: str) -> list[str]:
         """Returns the tokens that the model sees of one text."""
@@ -138,7 +184,7 @@ class Tokenizer:
 
     def _splitter(self) -> text.FastWordpieceTokenizer:
         return text.FastWordpieceTokenizer(
-            model_buffer=tf.constant(self._model), token_out_type=tf.int32
+            model_buffer=tf.constant(self._pieces.model), token_out_type=tf.int32
         )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from re2_keras.config import AUTO_EMBEDDINGS, Config
+from re2_keras.data.labels import label_key
 from re2_keras.data.pair import Columns, Pair
 from re2_keras.errors import UsageError
 from re2_keras.inference.trained_model import TrainedModel, build_model, load_trained_model
@@ -36,13 +37,22 @@ def warm_started(start: TrainedModel, config: Config, task: AnyTask) -> TrainedM
     if architecture.prediction != start.config.model.prediction:
         anew = (_HEAD,)
     for weight, earlier in zip(model.weights, start.model.weights, strict=True):
-        if not weight.path.startswith(anew):
-            weight.assign(earlier)
+        if weight.path.startswith(anew):
+            continue
+        values = earlier.numpy()
+        if weight.path.startswith(_OUTPUT_LAYER) and (classes := _class_keys(task)):
+            values = values[..., list(map(_class_keys(start.task).index, classes))]
+        weight.assign(values)
     return TrainedModel(config, task, tokenizer, model)
 
 
 def has_outputs_of(start: TrainedModel, task: AnyTask) -> bool:
-    return start.task.pointwise.classes == task.pointwise.classes
+    """In any order, since a model from plain Keras has the order that its author chose."""
+    return sorted(_class_keys(start.task)) == sorted(_class_keys(task))
+
+
+def _class_keys(task: AnyTask) -> list[str]:
+    return list(map(label_key, task.pointwise.classes or ()))
 
 
 def load_start(folder: PathLike, config: Config) -> TrainedModel:

@@ -9,14 +9,13 @@ import numpy as np
 import tensorflow as tf
 
 from re2_keras.config import Training
+from re2_keras.inference.network import Network, computing_in
 from re2_keras.inference.predictor import IDS
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.layers.common import Tensor
-from re2_keras.models.pair_model import PairModel
 from re2_keras.tasks.task import Objective
 from re2_keras.training.batches import Batch
 from re2_keras.training.distribution import Distribution
-from re2_keras.training.forward import Forward, training_forward
 from re2_keras.training.losses import loss_for, y_true_for
 
 _FLOATS = tf.TensorSpec([None])
@@ -26,19 +25,35 @@ _ANY_SHAPE = [
     tf.TensorSpec([]),
 ]
 
+# From two texts' ids and a seed for this step to float32 logits.
+Forward = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def training_forward(model: keras.Model, settings: Training, *, pack: bool = True) -> Forward:
+    """Packed on a CPU, and padded on an accelerator, which wants few shapes."""
+    on_cpu = not (settings.xla or tf.config.list_logical_devices("GPU"))
+    network = Network(model, pack=pack and on_cpu)
+
+    def forward(ids_a: Tensor, ids_b: Tensor, seed: Tensor) -> Tensor:
+        # Dropout follows the step's seed, so each replica has its own and a resumed run the same.
+        with computing_in(model, settings.precision):
+            return network(ids_a, ids_b, seed).logits
+
+    return forward
+
 
 class TrainingStep:
     """Each replica runs the model on every n-th row, and takes the loss of the whole batch.
 
     So a query's candidates may lie on several replicas, and the gradients add up to those of one
-    device. The replicas train a copy of the model, which leaves the bundle's plain for export.
+    device. The replicas train a copy of the model, which leaves the original plain for export.
     """
 
     def __init__(
         self,
         trained: TrainedModel,
         distribution: Distribution,
-        forward: Callable[[PairModel, Training], Forward] = training_forward,
+        forward: Callable[[keras.Model, Training], Forward] = training_forward,
         objective: Objective | None = None,
     ) -> None:
         self._trained, self._distribution, self._objective = (

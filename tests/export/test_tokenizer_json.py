@@ -63,11 +63,14 @@ def pretrained(request):
     return ours, load(ours)
 
 
+PAIR_FOLDERS = {"abt-buy", "amazon-google", "lcqmc", "quora", "sick", "snli", "stsb", "wikiqa"}
+
+
 @pytest.fixture(scope="module")
 def shared_texts(shared_data):
     texts = set()
     for path in shared_data.glob("*/*"):
-        if path.parent.name != "glove" and path.suffix != ".ref":
+        if path.parent.name in PAIR_FOLDERS and path.suffix != ".ref":
             label = "entailment_judgment" if path.parent.name == "sick" else None
             for pair in PairReader(path, ReadOptions(label=label), labelled=False):
                 texts.update(pair[:2])

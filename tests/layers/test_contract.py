@@ -1,15 +1,16 @@
-"""What every layer must do."""
+"""What every layer must do, under any backend."""
 
 from dataclasses import dataclass
 
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from re2_keras import layers
+from tests import backend
+from tests.backend import array
 
 WIDTH = 6
 
@@ -65,6 +66,7 @@ CASES = {
     "alignment-identity": Case(layers.Alignment, {"mode": "identity"}, (0, 1), (0, 1)),
     "fusion": Case(layers.Fusion, {"units": 5}, (0, 0), (0,)),
     "fusion-simple": Case(layers.Fusion, {"units": 5, "mode": "simple"}, (0, 0), (0,)),
+    "soft-match": Case(layers.SoftMatch, {}, (0, 0, 1), (0,)),
     "pooling": Case(layers.Pooling, {}, (0,), (None,)),
     **{
         f"prediction-{mode}": Case(
@@ -88,7 +90,7 @@ def test_masks_follow_their_texts(case):
     outputs = case.call(case.make(), tensors, masks)
     for output, text in zip(outputs, case.output_texts, strict=True):
         mask = getattr(output, "_keras_mask", None)
-        assert mask is None if text is None else np.array_equal(mask, masks[text])
+        assert mask is None if text is None else np.array_equal(array(mask), masks[text])
 
 
 @settings(max_examples=5, deadline=None, derandomize=True, database=None)
@@ -100,12 +102,12 @@ def test_a_row_alone_without_a_mask_equals_it_padded_in_a_batch(case, rows):
     for row, lengths in enumerate(rows):
 
         def cut(tensor, text, row=row, lengths=lengths):
-            one = np.asarray(tensor)[row : row + 1]
+            one = array(tensor)[row : row + 1]
             return one if text is None else one[:, : lengths[text]]
 
         alone = case.call(layer, list(map(cut, tensors, case.texts)))
         for actual, expected in zip(map(cut, batched, case.output_texts), alone, strict=True):
-            np.testing.assert_allclose(actual, expected, atol=1e-5)
+            np.testing.assert_allclose(actual, array(expected), atol=1e-5)
 
 
 def test_config_round_trip(case):
@@ -118,23 +120,23 @@ def test_config_round_trip(case):
     case.call(copy, tensors, masks)
     copy.set_weights(layer.get_weights())
     for actual, wanted in zip(case.call(copy, tensors, masks), expected, strict=True):
-        np.testing.assert_array_equal(actual, wanted)
+        np.testing.assert_array_equal(array(actual), array(wanted))
 
 
 def test_one_trace_serves_every_shape(case):
     layer = case.make()
     shapes = [(WIDTH,) if text is None else (None, WIDTH) for text in case.texts]
     declared = case.call(layer, [keras.Input(shape) for shape in shapes])
-    traced = tf.function(lambda *arguments: case.call(layer, *arguments)).get_concrete_function(
-        [tf.TensorSpec((None, *shape)) for shape in shapes],
-        [tf.TensorSpec((None, None), tf.bool)] * 2,
+    traced = backend.compiled(
+        lambda *arguments: case.call(layer, *arguments),
+        [[keras.Input(shape) for shape in shapes], [keras.Input((None,), dtype="bool")] * 2],
     )
     for lengths in (LENGTHS, [(7,), (1,)]):
         inputs = case.inputs(lengths)
-        outputs = traced(*keras.tree.map_structure(tf.constant, inputs))
+        outputs = traced(*inputs)
         for actual, eager, spec in zip(outputs, case.call(layer, *inputs), declared, strict=True):
-            np.testing.assert_allclose(actual, eager, atol=1e-5)
-            assert tf.TensorShape(spec.shape).is_compatible_with(actual.shape)
+            np.testing.assert_allclose(array(actual), array(eager), atol=1e-5)
+            assert all(d in (None, n) for d, n in zip(spec.shape, actual.shape, strict=True))
             assert spec.shape[-1] == actual.shape[-1]
 
 
@@ -143,15 +145,12 @@ def test_half_precision_is_finite_and_close_even_with_empty_texts(case, policy):
     tensors, masks = case.inputs(LENGTHS)
     full, half = case.make(), case.make(dtype=policy)
     expected = case.call(full, tensors, masks)
-    case.call(half, tensors, masks)
+    case.call(half, [keras.Input(tensor.shape[1:]) for tensor in tensors])
     half.set_weights(full.get_weights())
-    variables = [tf.Variable(tensor) for tensor in tensors]
-    with tf.GradientTape() as tape:
-        outputs = case.call(half, [tf.identity(variable) for variable in variables], masks)
-        total = sum(tf.reduce_sum(tf.cast(output, tf.float32)) for output in outputs)
+    outputs, gradients = backend.outputs_and_gradients(
+        lambda inputs: case.call(half, inputs, masks), tensors, half
+    )
     for output, wanted in zip(outputs, expected, strict=True):
-        assert output.dtype.name == policy.removeprefix("mixed_")
-        np.testing.assert_allclose(tf.cast(output, tf.float32), wanted, atol=0.1, rtol=0.1)
-    sources = [*variables, *(weight.value for weight in half.trainable_weights)]
-    for gradient in tape.gradient(total, sources, unconnected_gradients="zero"):
-        assert np.isfinite(tf.cast(gradient, tf.float32)).all()
+        assert backend.dtype_of(output) == policy.removeprefix("mixed_")
+        np.testing.assert_allclose(array(output), array(wanted), atol=0.1, rtol=0.1)
+    assert all(np.isfinite(gradient).all() for gradient in gradients)

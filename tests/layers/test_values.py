@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from re2_keras import RE2Error, layers
-from re2_keras.layers.token_match import SoftMatch
 
 
 def array(values):
@@ -55,6 +54,7 @@ def test_dropout_acts_only_in_training():
         (lambda: layers.Alignment()(np.ones((2, 3, 4))), "list of two"),
         (lambda: layers.Fusion()([np.ones((1, 3, 4)), np.ones((1, 3, 5))]), "same last dimension"),
         (lambda: layers.AugmentedResidual()(np.ones((1, 3, 4))), "takes a list"),
+        (lambda: layers.SoftMatch()([np.ones((1, 3, 4))] * 2), "other_tokens"),
     ],
 )
 def test_a_mistake_is_named(mistake, message):
@@ -66,5 +66,5 @@ def test_soft_match_is_twice_the_best_cosine_with_a_real_token():
     own = np.float32([[[3, 0], [0, 2], [-1, 0]]])
     others = np.float32([[[5, 0], [1, 1], [-1, 0]]])
     masks = [None, None, np.array([[True, True, False]])]
-    result = SoftMatch().call([own, own, others], masks)
+    result = layers.SoftMatch().call([own, own, others], masks)
     np.testing.assert_allclose(np.array(result)[0, :, 2], [2, 2**0.5, 0], atol=1e-6)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from re2_keras import RE2
+from tests.backend import array
 
 SMALL = {"vocabulary_size": 40, "embedding_dim": 10, "hidden_size": 8}
 
@@ -29,4 +30,6 @@ def test_every_block_and_the_logits_match(parity_data, name):
     assert probes.keys() == stored.keys()
     for key, actual in keras.Model(model.inputs, probes)(list(ids.values())).items():
         real = ids[key[-1]][..., None] != 0 if "block" in key else 1
-        np.testing.assert_allclose(actual * real, stored[key], atol=1e-5, rtol=0, err_msg=key)
+        np.testing.assert_allclose(
+            array(actual) * real, stored[key], atol=1e-5, rtol=0, err_msg=key
+        )

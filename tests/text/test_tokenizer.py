@@ -1,3 +1,6 @@
+import pickle
+
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -56,6 +59,18 @@ def test_a_learned_vocabulary_spells_all_of_its_texts(texts):
 def test_it_works_inside_tf_data():
     batches = tf.data.Dataset.from_tensor_slices(["my pin", "reset"]).batch(2).map(TOKENIZER)
     assert next(iter(batches)).numpy().tolist() == [[3, 4], [2, 0]]
+    one_by_one = tf.data.Dataset.from_tensor_slices(["my pin", "reset"]).map(TOKENIZER)
+    assert next(iter(one_by_one.padded_batch(2))).numpy().tolist() == [[3, 4], [2, 0]]
+
+
+def test_it_is_a_layer_that_takes_one_text_a_row():
+    copy = keras.saving.deserialize_keras_object(keras.saving.serialize_keras_object(TOKENIZER))
+    assert (copy.vocabulary, copy.max_length) == (TOKENIZER.vocabulary, 8)
+    assert copy(keras.Input((1,), dtype="string")).shape == (None, None)
+    assert copy(tf.constant([["my pin"]])).numpy().tolist() == [[3, 4]]
+    assert pickle.loads(pickle.dumps(copy)).tokens("my pins") == ["my", "pin", "##s"]
+    with pytest.raises(RE2Error, match="once for each side"):
+        copy(tf.constant([["my", "pin"]]))
 
 
 def test_mistakes_are_named():

@@ -1,4 +1,4 @@
-"""Each rewrite against the readable layers, over random shapes."""
+"""The packed layout and its kernels against the padded graph, over random shapes."""
 
 import functools
 
@@ -9,8 +9,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from re2_keras import RE2
-from re2_keras.fast.dropout import ByteDropout
-from re2_keras.fast.packed_re2 import PackedRE2
+from re2_keras.inference.kernels import PackedKernels
+from re2_keras.inference.network import Network
+from re2_keras.inference.packing import Packed
+from re2_keras.layers.alignment import last_attention
 
 VARIANTS = {
     "base": {"soft_match": True, "alignment": "identity"},
@@ -50,13 +52,16 @@ def padded(pairs):
     ]
 
 
+def traced(network):
+    return tf.function(network, [tf.TensorSpec([None, None], tf.int32)] * 2, autograph=False)
+
+
 @functools.cache
 def networks_of(variant):
+    """Eager, and in graphs with some and with all of the embeddings' products folded."""
     model = model_of(variant)
-    rewrites = [
-        PackedRE2(model, fold_bytes=size, round_shapes=size > 0) for size in (0, 2000, 10**6)
-    ]
-    return model.with_attention(), rewrites
+    some = Network.for_export(model, fold_bytes=1000, round_shapes=False)
+    return Network(model), traced(some), traced(Network.for_export(model))
 
 
 @pytest.mark.parametrize("variant", NAMES)
@@ -65,25 +70,35 @@ def networks_of(variant):
 @example(pairs=[([], [])])
 @example(pairs=[([1, 2, 3], [3, 2]), ([4, 5, 6], [6, 1])])
 def test_packed_and_folded_equal_the_plain_graph(variant, pairs):
-    plain, rewrites = networks_of(variant)
     ids = padded(pairs)
-    logits, attention_a, attention_b = plain(ids)
+    with last_attention() as attention:
+        logits = model_of(variant)(ids)
     real = (ids[0] != 0)[:, :, None] & (ids[1] != 0)[:, None, :]
-    back = np.swapaxes(real, 1, 2)
-    for rewrite in rewrites:
-        answer = rewrite(*ids)
+    masks = real, np.swapaxes(real, 1, 2)
+    for network in networks_of(variant):
+        answer = network(*ids)
         np.testing.assert_allclose(answer.logits, logits, atol=1e-5, rtol=0)
-        np.testing.assert_allclose(answer.attention_a[real], attention_a[real], atol=1e-5, rtol=0)
-        np.testing.assert_allclose(answer.attention_b[back], attention_b[back], atol=1e-5, rtol=0)
-        for weights, mask in ((answer.attention_a, real), (answer.attention_b, back)):
+        for weights, plain, mask in zip(answer.attention, attention, masks, strict=True):
+            np.testing.assert_allclose(weights[mask], plain[mask], atol=1e-5, rtol=0)
             np.testing.assert_allclose(np.where(mask, weights, 0).sum(2), np.any(mask, 2), 1e-6)
+
+
+def test_an_export_looks_up_the_embeddings_products_while_its_budget_lasts():
+    def tables(function):
+        variables = function.get_concrete_function().variables
+        return sorted(tuple(one.shape) for one in variables if one.shape[-1:] == [6])
+
+    _, some, everything = networks_of("base")
+    # The first convolution's has a row for each place in its window; then G1, G2 and G3.
+    assert tables(everything) == [(20, 6)] * 3 + [(60, 6)]
+    assert tables(some) == [(20, 6)] * 2
 
 
 @pytest.mark.parametrize("variant", NAMES)
 def test_packed_training_has_the_plain_graphs_gradients(variant):
     model, ids = model_of(variant), padded([([1, 2, 3, 4], [3, 2]), ([], [6]), ([7], [8, 9, 7])])
     gradients = []
-    for forward in (lambda: model(ids), tf.function(lambda: PackedRE2(model)(*ids).logits)):
+    for forward in (lambda: model(ids), tf.function(lambda: Network(model)(*ids).logits)):
         with tf.GradientTape() as tape:
             loss = tf.reduce_sum(tf.sin(forward()))
         gradients.append(map(tf.convert_to_tensor, tape.gradient(loss, model.trainable_weights)))
@@ -93,7 +108,11 @@ def test_packed_training_has_the_plain_graphs_gradients(variant):
 
 def test_byte_dropout_keeps_the_mean_and_follows_its_seed():
     ones = tf.ones([301, 299])
-    drop, again, other = (ByteDropout(0.2, tf.constant([0, step])) for step in (1, 1, 2))
+    layout = Packed(padded([([1], [2])]), 3, 1, training=True)
+    drop, again, other = (
+        functools.partial(PackedKernels(layout, seed=tf.constant([0, step])).dropout, 0.2)
+        for step in (1, 1, 2)
+    )
     first = drop(ones).numpy()
     assert (np.mean(first == 0), first.mean()) == pytest.approx((0.2, 1), abs=0.01)
     assert np.array_equal(first, again(ones))

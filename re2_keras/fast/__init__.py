@@ -1,1 +1,0 @@
-"""Rewrites of the readable layers that compute the same, faster. Tests hold them equal."""

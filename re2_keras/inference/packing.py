@@ -1,0 +1,103 @@
+"""The packed layout, which spends no arithmetic on padding. It needs shapes that vary: a CPU."""
+
+import keras
+import tensorflow as tf
+
+from re2_keras.layers import Alignment, Pooling
+from re2_keras.layers.common import Tensor
+from re2_keras.layers.token_match import TokenMatch
+from re2_keras.models.layout import Layout, Tokens
+
+
+class Packed(Layout):
+    """Lays the real tokens of both texts of every pair out as the rows of one matrix.
+
+    Only the steps that compare or pool tokens unpack it. Row 0 is a spare that every padding
+    position points at, so there is a row even when all texts are empty. More spares round the
+    count up to a multiple of `row_step`.
+
+    Attributes:
+        ids: One `int32[rows]`, with 0 for a spare.
+        windows: `int32[rows, kernel_size]`, the rows that a convolution reads for each row.
+        vectors: What `embed` looked up.
+    """
+
+    def __init__(
+        self, ids: list[Tensor], kernel_size: int, row_step: int, *, training: bool
+    ) -> None:
+        self.mode = {"training": training}
+        self.vectors: Tensor = None
+        self._masks = [side != 0 for side in ids]
+        # Positions in each side's flattened `[batch * length]`.
+        self._positions = [_true_positions(mask) for mask in self._masks]
+        rows = 1 + tf.size(self._positions[0]) + tf.size(self._positions[1])
+        self._last_spares = -rows % row_step if row_step > 1 else 0
+        self.ids = [self._pack(ids)]
+
+        first_rows = [1, 1 + tf.size(self._positions[0])]
+        self._rows = list(map(_rows_from, self._masks, first_rows))
+        windows = [
+            _windows(rows, positions, kernel_size)
+            for rows, positions in zip(self._rows, self._positions, strict=True)
+        ]
+        self.windows = self._between_spares(windows)
+
+    def embed(self, layer: keras.layers.Embedding) -> Tokens:
+        # Not by calling the layer, whose mask the later layers would spend time on.
+        self.vectors = tf.cast(tf.gather(layer.embeddings.value, self.ids[0]), layer.compute_dtype)
+        return [self.vectors]
+
+    def match(self, layer: TokenMatch, features: Tokens, compared: Tokens) -> Tokens:
+        keys = self.without_spares(layer.keys(compared[0], None))
+        scores = layer.compare(*self._unpack(keys))
+        return [layer.append(features[0], self._pack([tf.reduce_max(scores, i) for i in (2, 1)]))]
+
+    def align(self, layer: Alignment, tokens: Tokens) -> Tokens:
+        texts, projected = self._unpack(tokens[0]), layer.project(tokens[0], **self.mode)
+        keys = texts if projected is tokens[0] else self._unpack(projected)
+        return [self._pack(layer.attend(texts, layer.attention(keys, self._masks)))]
+
+    def pool(self, layer: Pooling, tokens: Tokens) -> list[Tensor]:
+        vectors = []
+        for rows in self._rows:
+            # Padding repeats the text's last token, which cannot change a maximum.
+            last = tf.reduce_max(rows, axis=1, keepdims=True)
+            pooled = layer(tf.gather(tokens[0], tf.where(rows > 0, rows, last)))
+            vectors.append(pooled * tf.cast(last > 0, pooled.dtype))
+        return vectors
+
+    def without_spares(self, features: Tensor) -> Tensor:
+        """`[rows, width]`, with zeros in the spare rows."""
+        return features * tf.cast(tf.expand_dims(self.ids[0], 1) != 0, features.dtype)
+
+    def _pack(self, padded: list[Tensor]) -> Tensor:
+        """Two `[batch, length, ...]` to `[rows, ...]`."""
+        flat = (tf.reshape(side, [-1, *side.shape[2:]]) for side in padded)
+        return self._between_spares(list(map(tf.gather, flat, self._positions)))
+
+    def _unpack(self, packed: Tensor) -> list[Tensor]:
+        """`[rows, width]` to two `[batch, length, width]`, with the spare row as padding."""
+        return [tf.gather(packed, rows) for rows in self._rows]
+
+    def _between_spares(self, sides: list[Tensor]) -> Tensor:
+        first, last = (
+            tf.zeros([count, *sides[0].shape[1:]], sides[0].dtype)
+            for count in (1, self._last_spares)
+        )
+        return tf.concat([first, *sides, last], axis=0)
+
+
+def _true_positions(mask: Tensor) -> Tensor:
+    return tf.cast(tf.reshape(tf.where(tf.reshape(mask, [-1])), [-1]), tf.int32)
+
+
+def _rows_from(mask: Tensor, first_row: Tensor) -> Tensor:
+    real = tf.cast(mask, tf.int32)
+    counted = tf.reshape(tf.cumsum(tf.reshape(real, [-1])), tf.shape(real))
+    return (counted + (first_row - 1)) * real
+
+
+def _windows(rows: Tensor, positions: Tensor, size: int) -> Tensor:
+    widened = tf.pad(rows, [(0, 0), ((size - 1) // 2, size // 2)])
+    starts = positions + tf.truncatediv(positions, tf.shape(rows)[1]) * (size - 1)
+    return tf.gather(tf.reshape(widened, [-1]), tf.expand_dims(starts, 1) + tf.range(size))

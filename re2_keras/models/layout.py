@@ -1,0 +1,40 @@
+"""How a batch of pairs is laid out as tensors, for a model that is written once for any layout."""
+
+from typing import Any
+
+import keras
+
+from re2_keras.layers import Alignment, Pooling
+from re2_keras.layers.common import Tensor
+from re2_keras.layers.token_match import TokenMatch
+
+# The tokens of all the texts. Layers that see one text at a time are applied to each tensor.
+Tokens = list[Tensor]
+
+
+class Layout:
+    """Padded, as usual: a `[batch, length, ...]` for the first texts, and one for the second.
+
+    Its methods are the steps that depend on the layout. The packed layout overrides them.
+
+    Attributes:
+        ids: The tokens' ids.
+        mode: Arguments for the layers that have dropout. Here Keras passes `training` by itself.
+    """
+
+    def __init__(self) -> None:
+        self.ids = [keras.Input((None,), dtype="int32", name=name) for name in ("ids_a", "ids_b")]
+        self.mode: dict[str, Any] = {}
+
+    def embed(self, layer: keras.layers.Embedding) -> Tokens:
+        return [layer(text) for text in self.ids]
+
+    def match(self, layer: TokenMatch, features: Tokens, compared: Tokens) -> Tokens:
+        return [layer([features[side], compared[side], compared[1 - side]]) for side in (0, 1)]
+
+    def align(self, layer: Alignment, tokens: Tokens) -> Tokens:
+        return layer(tokens)
+
+    def pool(self, layer: Pooling, tokens: Tokens) -> list[Tensor]:
+        """Returns a `[batch, width]` for the first texts, and one for the second."""
+        return [layer(text) for text in tokens]
