@@ -10,7 +10,7 @@ import re2_pipeline.cli
 import re2_serving.cli
 from re2_keras.cli import check, explain, predict, train
 from re2_keras.errors import RE2Error
-from re2_keras.utils.console import say
+from re2_keras.utils.console import say, shown
 
 app = typer.Typer(
     help="Train, judge and serve a model that tells how two texts relate.",
@@ -51,6 +51,7 @@ def _options(
     pass
 
 
+@shown()
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A legacy locale's encoding cannot spell every text, and JSON is always UTF-8.

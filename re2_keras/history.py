@@ -22,8 +22,8 @@ def has_stalled(history: Sequence[CurvePoint], patience: int) -> bool:
     return bool(history) and history[-1].epoch - best_of(history).epoch >= patience
 
 
-def _merit(checkpoint: CurvePoint) -> tuple[float, float]:
+def _merit(point: CurvePoint) -> tuple[float, float]:
     # The loss breaks ties, which a small dev split has many of. With no dev split the last wins.
-    if checkpoint.dev_metric is None or checkpoint.dev_loss is None:
-        return checkpoint.epoch, 0
-    return checkpoint.dev_metric, -checkpoint.dev_loss
+    if point.dev_metric is None or point.dev_loss is None:
+        return point.epoch, 0
+    return point.dev_metric, -point.dev_loss

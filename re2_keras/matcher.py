@@ -6,10 +6,10 @@ from typing import Any, Self, get_args
 
 import keras
 
-from re2_keras.config import Devices, StrategyName, TaskName, resolve_config, validated
-from re2_keras.data.pair import DEV, ReadOptions, unzip_texts
+from re2_keras.config import StrategyName, TaskName
+from re2_keras.data.pair import ReadOptions, unzip_texts
 from re2_keras.data.reader import PairReader, Source
-from re2_keras.data.training_data import read_training_data
+from re2_keras.distill.distill import distill
 from re2_keras.distill.options import DistillOptions
 from re2_keras.distill.sources import TransferSources
 from re2_keras.errors import UsageError
@@ -23,14 +23,10 @@ from re2_keras.model_folder import ExportFormat, Precision
 from re2_keras.report.evaluate import evaluate_pairs
 from re2_keras.results import Explanation, Match, Ranked, matches_from, rank_with
 from re2_keras.text.tokenizer import Tokenizer
-from re2_keras.training.checkpoints import Checkpoints
-from re2_keras.training.distribution import distribution_for
-from re2_keras.training.fit import RunContext
+from re2_keras.training.options import Column, TrainingOptions
 from re2_keras.training.train import train
-from re2_keras.utils.console import muted
+from re2_keras.utils.console import muted, shown
 from re2_keras.utils.files import PathLike
-
-Column = str | int | None
 
 
 class Matcher:
@@ -74,35 +70,46 @@ class Matcher:
         checkpoints: PathLike | None = None,
         tensorboard: PathLike | None = None,
         verbose: bool = True,
-        _teaching: DistillOptions | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
     ) -> Self:
         """Trains on a file, a DataFrame or `(a, b, label)` rows.
 
         The arguments are the options of `re2 train`; `config` may also be a dict. Without
         `validation`, a tenth of `data` is held back for early stopping. Without `checkpoints`,
         none are written. In a cluster, every worker gets the same model.
+
+        Args:
+            verbose: Shows messages and progress on standard error. With `False`, the messages
+                go only to the logger `re2_keras`.
+            callbacks: Keras callbacks. After each check on the dev split, their logs have
+                `loss`, `val_loss` and the task's metrics, such as `val_accuracy`.
         """
-        settings = resolve_config(
-            config,
+        options = TrainingOptions(
+            data,
+            validation=validation,
             init=init,
             preset=preset,
+            config=config,
             task=task,
             symmetric=symmetric,
-            embeddings=None if embeddings is None else str(embeddings),
+            embeddings=embeddings,
             positive_label=positive_label,
             epochs=epochs,
             max_steps=max_steps,
             seed=seed,
+            text_a=text_a,
+            text_b=text_b,
+            label=label,
+            group=group,
+            encoding=encoding,
+            strategy=strategy,
+            tpu=tpu,
+            checkpoints=checkpoints,
+            tensorboard=tensorboard,
+            callbacks=callbacks or (),
         )
-        options = ReadOptions(text_a, text_b, label, group, encoding)
-        devices = validated(Devices, {"strategy": strategy, "tpu": tpu})
-        with muted(not verbose):
-            pairs = read_training_data(settings, data, options, {DEV: validation})
-            kept = None if checkpoints is None else Checkpoints(checkpoints)
-            context = RunContext(distribution_for(devices), kept, tensorboard)
-            trained = train(pairs, context, init, _teaching)
-        context.clear_checkpoints()
-        return cls(trained)
+        with shown() if verbose else muted():
+            return cls(train(options))
 
     @classmethod
     def distill(
@@ -124,7 +131,8 @@ class Matcher:
         """Learns from a teacher's scores for many pairs, and then from the labels of `data`.
 
         The arguments are the options of `re2 distill`, and `options` are those of `train`.
-        `unlabelled` and `exclude` also take a list of files.
+        `unlabelled` and `exclude` also take a list of files. `callbacks` follow only the
+        stage that learns from the labels.
 
         Example:
             ```python
@@ -139,7 +147,10 @@ class Matcher:
         distill_options = DistillOptions(
             sources, teacher, scores, score_columns, label_map or {}, passes
         )
-        return cls.train(data, _teaching=distill_options, **options)
+        verbose, callbacks = options.pop("verbose", True), options.pop("callbacks", None)
+        training = TrainingOptions(data, callbacks=callbacks or (), **options)
+        with shown() if verbose else muted():
+            return cls(distill(training, distill_options))
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:

@@ -10,8 +10,9 @@ from rich.console import Console
 from rich.text import Text
 
 from re2_keras.cli import options
+from re2_keras.cli.output import print_match
 from re2_keras.data.pair import Pair
-from re2_keras.data.writer import match_record, print_match, to_json
+from re2_keras.data.writer import match_record, to_json
 from re2_keras.results import Explanation
 from re2_keras.utils.console import fitted, say
 from re2_keras.utils.imports import import_tensorflow

@@ -14,7 +14,7 @@ from re2_keras.data.pair import ReadOptions
 from re2_keras.presets import PRESETS
 
 if TYPE_CHECKING:
-    from re2_keras.config import Config, Devices
+    from re2_keras.config import Devices
 
 _COLUMN = "column: its name, or its position from 1."
 
@@ -123,11 +123,6 @@ class Training:
     epochs: Epochs = None
     max_steps: MaxSteps = None
     seed: Seed = None
-
-    def resolved(self, init: Path | None = None) -> "Config":
-        from re2_keras.config import resolve_config
-
-        return resolve_config(init=init, **vars(self))
 
 
 @dataclass(frozen=True)

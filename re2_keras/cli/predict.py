@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from re2_keras.cli import options
+from re2_keras.cli.output import deliver, print_metrics
 from re2_keras.data.pair import Pair, unzip_texts
-from re2_keras.data.writer import FORMATS, check_destination, deliver, print_metrics
+from re2_keras.data.writer import FORMATS, check_destination
 from re2_keras.model_folder import (
     EXPORT_FILES,
     ONNX_FILES,

@@ -1,6 +1,6 @@
 """`re2 train` and `re2 distill`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,15 +9,16 @@ from typer import Option
 
 from re2_keras.cli import options
 from re2_keras.cli.options import with_groups
-from re2_keras.data.writer import FORMATS, check_destination, print_metrics, write_records
+from re2_keras.cli.output import print_metrics
+from re2_keras.data.writer import FORMATS, check_destination, write_records
 from re2_keras.errors import UsageError
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
 
 if TYPE_CHECKING:
-    from re2_keras.data.training_data import TrainingData
     from re2_keras.distill.options import DistillOptions
     from re2_keras.distill.sources import TransferSources
+    from re2_keras.training.options import TrainingOptions
 
 _Files = list[Path] | None
 
@@ -35,86 +36,6 @@ class OutputFlags:
     tensorboard: Annotated[
         Path | None, Option(metavar="DIR", help="Write logs for TensorBoard here.")
     ] = None
-
-
-@dataclass(frozen=True)
-class TrainingRun:
-    file: Path
-    validation: Path | None
-    init: Path | None
-    training: options.Training
-    reading: options.Reading
-
-    def read(self) -> "TrainingData":
-        from re2_keras.data.pair import DEV
-        from re2_keras.data.training_data import read_training_data
-
-        config = self.training.resolved(self.init)
-        return read_training_data(config, self.file, self.reading.options(), {DEV: self.validation})
-
-    def to_model(
-        self,
-        output: Path,
-        hardware: options.Hardware,
-        outputs: OutputFlags,
-        as_json: bool,
-        distill_options: "DistillOptions | None" = None,
-    ) -> None:
-        from re2_keras.model_folder import MODEL_FILES, REPORT
-        from re2_keras.utils.files import check_replaceable
-
-        devices = hardware.devices()
-        is_chief = devices.cluster().is_chief
-        model = output.resolve()
-        for name, folder in vars(outputs).items():
-            if folder and folder.resolve().is_relative_to(model):
-                raise UsageError(
-                    f"--{name} must be outside {output}, which is replaced as a whole."
-                )
-        data = self.read()
-        if is_chief:
-            check_replaceable(output, MODEL_FILES)
-
-        import_tensorflow()
-        from re2_keras.inference.trained_model import save_trained_model
-        from re2_keras.training.checkpoints import Checkpoints
-        from re2_keras.training.distribution import distribution_for
-        from re2_keras.training.fit import RunContext
-        from re2_keras.training.train import train
-
-        checkpoints = outputs.checkpoints or model.with_name(f".{model.name}.checkpoints")
-        context = RunContext(
-            distribution_for(devices), Checkpoints(checkpoints), outputs.tensorboard
-        )
-        trained = train(data, context, self.init, distill_options)
-        if not is_chief:
-            say("Done. The chief saves the model.")
-            return
-        save_trained_model(trained, output)
-        context.clear_checkpoints()
-        say(f"Saved the model to {output}, with a report in {output / REPORT}.")
-        if trained.dev_metrics:
-            say("On the dev split, which chose the model and so flatters it:")
-        print_metrics(trained.dev_metrics, as_json)
-
-
-@with_groups
-def train(
-    file: options.PairsFile,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
-    *,
-    validation: options.Validation = None,
-    init: options.Init = None,
-    training: options.Training,
-    reading: options.Reading,
-    hardware: options.Hardware,
-    outputs: OutputFlags,
-    as_json: options.AsJson = False,
-) -> None:
-    """Train a model on labelled pairs, without TFX, and print its dev metrics."""
-    TrainingRun(file, validation, init, training, reading).to_model(
-        output, hardware, outputs, as_json
-    )
 
 
 @dataclass(frozen=True)
@@ -179,6 +100,24 @@ class Texts:
 
 
 @with_groups
+def train(
+    file: options.PairsFile,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model folder to write.")],
+    *,
+    validation: options.Validation = None,
+    init: options.Init = None,
+    training: options.Training,
+    reading: options.Reading,
+    hardware: options.Hardware,
+    outputs: OutputFlags,
+    as_json: options.AsJson = False,
+) -> None:
+    """Train a model on labelled pairs, without TFX, and print its dev metrics."""
+    asked = _training_options(file, validation, init, training, reading, hardware, outputs)
+    _train_and_save(asked, output, as_json)
+
+
+@with_groups
 def distill(
     file: options.PairsFile,
     output: Annotated[
@@ -200,7 +139,8 @@ def distill(
     as_json: options.AsJson = False,
 ) -> None:
     """Train on a teacher's scores for many more pairs than FILE has, and then on its labels."""
-    run, sources = TrainingRun(file, validation, init, training, reading), more.sources()
+    asked = _training_options(file, validation, init, training, reading, hardware, outputs)
+    sources = more.sources()
     inputs = [file, validation, teacher.scores, *(more.unlabelled or ()), *(more.texts or ())]
     inputs += more.exclude or ()
     if missing := [path for path in inputs[2:] if path and not path.exists()]:
@@ -209,11 +149,56 @@ def distill(
         distill_options = teacher.distill_options(sources)
         if output is None:
             raise UsageError("Name the model folder to write with -o.")
-        run.to_model(output, hardware, outputs, as_json, distill_options)
+        _train_and_save(asked, output, as_json, distill_options)
         return
     if output or teacher != Teacher():
         raise UsageError("--write-pairs trains nothing. Leave out -o and the teacher's options.")
     check_destination(write_pairs, filter(None, inputs))
-    rows = ({"text_a": a, "text_b": b} for a, b in sources.pairs_to_score(run.read()))
+    rows = ({"text_a": a, "text_b": b} for a, b in sources.pairs_to_score(asked.training_data))
     count = write_records(rows, write_pairs, as_json)
     say(f"Wrote {count:,} pairs to {write_pairs}. Add a `score` to each, and pass it to --scores.")
+
+
+def _training_options(
+    file: Path, validation: Path | None, init: Path | None, *groups: object
+) -> "TrainingOptions":
+    from re2_keras.training.options import TrainingOptions
+
+    flags = {name: value for group in groups for name, value in vars(group).items()}
+    return TrainingOptions(file, validation, init, **flags)
+
+
+def _train_and_save(
+    asked: "TrainingOptions",
+    output: Path,
+    as_json: bool,
+    distill_options: "DistillOptions | None" = None,
+) -> None:
+    from re2_keras.model_folder import MODEL_FILES, REPORT
+    from re2_keras.utils.files import check_replaceable
+
+    is_chief, model = asked.devices().cluster().is_chief, output.resolve()
+    for name, folder in (("checkpoints", asked.checkpoints), ("tensorboard", asked.tensorboard)):
+        if folder and Path(folder).resolve().is_relative_to(model):
+            raise UsageError(f"--{name} must be outside {output}, which is replaced as a whole.")
+    if asked.checkpoints is None:
+        asked = replace(asked, checkpoints=model.parent / f".{model.name}.checkpoints")
+    _ = asked.training_data  # bad data is refused before the wait for TensorFlow
+    if is_chief:
+        check_replaceable(output, MODEL_FILES)
+
+    import_tensorflow()
+    from re2_keras.distill.distill import distill
+    from re2_keras.training.train import train
+
+    if distill_options is None:
+        trained = train(asked, output=output)
+    else:
+        trained = distill(asked, distill_options, output=output)
+    if not is_chief:
+        say("Done. The chief saves the model.")
+        return
+    say(f"Saved the model to {output}, with a report in {output / REPORT}.")
+    if trained.dev_metrics:
+        say("On the dev split, which chose the model and so flatters it:")
+    print_metrics(trained.dev_metrics, as_json)

@@ -18,7 +18,7 @@ from re2_keras.data.labels import clean_label
 from re2_keras.data.pair import Columns, FlagNames, Pair, ReadOptions
 from re2_keras.errors import DataError
 from re2_keras.model_folder import damaged_manifest, read_manifest
-from re2_keras.utils.console import counted, say
+from re2_keras.utils.console import counted, say, warn
 from re2_keras.utils.files import PathLike
 
 _NO_VALUE = re.compile(r"nan|#(n/a|div/0!|value!|ref!|name\?|num!|null!)", re.IGNORECASE)
@@ -118,7 +118,7 @@ class PairReader:
     def read(self) -> list[Pair]:
         """Returns all the pairs, and says how they were read."""
         pairs = list(self)
-        say(self.account(len(pairs)))
+        (warn if self.skipped else say)(self.account(len(pairs)))
         return pairs
 
     def account(self, pairs: int, *, may_be_none: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""Writes results: on standard output, as JSON Lines, or as a table that is safe to open."""
+"""Writes results as JSON Lines, or as a table that is safe to open."""
 
 import csv
 import json
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from re2_keras.data.columns.profile import PROBABILITY
 from re2_keras.data.pair import Pair
 from re2_keras.errors import UsageError
-from re2_keras.utils.console import printable, say
 from re2_keras.utils.files import PathLike, atomic_file
 
 if TYPE_CHECKING:
@@ -48,31 +47,6 @@ def to_json(record: Mapping[str, Any]) -> str:
     return line if line.isprintable() else json.dumps(record)
 
 
-def print_match(pair: Pair, match: "Match", as_json: bool, *, with_id: bool = False) -> None:
-    if as_json:
-        print(to_json(match_record(pair, match, with_id=with_id)))
-        return
-    parts = [_on_one_line(pair.group or "")] if with_id else []
-    if match.label is not None:
-        parts.append(f"{match.label} ({match.confidence:.1%})")
-    if match.score is not None:
-        parts.append(f"score {match.score:.3f}")
-    texts = " | ".join(map(_on_one_line, (pair.text_a, pair.text_b)))
-    print(printable("  ".join([*parts, texts])))
-
-
-def _on_one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
-def print_metrics(metrics: Mapping[str, float], as_json: bool) -> None:
-    if as_json:
-        print(to_json(metrics))
-        return
-    for name, value in metrics.items():
-        print(f"{name:<18}{value:.4f}")
-
-
 def check_destination(path: Path, inputs: Iterable[PathLike]) -> None:
     if path.exists() and any(os.path.exists(file) and path.samefile(file) for file in inputs):
         raise UsageError(f"Writing {path} would replace the input. Name another file.")
@@ -80,16 +54,6 @@ def check_destination(path: Path, inputs: Iterable[PathLike]) -> None:
         raise UsageError(f"Cannot write {path.suffix} files. Name a .csv, .tsv or .jsonl file.")
     if path.is_dir():
         raise UsageError(f"{path} is a folder. Name a file to write.")
-
-
-def deliver(answers: Answers, output: Path | None, as_json: bool, *, with_id: bool) -> None:
-    """To the file if there is one, and else to standard output."""
-    if output is None:
-        for pair, match in answers:
-            print_match(pair, match, as_json, with_id=with_id)
-    else:
-        count = write_predictions(answers, output, as_json, with_id=with_id)
-        say(f"Wrote {count:,} results to {output}.")
 
 
 def write_predictions(answers: Answers, path: Path, as_json: bool, *, with_id: bool = False) -> int:

@@ -1,7 +1,9 @@
-"""The first stage of distillation: from a teacher to a model that scores as it does."""
+"""Distillation: a model learns to score as a teacher does, and then from the labels."""
 
+import math
 import os
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -21,8 +23,12 @@ from re2_keras.tasks.registry import AnyTask
 from re2_keras.tasks.task import gold_labels
 from re2_keras.training.batches import Examples
 from re2_keras.training.fit import RunContext, fit
+from re2_keras.training.options import TrainingOptions
 from re2_keras.training.prepare import warm_started
+from re2_keras.training.schedule import epochs_for
+from re2_keras.training.train import train
 from re2_keras.utils.console import say
+from re2_keras.utils.files import PathLike
 
 Lesson = tuple[list[Texts], np.ndarray]
 
@@ -31,10 +37,16 @@ _FEWEST_TO_JUDGE_BY = 50
 _SHARE_OF_DROPOUT = 0.25
 
 
-def imitate(
-    trained: TrainedModel, data: TrainingData, options: DistillOptions, context: RunContext
+def distill(
+    training: TrainingOptions, options: DistillOptions, *, output: PathLike | None = None
+) -> TrainedModel:
+    return train(training, output=output, pretrain=partial(_imitate, options))
+
+
+def _imitate(
+    options: DistillOptions, trained: TrainedModel, data: TrainingData, context: RunContext
 ) -> None:
-    """Trains `bundle`'s model in place."""
+    """Trains the model in place, and leaves it half the usual epochs for the labels."""
     if options.scores is None:
         pairs, logits = _from_teacher(trained.task, data, options)
     else:
@@ -44,8 +56,13 @@ def imitate(
         numbered(pairs, in_lists=trained.task.has_lists), trained.tokenizer
     )
     student = warm_started(trained, _for_imitation(trained.config, options), trained.task)
-    fit(student, [examples], [], context, Imitation(logits=logits))
+    fit(student, [examples], [], context.for_stage("imitation"), Imitation(logits=logits))
     trained.model.set_weights(student.model.get_weights())
+
+    say("Learning from your labels.")
+    usual = epochs_for(data.config.training, len(data.splits[TRAIN]))
+    epochs = data.config.training.epochs or math.ceil(usual / 2)
+    trained.config = trained.config.with_training(epochs=epochs)
 
 
 def _for_imitation(config: Config, options: DistillOptions) -> Config:

@@ -11,7 +11,7 @@ from re2_keras.utils.files import PathLike
 
 @dataclass(frozen=True)
 class DistillOptions:
-    """Either a `teacher` scores the `material`, or `scores` has pairs that were scored elsewhere.
+    """Either a `teacher` scores the `sources`, or `scores` has pairs that were scored elsewhere.
 
     Attributes:
         label_map: From the teacher's labels to the user's, where their names differ.

@@ -19,7 +19,7 @@ from re2_keras.config import MAX_LENGTH
 from re2_keras.data.pair import as_utf8
 from re2_keras.errors import UsageError
 from re2_keras.layers.common import Shape, positive, serializable
-from re2_keras.utils.console import say
+from re2_keras.utils.console import say, warn
 
 PAD, UNKNOWN, SUFFIX = "[PAD]", "[UNK]", "##"
 MAX_WORD_BYTES = 100
@@ -275,4 +275,4 @@ def say_what_is_lost(counts: TokenCounts, max_length: int, *, inherited: bool = 
             "or `none`."
         )
     if counts.truncated:
-        say(f"Texts truncated to {max_length} tokens (max_length): {counts.truncated:,}.")
+        warn(f"Texts truncated to {max_length} tokens (max_length): {counts.truncated:,}.")

@@ -20,7 +20,7 @@ from re2_keras.history import CurvePoint
 from re2_keras.tasks.task import Objective
 from re2_keras.training.batches import Blocks
 from re2_keras.training.distribution import Distribution
-from re2_keras.utils.console import say
+from re2_keras.utils.console import say, warn
 from re2_keras.utils.files import PathLike
 
 _LISTS = ("variables", "average", "best")
@@ -109,9 +109,9 @@ class Checkpoints:
         with tf.io.gfile.GFile(self._path, "rb") as file:
             owner, checksum, state = file.read(_DIGEST_BYTES), file.read(_DIGEST_BYTES), file.read()
         if checksum != hashlib.sha256(state).digest():
-            say(f"The checkpoint in {self._folder} is damaged, so training starts anew.")
+            warn(f"The checkpoint in {self._folder} is damaged, so training starts anew.")
         elif owner != fingerprint:
-            say(f"The checkpoint in {self._folder} is of other data or settings, so it is unused.")
+            warn(f"The checkpoint in {self._folder} is of other data or settings, so it is unused.")
         else:
             return state
         return b""

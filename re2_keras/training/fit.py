@@ -3,10 +3,11 @@
 import math
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
+import keras
 import numpy as np
 
 from re2_keras.errors import DataError, UsageError
@@ -15,6 +16,7 @@ from re2_keras.inference.predictor import Scored, Scorer
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.tasks.task import GoldLabels, Objective, Task
 from re2_keras.training.batches import Batch, Blocks, epoch_batches
+from re2_keras.training.callbacks import Callbacks
 from re2_keras.training.checkpoints import Checkpoints, Position, State, extended, survey
 from re2_keras.training.distribution import Distribution
 from re2_keras.training.losses import loss_for, y_true_for
@@ -27,41 +29,17 @@ from re2_keras.utils.files import PathLike
 _STEPS_PER_LOG = 50
 
 
-def score_blocks(scorer: Scorer, blocks: Blocks, distribution: Distribution) -> Scored:
-    labels, groups = list[str](), list[str | None]()
-    logits = [np.zeros((0, scorer.num_outputs), np.float32)]
-    for block in blocks:
-        if not len(block):
-            continue
-        share = slice(distribution.cluster.rank, None, distribution.cluster.size)
-        logits.append(distribution.sum(scorer.logits(block.ids_a, block.ids_b, share=share)))
-        labels += map(sys.intern, block.gold.labels)
-        groups += block.gold.groups
-    return Scored(GoldLabels(labels, groups), np.concatenate(logits))
-
-
-def dev_scores(task: Task, dev: Scored, distribution: Distribution) -> dict[str, float]:
-    """The chief's, so that no rounding makes one worker stop before the others."""
-    gold, logits = dev
-    if not gold.labels:
-        return {}
-    y_true = y_true_for(task, task.targets(gold.labels), task.lists(gold))
-    loss = float(loss_for(task)(y_true, logits))
-    scores = np.array([loss, task.judge(gold, task.outputs(logits))])
-    loss, metric = np.frombuffer(distribution.from_chief(scores.tobytes())).tolist()
-    return {"dev_loss": loss, "dev_metric": metric}
-
-
 @dataclass(frozen=True)
 class RunContext:
-    """Where a model trains, and where the chief writes meanwhile."""
+    """Where a model trains, and where the chief writes meanwhile, and who watches."""
 
     distribution: Distribution = field(default_factory=Distribution)
     checkpoints: Checkpoints | None = None
     tensorboard: PathLike | None = None
+    callbacks: Sequence[keras.callbacks.Callback] = ()
 
     def for_stage(self, name: str) -> "RunContext":
-        """For a run that comes before this site's own, and is cleared away with it."""
+        """For a run that comes before this one, without callbacks, and is cleared with it."""
         logs = self.tensorboard and os.path.join(self.tensorboard, name)
         return RunContext(
             self.distribution, self.checkpoints and self.checkpoints.for_stage(name), logs
@@ -79,7 +57,7 @@ def fit(
     context: RunContext,
     objective: Objective | None = None,
 ) -> Scored:
-    """Trains `bundle` in place, to its best on `dev` (if not empty), and calibrates it there.
+    """Trains the model in place, to its best on `dev` (if not empty), and calibrates it there.
 
     The objective is by default its task.
     """
@@ -110,14 +88,13 @@ class _Run:
             raise DataError("There are no pairs to train on.")
         if not distribution.agrees_on(digest):
             raise UsageError("The workers have different data or settings. Give them the same.")
-        for weight in trained.model.weights if distribution.cluster.size > 1 else ():
-            chiefs = distribution.from_chief(weight.numpy().tobytes())
-            weight.assign(np.frombuffer(chiefs, weight.dtype).reshape(weight.shape))
+        self._take_chiefs_weights()
         self._fingerprint = extended(digest, trained.model.get_weights())
         self._schedule = Schedule(trained.config.training, pairs)
         self._step = TrainingStep(trained, distribution, objective=objective)
         self._average = Average(self._step.weights, trained.config.training.averaging)
         self._scorer = Scorer(trained.model)
+        self._callbacks = Callbacks(context.callbacks, trained.model, self._schedule, distribution)
         self._at, self._best = Position(), list[np.ndarray]()
 
     def resume(self) -> None:
@@ -129,20 +106,25 @@ class _Run:
         self._average.values = state.average
         assign(self._step.variables, state.variables)
         say(f"Resuming from the checkpoint at step {self._at.steps:,}.")
-        for checkpoint in self._at.history:
-            self._log_check(checkpoint)
+        for point in self._at.history:
+            self._log_check(point)
 
     def train(self) -> None:
         at, schedule, batches = self._at, self._schedule, self._batches()
-        stalled = has_stalled(at.history, schedule.training.patience)
+        callbacks, patience = self._callbacks, schedule.training.patience
+        stopped = has_stalled(at.history, patience)
+        callbacks.begin_training()
         with progress_bar(schedule.total) as show:
-            while not (stalled or schedule.is_over(at.steps, at.seen)):
+            while not (stopped or schedule.is_over(at.steps, at.seen)):
                 batch = next(batches)
+                callbacks.begin_batch(epoch=len(at.history))
                 self._learn_from(batch)
+                callbacks.end_batch(at.losses)
                 show(schedule.done(at.steps, at.seen))
-                if checked := schedule.is_check_due(at.steps, at.seen, len(batch.targets)):
+                due = schedule.is_check_due(at.steps, at.seen, len(batch.targets))
+                if checked := due or callbacks.ask_to_stop():
                     self._check()
-                    stalled = has_stalled(at.history, schedule.training.patience)
+                    stopped = has_stalled(at.history, patience) or callbacks.ask_to_stop()
                 if self._checkpoints and (checked or self._checkpoints.is_due()):
                     variables = [one.numpy() for one in self._step.variables]
                     state = State(at, variables, self._average.values, self._best)
@@ -152,11 +134,22 @@ class _Run:
         trained = self._trained
         trained.history = self._at.history
         assign(trained.model.trainable_weights, self._best)
+        self._callbacks.end_training()
+        kept = self._describe(best_of(trained.history))
+        if self._callbacks.in_use:
+            self._take_chiefs_weights()
+            if not all(map(np.array_equal, self._weights(), self._best)):
+                kept = "the weights that a callback chose"
         dev = score_blocks(self._scorer, self._dev, self._distribution)
         if dev.gold.labels:
-            say(f"Kept {self._describe(best_of(trained.history))}, before calibration.")
+            say(f"Kept {kept}, before calibration.")
             trained.task = trained.task.calibrated(*dev)
         return dev
+
+    def _take_chiefs_weights(self) -> None:
+        for weight in self._trained.model.weights if self._distribution.cluster.size > 1 else ():
+            chiefs = self._distribution.from_chief(weight.numpy().tobytes())
+            weight.assign(np.frombuffer(chiefs, weight.dtype).reshape(weight.shape))
 
     def _batches(self) -> Iterator[Batch]:
         at = self._at
@@ -186,26 +179,64 @@ class _Run:
         self._step.update_trained_model()
         with self._average.placed_in(trained.model.trainable_weights, at.steps):
             dev = score_blocks(self._scorer, self._dev, self._distribution)
-            judged = [weight.numpy() for weight in trained.model.trainable_weights]
-        checkpoint = CurvePoint(
-            epoch=at.seen / self._schedule.pairs,
-            train_loss=float(np.mean(at.losses)),
-            **dev_scores(trained.task, dev, self._distribution),
-        )
-        at.history.append(checkpoint)
-        at.losses = []
-        if best_of(at.history) is checkpoint:
-            self._best = judged
-        say(self._describe(checkpoint))
-        self._log_check(checkpoint)
+            point = CurvePoint(
+                epoch=at.seen / self._schedule.pairs,
+                train_loss=float(np.mean(at.losses)),
+                **dev_scores(trained.task, dev, self._distribution),
+            )
+            at.history.append(point)
+            at.losses = []
+            if best_of(at.history) is point:
+                self._best = self._weights()
+            say(self._describe(point))
+            self._log_check(point)
+            # Here, so that a callback which keeps weights keeps those that were measured.
+            if self._callbacks.in_use:
+                metrics = self._dev_metrics(point, dev)
+                self._callbacks.end_epoch(len(at.history) - 1, point.train_loss, metrics)
 
-    def _log_check(self, checkpoint: CurvePoint) -> None:
+    def _weights(self) -> list[np.ndarray]:
+        return [weight.numpy() for weight in self._trained.model.trainable_weights]
+
+    def _dev_metrics(self, point: CurvePoint, dev: Scored) -> dict[str, float]:
+        if point.dev_loss is None or point.dev_metric is None:
+            return {}
+        task = self._trained.task
+        metrics = task.measure(dev.gold, task.outputs(dev.logits))
+        return metrics | {"loss": point.dev_loss, task.main_metric: point.dev_metric}
+
+    def _log_check(self, point: CurvePoint) -> None:
         values = {
-            "train/loss": checkpoint.train_loss,
-            "dev/loss": checkpoint.dev_loss,
-            f"dev/{self._trained.task.main_metric}": checkpoint.dev_metric,
+            "train/loss": point.train_loss,
+            "dev/loss": point.dev_loss,
+            f"dev/{self._trained.task.main_metric}": point.dev_metric,
         }
-        self._log(round(checkpoint.epoch * self._schedule.pairs), values)
+        self._log(round(point.epoch * self._schedule.pairs), values)
 
-    def _describe(self, checkpoint: CurvePoint) -> str:
-        return describe_point(checkpoint, self._schedule.epochs, self._trained.task.main_metric)
+    def _describe(self, point: CurvePoint) -> str:
+        return describe_point(point, self._schedule.epochs, self._trained.task.main_metric)
+
+
+def score_blocks(scorer: Scorer, blocks: Blocks, distribution: Distribution) -> Scored:
+    labels, groups = list[str](), list[str | None]()
+    logits = [np.zeros((0, scorer.num_outputs), np.float32)]
+    for block in blocks:
+        if not len(block):
+            continue
+        share = slice(distribution.cluster.rank, None, distribution.cluster.size)
+        logits.append(distribution.sum(scorer.logits(block.ids_a, block.ids_b, share=share)))
+        labels += map(sys.intern, block.gold.labels)
+        groups += block.gold.groups
+    return Scored(GoldLabels(labels, groups), np.concatenate(logits))
+
+
+def dev_scores(task: Task, dev: Scored, distribution: Distribution) -> dict[str, float]:
+    """The chief's, so that no rounding makes one worker stop before the others."""
+    gold, logits = dev
+    if not gold.labels:
+        return {}
+    y_true = y_true_for(task, task.targets(gold.labels), task.lists(gold))
+    loss = float(loss_for(task)(y_true, logits))
+    scores = np.array([loss, task.judge(gold, task.outputs(logits))])
+    loss, metric = np.frombuffer(distribution.from_chief(scores.tobytes())).tolist()
+    return {"dev_loss": loss, "dev_metric": metric}

@@ -33,12 +33,12 @@ def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
         yield lambda examples: bar.update(task, completed=examples)
 
 
-def describe_point(checkpoint: CurvePoint, epochs: int | None, metric: str) -> str:
+def describe_point(point: CurvePoint, epochs: int | None, metric: str) -> str:
     of_all = f"/{epochs}" if epochs else ""
-    line = f"epoch {checkpoint.epoch:.3g}{of_all}  loss {checkpoint.train_loss:.4f}"
-    if checkpoint.dev_metric is None:
+    line = f"epoch {point.epoch:.3g}{of_all}  loss {point.train_loss:.4f}"
+    if point.dev_metric is None:
         return line
-    return f"{line}  dev loss {checkpoint.dev_loss:.4f}  dev {metric} {checkpoint.dev_metric:.4f}"
+    return f"{line}  dev loss {point.dev_loss:.4f}  dev {metric} {point.dev_metric:.4f}"
 
 
 @contextmanager

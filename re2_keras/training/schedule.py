@@ -38,6 +38,10 @@ class Schedule:
     def epochs(self) -> int | None:
         return None if self.training.max_steps else epochs_for(self.training, self.pairs)
 
+    @property
+    def check_interval(self) -> int:
+        return self.training.validate_every or self.pairs
+
     def done(self, steps: int, seen: int) -> int:
         """How much of `total` is done after `steps` steps over `seen` pairs."""
         return steps * self.training.batch_size if self.training.max_steps else seen
@@ -49,8 +53,7 @@ class Schedule:
         return self.done(steps, seen) >= self.total
 
     def is_check_due(self, steps: int, seen: int, last_batch: int) -> bool:
-        interval = self.training.validate_every or self.pairs
-        return seen % interval < last_batch or self.is_over(steps, seen)
+        return seen % self.check_interval < last_batch or self.is_over(steps, seen)
 
 
 def learning_rate(training: Training, seen: int, total: int) -> float:

@@ -1,54 +1,79 @@
-"""From pairs in memory to a trained model."""
+"""The one entry to training: from a user's options to a trained model."""
 
-import math
+from collections.abc import Callable
 
 from re2_keras.audit.baseline import sampled_baseline
 from re2_keras.config import Config
 from re2_keras.data.pair import DEV, TRAIN, Pair
 from re2_keras.data.training_data import TrainingData
-from re2_keras.distill.distill import imitate
-from re2_keras.distill.options import DistillOptions
-from re2_keras.inference.trained_model import TrainedModel
+from re2_keras.inference.trained_model import TrainedModel, save_trained_model
 from re2_keras.report.evaluate import record_dev_results
 from re2_keras.training.batches import Examples
+from re2_keras.training.callbacks import check_callbacks
+from re2_keras.training.checkpoints import Checkpoints
+from re2_keras.training.distribution import distribution_for
 from re2_keras.training.fit import RunContext, fit
+from re2_keras.training.options import TrainingOptions
 from re2_keras.training.prepare import has_outputs_of, load_start, prepare
-from re2_keras.training.schedule import epochs_for
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
 
+Stage = Callable[[TrainedModel, TrainingData, RunContext], None]
+
 
 def train(
-    data: TrainingData,
-    context: RunContext,
-    init: PathLike | None = None,
-    options: DistillOptions | None = None,
+    options: TrainingOptions, *, output: PathLike | None = None, pretrain: Stage | None = None
 ) -> TrainedModel:
-    """The labels come last, after whatever `init` knows and `teaching` teaches."""
+    """Reads the data, builds or loads the model, and fits it to the labels.
+
+    Args:
+        output: Where the chief saves the model, before it clears the checkpoints away.
+        pretrain: Trains the model in place before it sees the labels, which then fine-tune it.
+    """
+    check_callbacks(options.callbacks)
+    devices, data = options.devices(), options.training_data
+    checkpoints = None if options.checkpoints is None else Checkpoints(options.checkpoints)
+    context = RunContext(
+        distribution_for(devices), checkpoints, options.tensorboard, options.callbacks
+    )
     train_pairs, dev_pairs = data.splits[TRAIN], data.splits[DEV]
     if not dev_pairs:
         say("No dev pairs, so no early stopping or calibration. Pass some with --validation.")
-    start = None if init is None else load_start(init, data.config)
-    trained = prepare(data.config, train_pairs, dev_pairs, data.columns, start)
-    if start:
-        anew = (
-            "" if has_outputs_of(start, trained.task) else ", with a new last layer for your labels"
-        )
-        say(f"Starting from the weights of {init}{anew}.")
-    if options:
-        imitate(trained, data, options, context.for_stage("imitation"))
-        say("Learning from your labels.")
-        usual = epochs_for(data.config.training, len(train_pairs))
-        epochs = data.config.training.epochs or math.ceil(usual / 2)
-        trained.config = trained.config.with_training(epochs=epochs)
-    if options or (start and has_outputs_of(start, trained.task)):
+
+    trained, knows_the_task = _starting_model(data, options.init)
+    if pretrain:
+        pretrain(trained, data, context)
+    if pretrain or knows_the_task:
         trained.config = _for_fine_tuning(trained.config)
     train_blocks, dev_blocks = (
         [Examples.from_pairs(pairs, trained.tokenizer)] for pairs in (train_pairs, dev_pairs)
     )
     record_dev_results(trained, fit(trained, train_blocks, dev_blocks, context), dev_pairs)
     _compare_with_word_overlap(trained, train_pairs, dev_pairs)
+
+    if output is not None and context.distribution.cluster.is_chief:
+        save_trained_model(trained, output)
+    context.clear_checkpoints()
     return trained
+
+
+def _starting_model(data: TrainingData, init: PathLike | None) -> tuple[TrainedModel, bool]:
+    """Also returns whether its last layer has been trained for these labels."""
+    start = None if init is None else load_start(init, data.config)
+    trained = prepare(data.config, data.splits[TRAIN], data.splits[DEV], data.columns, start)
+    if start is None:
+        return trained, False
+    same_outputs = has_outputs_of(start, trained.task)
+    anew = "" if same_outputs else ", with a new last layer for your labels"
+    say(f"Starting from the weights of {init}{anew}.")
+    return trained, same_outputs
+
+
+def _for_fine_tuning(config: Config) -> Config:
+    training = config.training
+    rate = max(training.min_learning_rate, training.learning_rate * training.fine_tuning_factor)
+    say(f"Fine-tuning at a learning rate of {rate:g} (training.fine_tuning_factor).")
+    return config.with_training(learning_rate=rate)
 
 
 def _compare_with_word_overlap(trained: TrainedModel, train: list[Pair], dev: list[Pair]) -> None:
@@ -60,10 +85,3 @@ def _compare_with_word_overlap(trained: TrainedModel, train: list[Pair], dev: li
     say(f"Dev {metric}: {ours:.3f}, against {theirs:.3f} for word overlap alone.")
     if ours < theirs:
         say("Warning: word overlap does better. Add pairs or --epochs, or try `re2 distill`.")
-
-
-def _for_fine_tuning(config: Config) -> Config:
-    training = config.training
-    rate = max(training.min_learning_rate, training.learning_rate * training.fine_tuning_factor)
-    say(f"Fine-tuning at a learning rate of {rate:g} (training.fine_tuning_factor).")
-    return config.with_training(learning_rate=rate)

@@ -1,34 +1,88 @@
-"""Messages and progress for the person watching, always on standard error."""
+"""Messages go to the logger `re2_keras`. Commands and `verbose=True` show them, with progress."""
 
+import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
-_muted = ContextVar("muted", default=False)
+logger = logging.getLogger("re2_keras")
 
 # Users' text passes through here, so nothing in it may be read as markup.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
+_LEVELS = {"Warning": logging.WARNING, "Error": logging.ERROR}
+
 
 def say(message: str) -> None:
-    if not _muted.get():
-        console.print(printable(message))
+    """Logs at the level that the message opens with, as in "Warning: ...", or else at INFO."""
+    level = _LEVELS.get(message.partition(" ")[0].rstrip(":,"), logging.INFO)
+    logger.log(level, printable(message), stacklevel=2)
 
 
-def shows_progress() -> bool:
-    return not _muted.get() and console.is_terminal
+def warn(message: str) -> None:
+    logger.warning(printable(message), stacklevel=2)
+
+
+class _ConsoleHandler(logging.Handler):
+    """Takes the place of the root logger's handlers, which would repeat each line.
+
+    It counts its users, whose blocks may overlap on several threads.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        self.users, self._counting = 0, threading.Lock()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(record.getMessage())
+
+    def attach(self) -> None:
+        with self._counting:
+            if not self.users:
+                self._before = logger.level, logger.propagate
+                logger.setLevel(logging.INFO)
+                logger.propagate = False
+                logger.addHandler(self)
+            self.users += 1
+
+    def detach(self) -> None:
+        with self._counting:
+            self.users -= 1
+            if not self.users:
+                logger.removeHandler(self)
+                level, logger.propagate = self._before
+                logger.setLevel(level)
+
+
+_handler = _ConsoleHandler()
 
 
 @contextmanager
-def muted(mute: bool = True) -> Iterator[None]:
-    token = _muted.set(mute)
+def shown() -> Iterator[None]:
+    """Shows messages and progress on standard error."""
+    _handler.attach()
     try:
         yield
     finally:
-        _muted.reset(token)
+        _handler.detach()
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Leaves even warnings to the program's handlers. Without any, Python would print them."""
+    handler = logging.NullHandler()
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def shows_progress() -> bool:
+    return bool(_handler.users) and console.is_terminal
 
 
 def printable(text: str) -> str:

@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from re2_keras.cli import options
+from re2_keras.cli.output import deliver
 from re2_keras.data.pair import FOR_IDS, Pair, ReadOptions
-from re2_keras.data.writer import FORMATS, check_destination, deliver
+from re2_keras.data.writer import FORMATS, check_destination
 from re2_keras.errors import UsageError
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow

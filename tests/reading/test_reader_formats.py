@@ -149,7 +149,7 @@ def test_a_file_that_quotes_properly_may_hold_lines_that_resemble_rows(reader_of
     assert list(reader_of(written([HEADER, *pairs]))) == pairs
 
 
-def test_unusable_rows_are_counted_and_said(reader_of, capsys):
+def test_unusable_rows_are_counted_and_said(reader_of, caplog):
     rows = ["a,b,1", "c,d,-", "e,f,", ",,", "alone", "Well, no,g,1", "h,i,0,a note", "j,k,0"]
     reader = reader_of("\n".join([",".join(HEADER), *rows, *["l,m,1"] * 30, ",".join(HEADER)]))
     assert len(list(reader)) == len(reader.read()) == 33
@@ -159,7 +159,7 @@ def test_unusable_rows_are_counted_and_said(reader_of, capsys):
         "too many fields": 1,
         "a repeated header": 1,
     }
-    said = capsys.readouterr().err
+    said = caplog.text
     assert "33 pairs" in said
     assert "CSV with a header" in said
     assert "2 rows with no label (first at line 3)" in said

@@ -59,7 +59,7 @@ def test_a_running_server_takes_up_a_new_version(add_version, tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("part", ["saved_model.pb", "variables/variables.data-00000-of-00001"])
-def test_a_half_copied_version_waits_until_it_is_whole(add_version, tmp_path, capsys, part):
+def test_a_half_copied_version_waits_until_it_is_whole(add_version, tmp_path, caplog, part):
     add_version("1")
     model = VersionedModel(tmp_path)
     file = add_version("2") / part
@@ -69,7 +69,7 @@ def test_a_half_copied_version_waits_until_it_is_whole(add_version, tmp_path, ca
     assert not model.refresh()
     assert not model.refresh()
     assert model.current.version == 1
-    assert capsys.readouterr().err.count(f"Skipping {tmp_path / '2'}") == 1
+    assert caplog.text.count(f"Skipping {tmp_path / '2'}") == 1
 
     file.write_bytes(whole)
     assert model.refresh()

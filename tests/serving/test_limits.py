@@ -140,10 +140,10 @@ def test_work_stops_at_its_deadline(export_dir):
     assert stopped.value.code.name == "DEADLINE_EXCEEDED"
 
 
-def test_a_half_copied_version_is_skipped_with_the_reason(add_version, tmp_path, capsys):
+def test_a_half_copied_version_is_skipped_with_the_reason(add_version, tmp_path, caplog):
     add_version("1")
     (variables,) = shutil.copytree(tmp_path / "1", tmp_path / "2").glob("variables/*.data-*")
     variables.write_bytes(b"")
     with EmbeddedServer(tmp_path, port=0):
-        reason = capsys.readouterr().err.split("cannot be loaded:")[1]
+        reason = caplog.text.split("cannot be loaded:")[1]
     assert "Read fewer bytes" in reason or "Read less bytes" in reason

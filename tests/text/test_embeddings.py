@@ -98,11 +98,11 @@ def test_real_glove_rows(shared_data):
     assert (tokenizer.tokens("The, of"), vectors.shape[1]) == (["the", ",", "of"], 300)
 
 
-def test_training_on_unknown_tokens_is_never_silent(tmp_path, capsys):
+def test_training_on_unknown_tokens_is_never_silent(tmp_path, caplog):
     folder = model_folder(tmp_path, random_table(8))
     config = resolve_config(embeddings=str(folder), config={"max_length": 3})
     prepare(config, [Pair("密码", "w1 w2 w3 w4", "0"), Pair("w1", "退款", "1")], [], None)
-    said = capsys.readouterr().err
+    said = caplog.text
     assert "44.4% of the tokens are unknown" in said
     assert "truncated to 3 tokens (max_length): 1." in said
 

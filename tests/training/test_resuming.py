@@ -6,6 +6,7 @@ from tensorboard.util.tensor_util import make_ndarray
 from re2_keras.training.batches import Examples
 from re2_keras.training.checkpoints import Checkpoints
 from re2_keras.training.fit import RunContext, fit
+from re2_keras.utils.console import shown
 from tests.toy import TINY, toy_rows, untrained
 
 pytestmark = pytest.mark.slow
@@ -42,7 +43,8 @@ def run(context, rows=ROWS, **training):
         Examples.from_pairs(part, trained.tokenizer)
         for part in (pairs[:25], pairs[25:50], pairs[50:])
     )
-    fit(trained, train, [dev], context)
+    with shown():
+        fit(trained, train, [dev], context)
     return trained
 
 

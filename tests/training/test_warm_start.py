@@ -23,7 +23,7 @@ def test_the_last_layer_is_kept_only_for_the_same_labels(matcher, rows, task, ke
     assert kept == [True] * (len(kept) - 3) + [keeps_the_last_layer] * 3
 
 
-def test_unknown_tokens_are_put_down_to_the_earlier_model(matcher, capsys):
+def test_unknown_tokens_are_put_down_to_the_earlier_model(matcher, caplog):
     pairs = [Pair("密码", "包裹", "0"), Pair("密码", "密码", "1")]
     prepare(resolve_config(task="classification"), pairs, [], None, matcher._trained)
-    assert "Train without --init" in capsys.readouterr().err
+    assert "Train without --init" in caplog.text

@@ -87,12 +87,13 @@ def pipeline_settings(
     reading: options.Reading,
 ) -> "PipelineSettings":
     from re2_keras.config import validated
+    from re2_keras.training.options import TrainingOptions
     from re2_pipeline.settings import Data, Gate, PipelineSettings
 
     parts = {
         "data": validated(Data, {"train": pairs, **vars(splits), "options": reading.options()}),
         "gate": validated(Gate, vars(gate_flags) | {"allow": gate_flags.allow or ()}),
-        "config": training.resolved(),
+        "config": TrainingOptions(pairs, **vars(training)).resolved_config(),
         "devices": hardware.devices(),
         "beam": run_flags.beam or (),
     }

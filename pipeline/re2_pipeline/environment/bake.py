@@ -7,8 +7,10 @@ from re2_keras.config import resolve_config
 from re2_keras.presets import PRESETS
 from re2_keras.text.embeddings import load_embeddings
 from re2_keras.text.scripts import CHINESE, ENGLISH
+from re2_keras.utils.console import shown
 
 
+@shown()
 def bake(sources: Iterable[str]) -> None:
     configs = [resolve_config(preset=name) for name in PRESETS]
     for source in sources:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from re2_keras.errors import RE2Error, RefusedError
-from re2_keras.utils.console import printable, say
+from re2_keras.utils.console import printable, say, shown
 from re2_keras.utils.files import atomic_file
 from re2_pipeline.root.folder import Root
 from re2_pipeline.root.runs import Push, RunRecord, open_run
@@ -141,8 +141,9 @@ _STEPS: dict[str, Callable[..., None]] = {
 }
 
 if __name__ == "__main__":
-    try:
-        _STEPS[sys.argv[1]](*sys.argv[2:])
-    except RE2Error as error:
-        say(f"Error: {error}")
-        sys.exit(error.exit_status)
+    with shown():
+        try:
+            _STEPS[sys.argv[1]](*sys.argv[2:])
+        except RE2Error as error:
+            say(f"Error: {error}")
+            sys.exit(error.exit_status)

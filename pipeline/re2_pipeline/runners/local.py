@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from re2_keras.errors import RE2Error, UsageError
-from re2_keras.utils.console import console, say
+from re2_keras.utils.console import console, say, shown
 from re2_keras.utils.imports import long_lived_objects
 from re2_pipeline import storage
 from re2_pipeline.data.spans import find_sources
@@ -63,6 +63,7 @@ def _flush() -> None:
     sys.stderr.flush()
 
 
+@shown()
 def run_pipeline(settings: PipelineSettings, root: Root) -> RunRecord:
     """Returns the run's record, whose `refusal` says why nothing was pushed, if nothing was.
 

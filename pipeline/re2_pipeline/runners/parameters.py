@@ -3,14 +3,16 @@
 import math
 import tempfile
 from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import yaml
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from re2_keras.config import Config, Devices, Settings, resolve_config, validated
+from re2_keras.config import Config, Devices, Settings, validated
 from re2_keras.errors import UsageError
+from re2_keras.training.options import TrainingOptions
 from re2_pipeline.settings import Data, Gate, PipelineSettings
 from re2_pipeline.storage import is_uri
 
@@ -66,13 +68,12 @@ class RunParameters(Settings):
         return fixed.model_copy(update=changes)
 
     def _config(self) -> Config:
-        options = self._given(
-            "preset", "embeddings", "epochs", "max_steps", "seed", "task", "positive_label"
-        )
+        shared = type(self).model_fields.keys() & {one.name for one in fields(TrainingOptions)}
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "config")
             file.write_text(self.config, "utf-8")
-            return resolve_config(file, symmetric=bool(self._switch("symmetric")), **options)
+            parsed: dict[str, Any] = {"config": file, "symmetric": bool(self._switch("symmetric"))}
+            return TrainingOptions(**self._given(*shared) | parsed).resolved_config()
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name))}

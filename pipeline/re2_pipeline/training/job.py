@@ -22,7 +22,7 @@ from re2_keras.report.evaluate import record_dev_results
 from re2_keras.training.checkpoints import Checkpoints, make_folder, replace_file
 from re2_keras.training.distribution import Distribution, distribution_for
 from re2_keras.training.fit import RunContext, fit
-from re2_keras.utils.console import console, say
+from re2_keras.utils.console import console, say, shown
 from re2_pipeline.storage import fetched, stored
 from re2_pipeline.training.blocks import RecordBlocks
 
@@ -119,6 +119,7 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
+@shown()
 def _main(path: str) -> int:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as console.file:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from re2_keras.errors import ModelError
 from re2_keras.model_folder import find_versions
-from re2_keras.utils.console import say
+from re2_keras.utils.console import warn
 from re2_serving.server.servable import Servable, cause_of
 from re2_serving.startup import check_base_dir
 
@@ -91,7 +91,7 @@ class VersionedModel:
             reason = cause_of(error).splitlines()[0]
             with self._lock:
                 self._failures[version] = _Failure(fingerprint, reason)
-            say(f"Skipping {folder}, which cannot be loaded: {reason}")
+            warn(f"Skipping {folder}, which cannot be loaded: {reason}")
             return None
 
 

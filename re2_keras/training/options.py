@@ -1,0 +1,75 @@
+"""What a user asks of one training run. Nothing here needs TensorFlow."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from re2_keras.config import Config, Devices, resolve_config, validated
+from re2_keras.data.pair import DEV, ReadOptions
+from re2_keras.data.reader import Source
+from re2_keras.data.training_data import TrainingData, read_training_data
+from re2_keras.utils.files import PathLike
+
+if TYPE_CHECKING:
+    import keras
+
+Column = str | int | None
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    """The arguments of `Matcher.train`, which are also flags and Kubeflow's run parameters.
+
+    `None` leaves the choice to `config`, then to the preset, and then to the data.
+    """
+
+    data: Source
+    validation: Source | None = None
+    init: PathLike | None = None
+
+    preset: str | None = None
+    config: PathLike | Mapping[str, Any] | None = None
+    task: str | None = None
+    symmetric: bool = False
+    embeddings: PathLike | None = None
+    positive_label: str | None = None
+    epochs: int | None = None
+    max_steps: int | None = None
+    seed: int | None = None
+
+    text_a: Column = None
+    text_b: Column = None
+    label: Column = None
+    group: Column = None
+    encoding: str | None = None
+
+    strategy: str = "auto"
+    tpu: str | None = None
+    checkpoints: PathLike | None = None
+    tensorboard: PathLike | None = None
+    callbacks: Sequence["keras.callbacks.Callback"] = ()
+
+    def resolved_config(self) -> Config:
+        return resolve_config(
+            self.config,
+            init=self.init,
+            preset=self.preset,
+            task=self.task,
+            symmetric=self.symmetric,
+            embeddings=None if self.embeddings is None else str(self.embeddings),
+            positive_label=self.positive_label,
+            epochs=self.epochs,
+            max_steps=self.max_steps,
+            seed=self.seed,
+        )
+
+    def devices(self) -> Devices:
+        return validated(Devices, {"strategy": self.strategy, "tpu": self.tpu})
+
+    @cached_property
+    def training_data(self) -> TrainingData:
+        """Read once, so that a command can refuse bad data before it imports TensorFlow."""
+        reading = ReadOptions(self.text_a, self.text_b, self.label, self.group, self.encoding)
+        held_out = {DEV: self.validation}
+        return read_training_data(self.resolved_config(), self.data, reading, held_out)
