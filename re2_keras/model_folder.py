@@ -22,7 +22,9 @@ ROOT_STAMP = "root.json"
 MODEL_FILES = (MANIFEST, VOCABULARY, WEIGHTS, REPORT)
 ONNX_FILES = ("model.onnx", "tokenizer.json")
 EXPORT_FILES = (SAVED_MODEL, "variables", "assets", "assets.extra", "fingerprint.pb")
-FORMAT_VERSION: Final = 1
+MODEL_FORMAT: Final = 2
+EXPORT_FORMAT = 1
+ONNX_FORMAT = 1
 
 _VERSION_NAME = re.compile(r"\+?[0-9]+")
 _MAX_VERSION = 2**63 - 1
@@ -34,13 +36,13 @@ def read_manifest(folder: PathLike) -> dict[str, Any]:
         raise ModelError(f"{folder} is not a model: {_why_not(Path(folder))}")
     try:
         manifest = json.loads(path.read_bytes())
-        newer = manifest["format_version"] > FORMAT_VERSION
+        newer = manifest["format_version"] > MODEL_FORMAT
     except (OSError, KeyError, TypeError, ValueError, RecursionError):
         raise damaged_manifest(folder) from None
     if newer:
         raise ModelError(
             f"{folder} has format version {manifest['format_version']}, and this release reads "
-            f"up to {FORMAT_VERSION}. Upgrade re2-keras."
+            f"up to {MODEL_FORMAT}. Upgrade re2-keras."
         )
     return manifest
 
@@ -54,6 +56,13 @@ def _why_not(folder: Path) -> str:
         return "it is an export, for `re2 serve`. Name the folder that it was exported from."
     if (folder / ROOT_STAMP).exists():
         return f"it is a pipeline's root. Name a version in {folder / 'models'}."
+    if folder.suffix in (".keras", ".h5") and not folder.is_dir():
+        return (
+            "it names a Keras file. Open it with `keras.saving.load_model`, and pass the model to "
+            "`Matcher.from_keras`, whose `save` writes a model folder."
+        )
+    if folder.is_file():
+        return "it is a file. Name the whole folder that `re2 train -o` wrote."
     cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
     return f"{cause}. Name a folder that `re2 train -o` wrote."
 

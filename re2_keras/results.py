@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from re2_keras.errors import UsageError
+from re2_keras.errors import ModelError, UsageError
 
 # A model's outputs by name. Dimension 0 is the pair; strings may be `bytes` or `str`.
 Outputs = Mapping[str, np.ndarray]
@@ -110,7 +110,17 @@ def _shares(weights: np.ndarray) -> list[list[float]]:
     return (weights / weights.sum(axis=1, keepdims=True)).tolist()
 
 
+def refuse_non_finite(outputs: Outputs) -> None:
+    numbers = (outputs[name] for name in ("score", "probabilities") if name in outputs)
+    if not all(np.isfinite(values).all() for values in numbers):
+        raise ModelError(
+            "The model's scores are not numbers (NaN or infinity), so its weights are damaged or "
+            "its training diverged. Copy it again, or train it with a lower learning rate."
+        )
+
+
 def matches_from(outputs: Outputs) -> list[Match]:
+    refuse_non_finite(outputs)
     fields: dict[str, list] = {
         name: outputs[name].tolist() for name in ("score", "confidence") if name in outputs
     }

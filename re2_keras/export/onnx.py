@@ -10,7 +10,7 @@ from re2_keras.export.tokenizer_json import tokenizer_json
 from re2_keras.inference.network import Network, can_pack
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.trained_model import TrainedModel
-from re2_keras.model_folder import FORMAT_VERSION, ONNX_FILES
+from re2_keras.model_folder import ONNX_FILES, ONNX_FORMAT
 from re2_keras.utils.files import PathLike, atomic_folder
 
 _OPSET = 17
@@ -41,7 +41,7 @@ def export_onnx(trained: TrainedModel, folder: PathLike) -> None:
 
     inputs = [tf.TensorSpec([None, None], tf.int64, name) for name in ("ids_a", "ids_b")]
     model, _ = tf2onnx.convert.from_function(answer, inputs, opset=_OPSET)
-    details = {"format_version": FORMAT_VERSION, "task": trained.task.model_dump()}
+    details = {"format_version": ONNX_FORMAT, "task": trained.task.model_dump()}
     onnx.helper.set_model_props(model, {"re2": json.dumps(details)})
     model_file, tokenizer_file = ONNX_FILES
     with atomic_folder(folder, replacing=ONNX_FILES) as draft:

@@ -13,7 +13,7 @@ from re2_keras.inference.network import Network
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.predictor import explain_outputs, in_fixed_order
 from re2_keras.inference.trained_model import TrainedModel
-from re2_keras.model_folder import EXPORT_DETAILS, EXPORT_FILES, FORMAT_VERSION, WARM_UP_REQUESTS
+from re2_keras.model_folder import EXPORT_DETAILS, EXPORT_FILES, EXPORT_FORMAT, WARM_UP_REQUESTS
 from re2_keras.utils.files import PathLike, atomic_folder
 
 # One pair, one chunk, and a full request of the client's; `explain` comes a few pairs at a time.
@@ -90,7 +90,7 @@ def _write_extras(trained: TrainedModel, signatures: Iterable[str], export: Path
 def export_details(trained: TrainedModel) -> dict[str, object]:
     pointwise = trained.task.pointwise
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": EXPORT_FORMAT,
         "task": trained.task.name,
         "labels": pointwise.classes,
         "positive_label": pointwise.positive,

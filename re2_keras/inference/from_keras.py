@@ -30,6 +30,8 @@ def from_keras(
 ) -> TrainedModel:
     """Our own models are copied. Any other is used as it is, and so follows further training."""
     on_ids, tokenizer = _split(model, tokenizer)
+    if not all(np.isfinite(weight).all() for weight in on_ids.get_weights()):
+        raise UsageError("This model's weights hold NaN or infinity, so its training diverged.")
     outputs, are_logits = on_ids.output_shape[-1], not _ends_in_probabilities(on_ids)
     if are_logits:
         _refuse_distance_loss(model)

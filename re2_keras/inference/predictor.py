@@ -13,7 +13,7 @@ from re2_keras.errors import UsageError
 from re2_keras.inference.network import Network
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.trained_model import TrainedModel
-from re2_keras.results import Explanation, Outputs, explanation_from
+from re2_keras.results import Explanation, Outputs, explanation_from, refuse_non_finite
 from re2_keras.tasks.task import GoldLabels
 from re2_keras.text.tokenizer import TokenIds, encode
 
@@ -78,7 +78,9 @@ class Predictor:
     def outputs(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Outputs:
         ordered = in_fixed_order(self.trained.config, _as_tensor(texts_a), _as_tensor(texts_b))
         ids = (encode(self.trained.tokenizer, texts.numpy()) for texts in ordered)
-        return self.trained.task.outputs(self._scorer.logits(*ids))
+        outputs = self.trained.task.outputs(self._scorer.logits(*ids))
+        refuse_non_finite(outputs)
+        return outputs
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
         if not self.can_explain:

@@ -1,30 +1,21 @@
-"""All that a model needs to answer, and the folder that it is saved as."""
+"""All that a model needs to answer, as Keras objects, to and from its folder's plain data."""
 
-import json
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Literal
 
 import keras
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
 
-from re2_keras.config import Config, Settings
+from re2_keras.config import Config
 from re2_keras.data.pair import Columns
-from re2_keras.errors import ModelError, UsageError
+from re2_keras.errors import UsageError
 from re2_keras.history import CurvePoint
-from re2_keras.model_folder import (
-    FORMAT_VERSION,
-    MANIFEST,
-    MODEL_FILES,
-    REPORT,
-    VOCABULARY,
-    WEIGHTS,
-    read_manifest,
+from re2_keras.inference.stored_model import (
+    Manifest,
+    StoredModel,
+    damaged_model,
+    read_model,
+    write_model,
 )
 from re2_keras.models.esim import ESIM
 from re2_keras.models.pair_model import PairModel, is_stock
@@ -32,18 +23,9 @@ from re2_keras.models.re2 import RE2
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.tasks.task import Task
 from re2_keras.text.tokenizer import Tokenizer
-from re2_keras.utils.files import PathLike, atomic_folder
+from re2_keras.utils.files import PathLike
 
 _FAMILIES = {"re2": RE2, "esim": ESIM}
-
-
-class Manifest(Settings):
-    format_version: Literal[1]
-    config: Config
-    task: AnyTask
-    columns: Columns | None
-    history: list[CurvePoint]
-    dev_metrics: dict[str, float]
 
 
 @dataclass
@@ -83,7 +65,6 @@ def save_trained_model(trained: TrainedModel, folder: PathLike) -> None:
             'this one with Keras, as in `model.save("model.keras")`. `export` takes it as it is.'
         )
     manifest = Manifest(
-        format_version=FORMAT_VERSION,
         config=trained.config,
         task=trained.task,
         columns=trained.columns,
@@ -91,24 +72,15 @@ def save_trained_model(trained: TrainedModel, folder: PathLike) -> None:
         dev_metrics=trained.dev_metrics,
     )
     weights = {weight.path: np.asarray(weight.numpy()) for weight in trained.model.weights}
-    with atomic_folder(folder, replacing=MODEL_FILES) as draft:
-        (draft / WEIGHTS).write_bytes(save(weights))
-        (draft / VOCABULARY).write_text(json.dumps(trained.tokenizer.vocabulary), "utf-8")
-        if trained.report is not None:
-            (draft / REPORT).write_text(trained.report, "utf-8")
-        (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", "utf-8")
+    stored = StoredModel(manifest, trained.tokenizer.vocabulary, weights, trained.report)
+    write_model(stored, folder)
 
 
 def load_trained_model(folder: PathLike) -> TrainedModel:
-    """Reads JSON and plain arrays only, so a model cannot run code."""
-    manifest = _load_manifest(folder)
-    tokenizer = _read_tokenizer(folder, manifest.config.max_length)
-    with _reporting_damage(folder):
-        model = build_model(manifest.config, manifest.task, tokenizer)
-        weights = load_file(Path(folder, WEIGHTS))
-        model.set_weights([weights[weight.path] for weight in model.weights])
-        report = Path(folder, REPORT)
-        page = report.read_text("utf-8", "replace") if report.is_file() else None
+    stored = read_model(folder)
+    manifest, tokenizer = stored.manifest, _tokenizer(stored, folder)
+    model = build_model(manifest.config, manifest.task, tokenizer)
+    model.set_weights([stored.weights[weight.path] for weight in model.weights])
     return TrainedModel(
         manifest.config,
         manifest.task,
@@ -117,32 +89,16 @@ def load_trained_model(folder: PathLike) -> TrainedModel:
         manifest.columns,
         manifest.history,
         manifest.dev_metrics,
-        page,
+        stored.report,
     )
 
 
 def load_tokenizer(folder: PathLike) -> Tokenizer:
-    return _read_tokenizer(folder, _load_manifest(folder).config.max_length)
+    return _tokenizer(read_model(folder), folder)
 
 
-def _read_tokenizer(folder: PathLike, max_length: int) -> Tokenizer:
-    with _reporting_damage(folder):
-        return Tokenizer(json.loads(Path(folder, VOCABULARY).read_bytes()), max_length=max_length)
-
-
-def _load_manifest(folder: PathLike) -> Manifest:
-    stored = read_manifest(folder)
-    with _reporting_damage(folder):
-        return Manifest.model_validate(stored)
-
-
-@contextmanager
-def _reporting_damage(folder: PathLike) -> Iterator[None]:
+def _tokenizer(stored: StoredModel, folder: PathLike) -> Tokenizer:
     try:
-        yield
-    except (OSError, KeyError, TypeError, ValueError, SafetensorError) as error:
-        cause = " ".join(f"{type(error).__name__}: {error}".split())
-        raise ModelError(
-            f"The model in {folder} is damaged or incomplete ({cause:.300}). "
-            "Copy the whole folder again."
-        ) from None
+        return Tokenizer(stored.vocabulary, max_length=stored.manifest.config.max_length)
+    except UsageError as error:
+        raise damaged_model(folder, str(error)) from None

@@ -1,9 +1,10 @@
 """Labels that are classes."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field, PositiveFloat, model_validator
 
 from re2_keras.data.labels import count_labels, find_positive, label_key, listed
 from re2_keras.data.pair import as_utf8
@@ -21,11 +22,24 @@ class Classification(PointwiseTask):
     name: Literal["classification"] = "classification"
     classes: tuple[str, ...]
     positive: str | None
-    class_weights: tuple[float, ...] | None = None
-    smoothing: float = 0.0
-    slope: float = 1.0
+    class_weights: tuple[PositiveFloat, ...] | None = None
+    smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    slope: PositiveFloat = 1.0
     offsets: tuple[float, ...] | None = None
-    threshold: float | None = None
+    threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+
+    @model_validator(mode="after")
+    def _fits_its_classes(self) -> Self:
+        count = len(self.classes)
+        if len(set(self.classes)) < count:
+            raise ValueError("`classes` names a class twice")
+        if self.positive not in (None, *self.classes):
+            raise ValueError("`positive` is not among `classes`")
+        if any(len(each) != count for each in (self.class_weights, self.offsets) if each):
+            raise ValueError("`class_weights` and `offsets` need one number for each class")
+        if self.threshold is not None and (count != 2 or self.positive is None):
+            raise ValueError("a `threshold` needs two classes, one of them positive")
+        return self
 
     @classmethod
     def from_labels(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import PositiveFloat, model_validator
 
 from re2_keras.data.labels import as_number, listed
 from re2_keras.errors import DataError
@@ -23,8 +24,14 @@ class Regression(PointwiseTask):
     name: Literal["regression"] = "regression"
     lowest: float
     highest: float
-    slope: float = 1.0
+    slope: PositiveFloat = 1.0
     offset: float = 0.0
+
+    @model_validator(mode="after")
+    def _has_a_scale(self) -> Self:
+        if self.lowest > self.highest:
+            raise ValueError("`lowest` is above `highest`")
+        return self
 
     @classmethod
     def from_labels(cls, labels: Sequence[str]) -> Self:

@@ -1,0 +1,246 @@
+"""A model folder as plain data: written, read and checked without TensorFlow or Keras."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import safetensors.numpy
+from pydantic import TypeAdapter, ValidationError
+
+from re2_keras.config import Architecture, Config, Settings
+from re2_keras.data.pair import Columns
+from re2_keras.errors import ModelError
+from re2_keras.history import CurvePoint
+from re2_keras.model_folder import (
+    MANIFEST,
+    MODEL_FILES,
+    MODEL_FORMAT,
+    REPORT,
+    VOCABULARY,
+    WEIGHTS,
+    read_manifest,
+)
+from re2_keras.tasks.registry import AnyTask
+from re2_keras.utils.files import PathLike, atomic_folder
+
+Shapes = Iterator[tuple[str, tuple[int, ...]]]
+
+_EMBEDDINGS = "embedding/embeddings"
+_PREDICTION_FEATURES = {"full": 4, "absolute": 4, "simple": 2, "symmetric": 3}
+
+
+class Manifest(Settings):
+    """What `matcher.json` holds, beside its digests."""
+
+    format_version: Literal[1, 2] = MODEL_FORMAT
+    config: Config
+    task: AnyTask
+    columns: Columns | None
+    history: list[CurvePoint]
+    dev_metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """The content of a model folder.
+
+    Attributes:
+        vocabulary: The tokens in id order.
+        weights: `float32` arrays, with the names and shapes of `weight_shapes`.
+        report: The page that training wrote, if any.
+    """
+
+    manifest: Manifest
+    vocabulary: Sequence[str]
+    weights: Mapping[str, np.ndarray]
+    report: str | None = None
+
+
+def write_model(stored: StoredModel, folder: PathLike) -> None:
+    """Refuses a model that `read_model` would refuse, and then leaves `folder` as it was."""
+    try:
+        _check(stored)
+    except ValueError as error:
+        raise ModelError(f"This model cannot be saved: {error}. Train it again.") from None
+    manifest = json.loads(stored.manifest.model_dump_json())
+    files = {
+        VOCABULARY: json.dumps(list(stored.vocabulary)).encode(),
+        WEIGHTS: safetensors.numpy.save(dict(stored.weights)),
+    }
+    manifest["digests"] = _digests(manifest, files)
+    with atomic_folder(folder, replacing=MODEL_FILES) as draft:
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        if stored.report is not None:
+            (draft / REPORT).write_text(stored.report, "utf-8")
+        text = json.dumps(manifest, indent=2, ensure_ascii=False)
+        (draft / MANIFEST).write_text(text + "\n", "utf-8")
+
+
+def read_model(folder: PathLike) -> StoredModel:
+    """Reads JSON and plain arrays only, so a model cannot run code.
+
+    Nothing is allocated by a size that the manifest states, so a wrong one costs no memory.
+
+    Raises:
+        ModelError: If the folder is no model, is incomplete, or was changed after it was saved.
+    """
+    fields = read_manifest(folder)
+    try:
+        return _read(Path(folder), fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))
+        if error.title != Manifest.__name__:
+            cause = f"{VOCABULARY} is not a list of texts"
+        else:
+            cause = f"`{place}` in {MANIFEST}: {problem['msg'].removeprefix('Value error, ')}"
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}"
+    except (safetensors.SafetensorError, KeyError, TypeError) as error:
+        cause = f"{WEIGHTS} cannot be read: {error}"
+    except ValueError as error:
+        cause = str(error)
+    raise damaged_model(folder, cause)
+
+
+def damaged_model(folder: PathLike, cause: str) -> ModelError:
+    return ModelError(
+        f"The model in {folder} is damaged or incomplete ({cause:.300}). "
+        "Copy the whole folder again, or undo the edit."
+    )
+
+
+def _read(folder: Path, fields: dict[str, Any]) -> StoredModel:
+    recorded = fields.pop("digests", None)
+    manifest = Manifest.model_validate(fields)
+    files = {name: (folder / name).read_bytes() for name in (VOCABULARY, WEIGHTS)}
+    has_digests = recorded is not None or manifest.format_version > 1
+    if has_digests:
+        _compare_digests(recorded, _digests(fields, files))
+    arrays = safetensors.numpy.load(files[WEIGHTS])
+    report = folder / REPORT
+    stored = StoredModel(
+        manifest,
+        TypeAdapter(list[str]).validate_json(files[VOCABULARY]),
+        {name: _as_float32(name, array) for name, array in arrays.items()},
+        report.read_text("utf-8", "replace") if report.is_file() else None,
+    )
+    _check(stored)
+    if not has_digests:
+        _refuse_zeroed(stored.weights)
+    return stored
+
+
+def _digests(manifest: Mapping[str, Any], files: Mapping[str, bytes]) -> dict[str, str]:
+    """The manifest's digest ignores layout, and the threshold, which is the user's to move."""
+    values = json.loads(
+        json.dumps(manifest),
+        parse_int=float,
+        object_hook=lambda fields: {key: fields[key] for key in fields if key != "threshold"},
+    )
+    contents = {MANIFEST: json.dumps(values, sort_keys=True).encode(), **files}
+    return {name: f"sha256:{hashlib.sha256(data).hexdigest()}" for name, data in contents.items()}
+
+
+def _compare_digests(recorded: Any, found: Mapping[str, str]) -> None:
+    if not isinstance(recorded, dict):
+        raise ValueError(f"{MANIFEST} has no `digests`")
+    for name, digest in found.items():
+        if recorded.get(name) != digest:
+            hint = "; only its `threshold` may be edited" if name == MANIFEST else ""
+            raise ValueError(f"{name} has changed since it was saved{hint}")
+
+
+def _as_float32(name: str, array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind != "f":
+        raise ValueError(f"the weight {name} is {array.dtype}, not float32")
+    return array.astype(np.float32, copy=False)
+
+
+def _check(stored: StoredModel) -> None:
+    vocabulary, manifest, spare = stored.vocabulary, stored.manifest, dict(stored.weights)
+    if list(vocabulary[:1]) != ["[PAD]"] or "[UNK]" not in vocabulary:
+        raise ValueError(f"{VOCABULARY} must start with [PAD] and hold [UNK]")
+    shapes = weight_shapes(manifest.config.model, len(vocabulary), manifest.task.num_outputs)
+    for name, shape in shapes:
+        if (weight := spare.pop(name, None)) is None:
+            raise ValueError(f"its settings call for the weight {name}, which is missing")
+        if weight.shape != shape:
+            raise ValueError(
+                f"the weight {name} has the shape {weight.shape}, where its settings and "
+                f"vocabulary call for {shape}"
+            )
+        if not np.isfinite(weight).all():
+            raise ValueError(f"the weight {name} holds NaN or infinity")
+        if name.endswith("/direction"):
+            units = weight.reshape(-1, shape[-1])
+            squares = np.einsum("ij,ij->j", units, units)
+            if not (np.isfinite(squares) & (squares > 0)).all():
+                raise ValueError(f"a unit of {name} has a norm of zero or infinity")
+    if spare:
+        raise ValueError(f"its settings have no use for the weight {min(spare)}")
+
+
+def _refuse_zeroed(weights: Mapping[str, np.ndarray]) -> None:
+    """Where no digest can tell: training leaves no row of exact zeros, and a broken copy does."""
+    for name, weight in weights.items():
+        if name.endswith("/bias"):
+            continue
+        rows = weight.reshape(-1, weight.shape[-1] if weight.ndim > 1 else 1)
+        # The vectors of [PAD] and [UNK] may be zero.
+        if np.sum(~rows.any(axis=1)) > (2 if name == _EMBEDDINGS else 0):
+            raise ValueError(f"part of the weight {name} is zeroed")
+
+
+def weight_shapes(model: Architecture, vocabulary_size: int, num_outputs: int) -> Shapes:
+    """Yields each weight's name and shape. A test holds these equal to the Keras models'."""
+    yield _EMBEDDINGS, (vocabulary_size, model.embedding_dim)
+    embedded, hidden = model.embedding_dim + model.exact_match + model.soft_match, model.hidden_size
+    is_esim = model.family == "esim"
+    yield from _esim(embedded, hidden) if is_esim else _blocks(model, embedded)
+    pooled = 4 * hidden if is_esim else hidden
+    yield from _dense("prediction/hidden", _PREDICTION_FEATURES[model.prediction] * pooled, hidden)
+    yield from _dense("prediction/output", hidden, num_outputs)
+
+
+def _blocks(model: Architecture, embedded: int) -> Shapes:
+    hidden, width = model.hidden_size, embedded
+    for number in range(1, model.num_blocks + 1):
+        block = f"block{number}"
+        if number > 1:
+            if model.residual == "plain" and width != hidden:
+                yield from _dense(f"{block}_residual/dense", width, hidden)
+            width = embedded + hidden if model.residual == "augmented" else hidden
+        for layer in range(1, model.encoder_layers + 1):
+            read = width if layer == 1 else hidden
+            yield from _dense(f"{block}_encoder/conv{layer}", model.kernel_size, read, hidden)
+        encoded = width + hidden
+        yield f"{block}_alignment/temperature", ()
+        if model.alignment == "projected":
+            yield from _dense(f"{block}_alignment/projection", encoded, hidden)
+        views = ("g1", "g2", "g3") if model.fusion == "full" else ()
+        for view in views:
+            yield from _dense(f"{block}_fusion/{view}", 2 * encoded, hidden)
+        yield from _dense(f"{block}_fusion/g", 3 * hidden if views else 2 * encoded, hidden)
+
+
+def _esim(embedded: int, hidden: int) -> Shapes:
+    for name, width in (("encoder", embedded), ("composer", hidden)):
+        for cell in (f"{name}/{way}_lstm/lstm_cell" for way in ("forward", "backward")):
+            yield f"{cell}/kernel", (width, 4 * hidden)
+            yield f"{cell}/recurrent_kernel", (hidden, 4 * hidden)
+            yield f"{cell}/bias", (4 * hidden,)
+    yield "alignment/temperature", ()
+    yield "projection/kernel", (8 * hidden, hidden)
+    yield "projection/bias", (hidden,)
+
+
+def _dense(name: str, *shape: int) -> Shapes:
+    yield f"{name}/direction", shape
+    yield f"{name}/scale", shape[-1:]
+    yield f"{name}/bias", shape[-1:]
