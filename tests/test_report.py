@@ -16,7 +16,10 @@ from re2_keras.report.chart import Axis
 from re2_keras.report.evaluation import Evaluation, evaluation_page
 from re2_keras.report.findings import MOST_DOTS
 from re2_keras.report.page import is_our_page
-from re2_keras.results import Explanation, Match
+from re2_keras.results import Explanation, Match, as_texts
+from re2_keras.tasks.classification import Classification
+from re2_keras.tasks.ranking import Ranking
+from re2_keras.tasks.regression import Regression
 
 MARKUP = "\"'></title></style></svg><b id=x> {{7*7}} &lt;"
 
@@ -93,8 +96,14 @@ def numbered(labels, groups=None):
     ]
 
 
-def report(pairs=(), outputs=None, metrics=None, history=(), source="test.tsv", task="A task."):
-    evaluation = Evaluation(source, task, "accuracy", metrics or {}, history, pairs, outputs or {})
+def report(pairs=(), outputs=None, metrics=None, history=(), text="test.tsv", ranked=False):
+    """With classes in `outputs`, the last is the positive one unless the task ranks."""
+    task = Regression(lowest=0, highest=5)
+    if outputs and "classes" in outputs:
+        classes = as_texts(outputs["classes"][0])
+        task = Classification(classes=classes, positive=classes[0 if ranked else -1])
+    task = Ranking(pointwise=task) if ranked else task
+    evaluation = Evaluation(text, task, metrics or {}, history, pairs, outputs or {}, note=text)
     return Page(evaluation_page(evaluation, explain))
 
 
@@ -156,13 +165,13 @@ def test_regression_samples_its_dots_but_finds_the_largest_errors_among_all():
 @pytest.mark.parametrize("with_classes", [True, False])
 def test_ranking_shows_the_queries_whose_top_candidate_is_wrong(with_classes):
     scores = np.array([0.9, 0.2, 0.5, 0.5, 0.8, 0.3, 0.1, 0.7, 0.6])
-    # The positive class is the commoner one, and is first: only the outputs can tell.
+    # The positive class is the commoner one, and is first: only the task can tell.
     good, bad = ("keep", "omit") if with_classes else ("2", "0")
     labels = [good, bad, good, bad, bad, bad, good, good, good]
     groups = ["right"] * 2 + ["tied"] * 2 + ["wrong"] * 3 + ["any order"] * 2
     outputs = class_outputs([good, bad], np.c_[scores, 1 - scores], positive=0)
     page = report(
-        numbered(labels, groups), outputs if with_classes else {"score": scores}, {"ndcg": 0.7}
+        numbered(labels, groups), outputs if with_classes else {"score": scores}, ranked=True
     )
     assert [(found[1], found[4], found[6]) for found in mistakes(page)] == [
         ("b4", "b6", "place 3, score 0.100"),
@@ -190,7 +199,7 @@ def test_the_kept_checkpoint_has_the_best_metric_and_then_the_lowest_loss():
         {"pairs": numbered(["3"]), "outputs": {"score": np.array([3.0])}},
         {"pairs": numbered(["3"]), "outputs": {"score": np.array([math.nan])}},
         {"pairs": numbered(["1e30", "-1e30"]), "outputs": {"score": np.zeros(2, np.float32)}},
-        {"pairs": [Pair("", " ", "1")], "outputs": {"score": np.zeros(1)}, "metrics": {"ndcg": 1}},
+        {"pairs": [Pair("", " ", "1")], "outputs": {"score": np.zeros(1)}, "ranked": True},
         {"pairs": numbered(["no"]), "outputs": class_outputs(["no", "yes"], [[1.0, 0.0]])},
     ],
 )
@@ -213,10 +222,8 @@ def pages_about(text):
     pairs = [Pair(text, text, "other", "query"), Pair(text, f"{text} too", classes[0], "query")]
     match = Match(0.5, text, 0.5, {text: 0.5})
     return [
-        report(pairs, outputs, source=text, task=text),
-        report(
-            pairs, outputs | {"score": outputs["probabilities"][:, 1]}, {"ndcg": 0.5}, task=text
-        ),
+        report(pairs, outputs, text=text),
+        report(pairs, outputs | {"score": outputs["probabilities"][:, 0]}, text=text, ranked=True),
         Page(explanation_page(explain(text, text, match))),
     ]
 

@@ -12,74 +12,17 @@ from itertools import pairwise
 import numpy as np
 
 from re2_keras.config import TaskName
-from re2_keras.data.labels import count_labels, find_positive, label_key
+from re2_keras.data.labels import label_key
 from re2_keras.data.pair import DEV, TRAIN, Pair, as_utf8, split_of, text_key
 from re2_keras.data.training_data import for_task
 from re2_keras.tasks import metrics
+from re2_keras.tasks.ranking import Ranking
+from re2_keras.tasks.task import gold_labels
 from re2_keras.text.scripts import HAN
 
 _WORD = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 
 SAMPLE_ROWS = 20_000
-
-
-def words(text: str) -> list[str]:
-    """Chinese is split by character, as the tokenizer splits it."""
-    return _WORD.findall(text_key(text))
-
-
-def overlap_baseline(
-    task: TaskName, train: Sequence[Pair], test: Sequence[Pair], positive_label: str | None = None
-) -> dict[str, float]:
-    """Returns the task's main metrics on `test`. For ranking, the pairs need their groups."""
-    if task == "classification":
-        classes, targets = np.unique(_labels(train), return_inverse=True)
-        scores = overlap_scores(train, np.eye(len(classes))[targets], test)
-        return {"accuracy": metrics.accuracy(_labels(test), classes[scores.argmax(axis=1)])}
-    counts = count_labels(pair.label for pair in [*train, *test])
-    if task == "ranking" and len(counts) == 2:
-        positive = label_key(find_positive(counts, positive_label) or "")
-        known, truth = ((_labels(pairs) == positive).astype(float) for pairs in (train, test))
-    else:
-        known, truth = (_labels(pairs).astype(float) for pairs in (train, test))
-    scores = overlap_scores(train, known, test)
-    if task == "regression":
-        return metrics.regression_metrics(truth, scores)
-    gains = np.maximum(truth - known.min(), 0)
-    return metrics.ranking_metrics(gains, scores, (pair.group for pair in test))
-
-
-def overlap_scores(train: Sequence[Pair], targets: np.ndarray, test: Sequence[Pair]) -> np.ndarray:
-    """Fits `targets` by least squares on `train`, and returns the estimates for `test`."""
-    texts_with = Counter(word for pair in train for text in pair[:2] for word in set(words(text)))
-    known, unknown = (
-        np.array([_features(pair, texts_with, 2 * len(train)) for pair in pairs])
-        for pairs in (train, test)
-    )
-    return unknown @ np.linalg.lstsq(known, targets, rcond=None)[0]
-
-
-def _labels(pairs: Sequence[Pair]) -> np.ndarray:
-    return np.array([label_key(pair.label or "") for pair in pairs], object)
-
-
-def _features(pair: Pair, texts_with: Counter[str], texts: int) -> list[float]:
-    words_a, words_b = words(pair.text_a), words(pair.text_b)
-    a, b = set(words_a), set(words_b)
-    bigrams_a, bigrams_b = set(pairwise(words_a)), set(pairwise(words_b))
-    rarity = {word: math.log((texts + 1) / (texts_with[word] + 1)) for word in a | b}
-    shared_rarity = math.fsum(rarity[word] for word in a & b)
-    return [
-        1.0,
-        len(a & b) / (len(a | b) or 1),
-        len(a & b) / (len(a) or 1),
-        len(a & b) / (len(b) or 1),
-        len(bigrams_a & bigrams_b) / (len(bigrams_a | bigrams_b) or 1),
-        shared_rarity / (math.fsum(rarity.values()) or 1),
-        math.log1p(shared_rarity),
-        math.log1p(len(words_a)),
-        math.log1p(len(words_b)),
-    ]
 
 
 @dataclass(frozen=True)
@@ -112,6 +55,61 @@ def sampled_baseline(
     metrics = {name: round(score, 4) for name, score in scores.items() if math.isfinite(score)}
     sampled = max(len(pairs), len(held_out or ())) > SAMPLE_ROWS
     return Baseline(metrics, len(train), len(test), sampled) if metrics else None
+
+
+def overlap_baseline(
+    task: TaskName, train: Sequence[Pair], test: Sequence[Pair], positive_label: str | None = None
+) -> dict[str, float]:
+    """Returns the task's main metrics on `test`. For ranking, the pairs need their groups."""
+    if task == "classification":
+        classes, targets = np.unique(_labels(train), return_inverse=True)
+        scores = overlap_scores(train, np.eye(len(classes))[targets], test)
+        return {"accuracy": metrics.accuracy(_labels(test), classes[scores.argmax(axis=1)])}
+    if task == "regression":
+        known, truth = (_labels(pairs).astype(float) for pairs in (train, test))
+        return metrics.regression_metrics(truth, overlap_scores(train, known, test))
+    trained_on, gold = gold_labels(train), gold_labels(test)
+    gains = Ranking.from_labels([*trained_on.labels, *gold.labels], positive_label).pointwise.gains
+    scores = overlap_scores(train, gains(trained_on.labels), test)
+    return metrics.ranking_metrics(gains(gold.labels), scores, gold.groups)
+
+
+def overlap_scores(train: Sequence[Pair], targets: np.ndarray, test: Sequence[Pair]) -> np.ndarray:
+    """Fits `targets` by least squares on `train`, and returns the estimates for `test`."""
+    texts_with = Counter(word for pair in train for text in pair[:2] for word in set(words(text)))
+    known, unknown = (
+        np.array([_features(pair, texts_with, 2 * len(train)) for pair in pairs])
+        for pairs in (train, test)
+    )
+    return unknown @ np.linalg.lstsq(known, targets, rcond=None)[0]
+
+
+def words(text: str) -> list[str]:
+    """Chinese is split by character, as the tokenizer splits it."""
+    return _WORD.findall(text_key(text))
+
+
+def _features(pair: Pair, texts_with: Counter[str], texts: int) -> list[float]:
+    words_a, words_b = words(pair.text_a), words(pair.text_b)
+    a, b = set(words_a), set(words_b)
+    bigrams_a, bigrams_b = set(pairwise(words_a)), set(pairwise(words_b))
+    rarity = {word: math.log((texts + 1) / (texts_with[word] + 1)) for word in a | b}
+    shared_rarity = math.fsum(rarity[word] for word in a & b)
+    return [
+        1.0,
+        len(a & b) / (len(a | b) or 1),
+        len(a & b) / (len(a) or 1),
+        len(a & b) / (len(b) or 1),
+        len(bigrams_a & bigrams_b) / (len(bigrams_a | bigrams_b) or 1),
+        shared_rarity / (math.fsum(rarity.values()) or 1),
+        math.log1p(shared_rarity),
+        math.log1p(len(words_a)),
+        math.log1p(len(words_b)),
+    ]
+
+
+def _labels(pairs: Sequence[Pair]) -> np.ndarray:
+    return np.array([label_key(pair.label or "") for pair in pairs], object)
 
 
 def _sample(pairs: Iterable[Pair]) -> list[Pair]:

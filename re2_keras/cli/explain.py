@@ -37,6 +37,52 @@ _KEY = (
 _KEY_TO_PARTS = " B is shown in parts, each without the rows that would hold only dots."
 
 
+def explain(
+    model: options.ModelFolder,
+    text_a: Annotated[str, typer.Argument(metavar="A", help="The first text.")],
+    text_b: Annotated[str, typer.Argument(metavar="B", help="The second text.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="PAGE", help="Write the heat map as an HTML page."),
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show how well two texts match, and their alignment as a heat map."""
+    from re2_keras.model_folder import read_manifest
+    from re2_keras.report.alignment import explanation_page
+    from re2_keras.utils.files import atomic_file
+
+    read_manifest(model)
+    if output is None:
+        explanation = _explanation(model, text_a, text_b)
+    else:
+        # Entered first, so that a page that cannot be written is refused before the slow import.
+        with atomic_file(output) as draft:
+            explanation = _explanation(model, text_a, text_b)
+            draft.write_text(explanation_page(explanation), "utf-8")
+        say(f"Wrote the heat map to {output}.")
+
+    pair = Pair(text_a, text_b)
+    if as_json:
+        alignments = {name: value for name, value in vars(explanation).items() if name != "match"}
+        print(to_json(match_record(pair, explanation.match) | alignments))
+        return
+    print_match(pair, explanation.match, as_json=False)
+    if output is None:
+        print_heat_map(explanation)
+
+
+def _explanation(model: Path, text_a: str, text_b: str) -> "Explanation":
+    import_tensorflow()
+    from re2_keras import Matcher
+    from re2_keras.text.tokenizer import count_tokens, say_what_is_lost
+
+    matcher = Matcher.load(model)
+    tokenizer = matcher.tokenizer
+    say_what_is_lost(count_tokens(tokenizer, [text_a, text_b]), tokenizer.max_length)
+    return matcher.explain(text_a, text_b)
+
+
 def print_heat_map(explanation: Explanation, console: Console | None = None) -> None:
     console = console or Console(markup=False, emoji=False, highlight=False)
     if not (explanation.tokens_a and explanation.tokens_b):
@@ -87,49 +133,3 @@ def _cells(
 
 def _padded(text: str, width: int) -> str:
     return " " * (width - cell_len(text)) + text
-
-
-def explain(
-    model: options.ModelFolder,
-    text_a: Annotated[str, typer.Argument(metavar="A", help="The first text.")],
-    text_b: Annotated[str, typer.Argument(metavar="B", help="The second text.")],
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="PAGE", help="Write the heat map as an HTML page."),
-    ] = None,
-    as_json: options.AsJson = False,
-) -> None:
-    """Show how well two texts match, and their alignment as a heat map."""
-    from re2_keras.model_folder import read_manifest
-    from re2_keras.report.alignment import explanation_page
-    from re2_keras.utils.files import atomic_file
-
-    read_manifest(model)
-    if output is None:
-        explanation = _explanation(model, text_a, text_b)
-    else:
-        # Entered first, so that a page that cannot be written is refused before the slow import.
-        with atomic_file(output) as draft:
-            explanation = _explanation(model, text_a, text_b)
-            draft.write_text(explanation_page(explanation), "utf-8")
-        say(f"Wrote the heat map to {output}.")
-
-    pair = Pair(text_a, text_b)
-    if as_json:
-        alignments = {name: value for name, value in vars(explanation).items() if name != "match"}
-        print(to_json(match_record(pair, explanation.match) | alignments))
-        return
-    print_match(pair, explanation.match, as_json=False)
-    if output is None:
-        print_heat_map(explanation)
-
-
-def _explanation(model: Path, text_a: str, text_b: str) -> "Explanation":
-    import_tensorflow()
-    from re2_keras import Matcher
-    from re2_keras.text.tokenizer import count_tokens, say_what_is_lost
-
-    matcher = Matcher.load(model)
-    tokenizer = matcher.tokenizer
-    say_what_is_lost(count_tokens(tokenizer, [text_a, text_b]), tokenizer.max_length)
-    return matcher.explain(text_a, text_b)

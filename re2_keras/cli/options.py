@@ -70,36 +70,6 @@ Init = Annotated[
 Seed = Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")]
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Spreads each parameter whose type is a dataclass into that class's fields, as options."""
-    parameters = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {
-        parameter.name: parameter.annotation
-        for parameter in parameters
-        if dataclasses.is_dataclass(parameter.annotation)
-    }
-
-    @functools.wraps(command)
-    def spread(**values: Any) -> None:
-        for name, group in groups.items():
-            members = {member.name: values.pop(member.name) for member in _members(group)}
-            values[name] = group(**members)
-        command(**values)
-
-    flat = [
-        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for parameter in parameters
-        for member in (_members(parameter.annotation) if parameter.name in groups else [parameter])
-    ]
-    spread.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    return spread
-
-
-def _members(group: Any) -> list[inspect.Parameter]:
-    return list(inspect.signature(group).parameters.values())
-
-
 @dataclass(frozen=True)
 class Reading:
     text_a: TextA = None
@@ -143,3 +113,33 @@ class Hardware:
         from re2_keras.config import Devices, validated
 
         return validated(Devices, vars(self))
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Spreads each parameter whose type is a dataclass into that class's fields, as options."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        parameter.name: parameter.annotation
+        for parameter in parameters
+        if dataclasses.is_dataclass(parameter.annotation)
+    }
+
+    @functools.wraps(command)
+    def spread(**values: Any) -> None:
+        for name, group in groups.items():
+            members = {member.name: values.pop(member.name) for member in _members(group)}
+            values[name] = group(**members)
+        command(**values)
+
+    flat = [
+        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for parameter in parameters
+        for member in (_members(parameter.annotation) if parameter.name in groups else [parameter])
+    ]
+    spread.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return spread
+
+
+def _members(group: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(group).parameters.values())

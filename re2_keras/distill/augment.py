@@ -37,10 +37,27 @@ class HeldOut:
         return loose_key(first) not in self._firsts and loose_key(second) not in self._seconds
 
 
-def loose_key(text: str) -> str:
-    """Also blind to spaces and punctuation, which a tokenised or segmented copy changes."""
-    key = text_key(text)
-    return _NOT_A_WORD.sub("", key) or key
+def transfer_set(
+    pairs: Sequence[Texts], singles: Sequence[str], held_out: HeldOut, size: int
+) -> list[Texts]:
+    """Returns `pairs` and up to `size` new ones, all different, and none with a held-out text.
+
+    It has no seed, and a smaller set is the start of a larger one, so cached scores keep fitting.
+
+    Args:
+        singles: Texts that may stand on either side.
+    """
+    found = dict.fromkeys(pairs)
+    for pair in islice(chain.from_iterable(_Maker(pairs, singles)), _TRIES_FOR_EACH_PAIR * size):
+        if len(found) == len(pairs) + size:
+            break
+        if all(pair) and held_out.allows(*pair):
+            found[pair] = None
+    return list(found)
+
+
+def usual_size(labelled: int) -> int:
+    return min(max(3 * labelled, 20_000), 500_000)
 
 
 def way_out(train: Sequence[Pair]) -> str:
@@ -49,6 +66,12 @@ def way_out(train: Sequence[Pair]) -> str:
     if 2 * len(seconds) <= len(train) and 10 * len(firsts & seconds) <= len(seconds):
         return "If the second texts are a fixed set, as in an FAQ, pass --shared-answers."
     return "Split the pairs so that the splits share no text, or add others with --unlabelled."
+
+
+def loose_key(text: str) -> str:
+    """Also blind to spaces and punctuation, which a tokenised or segmented copy changes."""
+    key = text_key(text)
+    return _NOT_A_WORD.sub("", key) or key
 
 
 class Neighbours:
@@ -120,33 +143,6 @@ class Editor:
         return _key(piece) in self._common or not piece[-1].isalnum()
 
 
-def _key(piece: str) -> str:
-    return piece.strip().casefold()
-
-
-def usual_size(labelled: int) -> int:
-    return min(max(3 * labelled, 20_000), 500_000)
-
-
-def transfer_set(
-    pairs: Sequence[Texts], singles: Sequence[str], held_out: HeldOut, size: int
-) -> list[Texts]:
-    """Returns `pairs` and up to `size` new ones, all different, and none with a held-out text.
-
-    It has no seed, and a smaller set is the start of a larger one, so cached scores keep fitting.
-
-    Args:
-        singles: Texts that may stand on either side.
-    """
-    found = dict.fromkeys(pairs)
-    for pair in islice(chain.from_iterable(_Maker(pairs, singles)), _TRIES_FOR_EACH_PAIR * size):
-        if len(found) == len(pairs) + size:
-            break
-        if all(pair) and held_out.allows(*pair):
-            found[pair] = None
-    return list(found)
-
-
 class _Maker:
     """Yields a few pairs at a time, for ever. Those that share a first text can be ranked."""
 
@@ -202,3 +198,7 @@ class _Maker:
         if not nearest_first:
             return ""
         return nearest_first[min(self._choose.randrange(len(nearest_first)) for _ in range(2))]
+
+
+def _key(piece: str) -> str:
+    return piece.strip().casefold()

@@ -40,6 +40,18 @@ class HeatMap:
     upright: bool
 
 
+def explanation_page(explanation: Explanation) -> str:
+    tokens_a, tokens_b = explanation.tokens_a, explanation.tokens_b
+    probabilities = explanation.match.probabilities or {}
+    return render(
+        "explanation.html",
+        explanation=explanation,
+        likeliest=sorted(probabilities.items(), key=lambda item: -item[1])[:_MOST_CLASSES],
+        a_to_b=heat_map(tokens_a, tokens_b, explanation.alignment_a, _MOST_TOKENS),
+        b_to_a=heat_map(tokens_b, tokens_a, explanation.alignment_b, _MOST_TOKENS),
+    )
+
+
 def heat_map(
     row_tokens: Sequence[str],
     column_tokens: Sequence[str],
@@ -91,15 +103,3 @@ def _paths(shades: np.ndarray) -> dict[float, str]:
 
 def _room_for(tokens: list[str]) -> int:
     return round(10 + _PIXELS_A_CHARACTER * max(map(cell_len, tokens)))
-
-
-def explanation_page(explanation: Explanation) -> str:
-    tokens_a, tokens_b = explanation.tokens_a, explanation.tokens_b
-    probabilities = explanation.match.probabilities or {}
-    return render(
-        "explanation.html",
-        explanation=explanation,
-        likeliest=sorted(probabilities.items(), key=lambda item: -item[1])[:_MOST_CLASSES],
-        a_to_b=heat_map(tokens_a, tokens_b, explanation.alignment_a, _MOST_TOKENS),
-        b_to_a=heat_map(tokens_b, tokens_a, explanation.alignment_b, _MOST_TOKENS),
-    )

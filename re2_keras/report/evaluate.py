@@ -28,21 +28,6 @@ def evaluate_pairs(
     return evaluation.metrics
 
 
-def _evaluate(predictor: Predictor, pairs: Sequence[Pair], source: str) -> Evaluation:
-    trained, task = predictor.trained, predictor.trained.task
-    pairs = list(for_task(pairs, task.name))
-    outputs = predictor.outputs(*unzip_texts(pairs))
-    return Evaluation(
-        source=source,
-        task=f"{task.name.capitalize()}. {task.describe()}",
-        main_metric=task.main_metric,
-        metrics=task.measure(gold_labels(pairs), outputs) if pairs else {},
-        history=trained.history,
-        pairs=pairs,
-        outputs=outputs,
-    )
-
-
 def record_dev_results(trained: TrainedModel, dev: Scored, shown: Sequence[Pair]) -> None:
     """The metrics are of all of `dev`. The page draws and quotes `shown`, which may be a sample."""
     task, predictor, count = trained.task, Predictor(trained), len(dev.logits)
@@ -53,8 +38,22 @@ def record_dev_results(trained: TrainedModel, dev: Scored, shown: Sequence[Pair]
     evaluation = replace(_evaluate(predictor, shown, "the dev split"), metrics=trained.dev_metrics)
     if len(shown) < count:
         note = f"The metrics are of all {count:,} pairs; the answers below are of a sample."
-        evaluation = replace(evaluation, task=f"{evaluation.task} {note}")
+        evaluation = replace(evaluation, note=note)
     trained.report = _page(evaluation, predictor)
+
+
+def _evaluate(predictor: Predictor, pairs: Sequence[Pair], source: str) -> Evaluation:
+    trained, task = predictor.trained, predictor.trained.task
+    pairs = list(for_task(pairs, task.name))
+    outputs = predictor.outputs(*unzip_texts(pairs))
+    return Evaluation(
+        source=source,
+        task=task,
+        metrics=task.measure(gold_labels(pairs), outputs) if pairs else {},
+        history=trained.history,
+        pairs=pairs,
+        outputs=outputs,
+    )
 
 
 def _page(evaluation: Evaluation, predictor: Predictor) -> str:

@@ -5,20 +5,55 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from re2_keras.data.pair import Pair
-from re2_keras.history import CurvePoint
+from re2_keras.history import CurvePoint, best_of
 from re2_keras.report.alignment import HeatMap, heat_map
 from re2_keras.report.chart import Axis, Chart, Point, Series
-from re2_keras.report.findings import (
-    Findings,
-    classification_findings,
-    ranking_findings,
-    regression_findings,
-)
+from re2_keras.report.findings import findings_for
 from re2_keras.report.page import render
 from re2_keras.results import Explanation, Outputs
+from re2_keras.tasks.registry import AnyTask
 
 _MOST_TOKENS = 48
 _ABBREVIATIONS = frozenset({"auc", "ece", "mae", "map", "mrr", "ndcg"})
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What a report is made from. `metrics`, `history` and `pairs` may each be empty.
+
+    Attributes:
+        source: Where the pairs came from, such as "test.tsv" or "the dev split".
+        pairs: Labelled, and for ranking grouped.
+        outputs: The model's outputs for `pairs`.
+        note: A sentence to follow the task's description.
+    """
+
+    source: str
+    task: AnyTask
+    metrics: dict[str, float]
+    history: Sequence[CurvePoint]
+    pairs: Sequence[Pair]
+    outputs: Outputs
+    note: str = ""
+
+
+def evaluation_page(
+    evaluation: Evaluation, explain: Callable[[str, str], Explanation] | None
+) -> str:
+    """Calls `explain` once for each of the few mistakes that the page shows."""
+    findings = findings_for(evaluation.task, evaluation.pairs, evaluation.outputs)
+    return render(
+        "evaluation.html",
+        evaluation=evaluation,
+        metric_name=_metric_name,
+        curves=learning_curves(evaluation.history, _metric_name(evaluation.task.main_metric)),
+        findings=findings,
+        has_alignments=explain is not None,
+        mistakes=[
+            (mistake, _alignment(explain(*mistake.pair[:2])) if explain else None)
+            for mistake in findings.mistakes
+        ],
+    )
 
 
 def learning_curves(history: Sequence[CurvePoint], metric_name: str) -> list[Chart]:
@@ -28,13 +63,13 @@ def learning_curves(history: Sequence[CurvePoint], metric_name: str) -> list[Cha
     ]
     caption = "A dev loss that rises while the train loss falls is a sign of overfitting."
     charts = [_chart("Loss", "Loss", caption, losses)]
-    if judged := [checkpoint for checkpoint in history if _is_finite(checkpoint.dev_metric)]:
-        kept = max(judged, key=_merit)
+    if judged := [point for point in history if _is_finite(point.dev_metric)]:
+        best = best_of(judged)
         metric = [
             Series("line", _points(history, "dev_metric"), "dev", "second"),
-            Series("ring", _points([kept], "dev_metric"), "kept", "neutral"),
+            Series("ring", _points([best], "dev_metric"), "best", "neutral"),
         ]
-        caption = f"The model is the checkpoint at epoch {kept.epoch:.4g}: {kept.dev_metric:.4f}."
+        caption = f"The best check was at epoch {best.epoch:.4g}: {best.dev_metric:.4f}."
         charts.append(_chart(f"{metric_name} on dev", metric_name, caption, metric))
     return [chart for chart in charts if chart is not None]
 
@@ -54,7 +89,7 @@ def _chart(title: str, measure: str, caption: str, series: list[Series]) -> Char
 
 
 def _points(history: Sequence[CurvePoint], field: str) -> list[Point]:
-    values = [(checkpoint.epoch, getattr(checkpoint, field)) for checkpoint in history]
+    values = [(point.epoch, getattr(point, field)) for point in history]
     return [
         Point(epoch, value, tip=f"Epoch {epoch:.4g}: {value:.4f}")
         for epoch, value in values
@@ -62,66 +97,8 @@ def _points(history: Sequence[CurvePoint], field: str) -> list[Point]:
     ]
 
 
-def _merit(checkpoint: CurvePoint) -> tuple[float | None, float]:
-    loss = math.inf if checkpoint.dev_loss is None else checkpoint.dev_loss
-    return checkpoint.dev_metric, -loss
-
-
 def _is_finite(value: float | None) -> bool:
     return value is not None and math.isfinite(value)
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """What a report is made from. `metrics`, `history` and `pairs` may each be empty.
-
-    Attributes:
-        source: Where the pairs came from, such as "test.tsv" or "the dev split".
-        task: A sentence that describes the task.
-        main_metric: The key in `metrics` that `CurvePoint.dev_metric` tracks.
-        pairs: Labelled, and for ranking grouped.
-        outputs: The model's outputs for `pairs`.
-    """
-
-    source: str
-    task: str
-    main_metric: str
-    metrics: dict[str, float]
-    history: Sequence[CurvePoint]
-    pairs: Sequence[Pair]
-    outputs: Outputs
-
-
-def evaluation_page(
-    evaluation: Evaluation, explain: Callable[[str, str], Explanation] | None
-) -> str:
-    """Calls `explain` once for each of the few mistakes that the page shows."""
-    findings = _findings(evaluation)
-    return render(
-        "evaluation.html",
-        evaluation=evaluation,
-        metric_name=_metric_name,
-        curves=learning_curves(evaluation.history, _metric_name(evaluation.main_metric)),
-        findings=findings,
-        has_alignments=explain is not None,
-        mistakes=[
-            (mistake, _alignment(explain(*mistake.pair[:2])) if explain else None)
-            for mistake in findings.mistakes
-        ],
-    )
-
-
-def _findings(evaluation: Evaluation) -> Findings:
-    pairs, outputs = evaluation.pairs, evaluation.outputs
-    if not pairs:
-        return Findings()
-    pointwise = (
-        classification_findings(pairs, outputs)
-        if "label" in outputs
-        else regression_findings(pairs, outputs["score"])
-    )
-    is_ranking = "ndcg" in evaluation.metrics
-    return ranking_findings(pairs, outputs, pointwise) if is_ranking else pointwise
 
 
 def _alignment(explained: Explanation) -> HeatMap | None:

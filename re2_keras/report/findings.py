@@ -11,15 +11,17 @@ from re2_keras.data.labels import as_number, label_key
 from re2_keras.data.pair import Pair
 from re2_keras.report.chart import Axis, Chart, Point, Series, diagonal
 from re2_keras.results import Outputs, as_texts
+from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.metrics import calibration_bins, rows_by_group
+from re2_keras.tasks.ranking import Ranking
+from re2_keras.tasks.registry import AnyTask
+from re2_keras.tasks.regression import Regression
+from re2_keras.tasks.task import gold_labels
 
 MOST_CLASSES_SHOWN = 12
-
 MOST_MISTAKES = 8
-
 MOST_DOTS = 1000
 _MOST_GRADES = 11
-
 _MOST_PLACES = 10
 
 
@@ -30,6 +32,61 @@ class Confusion(NamedTuple):
     counts: list[list[int]]
     recalls: list[float | None]
     hidden: int
+
+
+class Mistake(NamedTuple):
+    """A pair, what the model said of it, and for a query the candidate that should have won."""
+
+    pair: Pair
+    answer: str
+    better: Pair | None = None
+    better_answer: str = ""
+
+
+@dataclass(frozen=True)
+class Findings:
+    charts: Sequence[Chart] = ()
+    confusion: Confusion | None = None
+    mistakes_title: str = ""
+    mistakes_summary: str = ""
+    mistakes: Sequence[Mistake] = ()
+
+
+def findings_for(task: AnyTask, pairs: Sequence[Pair], outputs: Outputs) -> Findings:
+    if not pairs:
+        return Findings()
+    match task:
+        case Classification():
+            return classification_findings(task, pairs, outputs)
+        case Regression():
+            return regression_findings(pairs, outputs["score"])
+        case Ranking():
+            return ranking_findings(task, pairs, outputs)
+
+
+def classification_findings(
+    task: Classification, pairs: Sequence[Pair], outputs: Outputs
+) -> Findings:
+    labels = [pair.label or "" for pair in pairs]
+    names: dict[str, str] = {}
+    # The model's classes come first, in the order of its probabilities; then any that it lacks.
+    for name in [*task.classes, *dict.fromkeys(labels)]:
+        names.setdefault(label_key(name), name)
+    classes, index = list(names.values()), {key: place for place, key in enumerate(names)}
+    truth = np.array([index[label_key(label)] for label in labels])
+    chosen = np.array([index[label_key(label)] for label in as_texts(outputs["label"])])
+
+    confidence, wrong = outputs["confidence"], np.flatnonzero(truth != chosen)
+    return Findings(
+        charts=_calibration(truth, outputs["probabilities"]),
+        confusion=confusion_matrix(classes, truth, chosen),
+        mistakes_title="Most confident mistakes",
+        mistakes_summary=f"The model is wrong on {len(wrong):,} of {len(pairs):,} pairs.",
+        mistakes=first_distinct(
+            Mistake(pairs[row], f"{classes[chosen[row]]} ({confidence[row]:.1%})")
+            for row in wrong[np.argsort(-confidence[wrong], kind="stable")]
+        ),
+    )
 
 
 def confusion_matrix(classes: Sequence[str], truth: np.ndarray, chosen: np.ndarray) -> Confusion:
@@ -52,57 +109,6 @@ def confusion_matrix(classes: Sequence[str], truth: np.ndarray, chosen: np.ndarr
     ]
     names = [classes[int(index)] for index in shown] + ([f"{hidden:,} others"] if hidden else [])
     return Confusion(names, counts.tolist(), recalls, hidden)
-
-
-class Mistake(NamedTuple):
-    """A pair, what the model said of it, and for a query the candidate that should have won."""
-
-    pair: Pair
-    answer: str
-    better: Pair | None = None
-    better_answer: str = ""
-
-
-@dataclass(frozen=True)
-class Findings:
-    charts: Sequence[Chart] = ()
-    confusion: Confusion | None = None
-    mistakes_title: str = ""
-    mistakes_summary: str = ""
-    mistakes: Sequence[Mistake] = ()
-
-
-def first_distinct(mistakes: Iterable[Mistake]) -> list[Mistake]:
-    """As many as a report shows, so that a repeated row does not take every place."""
-    chosen: dict[tuple[str, str], Mistake] = {}
-    for mistake in mistakes:
-        chosen.setdefault((mistake.pair.text_a, mistake.pair.text_b), mistake)
-        if len(chosen) == MOST_MISTAKES:
-            break
-    return list(chosen.values())
-
-
-def classification_findings(pairs: Sequence[Pair], outputs: Outputs) -> Findings:
-    labels = [pair.label or "" for pair in pairs]
-    names: dict[str, str] = {}
-    # The model's classes come first, in the order of its probabilities; then any that it lacks.
-    for name in [*as_texts(outputs["classes"][0]), *dict.fromkeys(labels)]:
-        names.setdefault(label_key(name), name)
-    classes, index = list(names.values()), {key: place for place, key in enumerate(names)}
-    truth = np.array([index[label_key(label)] for label in labels])
-    chosen = np.array([index[label_key(label)] for label in as_texts(outputs["label"])])
-
-    confidence, wrong = outputs["confidence"], np.flatnonzero(truth != chosen)
-    return Findings(
-        charts=_calibration(truth, outputs["probabilities"]),
-        confusion=confusion_matrix(classes, truth, chosen),
-        mistakes_title="Most confident mistakes",
-        mistakes_summary=f"The model is wrong on {len(wrong):,} of {len(pairs):,} pairs.",
-        mistakes=first_distinct(
-            Mistake(pairs[row], f"{classes[chosen[row]]} ({confidence[row]:.1%})")
-            for row in wrong[np.argsort(-confidence[wrong], kind="stable")]
-        ),
-    )
 
 
 def _calibration(truth: np.ndarray, probabilities: np.ndarray) -> list[Chart]:
@@ -191,9 +197,10 @@ def _histogram(errors: np.ndarray) -> Chart:
     )
 
 
-def ranking_findings(pairs: Sequence[Pair], outputs: Outputs, pointwise: Findings) -> Findings:
-    """Keeps the pictures of `pointwise`, the findings on single pairs, but not its mistakes."""
-    scores, gains = outputs["score"], _gains(pairs, outputs)
+def ranking_findings(task: Ranking, pairs: Sequence[Pair], outputs: Outputs) -> Findings:
+    """Keeps the pictures of the findings on single pairs, but not their mistakes."""
+    pointwise = findings_for(task.pointwise, pairs, outputs)
+    scores, gains = outputs["score"], task.pointwise.gains(gold_labels(pairs).labels)
     places, upsets = [], []
     for rows in rows_by_group(pair.text_a if pair.group is None else pair.group for pair in pairs):
         if not np.ptp(gains[rows]) > 0:
@@ -228,15 +235,6 @@ def ranking_findings(pairs: Sequence[Pair], outputs: Outputs, pointwise: Finding
     )
 
 
-def _gains(pairs: Sequence[Pair], outputs: Outputs) -> np.ndarray:
-    if "label" not in outputs:
-        return numeric_labels(pairs)
-    # The user may have chosen the positive class. It is the one whose probability is the score.
-    distances = np.abs(outputs["probabilities"] - outputs["score"][:, None]).sum(axis=0)
-    positive = label_key(as_texts(outputs["classes"][0])[distances.argmin()])
-    return np.array([label_key(pair.label or "") == positive for pair in pairs], float)
-
-
 def _places(places: list[int]) -> Chart:
     counts = Counter(min(place, _MOST_PLACES) for place in places)
     ticks: dict[float, str] = {place: str(place) for place in range(1, _MOST_PLACES)}
@@ -252,3 +250,13 @@ def _places(places: list[int]) -> Chart:
         Axis.covering("Queries", [0, max(counts.values())], least_step=1),
         [Series("bars", bars)],
     )
+
+
+def first_distinct(mistakes: Iterable[Mistake]) -> list[Mistake]:
+    """As many as a report shows, so that a repeated row does not take every place."""
+    chosen: dict[tuple[str, str], Mistake] = {}
+    for mistake in mistakes:
+        chosen.setdefault((mistake.pair.text_a, mistake.pair.text_b), mistake)
+        if len(chosen) == MOST_MISTAKES:
+            break
+    return list(chosen.values())

@@ -24,7 +24,6 @@ from re2_keras.utils.console import say, warn
 from re2_keras.utils.files import PathLike
 
 _LISTS = ("variables", "average", "best")
-
 _NAME = "training.checkpoint"
 _DIGEST_BYTES = 32
 
@@ -63,29 +62,6 @@ class State:
         arrays = load(data)
         lists = ([arrays[key] for key in sorted(arrays) if key.startswith(name)] for name in _LISTS)
         return cls(Position.model_validate_json(arrays["position"].tobytes()), *lists)
-
-
-def survey(
-    config: Config, objective: Objective, distribution: Distribution, train: Blocks, dev: Blocks
-) -> tuple[int, bytes]:
-    """Reads the data once, for the number of training pairs and a digest of data and settings."""
-    settings, sizes = (config, distribution.adapted(config.training), objective), []
-    digest = f"{len(train)}{[part.model_dump_json() for part in settings]}".encode()
-    for blocks in (train, dev):
-        for block in blocks:
-            sizes.append(len(block))
-            ids = [(side.values, side.lengths) for side in (block.ids_a, block.ids_b)]
-            gold = objective.targets(block.gold.labels), objective.lists(block.gold)
-            digest = extended(digest, [*ids[0], *ids[1], *gold])
-    return sum(sizes[: len(train)]), digest
-
-
-def extended(digest: bytes, arrays: Iterable[np.ndarray]) -> bytes:
-    hashed = hashlib.sha256(digest)
-    for array in arrays:
-        hashed.update(str(array.shape).encode())
-        hashed.update(array.tobytes())
-    return hashed.digest()
 
 
 class Checkpoints:
@@ -134,6 +110,29 @@ class Checkpoints:
                     tf.io.gfile.remove(os.path.join(self._folder, name))
         with suppress(OSError):
             os.rmdir(self._folder)
+
+
+def survey(
+    config: Config, objective: Objective, distribution: Distribution, train: Blocks, dev: Blocks
+) -> tuple[int, bytes]:
+    """Reads the data once, for the number of training pairs and a digest of data and settings."""
+    settings, sizes = (config, distribution.adapted(config.training), objective), []
+    digest = f"{len(train)}{[part.model_dump_json() for part in settings]}".encode()
+    for blocks in (train, dev):
+        for block in blocks:
+            sizes.append(len(block))
+            ids = [(side.values, side.lengths) for side in (block.ids_a, block.ids_b)]
+            gold = objective.targets(block.gold.labels), objective.lists(block.gold)
+            digest = extended(digest, [*ids[0], *ids[1], *gold])
+    return sum(sizes[: len(train)]), digest
+
+
+def extended(digest: bytes, arrays: Iterable[np.ndarray]) -> bytes:
+    hashed = hashlib.sha256(digest)
+    for array in arrays:
+        hashed.update(str(array.shape).encode())
+        hashed.update(array.tobytes())
+    return hashed.digest()
 
 
 def replace_file(path: str, *parts: bytes) -> None:

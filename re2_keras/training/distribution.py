@@ -16,7 +16,6 @@ from re2_keras.errors import RE2Error, UsageError
 from re2_keras.utils.console import say
 
 _BYTES_PER_MESSAGE = 2**22
-
 _CONNECT_SECONDS = 5
 
 

@@ -21,63 +21,6 @@ from re2_keras.utils.files import PathLike
 _HEAD, _OUTPUT_LAYER = "prediction/", "prediction/output/"
 
 
-def warm_started(start: TrainedModel, config: Config, task: AnyTask) -> TrainedModel:
-    """`start`'s model for `task`.
-
-    Its last layer is new if the outputs mean something else, and its whole head if `config` asks
-    for another kind.
-    """
-    chosen = config.model.model_dump(include={"dropout", "prediction"})
-    architecture = start.config.model.model_copy(update=chosen)
-    vectors = start.config.model_dump(include={"embeddings", "encoded_embeddings"})
-    config = config.model_copy(update={"model": architecture, **vectors})
-    tokenizer = Tokenizer(start.tokenizer.vocabulary, max_length=config.max_length)
-    model = build_model(config, task, tokenizer)
-    anew: tuple[str, ...] = () if has_outputs_of(start, task) else (_OUTPUT_LAYER,)
-    if architecture.prediction != start.config.model.prediction:
-        anew = (_HEAD,)
-    for weight, earlier in zip(model.weights, start.model.weights, strict=True):
-        if weight.path.startswith(anew):
-            continue
-        values = earlier.numpy()
-        if weight.path.startswith(_OUTPUT_LAYER) and (classes := _class_keys(task)):
-            values = values[..., list(map(_class_keys(start.task).index, classes))]
-        weight.assign(values)
-    return TrainedModel(config, task, tokenizer, model)
-
-
-def has_outputs_of(start: TrainedModel, task: AnyTask) -> bool:
-    """In any order, since a model from plain Keras has the order that its author chose."""
-    return sorted(_class_keys(start.task)) == sorted(_class_keys(task))
-
-
-def _class_keys(task: AnyTask) -> list[str]:
-    return list(map(label_key, task.pointwise.classes or ()))
-
-
-def load_start(folder: PathLike, config: Config) -> TrainedModel:
-    """The model to fine-tune, if it can have the settings of `config`."""
-    start = load_trained_model(folder)
-    if fixed := [name for name in differences(config, start.config) if name != "model.prediction"]:
-        raise UsageError(
-            f"A model that starts from {folder} keeps its {', '.join(fixed)}. Leave out "
-            "--init, or the preset and settings that differ."
-        )
-    return start
-
-
-def differences(asked: Config, start: Config) -> list[str]:
-    """The settings that `asked` has and `start` has not."""
-    wanted, has = asked.model.model_dump(exclude={"dropout"}), start.model.model_dump()
-    # A file of vectors that is narrower than asked keeps its width.
-    if Path(start.embeddings).is_file() and has["embedding_dim"] < wanted["embedding_dim"]:
-        del wanted["embedding_dim"]
-    names = [f"model.{name}" for name, value in wanted.items() if value not in (None, has[name])]
-    if asked.embeddings not in (AUTO_EMBEDDINGS, start.embeddings):
-        names.append("embeddings")
-    return names
-
-
 def prepare(
     config: Config,
     train: Iterable[Pair],
@@ -122,3 +65,60 @@ class _Texts:
 
     def __iter__(self) -> Iterator[str]:
         return (text for pair in self.pairs for text in (pair.text_a, pair.text_b))
+
+
+def load_start(folder: PathLike, config: Config) -> TrainedModel:
+    """The model to fine-tune, if it can have the settings of `config`."""
+    start = load_trained_model(folder)
+    if fixed := [name for name in differences(config, start.config) if name != "model.prediction"]:
+        raise UsageError(
+            f"A model that starts from {folder} keeps its {', '.join(fixed)}. Leave out "
+            "--init, or the preset and settings that differ."
+        )
+    return start
+
+
+def differences(asked: Config, start: Config) -> list[str]:
+    """The settings that `asked` has and `start` has not."""
+    wanted, has = asked.model.model_dump(exclude={"dropout"}), start.model.model_dump()
+    # A file of vectors that is narrower than asked keeps its width.
+    if Path(start.embeddings).is_file() and has["embedding_dim"] < wanted["embedding_dim"]:
+        del wanted["embedding_dim"]
+    names = [f"model.{name}" for name, value in wanted.items() if value not in (None, has[name])]
+    if asked.embeddings not in (AUTO_EMBEDDINGS, start.embeddings):
+        names.append("embeddings")
+    return names
+
+
+def warm_started(start: TrainedModel, config: Config, task: AnyTask) -> TrainedModel:
+    """`start`'s model for `task`.
+
+    Its last layer is new if the outputs mean something else, and its whole head if `config` asks
+    for another kind.
+    """
+    chosen = config.model.model_dump(include={"dropout", "prediction"})
+    architecture = start.config.model.model_copy(update=chosen)
+    vectors = start.config.model_dump(include={"embeddings", "encoded_embeddings"})
+    config = config.model_copy(update={"model": architecture, **vectors})
+    tokenizer = Tokenizer(start.tokenizer.vocabulary, max_length=config.max_length)
+    model = build_model(config, task, tokenizer)
+    anew: tuple[str, ...] = () if has_outputs_of(start, task) else (_OUTPUT_LAYER,)
+    if architecture.prediction != start.config.model.prediction:
+        anew = (_HEAD,)
+    for weight, earlier in zip(model.weights, start.model.weights, strict=True):
+        if weight.path.startswith(anew):
+            continue
+        values = earlier.numpy()
+        if weight.path.startswith(_OUTPUT_LAYER) and (classes := _class_keys(task)):
+            values = values[..., list(map(_class_keys(start.task).index, classes))]
+        weight.assign(values)
+    return TrainedModel(config, task, tokenizer, model)
+
+
+def has_outputs_of(start: TrainedModel, task: AnyTask) -> bool:
+    """In any order, since a model from plain Keras has the order that its author chose."""
+    return sorted(_class_keys(start.task)) == sorted(_class_keys(task))
+
+
+def _class_keys(task: AnyTask) -> list[str]:
+    return list(map(label_key, task.pointwise.classes or ()))

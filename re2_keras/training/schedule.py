@@ -11,14 +11,7 @@ import numpy as np
 from re2_keras.config import Training
 
 _WARMUP_SHARE = 0.05
-
 _STEPS_PER_UPDATE = 8
-
-
-def epochs_for(training: Training, examples: int) -> int:
-    """Small data needs more passes: 30 up to 700 pairs, 12 at 4,500, and 4 from 40,000."""
-    usual = min(30, max(4, round(800 / math.sqrt(examples))))
-    return training.epochs or math.ceil(usual * training.epochs_factor)
 
 
 @dataclass(frozen=True)
@@ -54,6 +47,12 @@ class Schedule:
 
     def is_check_due(self, steps: int, seen: int, last_batch: int) -> bool:
         return seen % self.check_interval < last_batch or self.is_over(steps, seen)
+
+
+def epochs_for(training: Training, examples: int) -> int:
+    """Small data needs more passes: 30 up to 700 pairs, 12 at 4,500, and 4 from 40,000."""
+    usual = min(30, max(4, round(800 / math.sqrt(examples))))
+    return training.epochs or math.ceil(usual * training.epochs_factor)
 
 
 def learning_rate(training: Training, seen: int, total: int) -> float:

@@ -6,7 +6,7 @@ import pytest
 from re2_keras import Matcher
 from re2_keras.config import Config
 from re2_keras.data.pair import Pair
-from re2_keras.model_folder import read_manifest
+from re2_keras.tasks.registry import load_task
 from re2_pipeline import Data, Gate
 from re2_pipeline.components.serving_check import check_export
 from re2_pipeline.data.survey import survey_here
@@ -42,7 +42,7 @@ def relabelled(**names):
     ],
 )
 def test_labels_are_held_against_the_served_models(summary, model_dir, rows, config, kinds):
-    served = Labels.of(read_manifest(model_dir)["task"])
+    served = Labels.of(load_task(model_dir))
     found = anomalies.label_changes(summary(rows, **config), served)
     assert [anomaly.kind for anomaly in found] == kinds
 

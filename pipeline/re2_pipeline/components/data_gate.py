@@ -13,7 +13,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from re2_keras.config import Settings
 from re2_keras.data.pair import DEV, GATE, TRAIN
 from re2_keras.inference.trained_model import load_tokenizer
-from re2_keras.model_folder import read_manifest
+from re2_keras.tasks.registry import load_task
 from re2_keras.text.tokenizer import UNKNOWN
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
@@ -57,7 +57,7 @@ def _anomalies(inputs: Artifacts, data: DataSummary) -> Iterator[Anomaly]:
     release = state.release
     if release is not None:
         with fetched(matcher_uri(served)) as folder:
-            labels = anomalies.Labels.of(read_manifest(folder)["task"])
+            labels = anomalies.Labels.of(load_task(folder))
         yield from anomalies.label_changes(data, labels)
     if release and release.provenance:
         shares = _shares_by_span(records, served, data)

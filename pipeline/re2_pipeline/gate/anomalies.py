@@ -7,6 +7,7 @@ from typing import NamedTuple
 from re2_keras.config import Settings
 from re2_keras.data.labels import label_key, listed
 from re2_keras.errors import RefusedError
+from re2_keras.tasks.registry import AnyTask
 from re2_pipeline.data.spans import DataSummary, FileSummary
 from re2_pipeline.settings import AnomalyKind
 
@@ -180,11 +181,10 @@ class Labels(NamedTuple):
     scale: tuple[float, float] | None
 
     @classmethod
-    def of(cls, task: Mapping) -> "Labels":
-        """Takes the `task` of a model's manifest."""
-        single = task.get("pointwise", task)
-        scale = (single["lowest"], single["highest"]) if "lowest" in single else None
-        return cls(task["name"], single.get("classes", []), single.get("positive"), scale)
+    def of(cls, task: AnyTask) -> "Labels":
+        single = task.pointwise
+        scale = single.score_range if single.classes is None else None
+        return cls(task.name, list(single.classes or ()), single.positive, scale)
 
 
 def _task_name(task: str, scale: object) -> str:
