@@ -22,6 +22,7 @@ from re2_keras.training.batches import Blocks
 from re2_keras.training.distribution import Distribution
 from re2_keras.utils.console import say, warn
 from re2_keras.utils.files import PathLike
+from re2_keras.utils.processes import cleaning_up
 
 _LISTS = ("variables", "average", "best")
 _NAME = "training.checkpoint"
@@ -138,16 +139,17 @@ def extended(digest: bytes, arrays: Iterable[np.ndarray]) -> bytes:
 def replace_file(path: str, *parts: bytes) -> None:
     """As `atomic_file` does, for a path that may be a URI."""
     draft = f"{path}.{secrets.token_hex(4)}.partial"
-    try:
+
+    def remove_draft() -> None:
+        with suppress(tf.errors.OpError):
+            tf.io.gfile.remove(draft)
+
+    with cleaning_up(remove_draft):
         tf.io.gfile.makedirs(os.path.dirname(path))
         with tf.io.gfile.GFile(draft, "wb") as file:
             for part in parts:
                 file.write(part)
         tf.io.gfile.rename(draft, path, overwrite=True)
-    except tf.errors.OpError:
-        with suppress(tf.errors.OpError):
-            tf.io.gfile.remove(draft)
-        raise
 
 
 def make_folder(folder: str) -> None:

@@ -4,14 +4,18 @@ import ctypes
 import os
 import secrets
 import shutil
+import stat
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from platformdirs import user_cache_path
 
 from re2_keras.errors import UsageError
+from re2_keras.utils.processes import cleaning_up
 
 PathLike = str | os.PathLike[str]
 
@@ -21,10 +25,21 @@ _RENAME_EXCHANGE = 2
 
 @contextmanager
 def atomic_file(path: PathLike) -> Iterator[Path]:
-    """Yields a path to write to, which replaces `path` if the block ends without an error."""
-    target = Path(path).resolve()
-    if target.is_dir():
+    """Yields a path to write to, which replaces `path` if the block ends without an error.
+
+    A device, a pipe or a descriptor such as `/dev/stdout` is sent the contents instead, and a
+    symbolic link is followed.
+    """
+    if os.path.isdir(path):
         raise UsageError(f"{path} is a folder. Name a file to write.")
+    if stream := _open_in_place(Path(path)):
+        with stream, _staging(Path(tempfile.gettempdir(), "re2")) as staging:
+            draft = staging / Path(path).name
+            yield draft
+            with draft.open("rb") as contents:
+                shutil.copyfileobj(contents, stream)
+        return
+    target = Path(path).resolve()
     with _staging(target) as staging:
         draft = staging / target.name
         yield draft
@@ -75,17 +90,42 @@ def check_replaceable(path: PathLike, replacing: Sequence[str]) -> None:
         pass
 
 
+def _open_in_place(path: Path) -> BinaryIO | None:
+    """Returns `None` for an ordinary file, or a name that is free."""
+    try:
+        is_ordinary = stat.S_ISREG(path.stat().st_mode)
+        if (descriptor := _descriptor_behind(path)) is not None:
+            # Opened by its name, a file that the shell appends to would be emptied.
+            sys.stdout.flush()
+            return open(descriptor, "wb", closefd=False)
+        return None if is_ordinary else path.open("wb")
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise _cannot_write(path, error) from None
+
+
+def _descriptor_behind(path: Path) -> int | None:
+    while path.parent.resolve() != Path("/dev/fd").resolve():
+        if not path.is_symlink():
+            return None
+        path = path.parent / path.readlink()
+    return int(path.name)
+
+
+def _cannot_write(path: Path, error: OSError) -> UsageError:
+    return UsageError(f"Cannot write {path}: {error.strerror}. Name another place.")
+
+
 @contextmanager
 def _staging(target: Path) -> Iterator[Path]:
     staging = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
-    try:
-        staging.mkdir(parents=True)
-    except OSError as error:
-        raise UsageError(f"Cannot write {target}: {error.strerror}. Name another place.") from None
-    try:
+    with cleaning_up(lambda: shutil.rmtree(staging, ignore_errors=True)):
+        try:
+            staging.mkdir(mode=0o700, parents=True)
+        except OSError as error:
+            raise _cannot_write(target, error) from None
         yield staging
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _flush(path: Path) -> None:

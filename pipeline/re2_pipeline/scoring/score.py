@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from re2_keras.data.reader import remembered_columns
 from re2_keras.errors import UsageError
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import long_lived_objects
+from re2_keras.utils.processes import cleaning_up
 from re2_pipeline import storage
 from re2_pipeline.data.spans import files_in
 from re2_pipeline.root.folder import Root
@@ -45,10 +47,8 @@ def scoring(
     log = root.logs / f"{run_id}.log"
     say(f"Running TFX. The libraries' log is {log}")
     # In the root, which Beam's workers can reach.
-    with (
-        tempfile.TemporaryDirectory(prefix=".score-", dir=root.path) as scratch,
-        libraries_logged_to(log),
-    ):
+    scratch = tempfile.mkdtemp(prefix=".score-", dir=root.path)
+    with cleaning_up(lambda: shutil.rmtree(scratch, ignore_errors=True)), libraries_logged_to(log):
         with long_lived_objects():
             from re2_pipeline.scoring.bulk_inference import infer
 
