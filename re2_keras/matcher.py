@@ -16,6 +16,7 @@ from re2_keras.errors import UsageError
 from re2_keras.export.onnx import export_onnx
 from re2_keras.export.saved_model import export_saved_model
 from re2_keras.inference.from_keras import from_keras
+from re2_keras.inference.pickling import PickledModel
 from re2_keras.inference.predictor import Predictor
 from re2_keras.inference.trained_model import TrainedModel, load_trained_model, save_trained_model
 from re2_keras.layers.common import one_of
@@ -27,6 +28,7 @@ from re2_keras.training.options import Column, TrainingOptions
 from re2_keras.training.train import train
 from re2_keras.utils.console import muted, shown
 from re2_keras.utils.files import PathLike
+from re2_keras.utils.processes import check_not_forked
 
 
 class Matcher:
@@ -41,8 +43,24 @@ class Matcher:
     """
 
     def __init__(self, trained: TrainedModel) -> None:
-        self._trained = trained
-        self._predictor = Predictor(trained)
+        self._state: Predictor | PickledModel = Predictor(trained)
+
+    def __getstate__(self) -> dict[str, Any]:
+        if isinstance(self._state, PickledModel):
+            return vars(self)
+        return vars(self) | {"_state": PickledModel.of(self._trained)}
+
+    @property
+    def _predictor(self) -> Predictor:
+        check_not_forked()
+        # Only at first use: a pool whose worker fails while unpickling its task waits for ever.
+        if isinstance(self._state, PickledModel):
+            self._state = Predictor(self._state.restore())
+        return self._state
+
+    @property
+    def _trained(self) -> TrainedModel:
+        return self._predictor.trained
 
     @classmethod
     def train(
@@ -84,6 +102,7 @@ class Matcher:
             callbacks: Keras callbacks. After each check on the dev split, their logs have
                 `loss`, `val_loss` and the task's metrics, such as `val_accuracy`.
         """
+        check_not_forked()
         options = TrainingOptions(
             data,
             validation=validation,
@@ -140,6 +159,7 @@ class Matcher:
             matcher = Matcher.distill("train.tsv", teacher=teacher, exclude="test.tsv")
             ```
         """
+        check_not_forked()
         singles = [] if texts is None else [texts]
         sources = TransferSources(
             _listed(unlabelled), singles, _listed(exclude), pairs, shared_answers
@@ -155,6 +175,7 @@ class Matcher:
     @classmethod
     def load(cls, folder: PathLike) -> Self:
         """Loads a folder that `save` wrote. This needs no network and runs no code from it."""
+        check_not_forked()
         return cls(load_trained_model(folder))
 
     @classmethod
@@ -183,6 +204,7 @@ class Matcher:
             matcher.export("serving/re2/1")
             ```
         """
+        check_not_forked()
         return cls(from_keras(model, tokenizer, labels, positive_label, score_range))
 
     @property
