@@ -15,9 +15,11 @@ from re2_keras.utils.console import say
 MAX_REQUEST_BYTES = 64 * 2**20
 MAX_QUEUED_BYTES = 256 * 2**20
 QUEUE = 128
-# A shape alone can ask for any number of rows, and each row of `explain` is up to half a megabyte.
+# A shape alone can ask for any number of rows.
 MAX_ROWS = 65_536
 MAX_ROWS_TO_EXPLAIN = 256
+# In both of an answer's alignments, which are padded to the request's longest texts.
+MAX_ALIGNMENT_WEIGHTS = 2**21
 
 # The export runs a request's chunks side by side. Splitting their small ops across threads as well
 # costs more in waking those threads than it gains.

@@ -1,6 +1,9 @@
 """The client against a server that is made of the stock stubs."""
 
 import asyncio
+import pickle
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -365,3 +368,60 @@ def test_a_closed_client(client):
 
     with pytest.raises(UsageError, match="closed"):
         client.predict([("a", "b")])
+
+
+def test_an_async_client_outlives_its_event_loop(service):
+    client = AsyncClient(service.address)
+    for text in ("a", "ab", "abc"):
+        assert asyncio.run(client.predict([(text, "")])) == [Match(score=len(text))]
+    assert len(client._channels) == 1
+    asyncio.run(client.close())
+
+
+def test_a_client_in_use_is_pickled(service, certificate):
+    with Client(service.tls_address, tls=certificate[1]) as client:
+        expected = client.predict([("a", "b")])
+        with pickle.loads(pickle.dumps(client)) as copy:
+            assert copy.predict([("a", "b")]) == expected
+
+
+FORKING = """
+import asyncio, multiprocessing, sys, threading
+from re2_keras.errors import RE2Error
+from re2_serving import AsyncClient, Client
+
+client, async_client = Client(sys.argv[1]), AsyncClient(sys.argv[1])
+
+def ask():
+    return client.predict([("abc", "")])[0].score
+
+def ask_asynchronously():
+    return asyncio.run(async_client.predict([("abc", "")]))[0].score
+
+def ask_a_grpc_that_hangs():
+    client.timeout, client._send = 0.01, lambda *_: threading.Event().wait()
+    return ask()
+
+def in_a_fork(function):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        try:
+            return pool.apply_async(function).get(timeout=100)
+        except RE2Error as error:
+            return str(error)
+
+assert [in_a_fork(ask_asynchronously), ask(), in_a_fork(ask), ask()] == [3] * 4
+assert "spawn" in in_a_fork(ask_a_grpc_that_hangs)
+assert ask_asynchronously() == 3
+assert "spawn" in in_a_fork(ask_asynchronously)
+"""
+
+
+def test_a_fork_gets_its_answer_or_the_remedy(service):
+    subprocess.run([sys.executable, "-c", FORKING, service.address], check=True, timeout=600)
+
+
+def test_tf_servings_words_for_a_missing_explain(service, client):
+    said = 'Serving signature key "explain" not found.'
+    service.failures = [(grpc.StatusCode.FAILED_PRECONDITION, said)]
+    with pytest.raises(ServerError, match=r"no `explain` signature.*`Alignment`"):
+        client.explain("a", "b")

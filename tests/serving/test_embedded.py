@@ -111,3 +111,29 @@ def test_the_model_outlasts_its_folder(add_version, tmp_path):
 def test_no_version_loads(unopened_base_dir):
     with pytest.raises(ModelError, match=r"No version .* can be loaded"):
         VersionedModel(unopened_base_dir)
+
+
+def test_a_model_without_explain_is_served_and_says_so(toy_server):
+    with (
+        Client(toy_server.address) as client,
+        pytest.raises(ServerError, match=r"no `explain` signature.*`Alignment`"),
+    ):
+        client.explain("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("signature", "kind", "output", "told"),
+    [
+        ("classify", tf.string, "score", r"lacks the signature 'serving_default'.*'classify'"),
+        ("serving_default", tf.int32, "score", "from the strings text_a and text_b.*'int32'"),
+        ("serving_default", tf.string, "logits", r"to a score or a label.*gives \['logits'\]"),
+    ],
+)
+def test_a_foreign_model_is_not_served(tmp_path, signature, kind, output, told):
+    @tf.function(input_signature=[tf.TensorSpec([None], kind)] * 2, autograph=False)
+    def answer(text_a, text_b):
+        return {output: text_a == text_b}
+
+    tf.saved_model.save(tf.Module(), str(tmp_path / "1"), {signature: answer})
+    with pytest.raises(ModelError, match=told):
+        EmbeddedServer(tmp_path, port=0)

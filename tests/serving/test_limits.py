@@ -1,6 +1,7 @@
 """What the embedded server does beyond the contract: its bounds, and how it stops."""
 
 import json
+import random
 import shutil
 import threading
 import time
@@ -8,17 +9,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 
+import grpc
 import pytest
 import tensorflow as tf
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from re2_keras.errors import ServerError
+from re2_keras.export.messages import PREDICT_METHOD, encode_request
 from re2_serving import Client
 from re2_serving.server import embedded, services
 from re2_serving.server.embedded import EmbeddedServer
-from re2_serving.server.servable import Servable, StatusError
+from re2_serving.server.servable import Caller, Servable, StatusError
 from re2_serving.server.services import Admission
-from re2_serving.startup import MAX_QUEUED_BYTES, MAX_REQUEST_BYTES
+from re2_serving.startup import MAX_ALIGNMENT_WEIGHTS, MAX_QUEUED_BYTES, MAX_REQUEST_BYTES
 
 pytestmark = pytest.mark.slow
 
@@ -82,19 +85,19 @@ def test_stopping_refuses_new_requests_and_finishes_those_under_way(held):
 
 def test_a_place_in_the_queue_is_freed_by_its_deadline_and_bounded_in_bytes():
     admission = Admission(workers=1, queue=1)
-    with admission.turn(1, None):
+    with admission.turn(1, Caller()):
         for size, reason in [(1, "too long"), (1, "too long"), (MAX_QUEUED_BYTES, "is full")]:
-            with pytest.raises(StatusError, match=reason), admission.turn(size, 0):
+            with pytest.raises(StatusError, match=reason), admission.turn(size, Caller(0.01)):
                 pass
-    with admission.turn(MAX_QUEUED_BYTES, 0):
+    with admission.turn(MAX_QUEUED_BYTES, Caller(60)):
         pass
 
 
 def test_bodies_and_waiting_requests_share_one_budget():
     admission, half = Admission(workers=1, queue=1), MAX_QUEUED_BYTES // 2
-    with admission.turn(half, None):
+    with admission.turn(half, Caller()):
         assert [admission.hold(size) for size in (half + 1, half, 0)] == [False, True, True]
-        with pytest.raises(StatusError, match="is full"), admission.turn(1, 0):
+        with pytest.raises(StatusError, match="is full"), admission.turn(1, Caller(0)):
             pass
     admission.release(half)
     assert admission.hold(MAX_QUEUED_BYTES)
@@ -147,3 +150,75 @@ def test_a_half_copied_version_is_skipped_with_the_reason(add_version, tmp_path,
     with EmbeddedServer(tmp_path, port=0):
         reason = caplog.text.split("cannot be loaded:")[1]
     assert "Read fewer bytes" in reason or "Read less bytes" in reason
+
+
+def test_a_request_of_any_size_is_answered_in_order(toy_export):
+    servable, choose = Servable(1, toy_export), random.Random(0)
+    for count in (255, 256, 257, 512, *choose.sample(range(2000), 4)):
+        lengths = [choose.randrange(50) for _ in range(count)]
+        texts = tf.make_tensor_proto(["a" * length for length in lengths])
+        outputs = servable.predict(
+            PredictRequest(inputs={"text_a": texts, "text_b": texts})
+        ).outputs
+        assert outputs["score"].float_val == lengths
+        assert tf.make_ndarray(outputs["probabilities"]).shape == (count, 2)
+
+
+def test_a_cancelled_call_stops(toy_export, monkeypatch):
+    begun, cancelled, runs = threading.Event(), threading.Event(), []
+    run, cancel = Servable.run, Caller.cancel
+
+    def held_run(*arguments):
+        runs.append(begun.set())
+        cancelled.wait(60)
+        return run(*arguments)
+
+    texts = dict.fromkeys(["text_a", "text_b"], [b"a"] * 5000)
+    request = encode_request(texts, name="re2", signature="serving_default")
+    monkeypatch.setattr(Servable, "run", held_run)
+    monkeypatch.setattr(Caller, "cancel", lambda caller: (cancel(caller), cancelled.set()))
+    server = EmbeddedServer(toy_export.parent, port=0)
+    with server, grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel:
+        left, leave = threading.Event(), Admission._leave
+        monkeypatch.setattr(Admission, "_leave", lambda *given: (leave(*given), left.set()))
+        call = channel.unary_unary(PREDICT_METHOD).future(request.SerializeToString())
+        assert begun.wait(60)
+        call.cancel()
+        assert left.wait(60)
+    assert len(runs) == 1
+
+
+def test_a_cancelled_call_gives_up_its_place_in_the_queue():
+    admission = Admission(workers=1, queue=1)
+    with admission.turn(1, Caller()):
+        for _ in range(2):
+            caller = Caller()
+            threading.Timer(0.01, caller.cancel).start()
+            with pytest.raises(StatusError, match="cancelled"), admission.turn(1, caller):
+                pass
+
+
+def test_an_explanation_that_is_too_large_is_refused_before_the_model_runs(
+    export_dir, matcher, monkeypatch
+):
+    longest = matcher.tokenizer.max_length
+    limit = 2 * 4 * longest**2
+    assert limit <= MAX_ALIGNMENT_WEIGHTS
+
+    def explain(short_pairs):
+        texts = ["card " * 2 * longest] + ["card"] * short_pairs
+        body = {"signature_name": "explain", "inputs": {"text_a": texts, "text_b": texts}}
+        return post(server.rest_address, json.dumps(body))
+
+    with EmbeddedServer(export_dir.parent, port=0, rest_port=0) as server:
+        monkeypatch.setattr("re2_serving.server.servable.MAX_ALIGNMENT_WEIGHTS", limit)
+        assert explain(3)[0] == 200
+        fetched, run = [], Servable.run
+        monkeypatch.setattr(Servable, "run", lambda *given: fetched.append(given[3]) or run(*given))
+        status, answer = explain(4)
+        assert (status, f"the limit is {limit:,}" in answer["error"]) == (400, True)
+        assert fetched == [["length_a", "length_b"]]
+
+        monkeypatch.setattr("re2_serving.server.servable.MAX_ALIGNMENT_WEIGHTS", 1)
+        with Client(server.address) as client:
+            assert len(client.explain("card " * longest, "card").tokens_a) == longest

@@ -18,6 +18,8 @@ _HOST_AND_PORT = re.compile(r"(?:dns:///)?(?P<host>\[[^\]]+\]|[^\s:/]+):(?P<port
 _OVERLOAD = re.compile("queue.* is full|Concurrent RPC limit|Server Threadpool Exhausted")
 # TF Serving fails a whole batch if one caller sent another rank.
 _MIXED_BATCH = "from different tasks have different shapes"
+# Ours, and TF Serving's.
+_NO_EXPLAIN = re.compile(r"""signature( key| name:)? ['"]explain['"]""")
 _TLS_FAILURE = re.compile("ssl|tls|handshake|certificate|peer name", re.IGNORECASE)
 
 
@@ -109,6 +111,11 @@ def explain_failure(
             message = (
                 f"The server at {address} did not let the request in. Check the credentials in "
                 f"the metadata. It says: {details}."
+            )
+        case _ if _NO_EXPLAIN.search(details):
+            message = (
+                f"The model {model} at {address} has no `explain` signature. A model without an "
+                "`Alignment` layer is exported without one, since there is nothing to show."
             )
         case grpc.StatusCode.INVALID_ARGUMENT if "label" in details:
             message = f"The server at {address} has no model named {model}. It says: {details}."

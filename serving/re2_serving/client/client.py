@@ -1,10 +1,13 @@
 """The gRPC clients, blocking and asynchronous."""
 
 import asyncio
+import os
 import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, wait
+from contextvars import copy_context
 from types import ModuleType
 from typing import Any, ClassVar, Self
 
@@ -23,7 +26,34 @@ _RESPONSES = {
     messages.MODEL_STATUS_METHOD: messages.ModelStatusResponse,
 }
 
-_opening = threading.Lock()
+_SECONDS_PAST_TIMEOUT = 2.0
+
+
+class _Process:
+    """What the clients share, of which a fork must not inherit any."""
+
+    def __init__(self) -> None:
+        self.opening = threading.Lock()
+        self.has_used_asyncio = False
+        self.inherited_asyncio = False
+        self.is_untried_fork = False
+
+    def after_fork(self) -> None:
+        self.opening = threading.Lock()
+        self.inherited_asyncio = self.has_used_asyncio
+        self.is_untried_fork = True
+
+
+_process = _Process()
+os.register_at_fork(after_in_child=_process.after_fork)
+
+
+def _forked_error() -> UsageError:
+    return UsageError(
+        "This process was forked while gRPC was in use, and gRPC cannot run in it. Start workers "
+        'with `multiprocessing.get_context("spawn")`, or make calls only in the workers (in '
+        "gunicorn, leave out --preload)."
+    )
 
 
 class BaseClient:
@@ -44,10 +74,10 @@ class BaseClient:
         self.address, self.name, self.timeout = address, name, checked_seconds("timeout", timeout)
         self._choices = retries, version, label
         self._metadata = metadata or {}
-        self._credentials = credentials_for(tls)
+        self._tls, self._credentials = tls, credentials_for(tls)
         self._closed = False
-        self._channel: Any = None
-        self._methods: dict[str, Any] = {}
+        # A channel works only for the process, or the event loop, that opened it.
+        self._channels: dict[Any, Any] = {}
         # Each raises now for a wrong setting.
         self._calls(), channel_options(address)
         if not callable(self._metadata):
@@ -57,21 +87,26 @@ class BaseClient:
         kind = type(self).__name__
         return f"{kind}({self.address!r}, name={self.name!r}, timeout={self.timeout:g})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_channels": {}, "_credentials": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _credentials=credentials_for(state["_tls"]))
+
     def _calls(self) -> Calls:
         if self._closed:
             raise UsageError(f"This {type(self).__name__} is closed. Make a new one.")
         return Calls(self.address, self.name, self.timeout, *self._choices)
 
-    def _open(self) -> None:
-        self._channel = open_channel(self._API, self.address, self._credentials)
-        for method, response in _RESPONSES.items():
-            self._methods[method] = self._channel.unary_unary(
-                method, lambda request: request.SerializeToString(), response.FromString
-            )
-
-    def _send(self, send: Send) -> Any:
+    def _send(self, send: Send, owner: Any) -> Any:
+        with _process.opening:
+            if owner not in self._channels:
+                self._channels[owner] = open_channel(self._API, self.address, self._credentials)
+            channel = self._channels[owner]
+        method = channel.unary_unary(
+            send.method, lambda sent: sent.SerializeToString(), _RESPONSES[send.method].FromString
+        )
         metadata = self._metadata() if callable(self._metadata) else self._metadata
-        method = self._methods[send.method]
         return method(send.request, timeout=send.timeout, metadata=_as_headers(metadata))
 
 
@@ -89,8 +124,8 @@ def _as_headers(metadata: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
 class Client(BaseClient):
     """Asks a served model how well texts match, over gRPC and without TensorFlow.
 
-    Threads can share one client. It connects on the first call. A call that fails raises
-    `ServerError`, and its `deadline` is how many seconds all its requests may take together.
+    Threads can share one client. It connects on the first call in each process. A call that fails
+    raises `ServerError`, and its `deadline` is how many seconds all its requests may take together.
 
     Args:
         address: The server's gRPC port, as `HOST:PORT`. With `dns:///` before it, requests take
@@ -142,8 +177,8 @@ class Client(BaseClient):
     def close(self) -> None:
         """Drops the connection, as leaving a `with` block does."""
         self._closed = True
-        if self._channel is not None:
-            self._channel.close()
+        if channel := self._channels.get(os.getpid()):
+            channel.close()
 
     def __enter__(self) -> Self:
         return self
@@ -152,9 +187,6 @@ class Client(BaseClient):
         self.close()
 
     def _drive(self, call: Call[Result]) -> Result:
-        with _opening:
-            if self._channel is None:
-                self._open()
         answer = None
         while True:
             try:
@@ -165,15 +197,36 @@ class Client(BaseClient):
                 time.sleep(step.seconds)
                 continue
             try:
-                answer = self._send(step)
+                answer = (
+                    self._send_watched(step)
+                    if _process.is_untried_fork
+                    else self._send(step, os.getpid())
+                )
             except grpc.RpcError as error:
                 answer = error
+
+    def _send_watched(self, send: Send) -> Any:
+        """gRPC usually survives a fork. Where it does not, it ignores its timeout as well."""
+        answer: Future[Any] = Future()
+
+        def ask() -> None:
+            try:
+                answer.set_result(self._send(send, os.getpid()))
+            except Exception as error:
+                answer.set_exception(error)
+
+        # With the caller's context, which a `metadata` function may read.
+        threading.Thread(target=copy_context().run, args=[ask], daemon=True).start()
+        if not wait([answer], send.timeout + _SECONDS_PAST_TIMEOUT).done:
+            raise _forked_error()
+        _process.is_untried_fork = answer.exception() is not None
+        return answer.result()
 
 
 class AsyncClient(BaseClient):
     """`Client` with the same arguments and results, to be awaited.
 
-    Tasks can share one. It belongs to the event loop of its first call.
+    Tasks can share one. It connects on the first call in each event loop.
 
     Example:
         ```python
@@ -209,8 +262,9 @@ class AsyncClient(BaseClient):
 
     async def close(self) -> None:
         self._closed = True
-        if self._channel is not None:
-            await self._channel.close()
+        channel = self._channels.get(asyncio.get_running_loop())
+        if channel and not _process.inherited_asyncio:
+            await channel.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -219,8 +273,13 @@ class AsyncClient(BaseClient):
         await self.close()
 
     async def _drive(self, call: Call[Result]) -> Result:
-        if self._channel is None:
-            self._open()
+        # gRPC has one thread for all event loops, and does not start it again in a fork.
+        if _process.inherited_asyncio:
+            raise _forked_error()
+        _process.has_used_asyncio = True
+        for loop in list(self._channels):
+            if loop.is_closed():
+                self._channels.pop(loop, None)
         answer = None
         while True:
             try:
@@ -231,6 +290,6 @@ class AsyncClient(BaseClient):
                 await asyncio.sleep(step.seconds)
                 continue
             try:
-                answer = await self._send(step)
+                answer = await self._send(step, asyncio.get_running_loop())
             except grpc.RpcError as error:
                 answer = error

@@ -12,7 +12,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
 
-from re2_serving.server.servable import StatusError
+from re2_serving.server.servable import Caller, StatusError
 from re2_serving.server.services import Services
 from re2_serving.startup import MAX_REQUEST_BYTES, cannot_listen, join_host_port
 
@@ -60,8 +60,10 @@ class _Servicer(
         self._services = services
 
     def Predict(self, request: Any, context: grpc.ServicerContext) -> Any:
-        seconds = min(context.time_remaining(), threading.TIMEOUT_MAX / 2)
-        return _answer(context, self._services.predict, request, seconds)
+        caller = Caller(min(context.time_remaining(), threading.TIMEOUT_MAX / 2))
+        if not context.add_callback(caller.cancel):
+            caller.cancel()
+        return _answer(context, self._services.predict, request, caller)
 
     def GetModelMetadata(self, request: Any, context: grpc.ServicerContext) -> Any:
         return _answer(context, self._services.metadata, request)

@@ -22,6 +22,7 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from re2_keras.export.messages import model_spec
 from re2_serving.server.servable import (
     DEFAULT_SIGNATURE,
+    Caller,
     StatusError,
     invalid_argument,
     queue_is_full,
@@ -120,7 +121,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = PredictRequest(model_spec=spec | {"signature_name": signature})
         names = list(services.find_servable(request.model_spec).signature(signature).inputs)
         _fill_inputs(request, document, names)
-        response = services.predict(request, _TIMEOUT_SECONDS, is_held=True)
+        response = services.predict(request, Caller(_TIMEOUT_SECONDS), is_held=True)
         return _response_document(response, in_rows="instances" in document)
 
     @contextmanager

@@ -1,6 +1,8 @@
 """One loaded version of a model, the tensors that it takes, and the errors that it gives."""
 
 import math
+import threading
+import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,10 @@ import tensorflow_text  # noqa: F401  (registers the tokenizer's ops)
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
+from re2_keras.errors import ModelError
 from re2_keras.model_folder import WARM_UP_REQUESTS
 from re2_serving.startup import (
+    MAX_ALIGNMENT_WEIGHTS,
     MAX_REQUEST_BYTES,
     MAX_ROWS,
     MAX_ROWS_TO_EXPLAIN,
@@ -21,6 +25,8 @@ from re2_serving.startup import (
 )
 
 DEFAULT_SIGNATURE = "serving_default"
+
+_Arrays = Mapping[str, np.ndarray]
 
 _VALUE_FIELDS = {
     tf.bool: "bool_val",
@@ -30,6 +36,8 @@ _VALUE_FIELDS = {
     tf.int64: "int64_val",
     tf.string: "string_val",
 }
+# A session cannot be interrupted, so a large request runs in slices. One keeps eight cores busy.
+_ROWS_PER_SLICE = 256
 _LONGEST_DEADLINE = 24 * 3600
 _STATUS_CODES = {code.value[0]: code for code in grpc.StatusCode}
 
@@ -56,6 +64,32 @@ def queue_is_full() -> StatusError:
     return StatusError(grpc.StatusCode.UNAVAILABLE, "The request queue is full.")
 
 
+class Caller:
+    """Whoever waits for an answer, for at most `seconds` or until they cancel.
+
+    Attributes:
+        woken: Is set when the request's turn comes, or when it is cancelled.
+    """
+
+    def __init__(self, seconds: float | None = None) -> None:
+        self.woken = threading.Event()
+        self._end = None if seconds is None else time.monotonic() + seconds
+        self._has_cancelled = False
+
+    def cancel(self) -> None:
+        self._has_cancelled = True
+        self.woken.set()
+
+    def seconds_left(self) -> float | None:
+        """Raises once nobody is waiting."""
+        left = None if self._end is None else self._end - time.monotonic()
+        if left is not None and left <= 0:
+            raise StatusError(grpc.StatusCode.DEADLINE_EXCEEDED, "It took too long.")
+        if self._has_cancelled:
+            raise StatusError(grpc.StatusCode.CANCELLED, "The caller has cancelled.")
+        return left
+
+
 class Servable:
     """A SavedModel in a session, as in TF Serving, so that what fails there fails here too.
 
@@ -75,11 +109,11 @@ class Servable:
             name: type(signature).FromString(signature.SerializeToString())
             for name, signature in meta_graph.signature_def.items()
         }
+        _check_is_matcher(self.signatures)
         self._warm_up(folder / WARM_UP_REQUESTS)
 
     def signature(self, name: str) -> Any:
-        # Names with two underscores are the loader's own, such as the tables' initialiser.
-        known = sorted(key for key in self.signatures if not key.startswith("__"))
+        known = _public_names(self.signatures)
         if name not in known:
             raise StatusError(
                 grpc.StatusCode.FAILED_PRECONDITION,
@@ -87,7 +121,7 @@ class Servable:
             )
         return self.signatures[name]
 
-    def predict(self, request: Any, seconds: float | None = None) -> Any:
+    def predict(self, request: Any, caller: Caller | None = None) -> Any:
         """From TF Serving's request to its response."""
         signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
         signature = self.signature(signature_name)
@@ -99,14 +133,16 @@ class Servable:
         }
         spec = {"name": request.model_spec.name, "version": {"value": self.version}}
         response = PredictResponse(model_spec=spec | {"signature_name": signature_name})
-        for name, values in self.run(signature, inputs, request.output_filter, seconds).items():
+        answer = self._explain if signature_name == "explain" else self._run_in_slices
+        outputs = answer(signature, inputs, request.output_filter, caller or Caller())
+        for name, values in outputs.items():
             encode_output(values, response.outputs[name], dtype=signature.outputs[name].dtype)
         return response
 
     def run(
         self,
         signature: Any,
-        inputs: Mapping[str, np.ndarray],
+        inputs: _Arrays,
         output_filter: Sequence[str] = (),
         seconds: float | None = None,
     ) -> dict[str, np.ndarray]:
@@ -124,6 +160,34 @@ class Servable:
             raise StatusError(_STATUS_CODES[error.error_code], cause_of(error)) from error
         except ValueError as error:  # an input of the wrong shape
             raise invalid_argument(str(error)) from error
+
+    def _run_in_slices(
+        self, signature: Any, inputs: _Arrays, output_filter: Sequence[str], caller: Caller
+    ) -> _Arrays:
+        shape, *other_shapes = {values.shape for values in inputs.values()}
+        # Inputs that do not fit together get the model's own error.
+        if other_shapes or len(shape) != 1 or shape[0] <= _ROWS_PER_SLICE:
+            return self.run(signature, inputs, output_filter, caller.seconds_left())
+        parts = []
+        for start in range(0, shape[0], _ROWS_PER_SLICE):
+            rows = {name: texts[start : start + _ROWS_PER_SLICE] for name, texts in inputs.items()}
+            parts.append(self.run(signature, rows, output_filter, caller.seconds_left()))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _explain(
+        self, signature: Any, inputs: _Arrays, output_filter: Sequence[str], caller: Caller
+    ) -> _Arrays:
+        # Asked for these alone, the session runs only the tokenizer.
+        lengths = self.run(signature, inputs, ["length_a", "length_b"], caller.seconds_left())
+        pairs = lengths["length_a"].size
+        longest_a, longest_b = (int(side.max(initial=1)) for side in lengths.values())
+        if pairs > 1 and (weights := 2 * pairs * longest_a * longest_b) > MAX_ALIGNMENT_WEIGHTS:
+            raise invalid_argument(
+                f"The answer would hold {weights:,} alignment weights, for {pairs} pairs padded to "
+                f"{longest_a} and {longest_b} tokens, and the limit is {MAX_ALIGNMENT_WEIGHTS:,}. "
+                "Send fewer pairs, and long texts apart from short ones."
+            )
+        return self.run(signature, inputs, output_filter, caller.seconds_left())
 
     def _warm_up(self, requests: Path) -> None:
         """As in TF Serving, a version that fails one of its own requests does not load."""
@@ -172,6 +236,26 @@ def encode_output(values: Any, tensor: Any, *, dtype: int) -> None:
         tensor.MergeFromString(bytes([tensor.FLOAT_VAL_FIELD_NUMBER << 3 | 2]) + raw[1:])
     else:
         getattr(tensor, field).extend(array.ravel().tolist())
+
+
+def _public_names(signatures: Collection[str]) -> list[str]:
+    # Names with two underscores are the loader's own, such as the tables' initialiser.
+    return sorted(name for name in signatures if not name.startswith("__"))
+
+
+def _check_is_matcher(signatures: Mapping[str, Any]) -> None:
+    """`explain` is not needed: a model with no alignment has none."""
+    if (signature := signatures.get(DEFAULT_SIGNATURE)) is None:
+        raise ModelError(
+            f"It lacks the signature {DEFAULT_SIGNATURE!r}, and has {_public_names(signatures)}."
+        )
+    inputs = {name: tf.as_dtype(one.dtype).name for name, one in sorted(signature.inputs.items())}
+    outputs = sorted(signature.outputs)
+    if inputs != {"text_a": "string", "text_b": "string"} or not {"score", "label"} & {*outputs}:
+        raise ModelError(
+            f"It lacks a signature {DEFAULT_SIGNATURE!r} from the strings text_a and text_b to a "
+            f"score or a label. Its own takes {inputs} and gives {outputs}."
+        )
 
 
 def _check_input_names(signature: Any, names: Collection[str]) -> None:

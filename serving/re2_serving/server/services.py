@@ -1,18 +1,16 @@
 """What the server answers over either protocol, and how much work it takes on."""
 
 import threading
-import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import grpc
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
 
 from re2_serving.server.servable import (
+    Caller,
     Servable,
-    StatusError,
     invalid_argument,
     not_found,
     queue_is_full,
@@ -33,12 +31,14 @@ class Admission:
         self._lock = threading.Lock()
 
     @contextmanager
-    def turn(self, size: int, seconds: float | None) -> Iterator[None]:
-        """Waits for at most `seconds`, after which the caller has stopped listening."""
-        ticket = self._join(size)
+    def turn(self, size: int, caller: Caller) -> Iterator[None]:
+        """Waits for as long as the caller does."""
+        ticket = caller.woken
+        self._join(ticket, size)
         try:
-            if not ticket.wait(seconds):
-                raise StatusError(grpc.StatusCode.DEADLINE_EXCEEDED, "It waited for too long.")
+            while not ticket.wait(caller.seconds_left()):
+                pass
+            caller.seconds_left()  # raises if a cancellation is what woke it
             yield
         finally:
             self._leave(ticket, size)
@@ -56,8 +56,7 @@ class Admission:
         with self._lock:
             self._bytes -= size
 
-    def _join(self, size: int) -> threading.Event:
-        ticket = threading.Event()
+    def _join(self, ticket: threading.Event, size: int) -> None:
         with self._lock:
             if self._free:
                 self._free -= 1
@@ -67,12 +66,11 @@ class Admission:
             else:
                 raise queue_is_full()
             self._bytes += size
-        return ticket
 
     def _leave(self, ticket: threading.Event, size: int) -> None:
         with self._lock:
             self._bytes -= size
-            if not ticket.is_set():
+            if ticket in self._waiting:
                 self._waiting.remove(ticket)
             elif self._waiting:
                 self._waiting.popleft().set()
@@ -86,13 +84,11 @@ class Services:
     def __init__(self, name: str, model: VersionedModel, admission: Admission) -> None:
         self._name, self._model, self.admission = name, model, admission
 
-    def predict(self, request: Any, seconds: float | None = None, *, is_held: bool = False) -> Any:
+    def predict(self, request: Any, caller: Caller, *, is_held: bool = False) -> Any:
         """`is_held` says that `Admission.hold` has counted the request's bytes already."""
         self.find_servable(request.model_spec)  # a wrong name need not queue to be told so
-        came = time.monotonic()
-        with self.admission.turn(0 if is_held else request.ByteSize(), seconds):
-            left = None if seconds is None else seconds - (time.monotonic() - came)
-            return self.find_servable(request.model_spec).predict(request, left)
+        with self.admission.turn(0 if is_held else request.ByteSize(), caller):
+            return self.find_servable(request.model_spec).predict(request, caller)
 
     def metadata(self, request: Any) -> Any:
         if set(request.metadata_field) != {_SIGNATURES_FIELD}:

@@ -35,8 +35,10 @@ class VersionedModel:
         self._has_garbage = True
         servable = self._load_newest(current=None)
         if servable is None:
+            newest = self._failures[max(self._failures)].reason if self._failures else ""
+            cause = newest and f" The newest fails with: {newest.rstrip('.')}."
             raise ModelError(
-                f"No version in {base_dir} can be loaded. "
+                f"No version in {base_dir} can be loaded.{cause} "
                 "Write a new one with `re2 export`, or copy the last one again."
             )
         self.current = servable
