@@ -12,7 +12,9 @@ from re2_keras.data.columns.finder import ColumnFinder, Found
 from re2_keras.data.columns.header import find_header
 from re2_keras.data.columns.profile import profile_columns
 from re2_keras.data.formats import limits
+from re2_keras.data.formats.delimited import DelimitedTable
 from re2_keras.data.formats.open import Source, name_of, open_table
+from re2_keras.data.formats.quoting import TOO_WIDE
 from re2_keras.data.formats.table import Record, RowsTable, head_of, is_number
 from re2_keras.data.labels import clean_label
 from re2_keras.data.pair import Columns, FlagNames, Pair, ReadOptions
@@ -166,6 +168,10 @@ class PairReader:
     def _pair_or_reason(self, record: Record) -> Pair | str:
         if record.fault:
             return record.fault
+        # A header says how many cells a line has, even where most lines have more.
+        beyond = record.cells[len(self._header.cells) :] if self._header else ()
+        if "".join(filter(None, beyond)).strip() and isinstance(self._table, DelimitedTable):
+            return TOO_WIDE
         text_a, text_b = record.cell(self._found.text_a), record.cell(self._found.text_b)
         if text_a is None or text_b is None:
             return "a missing text"
@@ -187,11 +193,6 @@ class PairReader:
             return None
         if record.cells == self._header.cells:
             return "a repeated header"
-        width = len(self._header.cells)
-        if len(record.cells) > width and self._found.label == width - 1:
-            is_split = is_number(f"{pair.label},{record.cells[width] or '?'}")
-            if is_split and self._table.format == "CSV":
-                return "a decimal comma outside quotes"
         return None
 
     def _place(self, record: Record) -> str:

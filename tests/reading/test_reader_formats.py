@@ -7,7 +7,7 @@ import sys
 import tracemalloc
 
 import pytest
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from re2_keras.data.formats import limits
@@ -60,7 +60,7 @@ def test_decimal_commas_do_not_pass_for_delimiters(reader_of):
 def test_a_decimal_comma_outside_quotes_is_not_cut_off(reader_of):
     reader = reader_of('s1,s2,score\na cat,a dog,3,5\nthe sun,a star,4\nup high,a sky,"2,5"\n')
     assert [pair.label for pair in reader] == ["4", "2.5"]
-    assert reader.skipped == {"a decimal comma outside quotes": 1}
+    assert reader.skipped == {"too many fields": 1}
 
 
 @pytest.mark.parametrize(
@@ -124,6 +124,8 @@ def test_json_lines_may_be_arrays(reader_of):
     ],
 )
 def test_stray_quotes_are_text(reader_of, rows, delimiter):
+    # Two stray quotes alone can make a valid file, which is read by the standard.
+    rows = [*rows, ('a 5" disk', "a small disk", rows[0][2])]
     content = "".join(delimiter.join(row) + "\n" for row in rows)
     assert list(reader_of(content)) == [Pair(*row) for row in rows]
 
@@ -152,15 +154,15 @@ def test_a_file_that_quotes_properly_may_hold_lines_that_resemble_rows(reader_of
 def test_unusable_rows_are_counted_and_said(reader_of, caplog):
     rows = ["a,b,1", "c,d,-", "e,f,", ",,", "alone", "Well, no,g,1", "h,i,0,a note", "j,k,0"]
     reader = reader_of("\n".join([",".join(HEADER), *rows, *["l,m,1"] * 30, ",".join(HEADER)]))
-    assert len(list(reader)) == len(reader.read()) == 33
+    assert len(list(reader)) == len(reader.read()) == 32
     assert reader.skipped == {
         "no label": 2,
         "a missing text": 1,
-        "too many fields": 1,
+        "too many fields": 2,
         "a repeated header": 1,
     }
     said = caplog.text
-    assert "33 pairs" in said
+    assert "32 pairs" in said
     assert "CSV with a header" in said
     assert "2 rows with no label (first at line 3)" in said
 
@@ -201,7 +203,7 @@ def test_prediction_names_the_line_that_it_cannot_read(reader_of, content):
         (bytes(100), "binary data"),
         ('[\n{"q1": "a", "q2": "b", "label": 1},\n{"q1": "a', "line 3.*unterminated"),
         ('[{"q1": "a", "q2": "b", "label": 1}', "ends too early"),
-        ('{"train": [{"q1": "a", "q2": "b"}], "test": []}', "not a JSON array of rows"),
+        ('{"train": [{"q1": "a", "q2": "b"}], "test": []}', "several tables: 'train', 'test'"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -256,10 +258,6 @@ def rows_of(alphabet):
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_what_a_csv_writer_writes_is_read_back(reader_of, rows, delimiter, quoting):
-    for row in rows:
-        # Two lines that are each a whole row are read as two rows with stray quotes.
-        lines = written([row], delimiter=delimiter).split("\n")
-        assume(sum(line.count(delimiter) >= 2 for line in lines) < 2)
     content = written([HEADER, *rows], delimiter=delimiter, quoting=quoting)
     assert list(reader_of(content)) == [Pair(*row) for row in rows]
 
@@ -267,6 +265,7 @@ def test_what_a_csv_writer_writes_is_read_back(reader_of, rows, delimiter, quoti
 @quick
 @given(rows=rows_of('a ,"'))
 def test_stray_quotes_never_cost_a_row_or_its_label(reader_of, rows):
+    rows = [('a 5" disk', "b", "1"), *rows]
     content = "".join("\t".join(row) + "\n" for row in [HEADER, *rows])
     assert [pair.label for pair in reader_of(content)] == [row[2] for row in rows]
 

@@ -3,10 +3,12 @@
 import gzip
 import io
 import json
+import re
 import time
 import tracemalloc
 import zipfile
 from datetime import datetime
+from itertools import product
 
 import openpyxl
 import pyarrow as pa
@@ -58,9 +60,35 @@ def test_every_form_gives_the_same_pairs(reader_of, form, pack):
     ],
 )
 @pytest.mark.parametrize("rows_before", [0, 2000])
-def test_the_encoding_is_found_and_named(reader_of, text, encoding, rows_before):
+def test_the_encoding_is_found_or_its_guess_is_shown(
+    reader_of, caplog, text, encoding, rows_before
+):
     rows = [("some plain words " * 2, "and more of them", 0)] * rows_before + [(text, "b c", 1)]
     reader = reader_of(as_csv(rows).encode(encoding))
+    if encoding.startswith("UTF"):
+        assert list(reader) == pairs(rows)
+        assert encoding in reader.describe()
+        assert not caplog.text
+    else:
+        # A word or two can be misjudged.
+        assert shown_word(caplog) in list(reader)[-1].text_a
+
+
+def shown_word(caplog):
+    return re.search(r"which gives '(.+)'\. .*--encoding", caplog.text)[1]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *product(["请问怎么修改我的收货地址😀"], ["GB18030", "UTF-8", "UTF-16BE", "UTF-32"]),
+        *product(["Le café n’est pas très cher"], ["Windows-1252", "UTF-8", "UTF-16LE"]),
+    ],
+)
+def test_a_long_file_is_read_in_each_encoding(reader_of, text, encoding, pack):
+    rows = [(f"{text * 9} {number}", text, number % 2) for number in range(400)]
+    reader = reader_of(pack(as_csv(rows).encode(encoding)))
     assert list(reader) == pairs(rows)
     assert encoding in reader.describe()
 
@@ -79,18 +107,17 @@ def test_the_encoding_is_found_and_named(reader_of, text, encoding, rows_before)
         ("PROMOÇÃO", "cp1252"),
     ],
 )
-def test_an_encoding_in_doubt_needs_the_flag(reader_of, text, encoding):
+def test_a_code_page_off_the_list_needs_the_flag(reader_of, caplog, text, encoding):
     content = as_csv([(text, "b c", 1)]).encode(encoding)
-    with pytest.raises(DataError, match=r"line 2.*--encoding"):
-        reader_of(content)
     assert list(reader_of(content, ReadOptions(encoding=encoding))) == [Pair(text, "b c", "1")]
+    assert not caplog.text
+    [pair] = reader_of(content)
+    assert shown_word(caplog) in repr(pair.text_a)
 
 
-@pytest.mark.parametrize(("text", "other"), [("café", "cp1252"), ("怎么退款", "gb18030")])
-def test_mixed_encodings_are_refused(reader_of, text, other):
-    row = f"{text}\tb\t1\n"
-    with pytest.raises(DataError, match="line 1: this is not UTF-8 text, though line 51 is"):
-        reader_of(row.encode(other) * 50 + row.encode())
+def test_bytes_that_fit_no_encoding_are_refused_at_their_line(reader_of):
+    with pytest.raises(DataError, match=r"line 2: this is not UTF-8.*--encoding"):
+        reader_of(b"a\tb\t1\nc\x81\td\t0\n")
 
 
 def test_a_byte_order_mark_wins_over_the_flag(reader_of):

@@ -14,6 +14,7 @@ from re2_keras.data.columns.profile import (
     name_key,
     names_label,
 )
+from re2_keras.data.formats.table import joint_of_two_texts
 from re2_keras.data.pair import Columns, FlagNames, ReadOptions
 from re2_keras.errors import DataError
 
@@ -204,6 +205,12 @@ class ColumnFinder:
             )
 
     def _no_texts(self) -> DataError:
+        for column in self._columns:
+            if joint := joint_of_two_texts(column.cells):
+                return DataError(
+                    f"Column {column} of {self._source_name} seems to hold both texts in one "
+                    f"cell, with {joint} between them. Split it into two columns."
+                )
         if len(self._columns) < 2:
             return DataError(
                 f"There is only one column in {self._source_name}. Put two texts on each row, "

@@ -110,9 +110,12 @@ class Column:
         return f"{self.reference} ({self.values[0][:20]!r})" if self.values else str(self.reference)
 
     @cached_property
+    def cells(self) -> list[str]:
+        return [cell for record in self._head if (cell := record.cell(self.index))]
+
+    @cached_property
     def values(self) -> list[str]:
-        cells = (record.cell(self.index) for record in self._head)
-        return [value for cell in cells if cell and (value := clean_label(cell))]
+        return [value for cell in self.cells if (value := clean_label(cell))]
 
     @cached_property
     def distinct(self) -> int:

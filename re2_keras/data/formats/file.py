@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import stat
 import zlib
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ BLOCK_BYTES = 1 << 20
 _GZIP = b"\x1f\x8b"
 _START_BYTES = 65_536
 
-NAME_THE_ENCODING = "Save the file as UTF-8, or name its encoding with --encoding"
+_NAME_THE_ENCODING = "Save the file as UTF-8, or name its encoding with --encoding"
 
 _HEAD_LINES = 10_000
 _BLOCK_CHARACTERS = 65_536
@@ -154,7 +155,7 @@ class TextFile:
         return lines
 
     def _decoded(self, binary: BinaryIO) -> io.TextIOWrapper:
-        return io.TextIOWrapper(binary, self.encoding, _MARK_UNDECODABLE, line_end_of(self.start))
+        return io.TextIOWrapper(binary, self.encoding, _MARK_UNDECODABLE, _line_end(self.start))
 
     def _read_line(self, file: io.TextIOWrapper, number: int) -> str:
         try:
@@ -172,16 +173,18 @@ class TextFile:
         if "\0" in text and 4 * (text.count("\0") - 1) > len(text):
             raise DataError(
                 f"{self.name}, line {number}: this is binary data, or text in another encoding. "
-                f"{NAME_THE_ENCODING}."
+                f"{_NAME_THE_ENCODING}."
             )
         return text
 
     def _undecodable(self, number: int) -> DataError:
         return DataError(
-            f"{self.name}, line {number}: this is not {self.encoding} text. {NAME_THE_ENCODING} "
+            f"{self.name}, line {number}: this is not {self.encoding} text. {_NAME_THE_ENCODING} "
             "(such as gb18030, cp1252 or utf-16)."
         )
 
 
-def line_end_of(start: str) -> str:
-    return "\r" if "\r" in start and "\n" not in start else "\n"
+def _line_end(start: str) -> str:
+    """A Mac's Excel ends rows with CR, and the lines within a quoted cell with LF."""
+    texts = (start, re.sub(r'"[^"]*"?', "", start))
+    return "\r" if any("\r" in text and "\n" not in text for text in texts) else "\n"

@@ -1,12 +1,15 @@
-"""JSON Lines and JSON arrays, read one row at a time."""
+"""JSON Lines and JSON arrays, read one row at a time, and objects that hold a whole table."""
 
 import json
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import cast
 
 from re2_keras.data.formats import limits
 from re2_keras.data.formats.file import Line, TextFile
+from re2_keras.data.formats.json_objects import rows_in
 from re2_keras.data.formats.table import HEAD_CHARACTERS, HEAD_ROWS, Cell, Record, keys_of
 from re2_keras.errors import DataError
 
@@ -20,7 +23,8 @@ _ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
 _FIRST_ROW = r'(?=\s*(\{\s*["}]|\[\s*(["\[]|[\w.-]+\s*,)))'
 _ARRAY = re.compile(rf"\s*\[({_FIRST_ROW}|(?=\s*\]\s*\Z))")
 _WRAPPED_ARRAY = re.compile(rf'\s*\{{\s*"[^"]*"\s*:\s*\[{_FIRST_ROW}')
-_INDENTED_OBJECT = re.compile(r'\s*\{[ \t]*[\r\n]\s*"')
+_INDENTED_OBJECT = re.compile(r'\s*\{([ \t]*[\r\n]\s*"|\s*"[^\n]*:\s*[\[{]\s*\n)')
+_ONE_LINE_OBJECT = re.compile(r'\s*\{\s*"(?=.*:\s*[\[{])[^\r\n]*+\s*\Z')
 _SECOND_JSON_LINE = re.compile(r"\s*\S[^\n]*\}\s*\n\{")
 _SPACE = re.compile(r"[\s\ufeff]*")
 # The decoder blames the start of a word such as `false` when the text ends inside it.
@@ -60,13 +64,14 @@ def _cell(value: object) -> Cell:
     return value if isinstance(value, str) else None
 
 
-def is_json_array(start: str) -> bool:
+def is_json(start: str) -> bool:
     if "\t" in start.lstrip().partition("\n")[0] or _SECOND_JSON_LINE.match(start):
         return False
-    return any(form.match(start) for form in (_ARRAY, _WRAPPED_ARRAY, _INDENTED_OBJECT))
+    forms = (_ARRAY, _WRAPPED_ARRAY, _INDENTED_OBJECT, _ONE_LINE_OBJECT)
+    return any(form.match(start) for form in forms)
 
 
-class JsonArrayTable:
+class JsonTable:
     format = "JSON"
     unit = "item"
 
@@ -80,10 +85,11 @@ class JsonArrayTable:
         return (json_record(number, row, self.names) for number, row in enumerate(rows, 1))
 
     def _first_rows(self) -> Iterator[object]:
-        scanner = _Scanner(self._file)
-        for number, row in enumerate(scanner.rows(), 1):
+        size = 0
+        for number, row in enumerate(_Scanner(self._file).rows(), 1):
             yield row
-            if number == HEAD_ROWS or scanner.characters_read > HEAD_CHARACTERS:
+            size += len(str(row))
+            if number == HEAD_ROWS or size > HEAD_CHARACTERS:
                 return
 
 
@@ -91,19 +97,19 @@ class _Scanner:
     """Decodes one row at a time, and keeps only the text that is still to be decoded."""
 
     def __init__(self, file: TextFile) -> None:
-        self.characters_read = 0
         self._file = file
         self._blocks = file.blocks()
         self._text = ""
         self._position = self._lines_dropped = 0
+        self._most_characters = limits.MAX_LINE_CHARACTERS
 
     def rows(self) -> Iterator[object]:
-        if _WRAPPED_ARRAY.match(self._file.start):
-            self._expect("{")
-            self._value()
-            self._expect(":")
-            yield from self._array()
-            self._expect("}")
+        if self._peek() == "{":
+            # It may hold the whole table, so the limit of a row does not apply.
+            self._most_characters = sys.maxsize
+            first = cast(dict, self._value())
+            self._most_characters = limits.MAX_LINE_CHARACTERS
+            yield from [first] if self._peek() else rows_in(first, self._file.name)
         while start := self._peek():
             yield from self._array() if start == "[" else [self._value()]
 
@@ -151,15 +157,14 @@ class _Scanner:
         """At least doubles what is left, so that a long row is decoded only a few times."""
         self._lines_dropped += self._text.count("\n", 0, self._position)
         self._text, self._position = self._text[self._position :], 0
-        if (left := len(self._text)) > limits.MAX_LINE_CHARACTERS:
+        if (left := len(self._text)) > self._most_characters:
             raise DataError(
                 f"{self._file.name}, line {self._line(0)}: a row is longer than "
                 f"{limits.MAX_LINE_CHARACTERS:,} characters. Give each pair an object of its own."
             )
         for block in self._blocks:
             self._text += block
-            self.characters_read += len(block)
-            if len(self._text) > min(2 * left, limits.MAX_LINE_CHARACTERS):
+            if len(self._text) > min(2 * left, self._most_characters):
                 break
         return len(self._text) > left
 

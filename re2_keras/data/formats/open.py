@@ -8,7 +8,7 @@ from typing import Any
 from re2_keras.data.formats.delimited import DelimitedTable
 from re2_keras.data.formats.encoding import check_encoding_name, find_encoding
 from re2_keras.data.formats.file import DataFile, TextFile
-from re2_keras.data.formats.json import JsonArrayTable, JsonLinesTable, is_json_array, is_json_lines
+from re2_keras.data.formats.json import JsonLinesTable, JsonTable, is_json, is_json_lines
 from re2_keras.data.formats.table import FrameTable, RowsTable, Table
 from re2_keras.errors import DataError
 
@@ -26,6 +26,11 @@ _OTHER_FORMATS = {
     rb"SQLite format 3\0": "an SQLite database",
     rb"ARROW1\0": "an Arrow file",
     rb"(?i)\s*<(!doctype html|html|\?xml)[^\t,]*\n": "a web page or XML",
+}
+_ID = r"(?=\S*\d)[\w.:/#-]+"
+_TREC_LINES = {
+    rf"{_ID}\s+Q?0\s+{_ID}\s+-?\d+": "a TREC qrels file",
+    rf"{_ID}\s+Q0\s+{_ID}\s+\d+\s+\S+\s+\S+": "a TREC run",
 }
 
 
@@ -66,7 +71,13 @@ def _binary_table(file: DataFile) -> Table | None:
 
 
 def _text_table(file: TextFile) -> Table:
-    if is_json_array(file.start):
-        return JsonArrayTable(file)
+    if is_json(file.start):
+        return JsonTable(file)
     head = file.head()
+    for line, kind in _TREC_LINES.items():
+        if all(re.fullmatch(line, text.strip(), re.ASCII) for _, text in head if text.strip()):
+            raise DataError(
+                f"{file.name} is {kind}, with the ids of queries and documents but no texts. "
+                "Join it with both, so that each row has a query, a document and a label."
+            )
     return JsonLinesTable(file, head) if is_json_lines(head) else DelimitedTable(file, head)

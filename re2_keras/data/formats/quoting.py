@@ -1,4 +1,4 @@
-"""Splits delimited lines into cells, and tells a quoted field from a stray quote.
+"""Splits the lines of a file that breaks RFC 4180, and tells a quoted field from a stray quote.
 
 A quote opens a field only if a closing quote ends that field, with every quote between them
 doubled. Two stray quotes can pass that test together, so a field must also not join up what are
@@ -21,6 +21,8 @@ _UP_TO_LONE_QUOTE = re.compile(r'(?:[^"]++|"")*+')
 _MAX_FIELD_LINES = 10_000
 _MOST_EXTRA_CELLS = 8
 
+TOO_WIDE = "too many fields"
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -42,6 +44,16 @@ class Layout:
     padded: bool = False
     escapes: bool = False
     literal: bool = False
+
+    def records(self, lines: Iterable[Line]) -> Iterator[Record]:
+        for number, split in split_lines(lines, self):
+            yield Record(number, split.cells, TOO_WIDE if self._is_shifted(split.cells) else None)
+
+    def _is_shifted(self, cells: list[str]) -> bool:
+        """A delimiter in a text adds one cell. STS-B ends some rows with two, for their sources."""
+        extra = sum(bool(cell.strip()) for cell in cells[self.width :])
+        is_annotated = extra > 1 and self.delimiter == "\t" and self.surely_fits(cells)
+        return extra > 0 and not is_annotated
 
     def fits(self, cells: list[str]) -> bool:
         """Whether the cells could be a whole row."""
@@ -110,13 +122,6 @@ def split_lines(lines: Iterable[Line], layout: Layout) -> Iterator[tuple[int, Sp
         ahead.advance(split.lines)
         if len(split.cells) > 1 or line.text.strip():
             yield line.number, split
-
-
-def split_records(lines: Iterable[Line], layout: Layout) -> Iterator[Record]:
-    for number, split in split_lines(lines, layout):
-        has_extra = any(cell.strip() for cell in split.cells[layout.width :])
-        shifted = has_extra and not layout.fits(split.cells)
-        yield Record(number, split.cells, "too many fields" if shifted else None)
 
 
 def _split_record(ahead: _Lookahead, layout: Layout) -> Split:

@@ -11,6 +11,9 @@ HEAD_ROWS = 1000
 HEAD_CHARACTERS = 2_000_000
 MOST_TITLE_ROWS = 10
 
+_JOINTS = {"\n": "a line break", "\t": "a tab"} | {
+    joint: f"'{joint}'" for joint in ("\\n", "[SEP]", "<sep>", "</s>", "||", "###", " | ")
+}
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 # `None` is a cell that is absent or holds no plain value, which an empty text is not.
@@ -68,6 +71,14 @@ def keys_of(rows: Iterable[object]) -> list:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def joint_of_two_texts(cells: Sequence[str]) -> str | None:
+    """Names what stands in the middle of nearly every cell, if it is a usual way to join texts."""
+    for joint, name in _JOINTS.items():
+        if sum(cell.strip().count(joint) == 1 for cell in cells) > 0.9 * len(cells):
+            return name
+    return None
 
 
 class FrameTable:

@@ -1,4 +1,4 @@
-"""An xlsx workbook: the first visible sheet that holds a table, a row at a time."""
+"""An xlsx workbook: the first visible sheet that holds a table and not notes, a row at a time."""
 
 import io
 import re
@@ -17,8 +17,13 @@ from re2_keras.data.formats import limits
 from re2_keras.data.formats.file import DataFile
 from re2_keras.data.formats.table import Cell, Record, head_of
 from re2_keras.errors import DataError
+from re2_keras.utils.console import say
 
 _BATCH_ROWS = 256
+_MOST_ROWS_OF_NOTES = 50
+_NOTES = re.compile(
+    r"(?i)read ?me|notes?|about|info|instructions?|guidelines?|legend|summary|.{0,4}(说明|备注)"
+)
 _FORMULA, _ERROR, _TEXT_RESULT = "f", "e", "str"
 # How Excel writes a control character, such as the CR of a line break.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
@@ -71,14 +76,24 @@ class WorkbookTable:
         return self._load(data_only=True)
 
     def _first_table(self, sheets: list[Any]) -> tuple[Any, int]:
-        for sheet in sheets:
-            head = head_of(self._records(sheet)) if sheet.sheet_state == "visible" else []
-            if any(sum(cell != "" for cell in record.cells) > 1 for record in head):
-                return sheet, max(len(record.cells) for record in head)
-        raise DataError(
-            f"No sheet of {self._file.name} has two columns. Put two texts on each row, "
-            "each in a cell of its own."
-        )
+        heads = {s: head_of(self._records(s)) for s in sheets if s.sheet_state == "visible"}
+        tables = {
+            sheet: head
+            for sheet, head in heads.items()
+            if any(sum(cell != "" for cell in record.cells) > 1 for record in head)
+        }
+        if not tables:
+            raise DataError(
+                f"No sheet of {self._file.name} has two columns. Put two texts on each row, "
+                "each in a cell of its own."
+            )
+        chosen = min(tables, key=lambda s: (_has_notes_title(s), _is_minor(tables[s], tables)))
+        if others := ", ".join(repr(sheet.title) for sheet in tables if sheet is not chosen):
+            say(
+                f"Warning: sheet {chosen.title!r} of {self._file.name} is read, and not {others}. "
+                "To read another, save it in a file of its own."
+            )
+        return chosen, max(len(record.cells) for record in tables[chosen])
 
     def _records(self, sheet: Any) -> Iterator[Record]:
         records, size = self._filled_rows(sheet), 0
@@ -117,6 +132,17 @@ class WorkbookTable:
                 )
             if row:
                 yield number, row
+
+
+def _has_notes_title(sheet: Any) -> bool:
+    return _NOTES.fullmatch(sheet.title.strip()) is not None
+
+
+def _is_minor(head: list[Record], tables: dict[Any, list[Record]]) -> bool:
+    """A short table beside a longer one of another kind explains it or sums it up."""
+    return len(head) <= _MOST_ROWS_OF_NOTES and any(
+        len(other) > 2 * len(head) and other[0].cells != head[0].cells for other in tables.values()
+    )
 
 
 def _result(cell: Any, saved: Any) -> Cell:
