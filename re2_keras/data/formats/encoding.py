@@ -87,7 +87,7 @@ def _lines_beyond_ascii(file: DataFile) -> bytes:
     """A sample of the only lines that tell the encodings apart, so that memory stays flat."""
     sample = b""
     for block in filterfalse(bytes.isascii, _blocks(file)):
-        sample += b"".join(filterfalse(bytes.isascii, block.splitlines(keepends=True)))
+        sample += b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
         if len(sample) > _SAMPLE_BYTES:
             break
     return sample
