@@ -16,5 +16,5 @@ setup(
         "re2_core": "compat/re2_core",
         "re2_cli": "compat/re2_cli",
     },
-    package_data={"": ["py.typed", "*.lock", "templates/*"]},
+    package_data={"": ["py.typed", "*.lock", "characters.json", "templates/*"]},
 )

@@ -25,10 +25,12 @@ from re2_keras.presets import preset_settings
 from re2_keras.utils.files import PathLike
 
 TaskName = Literal["classification", "regression", "ranking"]
+Rules = Literal[1, 2]
 
 AUTO_EMBEDDINGS = "auto"
 LEARNED_EMBEDDINGS = "none"
 MAX_LENGTH = 256
+LATEST_RULES: Rules = 2
 
 _RE2_ONLY = (
     "num_blocks", "encoder_layers", "kernel_size", "encoder_activation", "residual", "alignment",
@@ -68,6 +70,7 @@ class Architecture(Settings):
     prediction: Literal["full", "absolute", "simple", "symmetric"] = "full"
     exact_match: bool = False
     soft_match: bool = False
+    unknown_id: PositiveInt | None = None  # Training sets it, from the vocabulary.
     trainable_embeddings: bool | None = None
 
     def arguments(self) -> dict[str, Any]:
@@ -112,6 +115,7 @@ class Config(Settings):
     embeddings: str = AUTO_EMBEDDINGS
     encoded_embeddings: bool = False
     max_length: Annotated[int, Field(ge=1, le=4096)] = MAX_LENGTH
+    tokenizer_rules: Rules = 1
     positive_label: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     model: Architecture = Architecture()
@@ -144,7 +148,8 @@ def resolve_config(
     inherited = {} if init is None else _inherited(init)
     preset = chosen.get("preset", inherited.get("preset", "base"))
     defaults = _merged(
-        preset_settings(preset), inherited if preset == inherited.get("preset") else {}
+        {"tokenizer_rules": LATEST_RULES} | preset_settings(preset),
+        inherited if preset == inherited.get("preset") else {},
     )
     if isinstance(chosen.get("model"), Mapping) and chosen["model"].get("family") == "esim":
         usual = defaults["model"].items()

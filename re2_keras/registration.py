@@ -28,6 +28,7 @@ SAVED_CLASSES = {
     "SoftMatch": "layers.token_match",
     "WeightNormConv1D": "layers.weight_norm",
     "WeightNormDense": "layers.weight_norm",
+    "WithoutUnknown": "layers.token_match",
     "RankingLoss": "losses",
     "Tokenizer": "text.tokenizer",
     "ESIM": "models.esim",

@@ -1,18 +1,29 @@
 """Describes a `Tokenizer` to Hugging Face's `tokenizers`, which needs no TensorFlow.
 
 That library's BERT components keep full-width letters, drop private-use characters, and differ
-on control characters, case folding and CJK ranges. So the classes of characters are found by
-asking our own tokenizer about each code point.
+on control characters, case folding and CJK ranges. So the classes of characters are ours: those of
+`re2_keras.text.rules`, or for version 1, what the tokenizer itself says of each code point.
 """
 
 import json
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import chain, groupby
+from itertools import chain
 from typing import Any, NamedTuple
 
-from re2_keras.text.tokenizer import MAX_WORD_BYTES, PAD, SUFFIX, UNKNOWN, Tokenizer, normalized
+from re2_keras.text.rules import (
+    LONGEST_WORD,
+    PAD,
+    SUFFIX,
+    UNKNOWN,
+    Alphabet,
+    Ranges,
+    character_class,
+    characters,
+    ranges_of,
+)
+from re2_keras.text.tokenizer import MAX_WORD_BYTES, Tokenizer, normalized
 
 # Left out: surrogates, and planes that are empty or private, where every character is a letter.
 _CODE_POINTS = (range(0xD800), range(0xE000, 0x40000), range(0xE0000, 0xE1000))
@@ -34,8 +45,9 @@ def tokenizer_json(tokenizer: Tokenizer) -> str:
     A batch is cut at `max_length` and padded with 0 to its longest text, so a batch of empty
     texts has no columns. No special token is added, and none is recognised in a text.
     """
-    characters = _characters()
-    letter = f"[^{characters.spaces}{characters.standalone}]"
+    alphabet = tokenizer.alphabet
+    normalizers, word = _steps(alphabet) if alphabet else _first_steps(tokenizer.vocabulary)
+    pieces = alphabet.pieces if alphabet else tokenizer.vocabulary
     description: dict[str, Any] = {
         "version": "1.0",
         "truncation": {
@@ -53,19 +65,10 @@ def tokenizer_json(tokenizer: Tokenizer) -> str:
             "pad_token": PAD,
         },
         "added_tokens": [],
-        "normalizer": {
-            "type": "Sequence",
-            "normalizers": [
-                {"type": "NFKD"},
-                {"type": "Lowercase"},
-                _replace(f"[{characters.dropped}]", ""),
-                *_respell(characters.respelled, tokenizer.vocabulary),
-                *_limit_bytes(letter),
-            ],
-        },
+        "normalizer": {"type": "Sequence", "normalizers": normalizers},
         "pre_tokenizer": {
             "type": "Split",
-            "pattern": {"Regex": f"{letter}+|[{characters.standalone}]"},
+            "pattern": {"Regex": word},
             "behavior": "Removed",
             "invert": True,
         },
@@ -75,11 +78,52 @@ def tokenizer_json(tokenizer: Tokenizer) -> str:
             "type": "WordPiece",
             "unk_token": UNKNOWN,
             "continuing_subword_prefix": SUFFIX,
-            "max_input_chars_per_word": MAX_WORD_BYTES,
-            "vocab": {token: index for index, token in enumerate(tokenizer.vocabulary)},
+            "max_input_chars_per_word": LONGEST_WORD if alphabet else MAX_WORD_BYTES,
+            "vocab": {token: index for index, token in enumerate(pieces)},
         },
     }
     return json.dumps(description, ensure_ascii=False)
+
+
+def _steps(alphabet: Alphabet) -> tuple[list[dict[str, Any]], str]:
+    """The normalizers, and the pattern of a word."""
+    known = characters()
+    apart = f"[{character_class(known.abbreviations)}]"
+    unassigned = f"[{character_class(known.unassigned)}]"
+    learned = f"(?![{_ranges(alphabet.alone | {' '})}])"
+    normalizers = [
+        _replace_any(known.ignored, ""),
+        _replace_any(known.spaces, " "),
+        # A later Unicode may know them, and then the library would fold them.
+        _replace(f"(?={unassigned}){learned}.", "\x01"),
+        _replace(f"(?={apart})|(?<={apart})", " "),
+        {"type": "NFKD"},
+        {"type": "Lowercase"},
+        _replace("\u00df", "ss"),
+        _replace("\u03c2", "\u03c3"),
+        *(_replace(form, plain) for form, plain in alphabet.plain_forms.items()),
+    ]
+    if alphabet.lost_marks:
+        normalizers.append(_replace_any(ranges_of(alphabet.lost_marks), ""))
+    joined = f"[{_ranges(alphabet.joining)}]{{1,{LONGEST_WORD}}}|" if alphabet.joining else ""
+    return normalizers, f"{joined}[^ ]"
+
+
+def _replace_any(ranges: Ranges, content: str) -> dict[str, Any]:
+    return _replace(f"[{character_class(ranges)}]", content)
+
+
+def _first_steps(vocabulary: Sequence[str]) -> tuple[list[dict[str, Any]], str]:
+    known = _first_characters()
+    letter = f"[^{known.spaces}{known.standalone}]"
+    normalizers = [
+        {"type": "NFKD"},
+        {"type": "Lowercase"},
+        _replace(f"[{known.dropped}]", ""),
+        *_respell(known.respelled, vocabulary),
+        *_limit_bytes(letter),
+    ]
+    return normalizers, f"{letter}+|[{known.standalone}]"
 
 
 def _respell(respelled: dict[str, str], vocabulary: Sequence[str]) -> Iterator[dict[str, Any]]:
@@ -93,8 +137,8 @@ def _respell(respelled: dict[str, str], vocabulary: Sequence[str]) -> Iterator[d
 def _limit_bytes(letter: str) -> Iterator[dict[str, Any]]:
     """WordPiece counts characters there, so words are measured with a filler per extra byte."""
     filler = "X"  # No capital is left in the text by now.
-    for size, characters in _CHARACTERS_BY_BYTES.items():
-        yield _replace(f"(?<=[{characters}])", filler * (size - 1))
+    for size, members in _CHARACTERS_BY_BYTES.items():
+        yield _replace(f"(?<=[{members}])", filler * (size - 1))
     yield _replace(f"{letter}{{{MAX_WORD_BYTES + 1},}}", "a" * (MAX_WORD_BYTES + 1))
     yield _replace(f"{filler}+", "")
 
@@ -104,9 +148,9 @@ def _replace(pattern: str, content: str) -> dict[str, Any]:
 
 
 @cache
-def _characters() -> _Characters:
+def _first_characters() -> _Characters:
     characters = [chr(code) for code in chain(*_CODE_POINTS)]
-    spellings = dict(zip(characters, normalized(characters), strict=True))
+    spellings = dict(zip(characters, normalized(characters, 1), strict=True))
     # With a vocabulary that matches nothing, each word is one unknown token.
     counts = Tokenizer([PAD, UNKNOWN, "A"]).ragged([f"a{c}a" for c in characters]).row_lengths()
     words = dict(zip(characters, counts.numpy().tolist(), strict=True))
@@ -129,7 +173,5 @@ def _survives_nfkd_and_lowercase(character: str) -> bool:
     return is_known and unicodedata.normalize("NFKD", character).lower() == character
 
 
-def _ranges(characters: Iterable[str]) -> str:
-    runs = groupby(enumerate(map(ord, characters)), key=lambda item: item[1] - item[0])
-    spans = ([code for _, code in run] for _, run in runs)
-    return "".join(rf"\x{{{span[0]:x}}}-\x{{{span[-1]:x}}}" for span in spans)
+def _ranges(members: Iterable[str]) -> str:
+    return character_class(ranges_of(members))

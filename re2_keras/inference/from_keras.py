@@ -36,7 +36,11 @@ def from_keras(
     if are_logits:
         _refuse_distance_loss(model)
     task = _task(outputs, labels, positive_label, score_range)
-    settings = {"embeddings": LEARNED_EMBEDDINGS, "max_length": tokenizer.max_length}
+    settings = {
+        "embeddings": LEARNED_EMBEDDINGS,
+        "max_length": tokenizer.max_length,
+        "tokenizer_rules": tokenizer.rules,
+    }
     config = validated(Config, settings | {"task": task.name})
     if not is_stock(on_ids):
         on_ids = _giving_logits(on_ids, are_logits, task.num_outputs)
@@ -88,7 +92,10 @@ def _after_tokenizer(model: keras.Model, given: Tokenizer | None) -> tuple[keras
     }
     nodes = [calls[id(text)] for text in model.inputs if id(text) in calls]
     tokenizers = [node.operation for node in nodes] + ([given] if given else [])
-    if len(nodes) != 2 or len({(one.vocabulary, one.max_length) for one in tokenizers}) != 1:
+    if (
+        len(nodes) != 2
+        or len({(one.vocabulary, one.max_length, one.rules) for one in tokenizers}) != 1
+    ):
         raise UsageError(
             "A model that takes strings must pass both straight to one `Tokenizer`, and no other "
             "tokenizer can be given."

@@ -65,7 +65,7 @@ def save_trained_model(trained: TrainedModel, folder: PathLike) -> None:
             'this one with Keras, as in `model.save("model.keras")`. `export` takes it as it is.'
         )
     manifest = Manifest(
-        config=trained.config,
+        config=trained.config.model_copy(update={"tokenizer_rules": trained.tokenizer.rules}),
         task=trained.task,
         columns=trained.columns,
         history=trained.history,
@@ -98,7 +98,10 @@ def load_tokenizer(folder: PathLike) -> Tokenizer:
 
 
 def _tokenizer(stored: StoredModel, folder: PathLike) -> Tokenizer:
+    config = stored.manifest.config
     try:
-        return Tokenizer(stored.vocabulary, max_length=stored.manifest.config.max_length)
+        return Tokenizer(
+            stored.vocabulary, max_length=config.max_length, rules=config.tokenizer_rules
+        )
     except UsageError as error:
         raise damaged_model(folder, str(error)) from None

@@ -13,6 +13,7 @@ from re2_keras.layers.common import (
     Tensor,
     fill_padding,
     first_mask,
+    positive,
     serializable,
     with_width,
 )
@@ -97,3 +98,30 @@ class SoftMatch(TokenMatch):
 
     def compare(self, keys: Tensor, other_keys: Tensor) -> Tensor:
         return _GAIN * ops.matmul(keys, ops.swapaxes(other_keys, 1, 2))
+
+
+@serializable
+class WithoutUnknown(keras.Layer):
+    """Zeroes the ids or vectors of unknown tokens, so that they match nothing, as padding does.
+
+    Input: `[tokens, ids]`, where `tokens` are those ids or their vectors. Output: like `tokens`.
+    """
+
+    def __init__(self, unknown_id: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.unknown_id = positive("unknown_id", unknown_id)
+        self.supports_masking = True
+
+    def call(self, inputs: Sequence[Tensor]) -> Tensor:
+        tokens, ids = inputs
+        known = ops.cast(ops.not_equal(ids, self.unknown_id), tokens.dtype)
+        return tokens * (known if len(tokens.shape) == len(ids.shape) else known[..., None])
+
+    def compute_mask(self, inputs: Sequence[Tensor], previous_mask: Masks = None) -> Tensor:
+        return first_mask(previous_mask)
+
+    def compute_output_spec(self, inputs: Sequence[Tensor]) -> keras.KerasTensor:
+        return keras.KerasTensor(inputs[0].shape, inputs[0].dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"unknown_id": self.unknown_id}

@@ -31,6 +31,7 @@ class ESIM(PairModel):
         dropout: float = 0.5,
         prediction: str = "simple",
         exact_match: bool = False,
+        unknown_id: int | None = None,
         dtype: Any = None,
         **kwargs: Any,
     ) -> None:
@@ -52,7 +53,7 @@ class ESIM(PairModel):
         )
 
         layout = Layout()
-        embedded = InputLayers.around(embedding, dropout, exact_match)(layout)
+        embedded = InputLayers.around(embedding, dropout, exact_match, None, unknown_id)(layout)
         encoded = [encode(text) for text in embedded]
         vectors = []
         for text, aligned in zip(encoded, align(encoded), strict=True):
@@ -71,6 +72,7 @@ class ESIM(PairModel):
             "dropout": dropout,
             "prediction": prediction,
             "exact_match": exact_match,
+            "unknown_id": unknown_id,
         }
 
 

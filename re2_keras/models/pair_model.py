@@ -9,7 +9,7 @@ import numpy as np
 from re2_keras.errors import UsageError
 from re2_keras.layers.common import positive
 from re2_keras.layers.kernels import Dropout
-from re2_keras.layers.token_match import ExactMatch, SoftMatch
+from re2_keras.layers.token_match import ExactMatch, SoftMatch, WithoutUnknown
 from re2_keras.models.layout import Layout, Tokens
 
 # The spread at which the layers' initialisation keeps activations near one.
@@ -46,6 +46,7 @@ class InputLayers:
     drop: Dropout
     exact_match: ExactMatch | None
     soft_match: SoftMatch | None
+    without_unknown: WithoutUnknown | None
 
     @classmethod
     def around(
@@ -54,6 +55,7 @@ class InputLayers:
         dropout: float,
         exact_match: bool,
         soft_match: type[SoftMatch] | None = None,
+        unknown_id: int | None = None,
     ) -> Self:
         policy = embedding.dtype_policy
         return cls(
@@ -61,16 +63,24 @@ class InputLayers:
             Dropout(dropout, dtype=policy, name="embedding_dropout"),
             ExactMatch(dtype=policy, name="exact_match") if exact_match else None,
             soft_match(dtype=policy, name="soft_match") if soft_match else None,
+            None
+            if unknown_id is None
+            else WithoutUnknown(unknown_id, dtype=policy, name="without_unknown"),
         )
 
     def __call__(self, layout: Layout) -> Tokens:
         vectors = layout.embed(self.embedding)
         embedded = [self.drop(text, **layout.mode) for text in vectors]
         if self.exact_match:
-            embedded = layout.match(self.exact_match, embedded, layout.ids)
+            embedded = layout.match(self.exact_match, embedded, self._known(layout.ids, layout))
         if self.soft_match:
-            embedded = layout.match(self.soft_match, embedded, vectors)
+            embedded = layout.match(self.soft_match, embedded, self._known(vectors, layout))
         return embedded
+
+    def _known(self, tokens: Tokens, layout: Layout) -> Tokens:
+        if self.without_unknown is None:
+            return tokens
+        return [self.without_unknown(list(text)) for text in zip(tokens, layout.ids, strict=True)]
 
 
 def token_embedding(

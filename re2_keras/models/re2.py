@@ -97,6 +97,7 @@ class RE2(PairModel):
         prediction: `"full"`, `"absolute"`, `"simple"` or `"symmetric"`.
         exact_match: Whether each token is told that the other text has it too. Not in the paper.
         soft_match: Whether it is told how near the other text's nearest token is. Nor is this.
+        unknown_id: The tokenizer's `unknown_id`. With it, those two never match an unknown token.
         custom_layers: Subclasses of our layers, each to take the place of the one it derives from.
 
     Example:
@@ -125,6 +126,7 @@ class RE2(PairModel):
         prediction: str = "full",
         exact_match: bool = False,
         soft_match: bool = False,
+        unknown_id: int | None = None,
         custom_layers: Sequence[type[keras.Layer]] = (),
         dtype: Any = None,
         **kwargs: Any,
@@ -158,7 +160,7 @@ class RE2(PairModel):
             )
 
         wiring = Wiring(
-            InputLayers.around(embedding, dropout, exact_match, near),
+            InputLayers.around(embedding, dropout, exact_match, near, unknown_id),
             [block(number + 1) for number in range(positive("num_blocks", num_blocks))],
             chosen[Pooling](dtype=policy, name="pooling"),
             chosen[Prediction](num_outputs, mode=prediction, name="prediction", **shared),
@@ -183,6 +185,7 @@ class RE2(PairModel):
             "prediction": prediction,
             "exact_match": exact_match,
             "soft_match": soft_match,
+            "unknown_id": unknown_id,
         }
 
     @classmethod

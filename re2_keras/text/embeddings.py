@@ -11,13 +11,14 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from re2_keras.config import AUTO_EMBEDDINGS, LEARNED_EMBEDDINGS, MAX_LENGTH, Config
+from re2_keras.config import AUTO_EMBEDDINGS, LEARNED_EMBEDDINGS, MAX_LENGTH, Config, Rules
 from re2_keras.errors import EmbeddingsError, UsageError
 from re2_keras.layers.common import positive
 from re2_keras.models.pair_model import VECTOR_SCALE
 from re2_keras.text.pretrained import beside_outputs, read_token_table
+from re2_keras.text.rules import PAD
 from re2_keras.text.scripts import ENGLISH, embeddings_for
-from re2_keras.text.tokenizer import PAD, Tokenizer, count_words
+from re2_keras.text.tokenizer import Tokenizer, count_words
 from re2_keras.text.word_vectors import read_word_vectors
 from re2_keras.utils.files import PathLike, atomic_file, cache_folder
 
@@ -36,6 +37,7 @@ def load_embeddings(
     max_length: int = MAX_LENGTH,
     texts: Iterable[str] = (),
     encoded: bool = False,
+    rules: Rules = 1,
 ) -> Embeddings:
     """Returns a tokenizer and its vectors, `float32[vocabulary_size, dim]`.
 
@@ -49,6 +51,7 @@ def load_embeddings(
         max_length: The tokenizer's limit.
         texts: Of a file of word vectors, the first 100,000 words are kept, and those in here.
         encoded: Whether to mix in a sentence encoder's output for each token, as our presets do.
+        rules: The version of the tokenizer's rules. Pass 2 for a new model; see `Tokenizer`.
 
     Example:
         >>> tokenizer, vectors = load_embeddings(dim=300)
@@ -60,13 +63,13 @@ def load_embeddings(
     if source in (AUTO_EMBEDDINGS, LEARNED_EMBEDDINGS):
         raise UsageError(f"{source!r} names no vectors. `Tokenizer.learn` needs none.")
     if Path(source).is_file():
-        table = read_word_vectors(Path(source), count_words(texts))
+        table = read_word_vectors(Path(source), count_words(texts, rules), rules)
         vocabulary, vectors = _reduce(source, *table, dim)
     elif Path(source).is_dir():
         vocabulary, vectors = _from_model(source, dim, encoded)
     else:
         vocabulary, vectors = _through_cache(source, dim, encoded)
-    return Embeddings(Tokenizer(vocabulary, max_length=max_length), vectors)
+    return Embeddings(Tokenizer(vocabulary, max_length=max_length, rules=rules), vectors)
 
 
 def _through_cache(name: str, dim: int, encoded: bool) -> tuple[list[str], np.ndarray]:
@@ -117,12 +120,17 @@ def choose_embeddings(
     """Returns the source that was used, and no vectors where they are to be learned."""
     source = embeddings_for(texts) if config.embeddings == AUTO_EMBEDDINGS else config.embeddings
     if source == LEARNED_EMBEDDINGS:
-        return source, Tokenizer.learn(texts, max_length=config.max_length), None
+        return (
+            source,
+            Tokenizer.learn(texts, max_length=config.max_length, rules=config.tokenizer_rules),
+            None,
+        )
     tokenizer, vectors = load_embeddings(
         source,
         dim=config.model.embedding_dim,
         max_length=config.max_length,
         texts=texts,
         encoded=config.encoded_embeddings,
+        rules=config.tokenizer_rules,
     )
     return source, tokenizer, vectors

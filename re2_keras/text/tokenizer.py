@@ -3,26 +3,28 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
-from functools import cache, cached_property
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 from operator import add
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import keras
 import numpy as np
 import tensorflow as tf
 import tensorflow_text as text
-from tensorflow_text.core.pybinds import pywrap_fast_bert_normalizer_model_builder as normalizers
 from tensorflow_text.core.pybinds import pywrap_fast_wordpiece_tokenizer_model_builder as wordpieces
 
-from re2_keras.config import MAX_LENGTH
+from re2_keras.config import MAX_LENGTH, Rules
 from re2_keras.data.pair import as_utf8
 from re2_keras.errors import UsageError
 from re2_keras.layers.common import Shape, positive, serializable
+from re2_keras.text.rules import LONGEST_WORD, PAD, SUFFIX, UNKNOWN, Alphabet, characters
+from re2_keras.text.spelling import Speller, bert_spelling
 from re2_keras.utils.console import say, warn
 
-PAD, UNKNOWN, SUFFIX = "[PAD]", "[UNK]", "##"
+# Under version 1 of the rules, a longer word is unknown. Under version 2, none is too long.
 MAX_WORD_BYTES = 100
+_WORD_BYTES = {1: MAX_WORD_BYTES, 2: 4 * LONGEST_WORD + 1}
 
 _TEXTS_PER_CALL = 4096
 _BYTES_READ_A_TOKEN, _LEAST_BYTES_READ = 128, 32_768
@@ -67,11 +69,12 @@ class _WordPieces:
     # An array: tensorflow-text makes its constant from a Python list of every byte, which takes
     # seconds each time a graph is traced.
     model: np.ndarray
+    speller: Speller | None
 
 
 @serializable
 class Tokenizer(keras.Layer):
-    """Turns texts into WordPiece ids, ignoring case, accents, spacing and character width.
+    """Turns texts into WordPiece ids, ignoring case, spacing and character width.
 
     As a layer of a model it is saved with that model, which then takes strings; that needs the
     TensorFlow backend. Called on a list or inside `tf.data`, it works under any backend.
@@ -82,6 +85,9 @@ class Tokenizer(keras.Layer):
     Args:
         vocabulary: The tokens in id order. The first is `[PAD]`, and one is `[UNK]`.
         max_length: Tokens beyond this many are cut off.
+        rules: Pass 2 for a new model, as `Matcher.train` does. It keeps the marks that the
+            vocabulary can spell, splits unspaced scripts and long words, and sets symbols and
+            unknown characters apart. 1 is the first release's, for the models trained with it.
 
     Example:
         >>> tokenizer = Tokenizer(["[PAD]", "[UNK]", "reset", "pin", "##s"])
@@ -90,29 +96,42 @@ class Tokenizer(keras.Layer):
     """
 
     def __init__(
-        self, vocabulary: Sequence[str], *, max_length: int = MAX_LENGTH, **kwargs: Any
+        self,
+        vocabulary: Sequence[str],
+        *,
+        max_length: int = MAX_LENGTH,
+        rules: Rules = 1,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         tokens = tuple(vocabulary)
         self.max_length = positive("max_length", max_length)
+        self.rules = _known(rules)
         if len(tokens) < 3 or tokens[0] != PAD or UNKNOWN not in tokens:
             raise UsageError(
                 f"`vocabulary` must start with {PAD} and hold {UNKNOWN} and some tokens. "
                 f"Received: vocabulary={list(tokens[:5])}..."
             )
         try:
+            speller = None if rules == 1 else Speller(Alphabet(tokens))
+            pieces = speller.alphabet.pieces if speller else tokens
             model = wordpieces.build_fast_wordpiece_model(
-                tokens, MAX_WORD_BYTES, SUFFIX, UNKNOWN, False, False
+                pieces, _WORD_BYTES[rules], SUFFIX, UNKNOWN, False, False
             )
-        except (RuntimeError, TypeError) as error:
+        except (AttributeError, RuntimeError, TypeError, UnicodeError) as error:
             raise UsageError(f"`vocabulary` cannot be used: {error}") from None
-        self._pieces = _WordPieces(tokens, np.frombuffer(model, np.uint8))
+        self._pieces = _WordPieces(tokens, np.frombuffer(model, np.uint8), speller)
         self.supports_jit = False  # XLA has no strings
         self.built = True
 
     @classmethod
     def learn(
-        cls, texts: Iterable[str], *, vocabulary_size: int = 30_000, max_length: int = MAX_LENGTH
+        cls,
+        texts: Iterable[str],
+        *,
+        vocabulary_size: int = 30_000,
+        max_length: int = MAX_LENGTH,
+        rules: Rules = 1,
     ) -> Self:
         """Makes a vocabulary of the repeated words in `texts`, and characters to spell the rest.
 
@@ -120,15 +139,16 @@ class Tokenizer(keras.Layer):
             >>> Tokenizer.learn(["go up", "go"]).tokens("Go pop")
             ['go', 'p', '##o', '##p']
         """
-        words = count_words(texts)
-        characters = sorted({character for word in words for character in word} | {"a"})
-        spelling = [*characters, *(SUFFIX + character for character in characters)]
+        words = count_words(texts, _known(rules))
+        letters = sorted({character for word in words for character in word} | {"a"})
+        inner = letters if rules == 1 else filter(characters().joining.__contains__, letters)
+        spelling = [*letters, *(SUFFIX + letter for letter in inner)]
         repeated = sorted(
             (word for word, count in words.items() if count > 1 and len(word) > 1),
             key=lambda word: (-words[word], word),
         )
         room = max(0, vocabulary_size - len(spelling) - 2)
-        return cls([PAD, UNKNOWN, *spelling, *repeated[:room]], max_length=max_length)
+        return cls([PAD, UNKNOWN, *spelling, *repeated[:room]], max_length=max_length, rules=rules)
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
@@ -137,6 +157,15 @@ class Tokenizer(keras.Layer):
     @property
     def vocabulary_size(self) -> int:
         return len(self.vocabulary)
+
+    @property
+    def alphabet(self) -> Alphabet | None:
+        """The rules as plain data, for other engines. Version 1 has none."""
+        return self._pieces.speller.alphabet if self._pieces.speller else None
+
+    @property
+    def unknown_id(self) -> int:
+        return self.vocabulary.index(UNKNOWN)
 
     def __call__(self, texts: Any) -> Any:
         # Keras would turn each text of a list into a tensor of its backend, which may have none.
@@ -165,7 +194,11 @@ class Tokenizer(keras.Layer):
         return keras.KerasTensor(self.compute_output_shape(texts.shape), "int32")
 
     def get_config(self) -> dict[str, Any]:
-        own = {"vocabulary": list(self.vocabulary), "max_length": self.max_length}
+        own = {
+            "vocabulary": list(self.vocabulary),
+            "max_length": self.max_length,
+            "rules": self.rules,
+        }
         return super().get_config() | own
 
     def tokens(self, text: str) -> list[str]:
@@ -180,7 +213,7 @@ class Tokenizer(keras.Layer):
         # So that a huge text costs no more than a long one.
         most_bytes = max(_LEAST_BYTES_READ, _BYTES_READ_A_TOKEN * self.max_length)
         starts = tf.strings.substr(_as_tensor(texts), 0, most_bytes)
-        return self._splitter().tokenize(_normalize(starts))
+        return self._splitter().tokenize((self._pieces.speller or bert_spelling)(starts))
 
     def _splitter(self) -> text.FastWordpieceTokenizer:
         return text.FastWordpieceTokenizer(
@@ -208,7 +241,7 @@ class TokenCounts:
 
 def count_tokens(tokenizer: Tokenizer, texts: Iterable[str]) -> TokenCounts:
     """`truncated` counts texts."""
-    counts, unknown = TokenCounts(), tokenizer.vocabulary.index(UNKNOWN)
+    counts, unknown = TokenCounts(), tokenizer.unknown_id
     for ids in map(tokenizer._all_ids, _chunks(texts)):
         values, lengths = ids.values.numpy(), ids.row_lengths().numpy()
         too_long = lengths > tokenizer.max_length
@@ -216,17 +249,30 @@ def count_tokens(tokenizer: Tokenizer, texts: Iterable[str]) -> TokenCounts:
     return counts
 
 
-def normalized(texts: Sequence[str]) -> list[str]:
-    return [spelling.decode() for spelling in _normalize(texts).numpy()]
+def normalized(texts: Sequence[str], rules: Rules) -> list[str]:
+    if rules == 1:
+        return [spelling.decode() for spelling in bert_spelling(_as_tensor(texts)).numpy()]
+    return [characters().fold(_readable(text)) for text in texts]
 
 
-def count_words(texts: Iterable[str]) -> Counter[str]:
-    """Counts words as every `Tokenizer` normalises and separates them."""
+def count_words(texts: Iterable[str], rules: Rules) -> Counter[str]:
+    """Counts words as `rules` normalise and separate them."""
+    if rules == 1:
+        return _count_bert_words(texts)
+    words = (characters().words(_readable(text)) for chunk in _chunks(texts) for text in chunk)
+    return Counter(chain.from_iterable(words))
+
+
+def _readable(text: str | bytes) -> str:
+    return (as_utf8(text) if isinstance(text, str) else text).decode(errors="replace")
+
+
+def _count_bert_words(texts: Iterable[str]) -> Counter[str]:
     # With a vocabulary that matches nothing, each word is one unknown token with its offsets.
     splitter = Tokenizer([PAD, UNKNOWN, "A"])._splitter()
     words: Counter[bytes] = Counter()
     for chunk in _chunks(texts):
-        spelled = _normalize(chunk)
+        spelled = bert_spelling(_as_tensor(chunk))
         _, starts, ends = splitter.tokenize_with_offsets(spelled)
         sources = spelled.numpy()[starts.value_rowids().numpy()]
         spans = zip(sources, starts.values.numpy(), ends.values.numpy(), strict=True)
@@ -243,14 +289,13 @@ def _as_tensor(texts: Any) -> tf.Tensor:
     return tf.constant([as_utf8(x) if isinstance(x, str) else x for x in texts], tf.string)
 
 
-def _normalize(texts: Any) -> tf.Tensor:
-    normalizer = text.FastBertNormalizer(model_buffer=tf.constant(_normalizer_model()))
-    return normalizer.normalize(_as_tensor(texts))
-
-
-@cache
-def _normalizer_model() -> np.ndarray:
-    return np.frombuffer(normalizers.build_fast_bert_normalizer_model(True), np.uint8)
+def _known(rules: Rules) -> Rules:
+    if rules not in get_args(Rules):
+        raise UsageError(
+            "`rules` must be 1 or 2; a model with later ones needs a later re2-keras. "
+            f"Received: rules={rules!r}"
+        )
+    return rules
 
 
 def _refuse_single(texts: Any) -> None:

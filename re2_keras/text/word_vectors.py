@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from re2_keras.config import Rules
 from re2_keras.errors import EmbeddingsError
-from re2_keras.text.tokenizer import PAD, UNKNOWN, count_words, normalized
+from re2_keras.text.rules import PAD, UNKNOWN
+from re2_keras.text.tokenizer import count_words, normalized
 
 # These files list the commonest words first. All of GloVe 840B would make a model of 2.6 GB.
 COMMON_WORDS = 100_000
@@ -18,13 +20,15 @@ _LINES_AT_ONCE = 8192
 _LONGEST_LINE = 1_000_000
 
 
-def read_word_vectors(path: Path, wanted: Collection[str]) -> tuple[list[str], np.ndarray]:
+def read_word_vectors(
+    path: Path, wanted: Collection[str], rules: Rules
+) -> tuple[list[str], np.ndarray]:
     """Keeps the common words and the `wanted` ones, spelled as the tokenizer spells them."""
     vectors: dict[str, np.ndarray] = {}
     entries = _entries(path)
     while chunk := list(islice(entries, _LINES_AT_ONCE)):
-        words = normalized([spelling for _, spelling, _ in chunk])
-        whole = count_words(words) if len(vectors) < COMMON_WORDS else ()
+        words = normalized([spelling for _, spelling, _ in chunk], rules)
+        whole = count_words(words, rules) if len(vectors) < COMMON_WORDS else ()
         for (line, spelling, numbers), word in zip(chunk, words, strict=True):
             # Of `Apple` and `apple` the second wins, as the paper's lower-cased texts had it.
             if word in vectors:

@@ -7,14 +7,14 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
 from pydantic import BaseModel
 from safetensors.numpy import load, save
 
-from re2_keras.config import Config
+from re2_keras.config import Config, Rules
 from re2_keras.errors import UsageError
 from re2_keras.history import CurvePoint
 from re2_keras.tasks.task import Objective
@@ -27,6 +27,8 @@ from re2_keras.utils.processes import cleaning_up
 _LISTS = ("variables", "average", "best")
 _NAME = "training.checkpoint"
 _DIGEST_BYTES = 32
+# The first release's fingerprints were made without these.
+_LATER_SETTINGS: dict[str, Any] = {"tokenizer_rules": True, "model": {"unknown_id"}}
 
 
 class Position(BaseModel):
@@ -38,6 +40,7 @@ class Position(BaseModel):
     seen: int = 0
     losses: list[float] = []
     history: list[CurvePoint] = []
+    tokenizer_rules: Rules = 1
 
 
 @dataclass
@@ -83,15 +86,21 @@ class Checkpoints:
         self._saved_at = time.monotonic()
         if not tf.io.gfile.exists(self._path):
             return b""
-        with tf.io.gfile.GFile(self._path, "rb") as file:
-            owner, checksum, state = file.read(_DIGEST_BYTES), file.read(_DIGEST_BYTES), file.read()
-        if checksum != hashlib.sha256(state).digest():
+        owner, state = _read(self._path)
+        if not state:
             warn(f"The checkpoint in {self._folder} is damaged, so training starts anew.")
         elif owner != fingerprint:
             warn(f"The checkpoint in {self._folder} is of other data or settings, so it is unused.")
         else:
             return state
         return b""
+
+    def has_first_rules(self) -> bool:
+        """Whether a run was stopped here whose tokenizer had version 1 of the rules."""
+        names = tf.io.gfile.listdir(self._folder) if tf.io.gfile.isdir(self._folder) else []
+        paths = (os.path.join(self._folder, name) for name in names if name.startswith(_NAME))
+        states = (State.from_bytes(state) for _, state in map(_read, paths) if state)
+        return any(state.position.tokenizer_rules == 1 for state in states)
 
     def is_due(self) -> bool:
         return time.monotonic() - self._saved_at >= self._every_seconds
@@ -118,7 +127,8 @@ def survey(
 ) -> tuple[int, bytes]:
     """Reads the data once, for the number of training pairs and a digest of data and settings."""
     settings, sizes = (config, distribution.adapted(config.training), objective), []
-    digest = f"{len(train)}{[part.model_dump_json() for part in settings]}".encode()
+    later = _LATER_SETTINGS if config.tokenizer_rules == 1 else None
+    digest = f"{len(train)}{[part.model_dump_json(exclude=later) for part in settings]}".encode()
     for blocks in (train, dev):
         for block in blocks:
             sizes.append(len(block))
@@ -134,6 +144,13 @@ def extended(digest: bytes, arrays: Iterable[np.ndarray]) -> bytes:
         hashed.update(str(array.shape).encode())
         hashed.update(array.tobytes())
     return hashed.digest()
+
+
+def _read(path: str) -> tuple[bytes, bytes]:
+    """The fingerprint and the state, which is empty if it is damaged."""
+    with tf.io.gfile.GFile(path, "rb") as file:
+        owner, checksum, state = file.read(_DIGEST_BYTES), file.read(_DIGEST_BYTES), file.read()
+    return owner, state if checksum == hashlib.sha256(state).digest() else b""
 
 
 def replace_file(path: str, *parts: bytes) -> None:

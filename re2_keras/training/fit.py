@@ -95,7 +95,7 @@ class _Run:
         self._average = Average(self._step.weights, trained.config.training.averaging)
         self._scorer = Scorer(trained.model)
         self._callbacks = Callbacks(context.callbacks, trained.model, self._schedule, distribution)
-        self._at, self._best = Position(), list[np.ndarray]()
+        self._at, self._best = Position(tokenizer_rules=trained.tokenizer.rules), list[np.ndarray]()
 
     def resume(self) -> None:
         saved = self._checkpoints.load(self._fingerprint) if self._checkpoints else b""

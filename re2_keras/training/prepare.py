@@ -53,6 +53,7 @@ def _untrained(config: Config, task: AnyTask, texts: Iterable[str]) -> TrainedMo
     settings: dict[str, Any] = config.model_dump() | {"embeddings": source}
     if vectors is not None:
         settings["model"]["embedding_dim"] = vectors.shape[1]
+    settings["model"]["unknown_id"] = None if tokenizer.rules == 1 else tokenizer.unknown_id
     if config.model.trainable_embeddings is None:
         settings["model"]["trainable_embeddings"] = vectors is None
     resolved = Config.model_validate(settings)
@@ -80,7 +81,10 @@ def load_start(folder: PathLike, config: Config) -> TrainedModel:
 
 def differences(asked: Config, start: Config) -> list[str]:
     """The settings that `asked` has and `start` has not."""
-    wanted, has = asked.model.model_dump(exclude={"dropout"}), start.model.model_dump()
+    wanted, has = (
+        asked.model.model_dump(exclude={"dropout", "unknown_id"}),
+        start.model.model_dump(),
+    )
     # A file of vectors that is narrower than asked keeps its width.
     if Path(start.embeddings).is_file() and has["embedding_dim"] < wanted["embedding_dim"]:
         del wanted["embedding_dim"]
@@ -98,9 +102,13 @@ def warm_started(start: TrainedModel, config: Config, task: AnyTask) -> TrainedM
     """
     chosen = config.model.model_dump(include={"dropout", "prediction"})
     architecture = start.config.model.model_copy(update=chosen)
-    vectors = start.config.model_dump(include={"embeddings", "encoded_embeddings"})
+    vectors = start.config.model_dump(
+        include={"embeddings", "encoded_embeddings", "tokenizer_rules"}
+    )
     config = config.model_copy(update={"model": architecture, **vectors})
-    tokenizer = Tokenizer(start.tokenizer.vocabulary, max_length=config.max_length)
+    tokenizer = Tokenizer(
+        start.tokenizer.vocabulary, max_length=config.max_length, rules=start.tokenizer.rules
+    )
     model = build_model(config, task, tokenizer)
     anew: tuple[str, ...] = () if has_outputs_of(start, task) else (_OUTPUT_LAYER,)
     if architecture.prediction != start.config.model.prediction:

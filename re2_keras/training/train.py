@@ -15,7 +15,7 @@ from re2_keras.training.distribution import distribution_for
 from re2_keras.training.fit import RunContext, fit
 from re2_keras.training.options import TrainingOptions
 from re2_keras.training.prepare import has_outputs_of, load_start, prepare
-from re2_keras.utils.console import say
+from re2_keras.utils.console import say, warn
 from re2_keras.utils.files import PathLike
 
 Stage = Callable[[TrainedModel, TrainingData, RunContext], None]
@@ -40,7 +40,7 @@ def train(
     if not dev_pairs:
         say("No dev pairs, so no early stopping or calibration. Pass some with --validation.")
 
-    trained, knows_the_task = _starting_model(data, options.init)
+    trained, knows_the_task = _starting_model(data, options.init, context)
     if pretrain:
         pretrain(trained, data, context)
     if pretrain or knows_the_task:
@@ -57,16 +57,31 @@ def train(
     return trained
 
 
-def _starting_model(data: TrainingData, init: PathLike | None) -> tuple[TrainedModel, bool]:
+def _starting_model(
+    data: TrainingData, init: PathLike | None, context: RunContext
+) -> tuple[TrainedModel, bool]:
     """Also returns whether its last layer has been trained for these labels."""
     start = None if init is None else load_start(init, data.config)
-    trained = prepare(data.config, data.splits[TRAIN], data.splits[DEV], data.columns, start)
+    config = data.config if start else _with_rules_of_stopped_run(data.config, context)
+    trained = prepare(config, data.splits[TRAIN], data.splits[DEV], data.columns, start)
     if start is None:
         return trained, False
     same_outputs = has_outputs_of(start, trained.task)
     anew = "" if same_outputs else ", with a new last layer for your labels"
     say(f"Starting from the weights of {init}{anew}.")
     return trained, same_outputs
+
+
+def _with_rules_of_stopped_run(config: Config, context: RunContext) -> Config:
+    if config.tokenizer_rules == 1 or context.checkpoints is None:
+        return config
+    if not context.distribution.from_chief(b"1" if context.checkpoints.has_first_rules() else b""):
+        return config
+    warn(
+        "The checkpoint was made with the tokenizer's first rules, so this run keeps them. "
+        "Delete it to train with the new ones."
+    )
+    return config.model_copy(update={"tokenizer_rules": 1})
 
 
 def _for_fine_tuning(config: Config) -> Config:

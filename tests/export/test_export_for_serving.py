@@ -35,7 +35,7 @@ def ops_in(export):
 def export_variant(name, folder):
     options, precision = VARIANTS[name]
     small = {"embeddings": "none", "model": {"hidden_size": 8, "embedding_dim": 8}}
-    pairs = [Pair("a", "b", label) for label in "012"]
+    pairs = [Pair("a", "bạn bán", label) for label in "012"]
     trained = prepare(resolve_config(small, **options), pairs, [], None)
     Matcher(trained).export(folder, precision=precision)
     return folder

@@ -120,7 +120,7 @@ def test_random_texts(learned, texts):
 def test_every_long_established_character():
     characters = list(filter(is_long_established, map(chr, range(0x30000))))
     # Ideographs and private use stay unknown: there are too many, and they are all alike.
-    alphabet = {c for c in "".join(normalized(characters)) if not c.isspace() and c < "\u3400"}
+    alphabet = {c for c in "".join(normalized(characters, 1)) if not c.isspace() and c < "\u3400"}
     letters = sorted(alphabet)
     ours = Tokenizer(["[PAD]", "[UNK]", *letters, *(f"##{letter}" for letter in letters)])
     assert_same_ids(ours, load(ours), [f"a{character}a" for character in characters])

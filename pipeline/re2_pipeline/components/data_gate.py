@@ -14,7 +14,6 @@ from re2_keras.config import Settings
 from re2_keras.data.pair import DEV, GATE, TRAIN
 from re2_keras.inference.trained_model import load_tokenizer
 from re2_keras.tasks.registry import load_task
-from re2_keras.text.tokenizer import UNKNOWN
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
 from re2_pipeline.components.resolver import Served
@@ -74,7 +73,7 @@ def _anomalies(inputs: Artifacts, data: DataSummary) -> Iterator[Anomaly]:
 def _shares_by_span(records: Records, model: str, data: DataSummary) -> dict[str, Shares]:
     with fetched(matcher_uri(model)) as folder:
         tokenizer = load_tokenizer(folder)
-    unknown_id = tokenizer.vocabulary.index(UNKNOWN)
+    unknown_id = tokenizer.unknown_id
     totals: dict[str, np.ndarray] = {file.span: np.zeros(4, int) for file in data.files}
     for batch in records.batches(dict.fromkeys(("text_a", "text_b", "span"), TEXT)):
         spans, span_of_row = tf.unique(batch["span"])
