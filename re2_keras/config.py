@@ -3,7 +3,7 @@
 import difflib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -16,6 +16,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    model_serializer,
     model_validator,
 )
 
@@ -34,7 +35,7 @@ LATEST_RULES: Rules = 2
 
 _RE2_ONLY = (
     "num_blocks", "encoder_layers", "kernel_size", "encoder_activation", "residual", "alignment",
-    "fusion", "soft_match",
+    "fusion", "soft_match", "bigram_match", "vector_size",
 )  # fmt: skip
 
 StrategyName = Literal["auto", "one-device", "mirrored", "multi-worker", "tpu"]
@@ -72,10 +73,18 @@ class Architecture(Settings):
     soft_match: bool = False
     unknown_id: PositiveInt | None = None  # Training sets it, from the vocabulary.
     trainable_embeddings: bool | None = None
+    bigram_match: bool = False
+    vector_size: PositiveInt | None = None
 
     def arguments(self) -> dict[str, Any]:
         """For the constructor of the model's family."""
         return self.model_dump(exclude={"family", *(_RE2_ONLY if self.family == "esim" else ())})
+
+    @model_serializer(mode="wrap")
+    def _as_before_later_settings(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """Checkpoints and a pipeline's recipes hash this, so an unused setting must not show."""
+        later = ("bigram_match", "vector_size")
+        return {name: value for name, value in dump(self).items() if value or name not in later}
 
     @model_validator(mode="after")
     def _has_only_its_familys_settings(self) -> Self:

@@ -8,6 +8,9 @@ _OUR_MODEL: dict[str, Any] = {"soft_match": True, "alignment": "identity"}
 _OUR_TRAINING = {"label_smoothing": 0.1, "averaging": 0.2}
 _CONSTANT_RATE = {"schedule": "staircase", "learning_rate": 0.001, "batch_size": 128, "epochs": 30}
 
+# The architecture of the pretrained models, and the settings that fine-tune them.
+PRETRAINED_PRESET = "dual"
+
 PRESETS: dict[str, dict[str, Any]] = {
     "base": {
         "encoded_embeddings": True,
@@ -18,6 +21,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         "encoded_embeddings": True,
         "model": _OUR_MODEL | {"embedding_dim": 128, "hidden_size": 64},
         "training": _OUR_TRAINING | {"learning_rate": 0.003, "epochs_factor": 1.5},
+    },
+    PRETRAINED_PRESET: {
+        "encoded_embeddings": True,
+        "model": _OUR_MODEL
+        | {"embedding_dim": 256, "hidden_size": 64, "vector_size": 256}
+        | {"exact_match": True, "bigram_match": True},
+        "training": _OUR_TRAINING | {"learning_rate": 0.003},
     },
     "snli": {
         "model": {"num_blocks": 3, "encoder_layers": 2, "hidden_size": 150},

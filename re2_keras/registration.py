@@ -17,6 +17,7 @@ PACKAGE = "re2_keras"
 SAVED_CLASSES = {
     "Alignment": "layers.alignment",
     "AugmentedResidual": "layers.augmented_residual",
+    "BigramMatch": "layers.token_match",
     "Dropout": "layers.kernels",
     "Encoder": "layers.encoder",
     "ExactMatch": "layers.token_match",
@@ -26,6 +27,7 @@ SAVED_CLASSES = {
     "Pooling": "layers.pooling",
     "Prediction": "layers.prediction",
     "SoftMatch": "layers.token_match",
+    "WeightedPooling": "layers.pooling",
     "WeightNormConv1D": "layers.weight_norm",
     "WeightNormDense": "layers.weight_norm",
     "WithoutUnknown": "layers.token_match",

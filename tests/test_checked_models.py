@@ -161,6 +161,8 @@ RE2_ONLY = {
     "encoder_layers": SIZES,
     "kernel_size": SIZES,
     "soft_match": st.booleans(),
+    "bigram_match": st.booleans(),
+    "vector_size": st.none() | SIZES,
     "residual": st.sampled_from(["plain", "augmented", "none"]),
     "alignment": st.sampled_from(["projected", "identity"]),
     "fusion": st.sampled_from(["full", "simple"]),

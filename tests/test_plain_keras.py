@@ -136,7 +136,7 @@ def test_a_subclass_of_a_layer_is_honoured_on_every_path(tmp_path):
     logits = model(IDS)
     assert np.abs(logits - stock(IDS)).max() > 1e-3
 
-    trained_on = training_forward(model, Training())(*IDS, tf.constant([0, 0]))
+    trained_on = training_forward(model, Training())(*IDS, tf.constant([0, 0])).logits
     np.testing.assert_allclose(trained_on, logits, atol=1e-5)
     matcher = Matcher.from_keras(model, TOKENIZER)
     assert_served_alike(matcher, tf.nn.softmax(logits)[:, 1], tmp_path / "serving")

@@ -27,10 +27,14 @@ _CHUNKS_AT_ONCE = 8
 
 
 class Answer(NamedTuple):
-    """Float32 logits, and the last alignment's two maps, if any, which are undefined at padding."""
+    """Float32 logits, and the last alignment's two maps, if any, which are undefined at padding.
+
+    `vectors` has one for each side, if the model has them. A graph computes only what it uses.
+    """
 
     logits: Tensor
     attention: list[Tensor]
+    vectors: list[Tensor]
 
 
 class Network:
@@ -50,6 +54,8 @@ class Network:
     ) -> None:
         self.model, self.is_packed = model, pack and can_pack(model)
         self.aligns_tokens = any(isinstance(one, Alignment) for one in model._flatten_layers())
+        self.has_vectors = isinstance(model, RE2) and model.wiring.vector is not None
+        self._padded_model = model.with_vectors() if self.has_vectors else model
         self._folded, self._round_shapes = folded, round_shapes
 
     @classmethod
@@ -84,14 +90,15 @@ class Network:
                 "Save the matcher, and load it in a process with KERAS_BACKEND=tensorflow."
             )
         with last_attention() as attention:
-            logits = (self._packed if self.is_packed else self._padded)([ids_a, ids_b], seed)
+            outputs = (self._packed if self.is_packed else self._padded)([ids_a, ids_b], seed)
+        logits, *vectors = (tf.cast(output, tf.float32) for output in keras.tree.flatten(outputs))
         length_a, length_b = tf.shape(ids_a)[1], tf.shape(ids_b)[1]
         if attention:
             attention = [
                 attention[0][:, :length_a, :length_b],
                 attention[1][:, :length_b, :length_a],
             ]
-        return Answer(tf.cast(logits, tf.float32), attention)
+        return Answer(logits, attention, vectors)
 
     def logits_in_chunks(self, ids_a: Tensor, ids_b: Tensor) -> Tensor:
         """Runs a request of any size and order as small batches of like length, in the graph."""
@@ -115,7 +122,7 @@ class Network:
         )
         return tf.gather(results.concat(), tf.math.invert_permutation(order))
 
-    def _packed(self, ids: list[Tensor], seed: Tensor | None) -> Tensor:
+    def _packed(self, ids: list[Tensor], seed: Tensor | None) -> list[Tensor]:
         if self._round_shapes:
             ids = [tf.pad(side, [(0, 0), (0, -tf.shape(side)[1] % _LENGTH_STEP)]) for side in ids]
         row_step = _ROW_STEP if self._round_shapes else 1
@@ -125,14 +132,14 @@ class Network:
         with computing_with(PackedKernels(layout, self._folded, seed)):
             return self.model.wiring(layout)
 
-    def _padded(self, ids: list[Tensor], seed: Tensor | None) -> Tensor:
+    def _padded(self, ids: list[Tensor], seed: Tensor | None) -> list[Tensor]:
         if seed is None:
-            return self.model(ids, training=False)
+            return self._padded_model(ids, training=False)
         weights = set(map(id, self.model.weights))
         generators = [variable for variable in self.model.variables if id(variable) not in weights]
         states = zip(generators, tf.unstack(tf.random.split(seed, len(generators))), strict=True)
         with keras.StatelessScope(list(states)):
-            return self.model(ids, training=True)
+            return self._padded_model(ids, training=True)
 
 
 def can_pack(model: keras.Model) -> bool:

@@ -3,7 +3,7 @@
 import keras
 import tensorflow as tf
 
-from re2_keras.layers import Alignment, Pooling
+from re2_keras.layers import Alignment, Pooling, WeightedPooling
 from re2_keras.layers.common import Tensor
 from re2_keras.layers.token_match import TokenMatch
 from re2_keras.models.layout import Layout, Tokens
@@ -65,6 +65,10 @@ class Packed(Layout):
             pooled = layer(tf.gather(tokens[0], tf.where(rows > 0, rows, last)))
             vectors.append(pooled * tf.cast(last > 0, pooled.dtype))
         return vectors
+
+    def average(self, layer: WeightedPooling, tokens: Tokens, values: Tokens) -> list[Tensor]:
+        weights = self.without_spares(layer.weigh(tokens[0]))
+        return list(map(layer.average, self._unpack(weights), self._unpack(values[0])))
 
     def without_spares(self, features: Tensor) -> Tensor:
         """`[rows, width]`, with zeros in the spare rows."""

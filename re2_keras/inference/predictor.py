@@ -58,7 +58,7 @@ def explain_outputs(
     trained: TrainedModel, network: Network, text_a: tf.Tensor, text_b: tf.Tensor
 ) -> dict[str, tf.Tensor]:
     ids = [trained.tokenizer(text_a), trained.tokenizer(text_b)]
-    logits, attention = network(*ids)
+    logits, attention, _ = network(*ids)
     vocabulary = tf.constant(["", *trained.tokenizer.vocabulary[1:]])
     outputs = graph_outputs(trained.task, logits)
     for side, own, other, weights in zip("ab", ids, ids[::-1], attention, strict=True):

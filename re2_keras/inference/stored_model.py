@@ -200,15 +200,23 @@ def _refuse_zeroed(weights: Mapping[str, np.ndarray]) -> None:
 def weight_shapes(model: Architecture, vocabulary_size: int, num_outputs: int) -> Shapes:
     """Yields each weight's name and shape. A test holds these equal to the Keras models'."""
     yield _EMBEDDINGS, (vocabulary_size, model.embedding_dim)
-    embedded, hidden = model.embedding_dim + model.exact_match + model.soft_match, model.hidden_size
+    matches, hidden = model.exact_match + model.bigram_match + model.soft_match, model.hidden_size
     is_esim = model.family == "esim"
-    yield from _esim(embedded, hidden) if is_esim else _blocks(model, embedded)
+    yield from _esim(model.embedding_dim + matches, hidden) if is_esim else _blocks(model, matches)
     pooled = 4 * hidden if is_esim else hidden
-    yield from _dense("prediction/hidden", _PREDICTION_FEATURES[model.prediction] * pooled, hidden)
-    yield from _dense("prediction/output", hidden, num_outputs)
+    features, evidence = _PREDICTION_FEATURES[model.prediction] * pooled, 0
+    if model.vector_size:
+        alone, evidence = model.embedding_dim + hidden, 2 * (1 + matches)
+        yield from _dense("vector_pooling/gate", alone, 1)
+        yield from _dense("vector_projection", alone, model.vector_size)
+        yield from _dense("overlap/gate", alone, 1) if matches else ()
+    yield from _dense("prediction/hidden", features + evidence, hidden)
+    yield from _dense("prediction/output", hidden + evidence, num_outputs)
 
 
-def _blocks(model: Architecture, embedded: int) -> Shapes:
+def _blocks(model: Architecture, matches: int) -> Shapes:
+    after_encoder = matches if model.vector_size else 0
+    embedded = model.embedding_dim + matches - after_encoder
     hidden, width = model.hidden_size, embedded
     for number in range(1, model.num_blocks + 1):
         block = f"block{number}"
@@ -219,7 +227,7 @@ def _blocks(model: Architecture, embedded: int) -> Shapes:
         for layer in range(1, model.encoder_layers + 1):
             read = width if layer == 1 else hidden
             yield from _dense(f"{block}_encoder/conv{layer}", model.kernel_size, read, hidden)
-        encoded = width + hidden
+        encoded = width + hidden + (after_encoder if number == 1 else 0)
         yield f"{block}_alignment/temperature", ()
         if model.alignment == "projected":
             yield from _dense(f"{block}_alignment/projection", encoded, hidden)

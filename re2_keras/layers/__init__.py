@@ -4,7 +4,7 @@ from re2_keras.layers.alignment import Alignment
 from re2_keras.layers.augmented_residual import AugmentedResidual
 from re2_keras.layers.encoder import Encoder
 from re2_keras.layers.fusion import Fusion
-from re2_keras.layers.pooling import Pooling
+from re2_keras.layers.pooling import Pooling, WeightedPooling
 from re2_keras.layers.prediction import Prediction
 from re2_keras.layers.token_match import SoftMatch
 
@@ -16,4 +16,5 @@ __all__ = [
     "Pooling",
     "Prediction",
     "SoftMatch",
+    "WeightedPooling",
 ]

@@ -44,6 +44,8 @@ class Prediction(keras.Layer):
     | `"symmetric"` | `[v1 + v2; abs(v1 - v2); v1 * v2]`, which order cannot change |
 
     Input: `[v1, v2]`, both `[batch, features]`. Output: `[batch, num_outputs]`.
+    A few figures about each text may follow, as in `[v1, v2, e1, e2]`. Both layers then read
+    those too, without dropout.
 
     Args:
         num_outputs: How many logits.
@@ -73,22 +75,28 @@ class Prediction(keras.Layer):
         self.dropout = dropout
 
     def build(self, input_shape: Sequence[Any]) -> None:
-        two_shapes(self, input_shape)
+        two_shapes(self, input_shape[:2] if len(input_shape) == 4 else input_shape)
+        evidence = sum(shape[-1] for shape in input_shape[2:])
         width = input_shape[0][-1]
         policy = self.dtype_policy
         self.drop = Dropout(self.dropout, dtype=policy)
         self.hidden = WeightNormDense(self.units or width, dtype=policy, name="hidden")
-        self.hidden.build((None, width * len(FEATURES[self.mode])))
+        self.hidden.build((None, width * len(FEATURES[self.mode]) + evidence))
         # A low gain keeps the first guesses near uniform.
         self.logits = WeightNormDense(
             self.num_outputs, activation="linear", gain=0.05, dtype=policy, name="output"
         )
-        self.logits.build((None, self.hidden.units))
+        self.logits.build((None, self.hidden.units + evidence))
 
     def call(self, inputs: Sequence[Tensor], training: bool = False) -> Tensor:
-        features = ops.concatenate([_COMPUTE[name](*inputs) for name in FEATURES[self.mode]], -1)
-        hidden = self.hidden(self.drop(features, training=training))
-        return self.logits(self.drop(hidden, training=training))
+        features = _features(FEATURES[self.mode], inputs[:2])
+        sides = ("sum", "distance") if self.mode == "symmetric" else ("first", "second")
+        for dense in (self.hidden, self.logits):
+            features = self.drop(features, training=training)
+            if len(inputs) > 2:
+                features = ops.concatenate([features, _features(sides, inputs[2:])], axis=-1)
+            features = dense(features)
+        return features
 
     def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
         return with_width(input_shape[0], self.num_outputs)
@@ -100,3 +108,7 @@ class Prediction(keras.Layer):
             "mode": self.mode,
             "dropout": self.dropout,
         }
+
+
+def _features(names: Sequence[str], vectors: Sequence[Tensor]) -> Tensor:
+    return ops.concatenate([_COMPUTE[name](*vectors) for name in names], axis=-1)

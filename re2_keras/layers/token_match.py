@@ -76,6 +76,18 @@ class ExactMatch(TokenMatch):
 
 
 @serializable
+class BigramMatch(ExactMatch):
+    """`ExactMatch` for a token together with the one before it.
+
+    That sees word order, and tells a number or a code from another with the same pieces.
+    """
+
+    def compare(self, keys: Tensor, other_keys: Tensor) -> Tensor:
+        same = super().compare(keys, other_keys)
+        return ops.minimum(same, ops.pad(same, [(0, 0), (1, 0), (1, 0)])[:, :-1, :-1])
+
+
+@serializable
 class SoftMatch(TokenMatch):
     """Appends to each token's features how near the nearest token of the other text is.
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import keras
 
-from re2_keras.layers import Alignment, Pooling
+from re2_keras.layers import Alignment, Pooling, WeightedPooling
 from re2_keras.layers.common import Tensor
 from re2_keras.layers.token_match import TokenMatch
 
@@ -38,3 +38,7 @@ class Layout:
     def pool(self, layer: Pooling, tokens: Tokens) -> list[Tensor]:
         """Returns a `[batch, width]` for the first texts, and one for the second."""
         return [layer(text) for text in tokens]
+
+    def average(self, layer: WeightedPooling, tokens: Tokens, values: Tokens) -> list[Tensor]:
+        """Likewise."""
+        return [layer(list(text)) for text in zip(tokens, values, strict=True)]

@@ -7,9 +7,10 @@ import keras
 import numpy as np
 
 from re2_keras.errors import UsageError
-from re2_keras.layers.common import positive
+from re2_keras.layers.alignment import Alignment
+from re2_keras.layers.common import Masks, Tensor, positive
 from re2_keras.layers.kernels import Dropout
-from re2_keras.layers.token_match import ExactMatch, SoftMatch, WithoutUnknown
+from re2_keras.layers.token_match import BigramMatch, ExactMatch, SoftMatch, WithoutUnknown
 from re2_keras.models.layout import Layout, Tokens
 
 # The spread at which the layers' initialisation keeps activations near one.
@@ -20,6 +21,11 @@ class PairModel(keras.Model):
     """A functional model from `[ids_a, ids_b]` to logits, rebuilt from its own arguments."""
 
     settings: dict[str, Any]
+
+    def with_attention(self) -> keras.Model:
+        """The same graph, with the last alignment's two attention maps after the logits."""
+        alignment = [layer for layer in self.layers if isinstance(layer, Alignment)][-1]
+        return keras.Model(self.inputs, [self.output, *_Attention(alignment)(alignment.input)])
 
     def get_config(self) -> dict[str, Any]:
         embedding = self.get_layer("embedding")
@@ -38,6 +44,15 @@ class PairModel(keras.Model):
         return cls(**config)
 
 
+class _Attention(keras.Layer):
+    def __init__(self, alignment: Alignment) -> None:
+        super().__init__(dtype=alignment.dtype_policy)
+        self.alignment, self.supports_masking = alignment, True
+
+    def call(self, inputs: Tokens, mask: Masks = None) -> list[Tensor]:
+        return self.alignment.attention([self.alignment.project(text) for text in inputs], mask)
+
+
 @dataclass
 class InputLayers:
     """From ids to what a model's first encoder reads of each token."""
@@ -45,6 +60,7 @@ class InputLayers:
     embedding: keras.layers.Embedding
     drop: Dropout
     exact_match: ExactMatch | None
+    bigram_match: BigramMatch | None
     soft_match: SoftMatch | None
     without_unknown: WithoutUnknown | None
 
@@ -56,12 +72,14 @@ class InputLayers:
         exact_match: bool,
         soft_match: type[SoftMatch] | None = None,
         unknown_id: int | None = None,
+        bigram_match: bool = False,
     ) -> Self:
         policy = embedding.dtype_policy
         return cls(
             embedding,
             Dropout(dropout, dtype=policy, name="embedding_dropout"),
             ExactMatch(dtype=policy, name="exact_match") if exact_match else None,
+            BigramMatch(dtype=policy, name="bigram_match") if bigram_match else None,
             soft_match(dtype=policy, name="soft_match") if soft_match else None,
             None
             if unknown_id is None
@@ -70,12 +88,14 @@ class InputLayers:
 
     def __call__(self, layout: Layout) -> Tokens:
         vectors = layout.embed(self.embedding)
-        embedded = [self.drop(text, **layout.mode) for text in vectors]
-        if self.exact_match:
-            embedded = layout.match(self.exact_match, embedded, self._known(layout.ids, layout))
-        if self.soft_match:
-            embedded = layout.match(self.soft_match, embedded, self._known(vectors, layout))
-        return embedded
+        return self.matched([self.drop(text, **layout.mode) for text in vectors], vectors, layout)
+
+    def matched(self, features: Tokens, vectors: Tokens, layout: Layout) -> Tokens:
+        """`features`, with a column for each kind of match with the other text."""
+        for layer in filter(None, (self.exact_match, self.bigram_match, self.soft_match)):
+            compared = vectors if layer is self.soft_match else layout.ids
+            features = layout.match(layer, features, self._known(compared, layout))
+        return features
 
     def _known(self, tokens: Tokens, layout: Layout) -> Tokens:
         if self.without_unknown is None:

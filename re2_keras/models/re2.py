@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
+from keras import ops
 
 from re2_keras.errors import UsageError
 from re2_keras.layers import (
@@ -16,9 +17,11 @@ from re2_keras.layers import (
     Pooling,
     Prediction,
     SoftMatch,
+    WeightedPooling,
 )
 from re2_keras.layers.common import Tensor, one_of, positive, serializable
 from re2_keras.layers.plain_residual import PlainResidual
+from re2_keras.layers.weight_norm import WeightNormDense
 from re2_keras.models.layout import Layout, Tokens
 from re2_keras.models.pair_model import InputLayers, PairModel, token_embedding
 from re2_keras.presets import preset_settings
@@ -35,7 +38,7 @@ class Block:
     def connect(self, embedded: Tokens, last_input: Tokens, outputs: list[Tokens]) -> Tokens:
         """This block's input, from what the earlier blocks read and gave."""
         if self.residual is None:
-            return outputs[-1] if outputs else embedded
+            return outputs[-1]
         is_plain = isinstance(self.residual, PlainResidual)
         sources = [last_input, outputs[-1]] if is_plain else [embedded, *outputs]
         return [self.residual(list(text)) for text in zip(*sources, strict=True)]
@@ -50,9 +53,49 @@ class Block:
         return [self.fusion([text, aligned], **layout.mode) for text, aligned in texts]
 
 
+class Encoded(NamedTuple):
+    """What the first block's `encode` gives, for all that follows."""
+
+    embedded: Tokens
+    tokens: Tokens
+    vectors: list[Tensor]
+    evidence: list[Tensor]
+
+
+@dataclass
+class VectorLayers:
+    """For a model whose first encoder sees one text, and so can give that text a vector."""
+
+    pooling: WeightedPooling
+    projection: WeightNormDense
+    normalization: keras.layers.UnitNormalization
+    overlap: WeightedPooling | None
+
+    def encode(self, inputs: InputLayers, block: Block, layout: Layout) -> Encoded:
+        """The matches join the tokens after the encoder, and so does dropout.
+
+        Dropout before the vector would lower its cosines in training, and only there.
+        """
+        words = layout.embed(inputs.embedding)
+        contexts = [block.encoder(text, **layout.mode) for text in words]
+        alone = [block.join(list(text)) for text in zip(words, contexts, strict=True)]
+        means = layout.average(self.pooling, alone, alone)
+        vectors = [self.normalization(self.projection(mean)) for mean in means]
+
+        embedded = [inputs.drop(text, **layout.mode) for text in words]
+        tokens = [block.join(list(text)) for text in zip(embedded, contexts, strict=True)]
+        tokens = inputs.matched(tokens, words, layout)
+        evidence = [ops.sum(vectors[0] * vectors[1], axis=-1, keepdims=True)] * 2
+        if self.overlap:
+            matches = [ops.stop_gradient(text[..., alone[0].shape[-1] :]) for text in tokens]
+            shares = layout.average(self.overlap, alone, matches)
+            evidence = [ops.concatenate([evidence[0], share], axis=-1) for share in shares]
+        return Encoded(embedded, tokens, vectors, evidence)
+
+
 @dataclass
 class Wiring:
-    """From ids to logits, in any layout.
+    """From ids to the logits and, if the model has them, the texts' vectors, in any layout.
 
     The layers are kept here because, as attributes of the model, Keras would file their weights
     under other names than earlier `.keras` files have.
@@ -62,14 +105,26 @@ class Wiring:
     blocks: list[Block]
     pooling: Pooling
     prediction: Prediction
+    vector: VectorLayers | None
 
-    def __call__(self, layout: Layout) -> Tensor:
-        inputs = embedded = self.embed(layout)
-        outputs: list[Tokens] = []
-        for block in self.blocks:
-            inputs = block.connect(embedded, inputs, outputs)
+    def __call__(self, layout: Layout) -> list[Tensor]:
+        encoded = self.encode(layout)
+        return [self.interact(encoded, layout), *encoded.vectors]
+
+    def encode(self, layout: Layout) -> Encoded:
+        first = self.blocks[0]
+        if self.vector:
+            return self.vector.encode(self.embed, first, layout)
+        embedded = self.embed(layout)
+        return Encoded(embedded, [first.encode(text, layout) for text in embedded], [], [])
+
+    def interact(self, encoded: Encoded, layout: Layout) -> Tensor:
+        inputs, outputs = encoded.embedded, [self.blocks[0].interact(encoded.tokens, layout)]
+        for block in self.blocks[1:]:
+            inputs = block.connect(encoded.embedded, inputs, outputs)
             outputs.append(block.interact([block.encode(text, layout) for text in inputs], layout))
-        return self.prediction(layout.pool(self.pooling, outputs[-1]), **layout.mode)
+        pooled = layout.pool(self.pooling, outputs[-1])
+        return self.prediction([*pooled, *encoded.evidence], **layout.mode)
 
 
 @serializable
@@ -98,6 +153,10 @@ class RE2(PairModel):
         exact_match: Whether each token is told that the other text has it too. Not in the paper.
         soft_match: Whether it is told how near the other text's nearest token is. Nor is this.
         unknown_id: The tokenizer's `unknown_id`. With it, those two never match an unknown token.
+        bigram_match: Whether it is told that the other text has it after the same token.
+        vector_size: With this, the first encoder sees one text, and gives it a vector this wide
+            (see `text_encoder`). The matches then go to the fusion, and the head also gets the
+            vectors' cosine and each text's weighted share of matches.
         custom_layers: Subclasses of our layers, each to take the place of the one it derives from.
 
     Example:
@@ -127,6 +186,8 @@ class RE2(PairModel):
         exact_match: bool = False,
         soft_match: bool = False,
         unknown_id: int | None = None,
+        bigram_match: bool = False,
+        vector_size: int | None = None,
         custom_layers: Sequence[type[keras.Layer]] = (),
         dtype: Any = None,
         **kwargs: Any,
@@ -152,23 +213,38 @@ class RE2(PairModel):
                     kernel_size=kernel_size,
                     activation=encoder_activation,
                     name=f"{name}_encoder",
-                    **shared,
+                    **shared | ({"dropout": 0.0} if vector_size and number == 1 else {}),
                 ),
                 keras.layers.Concatenate(dtype=policy, name=f"{name}_join"),
                 chosen[Alignment](hidden_size, mode=alignment, name=f"{name}_alignment", **shared),
                 chosen[Fusion](hidden_size, mode=fusion, name=f"{name}_fusion", **shared),
             )
 
+        def vector_layers(units: int) -> VectorLayers:
+            pooling, has_matches = (
+                chosen[WeightedPooling],
+                exact_match or bigram_match or soft_match,
+            )
+            return VectorLayers(
+                pooling(dtype=policy, name="vector_pooling"),
+                WeightNormDense(units, activation="linear", dtype=policy, name="vector_projection"),
+                keras.layers.UnitNormalization(dtype=policy, name="vector"),
+                pooling(dtype=policy, name="overlap") if has_matches else None,
+            )
+
         wiring = Wiring(
-            InputLayers.around(embedding, dropout, exact_match, near, unknown_id),
+            InputLayers.around(embedding, dropout, exact_match, near, unknown_id, bigram_match),
             [block(number + 1) for number in range(positive("num_blocks", num_blocks))],
             chosen[Pooling](dtype=policy, name="pooling"),
             chosen[Prediction](num_outputs, mode=prediction, name="prediction", **shared),
+            None if vector_size is None else vector_layers(positive("vector_size", vector_size)),
         )
         layout = Layout()
-        super().__init__(inputs=layout.ids, outputs=wiring(layout), **kwargs)
+        logits, *vectors = wiring(layout)
+        super().__init__(inputs=layout.ids, outputs=logits, **kwargs)
 
         self.wiring = wiring
+        self._vectors = tuple(vectors)
         self.custom_layers = tuple(custom_layers)
         self.dtype_policy = policy
         self.settings = {
@@ -186,7 +262,26 @@ class RE2(PairModel):
             "exact_match": exact_match,
             "soft_match": soft_match,
             "unknown_id": unknown_id,
+            "bigram_match": bigram_match,
+            "vector_size": vector_size,
         }
+
+    @property
+    def text_encoder(self) -> keras.Model:
+        """From one text's ids to its unit vector, `[batch, vector_size]`, on the same weights.
+
+        Example:
+            >>> model = RE2(vocabulary_size=100, num_outputs=1, vector_size=16)
+            >>> tuple(model.text_encoder(keras.ops.array([[7, 8, 0]])).shape)
+            (1, 16)
+        """
+        if not self._vectors:
+            raise UsageError("This model has no vectors. Build it with a `vector_size`.")
+        return keras.Model(self.inputs[0], self._vectors[0], name="text_encoder")
+
+    def with_vectors(self) -> keras.Model:
+        """This model, with the logits and then each text's vector, if any, as its outputs."""
+        return keras.Model(self.inputs, [*self.outputs, *self._vectors])
 
     @classmethod
     def from_preset(cls, preset: str, **kwargs: Any) -> Self:
@@ -223,7 +318,16 @@ class RE2(PairModel):
 
 def _with_subclasses(subclasses: Sequence[type[keras.Layer]]) -> dict[type, type[keras.Layer]]:
     """From each of our layers to the class to use for it."""
-    ours = (Alignment, AugmentedResidual, Encoder, Fusion, Pooling, Prediction, SoftMatch)
+    ours = (
+        Alignment,
+        AugmentedResidual,
+        Encoder,
+        Fusion,
+        Pooling,
+        Prediction,
+        SoftMatch,
+        WeightedPooling,
+    )
     chosen: dict[type, type[keras.Layer]] = {kind: kind for kind in ours}
     for subclass in subclasses:
         base = next((kind for kind in getattr(subclass, "__mro__", ()) if kind in chosen), None)

@@ -35,6 +35,8 @@ class Objective(Settings, ABC):
 
     # Whether the pairs of one group must share a batch.
     has_lists: ClassVar[bool] = False
+    # What its loss gets, side by side: the pair's "logits", the two texts' "vectors", or both.
+    reads: ClassVar[tuple[str, ...]] = ("logits",)
 
     def lists(self, gold: GoldLabels) -> np.ndarray:
         """Numbers the rows so that those which must share a batch share a number, `int32[N]`."""

@@ -88,7 +88,9 @@ def differences(asked: Config, start: Config) -> list[str]:
     # A file of vectors that is narrower than asked keeps its width.
     if Path(start.embeddings).is_file() and has["embedding_dim"] < wanted["embedding_dim"]:
         del wanted["embedding_dim"]
-    names = [f"model.{name}" for name, value in wanted.items() if value not in (None, has[name])]
+    names = [
+        f"model.{name}" for name, value in wanted.items() if value not in (None, has.get(name))
+    ]
     if asked.embeddings not in (AUTO_EMBEDDINGS, start.embeddings):
         names.append("embeddings")
     return names

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from re2_keras.config import Training
-from re2_keras.inference.network import Network, computing_in
+from re2_keras.inference.network import Answer, Network, computing_in
 from re2_keras.inference.predictor import IDS
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.layers.common import Tensor
@@ -25,8 +25,8 @@ _ANY_SHAPE = [
     tf.TensorSpec([]),
 ]
 
-# From two texts' ids and a seed for this step to float32 logits.
-Forward = Callable[[Tensor, Tensor, Tensor], Tensor]
+# From two texts' ids and a seed for this step to the model's answer.
+Forward = Callable[[Tensor, Tensor, Tensor], Answer]
 
 
 def training_forward(model: keras.Model, settings: Training, *, pack: bool = True) -> Forward:
@@ -34,10 +34,10 @@ def training_forward(model: keras.Model, settings: Training, *, pack: bool = Tru
     on_cpu = not (settings.xla or tf.config.list_logical_devices("GPU"))
     network = Network(model, pack=pack and on_cpu)
 
-    def forward(ids_a: Tensor, ids_b: Tensor, seed: Tensor) -> Tensor:
+    def forward(ids_a: Tensor, ids_b: Tensor, seed: Tensor) -> Answer:
         # Dropout follows the step's seed, so each replica has its own and a resumed run the same.
         with computing_in(model, settings.precision):
-            return network(ids_a, ids_b, seed).logits
+            return network(ids_a, ids_b, seed)
 
     return forward
 
@@ -120,15 +120,21 @@ class TrainingStep:
             # Keras divides by the number of replicas, as if each had only its own rows' loss.
             loss = self._loss(y_true, logits, batch.weights) * self._distribution.replicas
             scaled = self._optimizer.scale_loss(loss)
-        gradients = list(map(tf.convert_to_tensor, tape.gradient(scaled, self.weights)))
+        gradients = tape.gradient(scaled, self.weights, unconnected_gradients="zero")
+        gradients = list(map(tf.convert_to_tensor, gradients))
         if self._distribution.replicas > 1:
             gradients = tf.distribute.get_replica_context().all_reduce("SUM", gradients)
         self._optimizer.apply(gradients, self.weights)
         return loss
 
+    def _read_by_loss(self, ids_a: Tensor, ids_b: Tensor, seed: Tensor) -> Tensor:
+        answer = self._forward(ids_a, ids_b, seed)
+        parts = [getattr(answer, name) for name in self._objective.reads]
+        return tf.concat(tf.nest.flatten(parts), axis=1)
+
     def _logits(self, batch: Batch, seed: Tensor) -> Tensor:
         """Of every row, with gradients through this replica's rows only."""
-        forward, replicas = self._forward, self._distribution.replicas
+        forward, replicas = self._read_by_loss, self._distribution.replicas
         if self._compiles_forward:
             forward = tf.function(forward, jit_compile=True, autograph=False)
         if replicas == 1:

@@ -67,6 +67,7 @@ CASES = {
     "fusion": Case(layers.Fusion, {"units": 5}, (0, 0), (0,)),
     "fusion-simple": Case(layers.Fusion, {"units": 5, "mode": "simple"}, (0, 0), (0,)),
     "soft-match": Case(layers.SoftMatch, {}, (0, 0, 1), (0,)),
+    "weighted-pooling": Case(layers.WeightedPooling, {}, (0, 0), (None,)),
     "pooling": Case(layers.Pooling, {}, (0,), (None,)),
     **{
         f"prediction-{mode}": Case(

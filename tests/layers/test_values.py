@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from re2_keras import RE2Error, layers
+from re2_keras.layers.token_match import BigramMatch
 
 
 def array(values):
@@ -68,3 +69,9 @@ def test_soft_match_is_twice_the_best_cosine_with_a_real_token():
     masks = [None, None, np.array([[True, True, False]])]
     result = layers.SoftMatch().call([own, own, others], masks)
     np.testing.assert_allclose(np.array(result)[0, :, 2], [2, 2**0.5, 0], atol=1e-6)
+
+
+def test_a_bigram_matches_only_after_the_same_token():
+    ids, others = np.array([[5, 6, 7, 8, 0, 0]]), np.array([[7, 8, 6, 5, 0, 0]])
+    flags = BigramMatch()([np.zeros((1, 6, 0), "float32"), ids, others])
+    assert np.ravel(flags).tolist() == [0, 0, 0, 1, 0, 0]

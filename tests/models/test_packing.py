@@ -12,12 +12,13 @@ from re2_keras import RE2
 from re2_keras.inference.kernels import PackedKernels
 from re2_keras.inference.network import Network
 from re2_keras.inference.packing import Packed
-from re2_keras.layers.alignment import last_attention
 
 VARIANTS = {
     "base": {"soft_match": True, "alignment": "identity"},
     "deep": {"num_blocks": 3, "encoder_layers": 3, "prediction": "absolute", "kernel_size": 5},
     "matches": {"num_blocks": 2, "exact_match": True, "soft_match": True, "kernel_size": 1},
+    "dual": {"vector_size": 5, "exact_match": True, "bigram_match": True, "soft_match": True}
+    | {"num_blocks": 2, "prediction": "symmetric", "unknown_id": 3},
     "plain": {"num_blocks": 3, "residual": "plain", "fusion": "simple", "prediction": "simple"},
     "bare": {
         "num_blocks": 2,
@@ -71,13 +72,14 @@ def networks_of(variant):
 @example(pairs=[([1, 2, 3], [3, 2]), ([4, 5, 6], [6, 1])])
 def test_packed_and_folded_equal_the_plain_graph(variant, pairs):
     ids = padded(pairs)
-    with last_attention() as attention:
-        logits = model_of(variant)(ids)
+    logits, *attention = model_of(variant).with_attention()(ids)
     real = (ids[0] != 0)[:, :, None] & (ids[1] != 0)[:, None, :]
     masks = real, np.swapaxes(real, 1, 2)
     for network in networks_of(variant):
         answer = network(*ids)
         np.testing.assert_allclose(answer.logits, logits, atol=1e-5, rtol=0)
+        for vectors, side in zip(answer.vectors, ids, strict=variant == "dual"):
+            np.testing.assert_allclose(vectors, model_of(variant).text_encoder(side), atol=1e-5)
         for weights, plain, mask in zip(answer.attention, attention, masks, strict=True):
             np.testing.assert_allclose(weights[mask], plain[mask], atol=1e-5, rtol=0)
             np.testing.assert_allclose(np.where(mask, weights, 0).sum(2), np.any(mask, 2), 1e-6)
