@@ -120,7 +120,8 @@ class TrainingStep:
             # Keras divides by the number of replicas, as if each had only its own rows' loss.
             loss = self._loss(y_true, logits, batch.weights) * self._distribution.replicas
             scaled = self._optimizer.scale_loss(loss)
-        gradients = tape.gradient(scaled, self.weights, unconnected_gradients="zero")
+        variables = [weight.value for weight in self.weights]
+        gradients = tape.gradient(scaled, variables, unconnected_gradients="zero")
         gradients = list(map(tf.convert_to_tensor, gradients))
         if self._distribution.replicas > 1:
             gradients = tf.distribute.get_replica_context().all_reduce("SUM", gradients)
