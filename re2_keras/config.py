@@ -5,10 +5,10 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from functools import reduce
+from operator import getitem
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-import yaml
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -20,9 +20,11 @@ from pydantic import (
     model_validator,
 )
 
+from re2_keras.config_file import ConfigFile, Place, read_config_file
 from re2_keras.errors import UsageError
 from re2_keras.model_folder import read_manifest
 from re2_keras.presets import preset_settings
+from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
 
 TaskName = Literal["classification", "regression", "ranking"]
@@ -153,7 +155,12 @@ def resolve_config(
             given.setdefault("training", {})[name] = value
     if symmetric:
         given["model"] = {"prediction": "symmetric"}
-    chosen = _merged(_read(config), given)
+    if config is None or isinstance(config, Mapping):
+        file, written = ConfigFile(), config or {}
+    else:
+        file = read_config_file(config)
+        written = _with_values(file, file.settings)
+    chosen = _merged(written, given)
     inherited = {} if init is None else _inherited(init)
     preset = chosen.get("preset", inherited.get("preset", "base"))
     defaults = _merged(
@@ -163,14 +170,24 @@ def resolve_config(
     if isinstance(chosen.get("model"), Mapping) and chosen["model"].get("family") == "esim":
         usual = defaults["model"].items()
         defaults["model"] = {name: value for name, value in usual if name not in _RE2_ONLY}
-    return validated(Config, _merged(defaults, chosen))
+    resolved = validated(Config, _merged(defaults, chosen), file)
+    if resolved.training.schedule == "linear":
+        for name in ("decay_rate", "decay_examples"):
+            unset = defaults.get("training", {}).get(name, Training.model_fields[name].default)
+            if getattr(resolved.training, name) != unset:
+                say(f"Warning: `training.{name}` has no effect without `schedule: staircase`.")
+    return resolved
 
 
-def validated(kind: type[SomeSettings], values: Mapping[str, Any]) -> SomeSettings:
+def validated(
+    kind: type[SomeSettings], values: Mapping[str, Any], file: ConfigFile | None = None
+) -> SomeSettings:
+    """A message about a value that came from `file` names its line."""
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        raise UsageError(" ".join(_explain(problem) for problem in error.errors())) from None
+        messages = (_origin(problem, file) + _explain(problem) for problem in error.errors())
+        raise UsageError(" ".join(messages)) from None
 
 
 def _inherited(model: PathLike) -> dict[str, Any]:
@@ -180,29 +197,33 @@ def _inherited(model: PathLike) -> dict[str, Any]:
     )
 
 
-def _read(config: PathLike | Mapping[str, Any] | None) -> Mapping[str, Any]:
-    if config is None or isinstance(config, Mapping):
-        return config or {}
-    try:
-        # Scalars stay text until pydantic reads them, or the label `yes` would become `True`.
-        settings = yaml.load(Path(config).read_bytes(), yaml.BaseLoader) or {}
-    except OSError as error:
-        raise UsageError(f"Cannot read the config file {config}: {error.strerror}.") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UsageError(f"{config} is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(settings, dict):
-        raise UsageError(f"{config} must hold lines of `name: value`, such as `preset: base`.")
-    if settings.get("version") == "1":
-        settings["version"] = 1
-    return _without_nulls(settings)
-
-
-def _without_nulls(settings: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: _without_nulls(value) if isinstance(value, dict) else value
-        for name, value in settings.items()
-        if value not in ("", "~", "null")
+def _with_values(file: ConfigFile, settings: dict[str, Any], section: Place = ()) -> dict[str, Any]:
+    """Leaves out the settings that are null. An unknown name stays, to be refused."""
+    kinds: dict[Place, type[Settings]] = {
+        (): Config,
+        ("model",): Architecture,
+        ("training",): Training,
     }
+    kept: dict[str, Any] = {}
+    for name, value in settings.items():
+        place = (*section, name)
+        if place in kinds and isinstance(value, dict):
+            kept[name] = _with_values(file, value, place)
+        elif name not in kinds[section].model_fields or value not in ("", "~", "null"):
+            # Pydantic reads no text as the number of a `Literal`.
+            is_version = name in ("version", "tokenizer_rules") and str(value).isdecimal()
+            kept[name] = int(value) if is_version else value
+        elif not value and place not in kinds:
+            say(f"Warning: {file.locate(place)}`{name}` has no value, so the default is used.")
+    return kept
+
+
+def _origin(problem: Any, file: ConfigFile | None) -> str:
+    """Nothing if an option took the place of the file's value."""
+    if file is None or problem["loc"] not in file.lines:
+        return ""
+    written = reduce(getitem, problem["loc"], file.settings)
+    return file.locate(problem["loc"]) if written is problem["input"] else ""
 
 
 def _merged(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
@@ -224,6 +245,8 @@ def _explain(problem: Any) -> str:
         for prefix, section in (("", Config), ("model.", Architecture), ("training.", Training))
         for name in section.model_fields
     }
+    if ":" in setting:
+        return f"There is no setting `{setting}`. Put a space after the colon."
     close = difflib.get_close_matches(str(problem["loc"][-1]), known, n=1)
     hint = f"Did you mean `{known[close[0]]}`?" if close else "docs/training.md lists them all."
     return f"There is no setting `{setting}`. {hint}"

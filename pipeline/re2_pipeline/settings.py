@@ -1,11 +1,13 @@
 """What a pipeline run is told. None of it depends on the data, so it can be sent to a cluster."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt
 
 from re2_keras.config import Config, Devices, Settings, resolve_config
 from re2_keras.data.pair import ReadOptions
+from re2_keras.utils.files import PathLike
 
 MODEL_NAME = "re2"
 
@@ -51,13 +53,15 @@ class Gate(Settings):
 class PipelineSettings(Settings):
     """The options of `re2 pipeline run`.
 
+    `config` is a YAML file, a dict or a `Config`, whose settings are laid over their preset's.
+
     Example:
         >>> PipelineSettings(data=Data(train="spans", window=7), gate=Gate(floor=0.8)).config.preset
         'base'
     """
 
     data: Data
-    config: Config = Field(default_factory=resolve_config)
+    config: Config
     gate: Gate = Gate()
     warm_start: bool | None = None
     devices: Devices = Devices()
@@ -66,3 +70,10 @@ class PipelineSettings(Settings):
     metadata: str | None = None
     artifacts: str | None = None
     factory: str | None = None
+
+    # Not a validator, in which pydantic would turn a `UsageError` into an error of its own.
+    def __init__(
+        self, *, config: Config | PathLike | Mapping[str, Any] | None = None, **fields: Any
+    ) -> None:
+        chosen = config.model_dump(exclude_unset=True) if isinstance(config, Config) else config
+        super().__init__(**fields | {"config": resolve_config(chosen)})

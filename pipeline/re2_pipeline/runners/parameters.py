@@ -11,6 +11,7 @@ import yaml
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from re2_keras.config import Config, Devices, Settings, validated
+from re2_keras.config_file import read_config_file
 from re2_keras.errors import UsageError
 from re2_keras.training.options import TrainingOptions
 from re2_pipeline.settings import Data, Gate, PipelineSettings
@@ -87,7 +88,7 @@ class RunParameters(Settings):
 
 def on_one_line(config: Path) -> str:
     """A YAML file's settings, as a field of Kubeflow's form can hold them."""
-    settings = yaml.load(config.read_bytes(), yaml.BaseLoader) or {}
+    settings = read_config_file(config).settings
     text = yaml.safe_dump(settings, default_flow_style=True, default_style='"', width=math.inf)
     return text.strip()
 
