@@ -249,11 +249,12 @@ class Matcher:
     ) -> dict[str, float]:
         """Returns the task's metrics on labelled pairs, such as `{"accuracy": 0.86, ...}`.
 
-        With `report`, also writes a page of charts and mistakes to that file.
+        The main metric's count, its interval and the word-overlap baseline are logged. With
+        `report`, also writes a page of every metric's interval, charts and mistakes to that file.
         """
         options = ReadOptions(text_a, text_b, label, group, encoding)
         reader = PairReader(data, options, remembered=self._trained.columns)
-        return evaluate_pairs(self._predictor, reader.read(), reader.name, report)
+        return evaluate_pairs(self._predictor, reader.read(), reader.name, report).metrics
 
     def save(self, folder: PathLike) -> None:
         """Writes all that the model needs. An earlier model there stays whole until this one is."""

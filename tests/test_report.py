@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 import pytest
 
+from re2_keras.audit.evidence import Evidence
 from re2_keras.data.pair import Pair
 from re2_keras.history import CurvePoint
 from re2_keras.report.alignment import explanation_page, heat_map
@@ -18,6 +19,7 @@ from re2_keras.report.findings import MOST_DOTS
 from re2_keras.report.page import is_our_page
 from re2_keras.results import Explanation, Match, as_texts
 from re2_keras.tasks.classification import Classification
+from re2_keras.tasks.intervals import estimate_of
 from re2_keras.tasks.ranking import Ranking
 from re2_keras.tasks.regression import Regression
 
@@ -103,7 +105,9 @@ def report(pairs=(), outputs=None, metrics=None, history=(), text="test.tsv", ra
         classes = as_texts(outputs["classes"][0])
         task = Classification(classes=classes, positive=classes[0 if ranked else -1])
     task = Ranking(pointwise=task) if ranked else task
-    evaluation = Evaluation(text, task, metrics or {}, history, pairs, outputs or {}, note=text)
+    estimates = {name: estimate_of(x, (0.1, 0.9), 4) for name, x in (metrics or {}).items()}
+    evidence = Evidence(task.main_metric, estimates)
+    evaluation = Evaluation(text, task, evidence, history, pairs, outputs or {}, note=text)
     return Page(evaluation_page(evaluation, explain))
 
 
@@ -123,8 +127,23 @@ def test_classes_are_matched_by_key_and_mistakes_come_by_confidence():
         ("a3", "Yes (70.0%)"),
         ("a0", "Yes (60.0%)"),
     ]
-    assert page.texts(".//dl[@class='tiles']/div") == ["Accuracy0.2500", "AUC0.5000", "Pairs4"]
+    assert page.texts(".//dl[@class='tiles']/div") == [
+        "Accuracy0.2500 0.100 to 0.900 4 pairs",
+        "AUC0.5000 0.100 to 0.900 4 pairs",
+    ]
     assert "80.0% sure, 100.0% right of 1" in page.texts(".//circle/title")
+
+
+def test_the_precision_recall_curve_keeps_equal_scores_together():
+    scores = np.array([0.9, 0.7, 0.7, 0.2])
+    outputs = class_outputs(["no", "yes"], np.c_[1 - scores, scores])
+    page = report(numbered(["yes", "yes", "no", "no"]), outputs)
+    assert page.texts(".//g[@class='line first']/circle") == [
+        "From 0.900: precision 100.0%, recall 50.0%",
+        "From 0.700: precision 66.7%, recall 100.0%",
+        "From 0.200: precision 50.0%, recall 100.0%",
+    ]
+    assert page.texts(".//g[@class='ring neutral']") == ["precision 66.7%, recall 100.0%"]
 
 
 def test_a_label_that_the_model_lacks_gets_a_row():

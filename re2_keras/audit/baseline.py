@@ -23,6 +23,7 @@ from re2_keras.text.scripts import HAN
 _WORD = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 
 SAMPLE_ROWS = 20_000
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,14 @@ def sampled_baseline(
     positive_label: str | None,
 ) -> Baseline | None:
     """Scores on `held_out`, or on what training would hold back. `None` if that is too little."""
-    train = _sample(for_task(pairs, task))
+    train = sample(for_task(pairs, task))
     if held_out is None:
         splits: dict[str, list[Pair]] = {TRAIN: [], DEV: []}
         for pair in train:
             splits[split_of(pair, [DEV])].append(pair)
         train, test = splits[TRAIN], splits[DEV]
     else:
-        test = _sample(for_task(held_out, task))
+        test = sample(for_task(held_out, task))
     if not test or len({pair.label for pair in train}) < 2:
         return None
     with np.errstate(all="ignore"):
@@ -76,12 +77,27 @@ def overlap_baseline(
 
 def overlap_scores(train: Sequence[Pair], targets: np.ndarray, test: Sequence[Pair]) -> np.ndarray:
     """Fits `targets` by least squares on `train`, and returns the estimates for `test`."""
+    known, unknown = _feature_tables(train, test)
+    return unknown @ np.linalg.lstsq(known, targets, rcond=None)[0]
+
+
+def cross_validated_scores(pairs: Sequence[Pair], targets: np.ndarray) -> np.ndarray:
+    """Estimates each fold's targets from the other folds. A group's pairs share a fold."""
+    features, _ = _feature_tables(pairs, [])
+    folds = np.unique([_place(pair)[:8].hex() for pair in pairs], return_inverse=True)[1] % FOLDS
+    scores = np.zeros(targets.shape)
+    for held in (folds == fold for fold in range(FOLDS)):
+        weights = np.linalg.lstsq(features[~held], targets[~held], rcond=None)[0]
+        scores[held] = features[held] @ weights
+    return scores
+
+
+def _feature_tables(train: Sequence[Pair], test: Sequence[Pair]) -> list[np.ndarray]:
     texts_with = Counter(word for pair in train for text in pair[:2] for word in set(words(text)))
-    known, unknown = (
+    return [
         np.array([_features(pair, texts_with, 2 * len(train)) for pair in pairs])
         for pairs in (train, test)
-    )
-    return unknown @ np.linalg.lstsq(known, targets, rcond=None)[0]
+    ]
 
 
 def words(text: str) -> list[str]:
@@ -112,7 +128,8 @@ def _labels(pairs: Sequence[Pair]) -> np.ndarray:
     return np.array([label_key(pair.label or "") for pair in pairs], object)
 
 
-def _sample(pairs: Iterable[Pair]) -> list[Pair]:
+def sample(pairs: Iterable[Pair]) -> list[Pair]:
+    """At most `SAMPLE_ROWS`, whatever order they come in."""
     return heapq.nsmallest(SAMPLE_ROWS, pairs, key=_place)
 
 

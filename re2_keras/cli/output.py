@@ -1,6 +1,5 @@
 """Prints a command's results on standard output."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ from re2_keras.data.writer import Answers, match_record, to_json, write_predicti
 from re2_keras.utils.console import printable, say
 
 if TYPE_CHECKING:
+    from re2_keras.audit.evidence import Evidence
     from re2_keras.results import Match
 
 
@@ -39,9 +39,8 @@ def _on_one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def print_metrics(metrics: Mapping[str, float], as_json: bool) -> None:
+def print_metrics(evidence: "Evidence | None", as_json: bool) -> None:
     if as_json:
-        print(to_json(metrics))
-        return
-    for name, value in metrics.items():
-        print(f"{name:<18}{value:.4f}")
+        print(to_json(evidence.metrics if evidence else {}))
+    elif evidence:
+        print(*evidence.table(), sep="\n")

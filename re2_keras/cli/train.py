@@ -201,4 +201,4 @@ def _train_and_save(
     say(f"Saved the model to {output}, with a report in {output / REPORT}.")
     if trained.dev_metrics:
         say("On the dev split, which chose the model and so flatters it:")
-    print_metrics(trained.dev_metrics, as_json)
+    print_metrics(trained.dev_evidence, as_json)

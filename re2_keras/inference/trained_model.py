@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import keras
 import numpy as np
 
+from re2_keras.audit.evidence import Evidence
 from re2_keras.config import Config
 from re2_keras.data.pair import Columns
 from re2_keras.errors import UsageError
@@ -38,6 +39,8 @@ class TrainedModel:
     history: list[CurvePoint] = field(default_factory=list)
     dev_metrics: dict[str, float] = field(default_factory=dict)
     report: str | None = None
+    # Known only to the process that trained it.
+    dev_evidence: Evidence | None = None
 
 
 def build_model(

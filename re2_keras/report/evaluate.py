@@ -1,9 +1,9 @@
 """Measures a model on labelled pairs."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
+from re2_keras.audit.evidence import Evidence, word_overlap
 from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.data.training_data import for_task
 from re2_keras.inference.predictor import Predictor, Scored
@@ -12,59 +12,80 @@ from re2_keras.report.evaluation import Evaluation, evaluation_page
 from re2_keras.results import Outputs
 from re2_keras.tasks.task import GoldLabels, Task, gold_labels
 from re2_keras.text.tokenizer import count_tokens, say_what_is_lost
-from re2_keras.utils.console import say
+from re2_keras.utils.console import counted, say
 from re2_keras.utils.files import PathLike, atomic_file
+
+# Below this many pairs or queries, an accuracy's interval can be wider than 0.1 on each side.
+_SMALL_DEV = 100
 
 
 def evaluate_pairs(
     predictor: Predictor, pairs: Sequence[Pair], source: str, report: PathLike | None
-) -> dict[str, float]:
+) -> Evidence:
     tokenizer = predictor.trained.tokenizer
     say_what_is_lost(count_tokens(tokenizer, chain(*unzip_texts(pairs))), tokenizer.max_length)
-    evaluation = _evaluate(predictor, pairs, source)
-    if report is not None:
-        with atomic_file(report) as draft:
-            draft.write_text(_page(evaluation, predictor), "utf-8")
-    return evaluation.metrics
-
-
-def record_dev_results(trained: TrainedModel, dev: Scored, shown: Sequence[Pair]) -> None:
-    """The metrics are of all of `dev`. The page draws and quotes `shown`, which may be a sample."""
-    task, predictor, count = trained.task, Predictor(trained), len(dev.logits)
-    if count:
-        outputs = task.outputs(dev.logits)
-        trained.dev_metrics = task.measure(dev.gold, outputs)
-        _warn_if_no_better_than_guessing(task, dev.gold, outputs)
-    evaluation = replace(_evaluate(predictor, shown, "the dev split"), metrics=trained.dev_metrics)
-    if len(shown) < count:
-        note = f"The metrics are of all {count:,} pairs; the answers below are of a sample."
-        evaluation = replace(evaluation, note=note)
-    trained.report = _page(evaluation, predictor)
-
-
-def _evaluate(predictor: Predictor, pairs: Sequence[Pair], source: str) -> Evaluation:
-    trained, task = predictor.trained, predictor.trained.task
+    task = predictor.trained.task
     pairs = list(for_task(pairs, task.name))
     outputs = predictor.outputs(*unzip_texts(pairs))
-    return Evaluation(
-        source=source,
-        task=task,
-        metrics=task.measure(gold_labels(pairs), outputs) if pairs else {},
-        history=trained.history,
-        pairs=pairs,
-        outputs=outputs,
+    estimates = task.estimates(gold_labels(pairs), outputs) if pairs else {}
+    evidence = Evidence(task.main_metric, estimates, word_overlap(task, pairs))
+    say(f"In {source}, {evidence.summary()}")
+    if report is not None:
+        with atomic_file(report) as draft:
+            draft.write_text(_page(predictor, source, evidence, pairs, outputs), "utf-8")
+    return evidence
+
+
+def record_dev_results(
+    trained: TrainedModel, dev: Scored, shown: Sequence[Pair], train: Iterable[Pair]
+) -> None:
+    """The metrics are of all of `dev`. The page draws and quotes `shown`, which may be a sample.
+
+    The word-overlap baseline is fitted on `train`, and measured on `shown`.
+    """
+    task, predictor, count = trained.task, Predictor(trained), len(dev.logits)
+    shown, evidence = list(for_task(shown, task.name)), Evidence(task.main_metric, {})
+    if count:
+        outputs = task.outputs(dev.logits)
+        overlap = word_overlap(task, shown, for_task(train, task.name))
+        evidence = Evidence(task.main_metric, task.estimates(dev.gold, outputs), overlap)
+        trained.dev_metrics, trained.dev_evidence = evidence.metrics, evidence
+        _say_how_it_did(task, dev.gold, outputs, evidence)
+    note = f"The metrics are of all {count:,} pairs; the answers below are of a sample."
+    answers = predictor.outputs(*unzip_texts(shown))
+    trained.report = _page(
+        predictor, "the dev split", evidence, shown, answers, note if len(shown) < count else ""
     )
 
 
-def _page(evaluation: Evaluation, predictor: Predictor) -> str:
+def _page(
+    predictor: Predictor,
+    source: str,
+    evidence: Evidence,
+    pairs: Sequence[Pair],
+    outputs: Outputs,
+    note: str = "",
+) -> str:
+    task, history = predictor.trained.task, predictor.trained.history
+    evaluation = Evaluation(source, task, evidence, history, pairs, outputs, note)
     return evaluation_page(evaluation, predictor.explain if predictor.can_explain else None)
 
 
-def _warn_if_no_better_than_guessing(task: Task, gold: GoldLabels, outputs: Outputs) -> None:
+def _say_how_it_did(task: Task, gold: GoldLabels, outputs: Outputs, evidence: Evidence) -> None:
+    say(f"Dev {evidence.summary()}")
+    if evidence.loses_to_overlap:
+        say("Warning: word overlap does better. Add pairs or --epochs, or try `re2 distill`.")
     value, chance = task.judge(gold, outputs), task.chance(gold)
     if value < chance.clearly_above:
         say(
-            f"Warning: a dev {task.main_metric} of {value:.3f} on {len(gold.labels):,} "
-            f"pairs is not clearly above guessing ({chance.mean:.3f}). Add pairs or --epochs, "
-            "and see what `re2 check` says."
+            f"Warning: a dev {task.main_metric} of {value:.3f} is not clearly above guessing "
+            f"({chance.mean:.3f}). Add pairs or --epochs, and see what `re2 check` says."
+        )
+    if task.effective_size(gold) < _SMALL_DEV:
+        main = evidence.estimates.get(task.main_metric)
+        size = main.size if main else counted(len(gold.labels), "pair")
+        rare = " (few of them in its rare classes)" if main and main.count >= _SMALL_DEV else ""
+        say(
+            f"Warning: the dev split is small, with {size}{rare}, and it also chose the model, so "
+            "new pairs may score far lower. Label more pairs, and `re2 evaluate` on some of them."
         )

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from re2_keras.audit.evidence import Evidence
 from re2_keras.data.pair import Pair
 from re2_keras.history import CurvePoint, best_of
 from re2_keras.report.alignment import HeatMap, heat_map
 from re2_keras.report.chart import Axis, Chart, Point, Series
 from re2_keras.report.findings import findings_for
 from re2_keras.report.page import render
+from re2_keras.report.precision_recall import precision_recall
 from re2_keras.results import Explanation, Outputs
 from re2_keras.tasks.registry import AnyTask
 
@@ -19,7 +21,7 @@ _ABBREVIATIONS = frozenset({"auc", "ece", "mae", "map", "mrr", "ndcg"})
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What a report is made from. `metrics`, `history` and `pairs` may each be empty.
+    """What a report is made from. The metrics, `history` and `pairs` may each be empty.
 
     Attributes:
         source: Where the pairs came from, such as "test.tsv" or "the dev split".
@@ -30,7 +32,7 @@ class Evaluation:
 
     source: str
     task: AnyTask
-    metrics: dict[str, float]
+    evidence: Evidence
     history: Sequence[CurvePoint]
     pairs: Sequence[Pair]
     outputs: Outputs
@@ -41,7 +43,11 @@ def evaluation_page(
     evaluation: Evaluation, explain: Callable[[str, str], Explanation] | None
 ) -> str:
     """Calls `explain` once for each of the few mistakes that the page shows."""
-    findings = findings_for(evaluation.task, evaluation.pairs, evaluation.outputs)
+    task, pairs, outputs = evaluation.task, evaluation.pairs, evaluation.outputs
+    findings = findings_for(task, pairs, outputs)
+    if (positive := task.pointwise.positive) is not None:
+        curve = precision_recall(pairs, outputs, positive, evaluation.evidence.overlap)
+        findings = replace(findings, charts=[*curve, *findings.charts])
     return render(
         "evaluation.html",
         evaluation=evaluation,

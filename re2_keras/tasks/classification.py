@@ -10,8 +10,9 @@ from re2_keras.data.labels import count_labels, find_positive, label_key, listed
 from re2_keras.data.pair import as_utf8
 from re2_keras.errors import DataError
 from re2_keras.results import Outputs, as_texts
-from re2_keras.tasks import metrics
+from re2_keras.tasks import intervals, metrics
 from re2_keras.tasks.calibration import choose_threshold, fit_scaling
+from re2_keras.tasks.intervals import Estimate, estimate_of
 from re2_keras.tasks.task import Chance, GoldLabels, PointwiseTask
 
 # Classes are imbalanced when the rarest has less than this much of an even share.
@@ -143,6 +144,37 @@ class Classification(PointwiseTask):
             outputs["probabilities"],
             None if self.positive is None else self.positive_index,
         )
+
+    def estimates(self, gold: GoldLabels, outputs: Outputs) -> dict[str, Estimate]:
+        values, probabilities = self.measure(gold, outputs), outputs["probabilities"]
+        truth, said = self.targets(gold.labels), self.targets(as_texts(outputs["label"]))
+        classes = [self.positive_index] if self.num_outputs == 2 else np.unique(truth)
+        ends = {
+            "accuracy": intervals.of_share(values["accuracy"], len(truth)),
+            "balanced_accuracy": intervals.of_balanced_accuracy(truth, said),
+            "f1": intervals.averaged([intervals.of_f1(truth == at, said == at) for at in classes]),
+            "ece": intervals.of_mean_error(metrics.calibration_errors(truth, probabilities)),
+        }
+        if "auc" in values:
+            sizes = (int(np.sum(truth == at)) for at in classes)
+            areas = [intervals.of_auc(values["auc"], size, len(truth) - size) for size in sizes]
+            ends["auc"] = intervals.averaged(areas)
+        found = {name: estimate_of(value, ends[name], len(truth)) for name, value in values.items()}
+        if self.positive is not None:
+            for name, rows in (("precision", said), ("recall", truth)):
+                if len(hits := (truth == said)[rows == self.positive_index]):
+                    interval = intervals.of_share(hits.mean(), len(hits))
+                    found[name] = estimate_of(hits.mean(), interval, len(hits))
+        return found
+
+    def estimate(self, gold: GoldLabels, outputs: Outputs) -> Estimate | None:
+        if "label" not in outputs:
+            return None
+        value, count = self.judge(gold, outputs), len(gold.labels)
+        if self.class_weights is None:
+            return estimate_of(value, intervals.of_share(value, count), count)
+        truth, said = _keys(gold.labels), _keys(as_texts(outputs["label"]))
+        return estimate_of(value, intervals.of_balanced_accuracy(truth, said), count)
 
     def judge(self, gold: GoldLabels, outputs: Outputs) -> float:
         if "label" not in outputs:

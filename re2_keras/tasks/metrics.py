@@ -42,10 +42,23 @@ def calibration_bins(
     truth: np.ndarray, probabilities: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The count, mean confidence and accuracy of the top label, in each equal bin that has any."""
+    confidence, right, bins = _binned(truth, probabilities)
+    counts = np.bincount(bins)
+    return counts, np.bincount(bins, confidence) / counts, np.bincount(bins, right) / counts
+
+
+def calibration_errors(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Each row's part in the ECE, which is their mean."""
+    confidence, right, bins = _binned(truth, probabilities)
+    return (confidence - right) * np.sign(np.bincount(bins, confidence - right))[bins]
+
+
+def _binned(
+    truth: np.ndarray, probabilities: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    _, bins, counts = np.unique(bins, return_inverse=True, return_counts=True)
-    return counts, np.bincount(bins, confidence) / counts, np.bincount(bins, right) / counts
+    return confidence, right, np.unique(bins, return_inverse=True)[1]
 
 
 def regression_metrics(truth: np.ndarray, scores: np.ndarray) -> dict[str, float]:
@@ -63,6 +76,12 @@ def ranking_metrics(
     gains: np.ndarray, scores: np.ndarray, groups: Iterable[Hashable]
 ) -> dict[str, float]:
     """Means over the queries whose order matters. A candidate is right if its gain is above 0."""
+    return {name: float(each.mean()) for name, each in by_query(gains, scores, groups).items()}
+
+
+def by_query(
+    gains: np.ndarray, scores: np.ndarray, groups: Iterable[Hashable]
+) -> dict[str, np.ndarray]:
     per_query = defaultdict(list)
     for rows in rows_by_group(groups):
         if not np.ptp(gains[rows]):
@@ -75,7 +94,7 @@ def ranking_metrics(
             per_query["map"].append(np.mean(np.arange(1, len(places) + 1) / places))
             per_query["mrr"].append(1 / places[0])
         per_query["ndcg"].append(ranked @ discounts / (np.sort(ranked)[::-1] @ discounts))
-    return {name: float(np.mean(values)) for name, values in per_query.items()}
+    return {name: np.array(values) for name, values in per_query.items()}
 
 
 def rows_by_group(groups: Iterable[Hashable]) -> list[np.ndarray]:

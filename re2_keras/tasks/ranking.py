@@ -8,8 +8,9 @@ from pydantic import Field
 
 from re2_keras.data.labels import count_labels
 from re2_keras.results import Outputs
-from re2_keras.tasks import metrics
+from re2_keras.tasks import intervals, metrics
 from re2_keras.tasks.classification import Classification
+from re2_keras.tasks.intervals import Estimate, estimate_of
 from re2_keras.tasks.regression import Regression
 from re2_keras.tasks.task import Chance, GoldLabels, Task
 
@@ -62,6 +63,12 @@ class Ranking(Task):
         )
         return ranking | self.pointwise.measure(gold, outputs)
 
+    def estimates(self, gold: GoldLabels, outputs: Outputs) -> dict[str, Estimate]:
+        return self._of_queries(gold, outputs) | self.pointwise.estimates(gold, outputs)
+
+    def estimate(self, gold: GoldLabels, outputs: Outputs) -> Estimate | None:
+        return self._of_queries(gold, outputs).get(self.main_metric) if "score" in outputs else None
+
     def judge(self, gold: GoldLabels, outputs: Outputs) -> float:
         if "score" not in outputs:
             return 0.0
@@ -80,6 +87,13 @@ class Ranking(Task):
         """The queries whose order matters."""
         targets = self.targets(gold.labels)
         return sum(bool(np.ptp(targets[rows])) for rows in metrics.rows_by_group(gold.groups))
+
+    def _of_queries(self, gold: GoldLabels, outputs: Outputs) -> dict[str, Estimate]:
+        values = metrics.by_query(self.pointwise.gains(gold.labels), outputs["score"], gold.groups)
+        return {
+            name: estimate_of(each.mean(), intervals.of_mean_share(each), len(each), "queries")
+            for name, each in values.items()
+        }
 
     def _main(self, gains: np.ndarray, scores: np.ndarray, gold: GoldLabels) -> float:
         return metrics.ranking_metrics(gains, scores, gold.groups).get(self.main_metric, 0.0)

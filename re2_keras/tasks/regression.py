@@ -9,8 +9,9 @@ from pydantic import PositiveFloat, model_validator
 from re2_keras.data.labels import as_number, listed
 from re2_keras.errors import DataError
 from re2_keras.results import Outputs
-from re2_keras.tasks import metrics
+from re2_keras.tasks import intervals, metrics
 from re2_keras.tasks.calibration import fit_scaling
+from re2_keras.tasks.intervals import Estimate, estimate_of
 from re2_keras.tasks.task import Chance, GoldLabels, PointwiseTask
 
 
@@ -72,6 +73,20 @@ class Regression(PointwiseTask):
 
     def measure(self, gold: GoldLabels, outputs: Outputs) -> dict[str, float]:
         return metrics.regression_metrics(_numbers(gold.labels), outputs["score"])
+
+    def estimates(self, gold: GoldLabels, outputs: Outputs) -> dict[str, Estimate]:
+        errors, found = np.abs(_numbers(gold.labels) - outputs["score"]), {}
+        for name, value in self.measure(gold, outputs).items():
+            interval = (
+                intervals.of_mean_error(errors)
+                if name == "mae"
+                else intervals.of_correlation(value, len(errors), ranks=name == "spearman")
+            )
+            found[name] = estimate_of(value, interval, len(errors))
+        return found
+
+    def estimate(self, gold: GoldLabels, outputs: Outputs) -> Estimate | None:
+        return self.estimates(gold, outputs).get(self.main_metric) if "score" in outputs else None
 
     def judge(self, gold: GoldLabels, outputs: Outputs) -> float:
         return self.measure(gold, outputs).get(self.main_metric, 0.0) if "score" in outputs else 0.0

@@ -9,6 +9,7 @@ import numpy as np
 from re2_keras.config import Settings
 from re2_keras.data.pair import Pair
 from re2_keras.results import Outputs
+from re2_keras.tasks.intervals import Estimate
 
 
 class GoldLabels(NamedTuple):
@@ -76,6 +77,14 @@ class Task(Objective):
     @abstractmethod
     def measure(self, gold: GoldLabels, outputs: Outputs) -> dict[str, float]:
         """Every metric of this task."""
+
+    @abstractmethod
+    def estimates(self, gold: GoldLabels, outputs: Outputs) -> dict[str, Estimate]:
+        """Those of `measure`, and a positive class's precision and recall, with intervals."""
+
+    @abstractmethod
+    def estimate(self, gold: GoldLabels, outputs: Outputs) -> Estimate | None:
+        """The main metric with its interval, unless undefined. It takes what `judge` takes."""
 
     @abstractmethod
     def judge(self, gold: GoldLabels, outputs: Outputs) -> float:

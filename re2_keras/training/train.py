@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from re2_keras.audit.baseline import sampled_baseline
 from re2_keras.config import Config
-from re2_keras.data.pair import DEV, TRAIN, Pair
+from re2_keras.data.pair import DEV, TRAIN
 from re2_keras.data.training_data import TrainingData
 from re2_keras.inference.trained_model import TrainedModel, save_trained_model
 from re2_keras.report.evaluate import record_dev_results
@@ -48,8 +47,8 @@ def train(
     train_blocks, dev_blocks = (
         [Examples.from_pairs(pairs, trained.tokenizer)] for pairs in (train_pairs, dev_pairs)
     )
-    record_dev_results(trained, fit(trained, train_blocks, dev_blocks, context), dev_pairs)
-    _compare_with_word_overlap(trained, train_pairs, dev_pairs)
+    scored = fit(trained, train_blocks, dev_blocks, context)
+    record_dev_results(trained, scored, dev_pairs, train_pairs)
 
     if output is not None and context.distribution.cluster.is_chief:
         save_trained_model(trained, output)
@@ -89,14 +88,3 @@ def _for_fine_tuning(config: Config) -> Config:
     rate = max(training.min_learning_rate, training.learning_rate * training.fine_tuning_factor)
     say(f"Fine-tuning at a learning rate of {rate:g} (training.fine_tuning_factor).")
     return config.with_training(learning_rate=rate)
-
-
-def _compare_with_word_overlap(trained: TrainedModel, train: list[Pair], dev: list[Pair]) -> None:
-    metric = trained.task.main_metric
-    baseline = sampled_baseline(trained.task.name, train, dev, trained.config.positive_label)
-    if baseline is None or metric not in baseline.metrics.keys() & trained.dev_metrics:
-        return
-    ours, theirs = round(trained.dev_metrics[metric], 3), round(baseline.metrics[metric], 3)
-    say(f"Dev {metric}: {ours:.3f}, against {theirs:.3f} for word overlap alone.")
-    if ours < theirs:
-        say("Warning: word overlap does better. Add pairs or --epochs, or try `re2 distill`.")

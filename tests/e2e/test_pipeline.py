@@ -125,7 +125,13 @@ def test_a_model_with_other_classes_is_compared_by_label_and_pushed(first, run, 
 def test_the_other_tasks_are_gated_by_their_own_metric_and_served(run, home, rows, metric):
     result, verdict = run(rows, "--root", metric)
     assert (result.returncode, verdict["metric"]) == (0, metric)
-    assert "Warning" not in result.stderr
+    assert "Warning" not in result.stderr.replace("Warning: the dev split is small", "")
+    ours, overlap = verdict["estimate"], verdict["word_overlap"]
+    unit, pairs_in_one = ("queries", 5) if metric == "mrr" else ("pairs", 1)
+    assert ours["count"] == overlap["count"] == verdict["examples"] / pairs_in_one
+    assert ours["low"] < verdict["value"] <= ours["high"]
+    assert f"{verdict['value']:.4f} on {ours['count']} {unit} (95% interval" in result.stderr
+    assert f"word overlap alone: {metric} {overlap['value']:.4f}" in result.stderr
     matcher = Matcher.load(home / metric / "models" / "1")
     assert (home / metric / "models" / "1" / "report.html").is_file()
     question, candidates = "where is my card", ["about your parcel", "about your card"]

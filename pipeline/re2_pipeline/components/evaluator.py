@@ -16,11 +16,13 @@ from tfx.types import Artifact, Channel, standard_artifacts, standard_component_
 from tfx.types.component_spec import ExecutionParameter
 from tfx.utils import io_utils, json_utils, proto_utils
 
-from re2_keras.data.pair import GATE
+from re2_keras.audit.evidence import word_overlap
+from re2_keras.data.pair import GATE, TRAIN
+from re2_keras.tasks.intervals import Estimate, estimate_of
 from re2_keras.tasks.registry import load_task
 from re2_keras.tasks.task import GoldLabels, Task
 from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
-from re2_pipeline.components.main_metric import AGREEMENT, PAIRS, SIZE, MainMetric
+from re2_pipeline.components.main_metric import AGREEMENT, COUNT, HIGH, LOW, PAIRS, SIZE, MainMetric
 from re2_pipeline.components.resolver import Served
 from re2_pipeline.gate import checks
 from re2_pipeline.gate.checks import BY_LABEL, BY_LENGTH, Slice, Verdict
@@ -49,7 +51,8 @@ class Executor(executor.Executor):
         overall = measured.pop(("", ""))
         value, baseline = overall[False, metric], overall.get((True, metric))
         slices = [_slice(task, *key, measured[key]) for key in sorted(measured, key=_in_order)]
-        chance = task.chance(_gold_labels(Records.of(input_dict["examples"], GATE)))
+        judged, train = (Records.of(input_dict["examples"], split) for split in (GATE, TRAIN))
+        chance, overlap = task.chance(_gold_labels(judged)), word_overlap(task, judged, train)
         margin = chance.clearly_above - chance.mean
         made = [checks.floor_check(gate, metric, value, chance.mean, margin)]
         if served and baseline is not None:
@@ -66,6 +69,8 @@ class Executor(executor.Executor):
             examples=int(overall[False, PAIRS]),
             checks=[*made, *checks.failed_slice_checks(gate, slices)],
             slices=slices,
+            estimate=_estimate(task, overall),
+            word_overlap=overlap.estimate if overlap else None,
         )
         _write_blessing(output_dict["blessing"][0], input_dict["model"][0], verdict)
 
@@ -112,10 +117,21 @@ def _in_order(key: tuple[str, str]) -> tuple[str, int, str]:
     return column, int(start[0]) if (start := re.match(r"\d+", name)) else 0, name
 
 
+def _estimate(task: Task, values: Values) -> Estimate | None:
+    value, low, high, count = (values[False, key] for key in (task.main_metric, LOW, HIGH, COUNT))
+    if not count:
+        return None
+    return estimate_of(value, (low, high), round(count), "queries" if task.has_lists else "pairs")
+
+
 def _slice(task: Task, column: str, name: str, values: Values) -> Slice:
     by_label = column == BY_LABEL
     metric = AGREEMENT if by_label else task.main_metric
     size = round(values[False, PAIRS if by_label else SIZE])
+    # Balanced accuracy is as steady as a share of fewer pairs than there are.
+    unit = "pairs" if size == values[False, PAIRS] else "pairs' worth"
+    if task.has_lists and not by_label:
+        unit = "queries"
     # Ranking is judged by order, which one label alone does not have.
     is_judged = not (by_label and task.has_lists)
     return Slice(
@@ -124,6 +140,7 @@ def _slice(task: Task, column: str, name: str, values: Values) -> Slice:
         value=values[False, metric],
         baseline=values.get((True, metric)),
         size=size,
+        unit=unit,
         can_block=is_judged and size >= checks.LEAST_SLICE_TO_BLOCK,
     )
 

@@ -14,6 +14,8 @@ from re2_keras.tasks.task import GoldLabels, Task
 
 # The keys of `Task.agreement`, of the count of pairs, and of `Task.effective_size`.
 AGREEMENT, PAIRS, SIZE = "agreement", "pairs", "size"
+# The keys of `Task.estimate`'s fields. The count is 0 where the metric is undefined.
+LOW, HIGH, COUNT = "interval_low", "interval_high", "count"
 
 # A row's label, its group, and the model's `label` and `score` where it has them.
 Row = tuple[bytes, bytes, bytes | None, float | None]
@@ -31,7 +33,7 @@ class MainMetric(tfma.metrics.Metric):
 def _computations(
     task: str, name: str, model_name: str = ""
 ) -> list[tfma.metrics.MetricComputation]:
-    names = (name, AGREEMENT, PAIRS, SIZE)
+    names = (name, AGREEMENT, PAIRS, SIZE, LOW, HIGH, COUNT)
     keys = [tfma.metrics.MetricKey(name=each, model_name=model_name) for each in names]
     preprocessors = [tfma.metrics.FeaturePreprocessor(feature_keys=["group"])]
     judge = _Judge(TypeAdapter(AnyTask).validate_json(task), keys)
@@ -64,4 +66,6 @@ class _Judge(beam.CombineFn):
         outputs = {n: a for n, a in zip(_OUTPUTS, answers, strict=True) if a[0] is not None}
         task = self._task
         values = task.judge(gold, outputs), task.agreement(gold, outputs)
-        return dict(zip(self._keys, (*values, len(rows), task.effective_size(gold)), strict=True))
+        sizes, estimate = (len(rows), task.effective_size(gold)), task.estimate(gold, outputs)
+        evidence = (estimate.low, estimate.high, estimate.count) if estimate else (0, 0, 0)
+        return dict(zip(self._keys, (*values, *sizes, *evidence), strict=True))

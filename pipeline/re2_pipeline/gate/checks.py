@@ -9,6 +9,7 @@ from pydantic import computed_field
 from re2_keras.config import Settings, TaskName
 from re2_keras.data.labels import label_key
 from re2_keras.data.pair import Pair
+from re2_keras.tasks.intervals import Estimate
 from re2_pipeline.settings import Gate
 
 BY_LENGTH, BY_LABEL = "length_slice", "label_slice"
@@ -62,14 +63,18 @@ class Slice(Settings):
     baseline: float | None
     size: int
     can_block: bool
+    unit: str = ""
 
     def describe(self) -> str:
         baseline = "" if self.baseline is None else f", was {self.baseline:.4f}"
         weight = "" if self.can_block or self.baseline is None else "; cannot block"
-        return f"{self.name}: {self.metric} {self.value:.4f}{baseline} (of {self.size:,}{weight})"
+        size = f"{self.size:,} {self.unit}".strip()
+        return f"{self.name}: {self.metric} {self.value:.4f}{baseline} (of {size}{weight})"
 
 
 class Verdict(Settings):
+    """`baseline` is the served model's value. `estimate` is `value` with its interval."""
+
     model_config = Settings.model_config | {"extra": "ignore"}
 
     model: str
@@ -79,6 +84,8 @@ class Verdict(Settings):
     examples: int
     checks: list[Check]
     slices: list[Slice]
+    estimate: Estimate | None = None
+    word_overlap: Estimate | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -90,9 +97,11 @@ class Verdict(Settings):
         return self.model_copy(update={"checks": [*others, check]})
 
     def describe(self) -> str:
+        bare = f"{self.value:.4f} on {self.examples:,} pairs"
         return "\n  ".join(
             [
-                f"Gate: {self.metric} {self.value:.4f} on {self.examples:,} pairs",
+                f"Gate: {self.metric} {self.estimate.describe() if self.estimate else bare}",
+                *self._beside_word_overlap(),
                 *(f"        {part.describe()}" for part in self.slices),
                 *(check.describe() for check in self.checks),
             ]
@@ -100,6 +109,11 @@ class Verdict(Settings):
 
     def refusal(self) -> str:
         return " and ".join(check.refusal() for check in self.checks if not check.passed)
+
+    def _beside_word_overlap(self) -> Iterator[str]:
+        if overlap := self.word_overlap:
+            better = ", which is better" if overlap.value > self.value + _ROUNDING else ""
+            yield f"        word overlap alone: {self.metric} {overlap.describe()}{better}"
 
 
 def slices_of(pair: Pair, task: TaskName, scale: tuple[float, float] | None) -> dict[str, str]:

@@ -112,9 +112,11 @@ def _metrics(record: RunRecord) -> dict[str, float]:
         "version": record.version,
     }
     if verdict := record.verdict:
+        overlap = verdict.word_overlap
         values |= {
             verdict.metric: verdict.value,
             f"baseline_{verdict.metric}": verdict.baseline,
+            f"word_overlap_{verdict.metric}": overlap.value if overlap else None,
             "floor": next((check.needs for check in verdict.checks if check.name == "floor"), None),
             "gate_pairs": verdict.examples,
             "blessed": int(verdict.blessed),

@@ -14,6 +14,7 @@ from contextlib import closing, suppress
 
 import tensorflow as tf
 
+from re2_keras.audit.baseline import SAMPLE_ROWS
 from re2_keras.config import Devices, Settings
 from re2_keras.errors import RE2Error, UsageError
 from re2_keras.export.saved_model import export_saved_model
@@ -53,9 +54,10 @@ class Job(Settings):
             closing(RecordBlocks(self.dev_files, trained.task)) as dev,
         ):
             scored, shown = fit(trained, train, dev, context), dev.sample(_PAIRS_IN_REPORT)
+            for_baseline = train.sample(SAMPLE_ROWS)
         if not distribution.cluster.is_chief:
             return
-        record_dev_results(trained, scored, shown)
+        record_dev_results(trained, scored, shown, for_baseline)
         with stored(self.matcher) as folder:
             save_trained_model(trained, folder)
         with stored(self.export) as folder:
