@@ -7,8 +7,9 @@ from typing import Any, Self, get_args
 import keras
 
 from re2_keras.config import StrategyName, TaskName
-from re2_keras.data.pair import ReadOptions, unzip_texts
+from re2_keras.data.pair import TEST, ReadOptions, unzip_texts
 from re2_keras.data.reader import PairReader, Source
+from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.distill.distill import distill
 from re2_keras.distill.options import DistillOptions
 from re2_keras.distill.sources import TransferSources
@@ -24,7 +25,7 @@ from re2_keras.model_folder import ExportFormat, Precision
 from re2_keras.report.evaluate import evaluate_pairs
 from re2_keras.results import Explanation, Match, Ranked, matches_from, rank_with
 from re2_keras.text.tokenizer import Tokenizer
-from re2_keras.training.options import Column, TrainingOptions
+from re2_keras.training.options import Column, TextColumns, TrainingOptions
 from re2_keras.training.train import train
 from re2_keras.utils.console import muted, shown
 from re2_keras.utils.files import PathLike
@@ -78,11 +79,13 @@ class Matcher:
         epochs: int | None = None,
         max_steps: int | None = None,
         seed: int | None = None,
-        text_a: Column = None,
-        text_b: Column = None,
+        text_a: TextColumns = None,
+        text_b: TextColumns = None,
         label: Column = None,
         group: Column = None,
         encoding: str | None = None,
+        header: bool | None = None,
+        split: str | None = None,
         strategy: StrategyName = "auto",
         tpu: str | None = None,
         checkpoints: PathLike | None = None,
@@ -90,7 +93,7 @@ class Matcher:
         verbose: bool = True,
         callbacks: Sequence[keras.callbacks.Callback] | None = None,
     ) -> Self:
-        """Trains on a file, a DataFrame or `(a, b, label)` rows.
+        """Trains on a file, a table or `(a, b, label)` rows.
 
         The arguments are the options of `re2 train`; `config` may also be a dict. Without
         `validation`, a tenth of `data` is held back for early stopping. Without `checkpoints`,
@@ -121,6 +124,8 @@ class Matcher:
             label=label,
             group=group,
             encoding=encoding,
+            header=header,
+            split=split,
             strategy=strategy,
             tpu=tpu,
             checkpoints=checkpoints,
@@ -221,15 +226,29 @@ class Matcher:
         """The metrics on the dev split, which chose the model and so flatters it."""
         return dict(self._trained.dev_metrics)
 
-    def predict(self, pairs: Source) -> list[Match]:
-        """Returns one `Match` for each `(a, b)`, in order. A file or a DataFrame works too."""
-        if isinstance(pairs, str | os.PathLike) or hasattr(pairs, "itertuples"):
-            pairs = PairReader(pairs, labelled=False, remembered=self._trained.columns)
-        return matches_from(self._predictor.outputs(*unzip_texts(pairs)))
+    def predict(
+        self,
+        pairs: Source,
+        *,
+        text_a: TextColumns = None,
+        text_b: TextColumns = None,
+        encoding: str | None = None,
+        header: bool | None = None,
+    ) -> list[Match]:
+        """Returns one `Match` for each `(a, b)`, or for each row of a file or a table, in order.
+
+        Args:
+            text_a: The first text's column, or a list of columns to join; likewise `text_b`.
+                By default, those that the model was trained on, or else they are inferred.
+        """
+        options = ReadOptions(text_a, text_b, encoding=encoding, header=header)
+        texts = texts_to_score(pairs, options, self._trained.columns)
+        return matches_from(self._predictor.outputs(*texts))
 
     def rank(self, query: str, candidates: Iterable[str], top_k: int | None = None) -> list[Ranked]:
         """Returns the best `top_k` candidates, or all, from the highest score down."""
-        return rank_with(self.predict, query, candidates, top_k)
+        texts = candidate_texts(candidates, self._trained.columns)
+        return rank_with(self.predict, query, texts, top_k)
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
         """Returns the match, and the weights with which each token attended to the other text."""
@@ -240,11 +259,13 @@ class Matcher:
         self,
         data: Source,
         *,
-        text_a: Column = None,
-        text_b: Column = None,
+        text_a: TextColumns = None,
+        text_b: TextColumns = None,
         label: Column = None,
         group: Column = None,
         encoding: str | None = None,
+        header: bool | None = None,
+        split: str | None = None,
         report: PathLike | None = None,
     ) -> dict[str, float]:
         """Returns the task's metrics on labelled pairs, such as `{"accuracy": 0.86, ...}`.
@@ -252,8 +273,8 @@ class Matcher:
         The main metric's count, its interval and the word-overlap baseline are logged. With
         `report`, also writes a page of every metric's interval, charts and mistakes to that file.
         """
-        options = ReadOptions(text_a, text_b, label, group, encoding)
-        reader = PairReader(data, options, remembered=self._trained.columns)
+        options = ReadOptions(text_a, text_b, label, group, encoding, header, split)
+        reader = PairReader(data, options, remembered=self._trained.columns).for_use(TEST)
         return evaluate_pairs(self._predictor, reader.read(), reader.name, report).metrics
 
     def save(self, folder: PathLike) -> None:

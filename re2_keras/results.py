@@ -69,8 +69,6 @@ def rank_with(
 def pairs_to_rank(
     query: str, candidates: Iterable[str], top_k: int | None
 ) -> list[tuple[str, str]]:
-    if isinstance(candidates, str):
-        raise UsageError("`candidates` must be a list of texts, not one text.")
     if top_k is not None and top_k < 0:
         raise UsageError(f"`top_k` cannot be negative. Received: top_k={top_k}")
     return [(query, candidate) for candidate in candidates]

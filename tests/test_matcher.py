@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from re2_keras import Matcher, RE2Error
-from tests.toy import toy_rows, write_tsv
+from tests.containers import CONTAINERS
+from tests.toy import TINY, toy_rows, write_tsv
 
 
 def scores(matches):
@@ -39,6 +40,31 @@ def test_empty_and_long_neighbours_change_nothing(matcher):
 def test_what_is_not_a_list_of_pairs_is_refused(matcher, pairs):
     with pytest.raises(RE2Error, match="list of pairs"):
         matcher.predict(pairs)
+
+
+def test_every_container_gives_the_scores_of_a_list_of_tuples(matcher):
+    rows = toy_rows(3, seed=4)
+    expected, metrics = matcher.predict(rows), matcher.evaluate(rows)
+    for make in CONTAINERS.values():
+        assert matcher.predict(make(rows)) == expected
+        assert matcher.evaluate(make(rows)) == metrics
+    answers = [row[1] for row in rows]
+    assert matcher.rank("my card", {"answer": answers}) == matcher.rank("my card", answers)
+
+
+def test_a_saved_model_remembers_its_records_and_its_guessed_positive_label(tmp_path):
+    names = {"same": "A", "different": "B"}
+    records = [
+        {"name": a, "cost": n, "offer": a if label == "same" else b, "label": names[label]}
+        for n, (a, b, label) in enumerate(toy_rows(90))
+        if label == "same" or n % 3
+    ]
+    options = {"text_a": ["name", "cost"], "text_b": "offer", "max_steps": 1, "verbose": False}
+    Matcher.train(records, config=TINY, **options).save(tmp_path / "model")
+    loaded = Matcher.load(tmp_path / "model")
+    [match] = loaded.predict([{"offer": "my card", "cost": 3, "name": "card problem"}])
+    assert [match] == loaded.predict([("card problem 3", "my card")])
+    assert match.score == match.probabilities["A"]
 
 
 def test_a_file_can_be_predicted_on(matcher, tmp_path):

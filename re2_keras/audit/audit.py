@@ -17,6 +17,7 @@ from re2_keras.data.training_data import (
     has_classes,
     label_warnings,
     positive_for,
+    positive_warnings,
     too_few_labels,
     unknown_labels,
 )
@@ -32,6 +33,7 @@ _RANGES = 10
 class Rows:
     pairs: Sequence[Pair]
     skipped: Mapping[str, int] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,7 @@ def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> 
             "text_b": text_lengths((pair.text_b for pair in train.pairs), config.max_length),
         },
     )
+    audit.warnings += dict.fromkeys([*train.warnings, *(validation.warnings if validation else ())])
     held_out = validation.pairs if validation else None
     if validation:
         shared = tally.count_shared(Tally.of(validation.pairs))
@@ -115,7 +118,8 @@ def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> 
         audit.validation = Validation(len(validation.pairs), skipped, shared)
     try:
         audit.task, audit.task_reason = choose_task(tally, config.task)
-        audit.positive_label = positive_for(audit.task, labels, config.positive_label)
+        audit.positive_label = positive_for(audit.task, tally, config.positive_label)
+        audit.warnings += positive_warnings(audit.task, tally, config.positive_label)
         audit.warnings += label_warnings(labels, audit.task, grouped=tally.grouped)
     except DataError as error:
         audit.problems.append(str(error))

@@ -32,22 +32,24 @@ def check(
     label: options.Label = None,
     group: options.Group = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
+    split: options.Split = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Say how a file is read, and what in it would stop or spoil training."""
     from re2_keras.audit.audit import Rows, audit_pairs
     from re2_keras.audit.messages import audit_lines, warnings_of
     from re2_keras.config import resolve_config
-    from re2_keras.data.pair import ReadOptions
+    from re2_keras.data.pair import TRAIN, ReadOptions
     from re2_keras.data.reader import PairReader
+    from re2_keras.data.training_data import held_out_reader
 
     config = resolve_config(task=task, positive_label=positive_label, embeddings=embeddings)
-    reading = ReadOptions(text_a, text_b, label, group, encoding)
-    reader = PairReader(file, reading)
-    train, held_out = Rows(reader.read(), reader.skipped), None
-    if validation is not None:
-        other = PairReader(validation, reading, remembered=reader.columns)
-        held_out = Rows(other.read(), other.skipped)
+    reading = ReadOptions(text_a, text_b, label, group, encoding, header, split)
+    reader = PairReader(file, reading).for_use(TRAIN)
+    train, held_out = Rows(reader.read(), reader.skipped, reader.warnings), None
+    if other := held_out_reader(reader, validation, reading):
+        held_out = Rows(other.read(), other.skipped, other.warnings)
 
     audit = audit_pairs(config, train, held_out)
     if tokens or embeddings:

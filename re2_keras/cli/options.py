@@ -22,8 +22,9 @@ PairsFile = Annotated[Path, Argument(metavar="FILE", help="A file of text pairs.
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that training wrote.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON on standard output.")]
 
-TextA = Annotated[str | None, Option(metavar="COLUMN", help=f"The first text's {_COLUMN}")]
-TextB = Annotated[str | None, Option(metavar="COLUMN", help=f"The second text's {_COLUMN}")]
+_TEXT = f"text's {_COLUMN} Repeat it to join several."
+TextA = Annotated[list[str] | None, Option(metavar="COLUMN", help=f"The first {_TEXT}")]
+TextB = Annotated[list[str] | None, Option(metavar="COLUMN", help=f"The second {_TEXT}")]
 Label = Annotated[str | None, Option("--label", metavar="COLUMN", help=f"The label's {_COLUMN}")]
 Group = Annotated[
     str | None, Option(metavar="COLUMN", help="The column of pairs that belong together.")
@@ -32,6 +33,14 @@ Id = Annotated[
     str | None, Option("--id", metavar="COLUMN", help="A column of ids to keep with the results.")
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The file's text encoding.")]
+Header = Annotated[
+    bool | None,
+    Option("--has-header/--no-header", help="Whether a row names the columns. Default: inferred."),
+]
+Split = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Of a file with a column of splits: train, dev, test or all."),
+]
 
 Validation = Annotated[
     Path | None,
@@ -77,6 +86,8 @@ class Reading:
     label: Label = None
     group: Group = None
     encoding: Encoding = None
+    header: Header = None
+    split: Split = None
 
     def options(self) -> ReadOptions:
         return ReadOptions(**vars(self))

@@ -26,7 +26,7 @@ def print_match(pair: Pair, match: "Match", as_json: bool, *, with_id: bool = Fa
     if as_json:
         print(to_json(match_record(pair, match, with_id=with_id)))
         return
-    parts = [_on_one_line(pair.group or "")] if with_id else []
+    parts = [_on_one_line(pair.id or "")] if with_id else []
     if match.label is not None:
         parts.append(f"{match.label} ({match.confidence:.1%})")
     if match.score is not None:

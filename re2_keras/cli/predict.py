@@ -41,19 +41,19 @@ def predict(
     text_b: options.TextB = None,
     id_column: options.Id = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Give one result for each row of a file, in order. The file needs no labels."""
-    from re2_keras.data.pair import FOR_IDS, ReadOptions
+    from re2_keras.data.pair import ReadOptions
     from re2_keras.data.reader import PairReader, remembered_columns
 
-    reading = ReadOptions(text_a, text_b, None, id_column, encoding)
-    reader = PairReader(
-        file, reading, labelled=False, remembered=remembered_columns(model), flags=FOR_IDS
-    )
+    reading = ReadOptions(text_a, text_b, encoding=encoding, header=header, id=id_column)
+    reader = PairReader(file, reading, labelled=False, remembered=remembered_columns(model))
     if output is not None:
         check_destination(output, [file])
     say(f"{reader.name}: {reader.describe()}")
+    reader.say_warnings()
     deliver(_answers(model, reader), output, as_json, with_id=id_column is not None)
 
 
@@ -81,14 +81,16 @@ def evaluate(
     label: options.Label = None,
     group: options.Group = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
+    split: options.Split = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Print a model's metrics on labelled pairs, and write a page of charts and mistakes."""
-    from re2_keras.data.pair import ReadOptions
+    from re2_keras.data.pair import TEST, ReadOptions
     from re2_keras.data.reader import PairReader, remembered_columns
 
-    reading = ReadOptions(text_a, text_b, label, group, encoding)
-    pairs = PairReader(file, reading, remembered=remembered_columns(model)).read()
+    reading = ReadOptions(text_a, text_b, label, group, encoding, header, split)
+    pairs = PairReader(file, reading, remembered=remembered_columns(model)).for_use(TEST).read()
     page = None if no_report else report or _default_report()
 
     import_tensorflow()

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
 from re2_keras.errors import DataError
@@ -22,10 +22,23 @@ _POSITIVE = (
     "similar", "equivalent", "相似", "相同", "重复", "蕴含", *RELEVANT,
 )  # fmt: skip
 _NEGATIVE = re.compile(
-    r"(0|n|f|false|neg(ative)?|neutral|wrong|bad|distinct|unique)$"
-    r"|(is[ _-]?)?(no|not|non)(\b|_|dup|match|para)|diff|mismatch|dissimilar|unrelated|irrelevant"
-    r"|incorrect|contradict|[不非否无]"
+    r"(0|n|f|x|false|neg(ative)?|neutral|wrong|bad|distinct|unique|fail(ed|ure)?|ng|nok|ko"
+    r"|reject(ed)?|invalid|unequal|unmatched|disagree|nein|falsch|faux|falso|não|нет|いいえ|ไม่.*"
+    r"|[✗✘✕✖×❌❎👎]\ufe0f?)$"
+    r"|(is[ _-]?)?(no|not|non)(\b|_|dup|match|para|rel|sim|same|ok)|diff|mismatch|dissimilar"
+    r"|unrelated|irrelevant|incorrect|contradict|[不非否无無错錯假误誤负負]"
 )
+# These mean "they match" only as one of two labels.
+_APPROVING = re.compile(
+    r"(right|pass(ed)?|ok(ay)?|good|accept(ed)?|approved?|valid|equal|related|agree|ja|oui|s[íi]"
+    r"|sim|да|はい|[对對真好正]|正確|通过|合格|一致|[✓✔√✅☑○〇◯⭕👍]\ufe0f?)$"
+)
+# What R, SQL, pandas and annotation tools write for no label. Any of them could be a class too.
+_MISSING = frozenset({"na", "n/a", "n.a.", "<na>", "null", "\\n", "?", "unlabeled", "unlabelled"})
+_MISSING_AMONG_NUMBERS = frozenset({"none", "nil", "unknown", "missing", "."})
+MINUS_ONE = "-1"
+MAY_MEAN_NO_LABEL = _MISSING | _MISSING_AMONG_NUMBERS | {MINUS_ONE}
+_MOST_UNLABELLED = 0.1
 
 
 def clean_label(cell: str) -> str | None:
@@ -63,7 +76,29 @@ def count_labels(labels: Iterable[str | None] | Mapping[str, int]) -> dict[str, 
     return {names[key]: counts[names[key]] for key in sorted(names)}
 
 
-def find_positive(counts: Mapping[str, int], requested: str | None = None) -> str | None:
+def marks_for_no_label(counts: Mapping[str, int]) -> set[str]:
+    """Which of a whole file's label keys, such as `na` and `-1`, mean that a row has none."""
+    others = [key for key in counts if key not in MAY_MEAN_NO_LABEL]
+    numbers = [number for number in map(as_number, others) if number is not None]
+    marks = set[str]()
+    # Beside a single other label, it is the second class.
+    if numbers or len(others) != 1:
+        marks |= _MISSING
+    if others and len(numbers) == len(others):
+        marks |= _MISSING_AMONG_NUMBERS
+    if len(others) > 1 and len(numbers) != 1 and min(numbers, default=0) >= 0:
+        may_be_scale = bool(numbers) and max(numbers) <= 1
+        if not may_be_scale or counts.get(MINUS_ONE, 0) <= _MOST_UNLABELLED * sum(counts.values()):
+            marks.add(MINUS_ONE)
+    return marks & counts.keys()
+
+
+def find_positive(
+    counts: Mapping[str, int],
+    requested: str | None = None,
+    overlaps: Mapping[str, float] | None = None,
+) -> str | None:
+    """Of two labels with unfamiliar names, takes the one whose texts overlap more, or the rarer."""
     names = {label_key(name): name for name in counts}
     if requested is not None:
         if label_key(requested) not in names:
@@ -76,14 +111,26 @@ def find_positive(counts: Mapping[str, int], requested: str | None = None) -> st
         return max(counts, key=float)
     recognised = known_positive(counts)
     if recognised is None and len(names) == 2:
-        return min(counts, key=lambda name: (bool(_NEGATIVE.match(label_key(name))), counts[name]))
+        return min(counts, key=lambda name: (-(overlaps or {}).get(name, 0), counts[name]))
     return recognised
 
 
 def known_positive(labels: Iterable[str]) -> str | None:
     """The label whose name usually means "they match", if there is one."""
     names = {label_key(name): name for name in labels}
-    return next((names[key] for key in _POSITIVE if key in names), None)
+    if usual := next((names[key] for key in _POSITIVE if key in names), None):
+        return usual
+    if len(names) == 2:
+        others = [key for key in names if not _NEGATIVE.match(key)]
+        for keys in (others, list(filter(_APPROVING.match, others))):
+            if len(keys) == 1:
+                return names[keys[0]]
+    return None
+
+
+def needs_guess(labels: Collection[str]) -> bool:
+    """Whether only the texts can tell which of two labels is the positive one."""
+    return len(labels) == 2 and None in map(as_number, labels) and not known_positive(labels)
 
 
 def listed(labels: Iterable[str], most: int = 10) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from re2_keras.errors import UsageError
@@ -12,7 +12,12 @@ Texts = tuple[str, str]
 
 SAME_NAMES = "Give its texts the same column names as in the labelled file."
 
-TRAIN, DEV, GATE = "train", "dev", "gate"
+TRAIN, DEV, GATE, TEST = "train", "dev", "gate", "test"
+ALL_SPLITS = "all"
+
+# A column's name, or its position from 1. Several columns can make one text.
+Reference = str | int
+TextReference = Reference | Sequence[Reference]
 
 # Never change these or the hash: a later run would test an earlier model on its training rows.
 _SPLIT_OF_TENTH = {0: GATE, 1: DEV}
@@ -23,6 +28,44 @@ class Pair(NamedTuple):
     text_b: str
     label: str | None = None
     group: str | None = None
+
+    @property
+    def id(self) -> str | None:
+        """The row's own id, if one was read. It is no field, so a pair unpacks into four."""
+        return None
+
+    def with_id(self, id: str | None) -> "Pair":
+        pair = _PairWithId(*self)
+        pair.row_id = id
+        return pair
+
+
+class _PairWithId(Pair):
+    row_id: str | None = None
+
+    @property
+    def id(self) -> str | None:
+        return self.row_id
+
+
+def joined(cells: Sequence[str | None]) -> str | None:
+    """The text that several cells make. A record may lack some fields, but not all."""
+    if len(cells) == 1 or all(cell is None for cell in cells):
+        return cells[0]
+    return " ".join(filter(None, ((cell or "").strip() for cell in cells)))
+
+
+def parts_of(reference: TextReference | None) -> tuple[Reference, ...]:
+    if isinstance(reference, Iterable) and not isinstance(reference, str):
+        return tuple(reference)
+    return () if reference is None else (reference,)
+
+
+def _settle_texts(columns: "ReadOptions | Columns") -> None:
+    """A list of one is that column, and a longer one is a tuple."""
+    for role in ("text_a", "text_b"):
+        parts = parts_of(getattr(columns, role))
+        object.__setattr__(columns, role, parts if len(parts) > 1 else next(iter(parts), None))
 
 
 def unzip_texts(pairs: Iterable[Sequence[Any]]) -> tuple[list[str], list[str]]:
@@ -47,13 +90,36 @@ def as_utf8(text: str) -> bytes:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user's flags say. A column is its name, or its position from 1."""
+    """What the user's flags say.
 
-    text_a: str | int | None = None
-    text_b: str | int | None = None
-    label: str | int | None = None
-    group: str | int | None = None
+    Attributes:
+        header: Whether the first row names the columns; by default, inferred.
+        split: Which rows of a file with a column of splits to take, or `"all"`.
+    """
+
+    text_a: TextReference | None = None
+    text_b: TextReference | None = None
+    label: Reference | None = None
+    group: Reference | None = None
     encoding: str | None = None
+    header: bool | None = None
+    split: str | None = None
+    id: Reference | None = None
+
+    def __post_init__(self) -> None:
+        _settle_texts(self)
+        if self.header is not None and not isinstance(self.header, bool):
+            raise UsageError(f"`header` is True, False or None, not {self.header!r}.")
+        if self.split not in (None, TRAIN, DEV, TEST, ALL_SPLITS):
+            raise UsageError(f"--split takes train, dev, test or all, not {self.split!r}.")
+
+    @property
+    def names_columns(self) -> bool:
+        return any(column is not None for column in (self.text_a, self.text_b, self.label))
+
+    def for_held_out(self) -> "ReadOptions":
+        """`--split` chooses the rows to train on, and not those to judge by."""
+        return self if self.split == ALL_SPLITS else replace(self, split=None)
 
 
 @dataclass(frozen=True)
@@ -62,21 +128,24 @@ class FlagNames:
 
     label_flag: str = "--label"
     for_texts: str | None = None
-    group_flag: str = "--group"
-
-
-# A file's own ids are read as its groups.
-FOR_IDS = FlagNames(group_flag="--id")
 
 
 @dataclass(frozen=True)
 class Columns:
     """Where each part of a pair is: a name where the file has one, else a position from 1."""
 
-    text_a: str | int
-    text_b: str | int
-    label: str | int | None = None
-    group: str | int | None = None
+    # Releases store a digest of the `repr`, so no field may be added or renamed.
+    text_a: TextReference
+    text_b: TextReference
+    label: Reference | None = None
+    group: Reference | None = None
+
+    def __post_init__(self) -> None:
+        _settle_texts(self)
+
+    @property
+    def texts(self) -> tuple[Reference, ...]:
+        return parts_of(self.text_a) + parts_of(self.text_b)
 
 
 def text_key(text: str) -> str:

@@ -1,15 +1,26 @@
 """Infers the task from the labels and from how the texts repeat, whatever the rows' order."""
 
 import hashlib
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from re2_keras.config import TaskName
-from re2_keras.data.labels import MAX_CLASSES, RELEVANT, as_number, count_labels, label_key, listed
+from re2_keras.data.labels import (
+    MAX_CLASSES,
+    RELEVANT,
+    as_number,
+    count_labels,
+    find_positive,
+    known_positive,
+    label_key,
+    listed,
+)
 from re2_keras.data.pair import Pair, as_utf8, text_key
 from re2_keras.errors import DataError
 
@@ -18,6 +29,9 @@ _LEAST_STEPS_OF_A_SCALE = 5
 _LEAST_CANDIDATES_A_QUERY = 3.5
 _MOST_QUERIES_AMONG_CANDIDATES = 0.05
 _MOST_GRADES = 6
+_LEAST_UNMATCHED_RECORDS = 0.2
+_COMPARED_CHARACTERS = 300
+_OVERLAP_STEPS = 1000
 
 
 class Tally(BaseModel):
@@ -27,6 +41,8 @@ class Tally(BaseModel):
         spellings: How often each label occurs, as it was written.
         examples: The start of a first text for each of the first labels, to find its row by.
         text_hashes: Eight bytes for each text of each pair, in turn.
+        label_hashes: Four bytes for each pair's label.
+        overlap_sums: How much the texts overlap, summed for each label with an unfamiliar name.
     """
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
@@ -35,11 +51,14 @@ class Tally(BaseModel):
     examples: dict[str, str]
     grouped: bool
     text_hashes: bytes
+    label_hashes: bytes
+    overlap_sums: dict[str, int]
 
     @classmethod
     def of(cls, pairs: Iterable[Pair]) -> Self:
         spellings, examples = Counter[str](), dict[str, str]()
         grouped, hashes = False, bytearray()
+        label_hashes, overlap_sums = bytearray(), Counter[str]()
         for pair in pairs:
             label = pair.label or ""
             if label not in spellings and (len(examples) < MAX_CLASSES or not label[-1:].isdigit()):
@@ -47,20 +66,31 @@ class Tally(BaseModel):
             spellings[label] += 1
             grouped |= pair.group is not None
             hashes += _hash(pair.text_a) + _hash(pair.text_b)
+            label_hashes += _label_hash(label)
+            if _is_unfamiliar(label):
+                overlap_sums[label_key(label)] += _overlap(pair)
         return cls(
-            spellings=spellings, examples=examples, grouped=grouped, text_hashes=bytes(hashes)
+            spellings=spellings,
+            examples=examples,
+            grouped=grouped,
+            text_hashes=bytes(hashes),
+            label_hashes=bytes(label_hashes),
+            overlap_sums=overlap_sums,
         )
 
     @classmethod
     def merged(cls, parts: list[Self]) -> Self:
-        spellings = Counter[str]()
+        spellings, overlap_sums = Counter[str](), Counter[str]()
         for part in parts:
             spellings.update(part.spellings)
+            overlap_sums.update(part.overlap_sums)
         return cls(
             spellings=spellings,
             examples={label: text for part in parts for label, text in part.examples.items()},
             grouped=any(part.grouped for part in parts),
             text_hashes=b"".join(part.text_hashes for part in parts),
+            label_hashes=b"".join(part.label_hashes for part in parts),
+            overlap_sums=overlap_sums,
         )
 
     @property
@@ -72,6 +102,18 @@ class Tally(BaseModel):
         """`uint64[pairs, 2]`, equal where the texts differ only in case, spacing or width."""
         return np.frombuffer(self.text_hashes, np.uint64).reshape(-1, 2)
 
+    @property
+    def overlaps(self) -> dict[str, float]:
+        """The mean share of three-character runs that a pair's texts have in common, by label."""
+        return {
+            label: self.overlap_sums.get(label_key(label), 0) / _OVERLAP_STEPS / count
+            for label, count in self.labels.items()
+        }
+
+    def has_label(self, label: str) -> np.ndarray:
+        """`bool[pairs]`."""
+        return np.frombuffer(self.label_hashes, "S4") == np.array(_label_hash(label), "S4")
+
     def count_shared(self, other: Self) -> int:
         """How many different pairs both have, in either order."""
         return len(np.intersect1d(self.texts.sum(axis=1), other.texts.sum(axis=1)))
@@ -79,6 +121,22 @@ class Tally(BaseModel):
 
 def _hash(text: str) -> bytes:
     return hashlib.blake2b(as_utf8(text_key(text)), digest_size=8).digest()
+
+
+def _label_hash(label: str) -> bytes:
+    return zlib.crc32(as_utf8(label_key(label))).to_bytes(4)
+
+
+@lru_cache(maxsize=4096)
+def _is_unfamiliar(label: str) -> bool:
+    return as_number(label) is None and known_positive([label]) is None
+
+
+def _overlap(pair: Pair) -> int:
+    """By characters, which suits any script; a whole number, so that sums ignore row order."""
+    texts = (f" {text_key(text[:_COMPARED_CHARACTERS])} " for text in (pair.text_a, pair.text_b))
+    a, b = ({text[start : start + 3] for start in range(len(text) - 2)} for text in texts)
+    return _OVERLAP_STEPS * len(a & b) // (len(a | b) or 1)
 
 
 class TaskChoice(NamedTuple):
@@ -116,12 +174,37 @@ def _guess(pairs: Tally, labels: Mapping[str, int]) -> TaskChoice:
     marks = len(labels) == 2 and any(label_key(label) in RELEVANT for label in labels)
     grades = numeric and whole and len(labels) <= _MOST_GRADES
     if (marks or grades) and _first_texts_are_queries(pairs.texts):
-        return TaskChoice("ranking", "each first text comes with several candidates")
+        if len(labels) == 2 and (unmatched := _unmatched_records(pairs)):
+            return TaskChoice(
+                "classification",
+                f"both texts repeat and {unmatched:.0%} of the first have no match, as in record "
+                "matching; to order each one's candidates instead, pass --task ranking",
+            )
+        other = "classification" if len(labels) < _LEAST_STEPS_OF_A_SCALE else "regression"
+        return TaskChoice(
+            "ranking",
+            "each first text comes with several candidates; to judge each pair alone instead, "
+            f"pass --task {other}",
+        )
     is_scale = len(numbers) >= _LEAST_STEPS_OF_A_SCALE or (len(numbers) > 2 and not whole)
     # A few words among many numbers are slips, which regression then names.
     if is_scale and len(numbers) > 2 * (len(labels) - len(numbers)):
         return TaskChoice("regression", "the labels are numbers on a scale")
     return TaskChoice("classification", f"there are {len(labels):,} distinct labels")
+
+
+def _unmatched_records(pairs: Tally) -> float | None:
+    """The share of first texts with no match, if these are candidate pairs from two tables.
+
+    A query may lack an answer too, but then its candidates are its own. Where queries share a
+    pool of answers, nearly every one has a right answer.
+    """
+    first, second = pairs.texts.T
+    _, repeats = np.unique(second, return_counts=True)
+    matched = first[pairs.has_label(find_positive(pairs.labels) or "")]
+    unmatched = 1 - len(np.unique(matched)) / len(np.unique(first))
+    is_blocked = 2 * repeats[repeats > 1].sum() > len(second)
+    return unmatched if is_blocked and unmatched >= _LEAST_UNMATCHED_RECORDS else None
 
 
 def _first_texts_are_queries(texts: np.ndarray) -> bool:

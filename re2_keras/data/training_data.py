@@ -8,8 +8,17 @@ from dataclasses import dataclass
 from re2_keras.config import Config, TaskName
 from re2_keras.data.formats.encoding import is_utf8
 from re2_keras.data.formats.file import DataFile
-from re2_keras.data.labels import as_number, find_positive, label_key, listed
-from re2_keras.data.pair import TRAIN, Columns, Pair, ReadOptions, split_of, text_key, with_query
+from re2_keras.data.labels import as_number, find_positive, label_key, listed, needs_guess
+from re2_keras.data.pair import (
+    DEV,
+    TRAIN,
+    Columns,
+    Pair,
+    ReadOptions,
+    split_of,
+    text_key,
+    with_query,
+)
 from re2_keras.data.reader import PairReader, Source
 from re2_keras.data.task_choice import Tally, TaskChoice, choose_task
 from re2_keras.errors import DataError
@@ -20,15 +29,33 @@ def has_classes(task: TaskName | None, distinct_labels: int) -> bool:
     return task == "classification" or (task == "ranking" and distinct_labels == 2)
 
 
-def positive_for(task: TaskName, labels: Mapping[str, int], requested: str | None) -> str | None:
-    if has_classes(task, len(labels)):
-        return find_positive(labels, requested)
+def positive_for(task: TaskName, tally: Tally, requested: str | None) -> str | None:
+    if has_classes(task, len(labels := tally.labels)):
+        return find_positive(labels, requested, tally.overlaps)
     if requested is not None:
         raise DataError(
             "--positive-label needs classes, and these labels are scores. Leave it out, or pass "
             "--task classification."
         )
     return None
+
+
+def positive_warnings(task: TaskName, tally: Tally, requested: str | None) -> Iterator[str]:
+    if requested is None and has_classes(task, len(tally.labels)) and needs_guess(tally.labels):
+        positive = positive_for(task, tally, None)
+        (other,) = tally.labels.keys() - {positive}
+        yield (
+            f"It is a guess that {positive!r} means a match, and {other!r} does not: the texts "
+            f"overlap by {tally.overlaps[positive or '']:.0%} and {tally.overlaps[other]:.0%}. "
+            "Say which does with --positive-label."
+        )
+
+
+def with_positive(config: Config, labels: Mapping[str, int], positive: str | None) -> Config:
+    """Sets the positive label only where the labels alone would give another."""
+    if positive is None or positive == find_positive(labels, config.positive_label):
+        return config
+    return config.model_copy(update={"positive_label": positive})
 
 
 def too_few_labels(labels: Mapping[str, int], trained_on: Iterable[str | None]) -> str | None:
@@ -124,12 +151,15 @@ class TrainingData:
 def read_training_data(
     config: Config, source: Source, options: ReadOptions, held_out: Mapping[str, Source | None]
 ) -> TrainingData:
-    """`held_out` names the other splits; one without a source is carved from `source`."""
-    reader = PairReader(source, options)
+    """`held_out` names the other splits; one without a source comes from `source`."""
+    reader = PairReader(source, options).for_use(TRAIN)
     pairs = reader.read()
     tally = Tally.of(pairs)
     task = choose_task(tally, config.task)
-    carved = [split for split, given in held_out.items() if given is None]
+    readers = {
+        split: held_out_reader(reader, given, options, split) for split, given in held_out.items()
+    }
+    carved = [split for split, other in readers.items() if other is None]
     splits: dict[str, list[Pair]] = {split: [] for split in (TRAIN, *held_out)}
     for pair in for_task(pairs, task.name):
         splits[split_of(pair, carved)].append(pair)
@@ -137,16 +167,25 @@ def read_training_data(
     for note in check_training(reader.name, tally, trained_on, task, config):
         say(note)
 
-    for split, given in held_out.items():
-        if given is None:
+    for split, other in readers.items():
+        if other is None:
             say(held_back(len(splits[split]), split))
             continue
-        other = PairReader(given, options, remembered=reader.columns)
         splits[split] = list(for_task(other.read(), task.name))
         for note in check_held_out(other.name, Tally.of(splits[split]), tally, task.name):
             say(note)
-    config = config.model_copy(update={"task": task.name})
+    positive = positive_for(task.name, tally, config.positive_label)
+    config = with_positive(config, tally.labels, positive).model_copy(update={"task": task.name})
     return TrainingData(config, splits, reader.columns, options.encoding)
+
+
+def held_out_reader(
+    train: PairReader, given: Source | None, options: ReadOptions, split: str = DEV
+) -> PairReader | None:
+    """For the given source, or else for the rows that the training file marks for the split."""
+    if given is None:
+        return train.held_out(split)
+    return PairReader(given, options.for_held_out(), remembered=train.columns).for_use(split)
 
 
 def check_training(
@@ -155,8 +194,11 @@ def check_training(
     """Raises if the labels cannot train, and yields what the user should know of them."""
     labels = tally.labels
     _refuse(source, too_few_labels(labels, trained_on))
-    yield f"Task: {task.name}, {'' if config.task else 'since '}{task.reason} (--task)."
-    positive_for(task.name, labels, config.positive_label)
+    flag = "" if "--task" in task.reason else " (--task)"
+    yield f"Task: {task.name}, {'' if config.task else 'since '}{task.reason}{flag}."
+    positive_for(task.name, tally, config.positive_label)
+    for warning in positive_warnings(task.name, tally, config.positive_label):
+        yield f"Warning: {warning}"
     for warning in label_warnings(labels, task.name, grouped=tally.grouped):
         yield f"Warning: {warning}"
 

@@ -37,7 +37,7 @@ def unguarded(cell: str) -> str:
 
 def match_record(pair: Pair, match: "Match", *, with_id: bool = False) -> dict[str, Any]:
     fields = {name: value for name, value in vars(match).items() if value is not None}
-    identity = {"id": pair.group} if with_id else {}
+    identity = {"id": pair.id} if with_id else {}
     return {**identity, "text_a": pair.text_a, "text_b": pair.text_b, **fields}
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from re2_keras.config import Config, Devices, resolve_config, validated
-from re2_keras.data.pair import DEV, ReadOptions
+from re2_keras.data.pair import DEV, ReadOptions, Reference, TextReference
 from re2_keras.data.reader import Source
 from re2_keras.data.training_data import TrainingData, read_training_data
 from re2_keras.utils.files import PathLike
@@ -14,7 +14,8 @@ from re2_keras.utils.files import PathLike
 if TYPE_CHECKING:
     import keras
 
-Column = str | int | None
+Column = Reference | None
+TextColumns = TextReference | None
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,13 @@ class TrainingOptions:
     max_steps: int | None = None
     seed: int | None = None
 
-    text_a: Column = None
-    text_b: Column = None
+    text_a: TextColumns = None
+    text_b: TextColumns = None
     label: Column = None
     group: Column = None
     encoding: str | None = None
+    header: bool | None = None
+    split: str | None = None
 
     strategy: str = "auto"
     tpu: str | None = None
@@ -70,6 +73,8 @@ class TrainingOptions:
     @cached_property
     def training_data(self) -> TrainingData:
         """Read once, so that a command can refuse bad data before it imports TensorFlow."""
-        reading = ReadOptions(self.text_a, self.text_b, self.label, self.group, self.encoding)
+        reading = ReadOptions(
+            self.text_a, self.text_b, self.label, self.group, self.encoding, self.header, self.split
+        )
         held_out = {DEV: self.validation}
         return read_training_data(self.resolved_config(), self.data, reading, held_out)

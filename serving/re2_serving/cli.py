@@ -9,7 +9,7 @@ import typer
 
 from re2_keras.cli import options
 from re2_keras.cli.output import deliver
-from re2_keras.data.pair import FOR_IDS, Pair, ReadOptions
+from re2_keras.data.pair import Pair, ReadOptions
 from re2_keras.data.writer import FORMATS, check_destination
 from re2_keras.errors import UsageError
 from re2_keras.utils.console import say
@@ -94,6 +94,7 @@ def query(
     text_b: options.TextB = None,
     id_column: options.Id = None,
     encoding: options.Encoding = None,
+    has_header: options.Header = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Ask a running server how well two texts match, or each pair in a file."""
@@ -105,7 +106,7 @@ def query(
         say(f"Warning: {first} is taken for a text. To score the file, name the output with -o.")
     if output is not None:
         check_destination(output, [first] if second is None else [])
-    reading = ReadOptions(text_a, text_b, None, id_column, encoding)
+    reading = ReadOptions(text_a, text_b, encoding=encoding, header=has_header, id=id_column)
     pairs = _read(first, reading) if second is None else [Pair(first, second)]
     with Client(
         address,
@@ -125,7 +126,7 @@ def _read(file: str, reading: ReadOptions) -> list[Pair]:
 
     if not os.path.exists(file):
         raise UsageError(f"Give two texts, or a file of pairs. There is no file {file!r:.80}.")
-    return PairReader(file, reading, labelled=False, flags=FOR_IDS).read()
+    return PairReader(file, reading, labelled=False).read()
 
 
 def _parse_header(header: str) -> tuple[str, str]:

@@ -59,3 +59,15 @@ def test_tokens_are_counted(run_re2, tmp_path):
     assert result.returncode == 0, result.stderr
     tokens = json.loads(result.stdout)["tokens"]
     assert (tokens["embeddings"], tokens["unknown"], tokens["truncated"]) == ("none", 0, 1)
+
+
+def test_splits_records_and_the_header_are_followed(tmp_path):
+    marks = ["train"] * 40 + ["dev"] * 12 + ["test"] * 8
+    rows = [(mark, n, *row) for n, (mark, row) in enumerate(zip(marks, toy_rows(60), strict=True))]
+    path = write_tsv(tmp_path / "a.tsv", rows, header=("split", "n", "ours", "theirs", "label"))
+    flags = ["--text-a", "ours", "--text-a", "n", "--has-header", "--json"]
+    report = json.loads(check(path, *flags))
+    assert (report["rows"], report["validation"]["rows"]) == (40, 12)
+    plain = json.loads(check(path, "--split", "all", "--json"))
+    assert (plain["rows"], plain["validation"]) == (60, None)
+    assert report["lengths"]["text_a"]["longest"] == plain["lengths"]["text_a"]["longest"] + 1

@@ -64,7 +64,28 @@ def test_skipped_rows_are_told_of_however_many_files_there_are(tmp_path):
 def test_a_file_that_grows_between_the_passes_is_refused(tmp_path):
     (source,) = find_sources(Data(train=str(write_tsv(tmp_path / "a.tsv", toy_rows(20)))))
     reading = Reading(options=ReadOptions())
-    splitter = FileSplitter(tally_file(source, reading), reading, "classification", [])
+    splitter = FileSplitter(*tally_file(source, reading), reading, "classification", [])
     write_tsv(tmp_path / "a.tsv", toy_rows(30))
     with pytest.raises(UsageError, match="changed while it was read"):
         list(splitter)
+
+
+def test_marked_rows_become_the_dev_and_gate_splits_unless_files_are_given(tmp_path):
+    marks = ["train"] * 200 + ["dev"] * 30 + ["test"] * 20
+    rows = [(*row, mark) for row, mark in zip(toy_rows(250), marks, strict=True)]
+    header, spans = ("text_a", "text_b", "label", "split"), tmp_path / "spans"
+    spans.mkdir()
+    whole = str(write_tsv(tmp_path / "whole.tsv", rows, header))
+    for name, part in (("1", rows[:200]), ("2", rows[200:230]), ("3", rows[230:])):
+        write_tsv(spans / name, part, header)
+    for train in (whole, str(spans)):
+        summary = survey_here(Data(train=train), Config())
+        assert (summary.splits, summary.carved) == ({"train": 200, "dev": 30, "gate": 20}, [])
+    gate = str(write_tsv(tmp_path / "gate.tsv", toy_rows(50, 1)))
+    summary = survey_here(Data(train=whole, gate=gate), Config())
+    assert summary.splits == {"train": 200, "dev": 30, "gate": 50}
+
+
+def test_the_reading_options_survive_json():
+    data = Data(train="a", options=ReadOptions(["name", 2], "offer", header=False))
+    assert Data.model_validate_json(data.model_dump_json()) == data

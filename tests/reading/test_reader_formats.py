@@ -83,8 +83,8 @@ def test_excels_hint_names_the_delimiter(reader_of, delimiter):
 def test_a_spreadsheets_marks_are_no_labels(reader_of):
     labels = ["1E+00", "２．５", "−2,5e-1", "NaN", "#DIV/0!", "NA"]
     reader = reader_of(written([HEADER, *[("a", "b", each) for each in labels], ("Total", "", 3)]))
-    assert [pair.label for pair in reader] == ["1", "2.5", "-0.25", "NA"]
-    assert reader.skipped == {"no label": 2, "a total": 1}
+    assert [pair.label for pair in reader] == ["1", "2.5", "-0.25"]
+    assert reader.skipped == {"no label": 2, "NA for no label": 1, "a total": 1}
 
 
 def test_a_json_line_may_end_with_a_comma(reader_of):

@@ -46,7 +46,7 @@ def test_prediction_gives_a_pair_for_each_row(rows):
     ("source", "message"),
     [
         (None, "Expected a path"),
-        ({"text_a": ["a"]}, "Expected a path"),
+        ({"text_a": "a", "text_b": "b"}, "Expected a path"),
         (("a text", "another"), "row 1 is 'a text'"),
         ([("a", "b")], "no labels"),
         ([], "no labelled pair"),

@@ -28,6 +28,7 @@ from re2_keras.results import Match
 from re2_serving import AsyncClient, Client, ServerError
 from re2_serving.client.calls import MAX_PAIRS_PER_REQUEST
 from re2_serving.client.channel import channel_options
+from tests.containers import CONTAINERS
 
 DAY = timedelta(days=1)
 MIXED_BATCH = "Tensors with name 'a' from different tasks have different shapes"
@@ -361,6 +362,15 @@ def test_a_wrong_setting(dead_address, arguments):
 def test_one_pair_in_place_of_a_list(client):
     with pytest.raises(UsageError, match="list of pairs"):
         client.predict(("one text", "another"))
+
+
+def test_every_container_is_sent_by_row(client):
+    pairs = [("my card", "a fee"), ("the parcel", "a loan"), ("an old invoice", "a bill")]
+    expected = client.predict(pairs)
+    assert len({match.score for match in expected}) == 3
+    for make in CONTAINERS.values():
+        assert client.predict(make(pairs)) == expected
+    assert [ranked.text for ranked in client.rank("q", {"answer": ["a", "b"]})] == ["a", "b"]
 
 
 def test_a_closed_client(client):

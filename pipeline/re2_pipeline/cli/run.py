@@ -111,6 +111,7 @@ def score(
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
     beam: pipeline_options.Beam = None,
     artifacts: pipeline_options.Artifacts = None,
 ) -> None:
@@ -120,7 +121,10 @@ def score(
     from re2_pipeline.root.folder import Root
     from re2_pipeline.scoring.score import files_to_score, scoring
 
-    folders, reading = Root(root), ReadOptions(text_a, text_b, None, id_column, encoding)
+    folders, reading = (
+        Root(root),
+        ReadOptions(text_a, text_b, encoding=encoding, header=header, id=id_column),
+    )
     unlabelled = files_to_score(pairs, reading, folders)
     check_destination(output, unlabelled.files)
     with scoring(unlabelled, folders, beam or (), artifacts) as (version, answers):

@@ -42,7 +42,7 @@ from re2_pipeline.storage import write_record
 
 
 def tally(source: SpanFile, reading: Reading) -> Iterator[TaggedOutput]:
-    yield from reporting_mistakes(lambda: [tally_file(source, reading)])
+    yield from reporting_mistakes(lambda: tally_file(source, reading))
 
 
 def split(splitter: FileSplitter, task: TaskName, scale: Any) -> Iterator[TaggedOutput]:
@@ -67,7 +67,9 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         with self._make_beam_pipeline() as pipeline:
             files = pipeline | beam.Create(sources)
             reports.write((files | beam.FlatMap(tally, reading).with_outputs(REPORTS))[REPORTS])
-        tallies = sorted(reports.take(FileTally), key=lambda file: sources.index(file.source))
+        tallies = sorted(
+            reports.take(FileTally), key=lambda file: (sources.index(file.source), file.split)
+        )
         survey = Survey(data, Config.model_validate_json(properties["task"]), reading, tallies)
 
         with self._make_beam_pipeline() as pipeline:

@@ -14,6 +14,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from re2_keras.config import Config
 from re2_keras.data.pair import DEV, GATE, TRAIN
+from re2_keras.data.training_data import with_positive
 from re2_keras.inference.trained_model import load_trained_model, save_trained_model
 from re2_keras.training.prepare import prepare
 from re2_keras.utils.console import say
@@ -27,6 +28,7 @@ from re2_pipeline.training.starting_point import StartingPoint, choose_starting_
 def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Config, StartingPoint]:
     data = read_record(inputs["examples"][0].uri, DataSummary)
     config = Config.model_validate_json(properties["config"]).model_copy(update={"task": data.task})
+    config = with_positive(config, data.classes, data.positive)
     warm_start = json.loads(properties["warm_start"])
     return data, config, choose_starting_point(Root(properties["root"]), data, config, warm_start)
 

@@ -37,29 +37,54 @@ class Reading(Settings):
     @contextmanager
     def opened(self, source: SpanFile) -> Iterator[PairReader]:
         with storage.fetched(source.path) as file:
-            yield PairReader(file, self.options, remembered=self.columns)
+            options = self.options if source.split == TRAIN else self.options.for_held_out()
+            yield PairReader(file, options, remembered=self.columns)
 
 
 class FileTally(Settings):
+    """The rows of a file that go to one split.
+
+    Attributes:
+        split: The file's own, or a held-out one that a column of a training file marks.
+        marked: What that column says of these rows, if not every row is taken.
+    """
+
     source: SpanFile
+    split: str
+    marked: str | None
     sha256: str
     tally: Tally
     skipped: int
     account: str
 
 
-def tally_file(source: SpanFile, reading: Reading) -> FileTally:
-    with reading.opened(source) as reader:
-        tally = Tally.of(reader)
-        return FileTally(
-            source=source,
-            sha256=content_digest(reader.name),
-            tally=tally,
-            skipped=reader.skipped.total(),
-            account=reader.account(len(tally.texts), may_be_none=source.is_part).replace(
-                reader.name, source.path
-            ),
-        )
+def tally_file(source: SpanFile, reading: Reading) -> list[FileTally]:
+    with reading.opened(source) as whole:
+        sha256, tallies = content_digest(whole.name), []
+        for split, reader in _readers(source, whole, reading.options).items():
+            tally = Tally.of(reader)
+            account = reader.account(len(tally.texts), may_be_none=source.is_part)
+            tallies.append(
+                FileTally(
+                    source=source,
+                    split=split,
+                    marked=reader.split,
+                    sha256=sha256,
+                    tally=tally,
+                    skipped=reader.skipped.total(),
+                    account=account.replace(reader.name, source.path),
+                )
+            )
+        return tallies
+
+
+def _readers(source: SpanFile, whole: PairReader, options: ReadOptions) -> dict[str, PairReader]:
+    if source.split != TRAIN:
+        return {source.split: whole.for_use(source.split)}
+    # One file of a folder may hold nothing but test rows.
+    is_marked_part = source.is_part and whole.splits and options.split is None
+    train = whole.only(TRAIN) if is_marked_part else whole.for_use(TRAIN)
+    return {TRAIN: train} | {s: other for s in (DEV, GATE) if (other := train.held_out(s))}
 
 
 class SplitTally(Settings):
@@ -83,13 +108,15 @@ class FileSplitter:
         self, file: FileTally, reading: Reading, task: TaskName, carved: list[str]
     ) -> None:
         self.source, self._expected = file.source, sum(file.tally.spellings.values())
+        self._split, self._marked = file.split, file.marked
         self._reading, self._task, self._carved = reading, task, carved
         self._tallies: dict[str, SplitTally] = {}
         self._counts, self._ordered = Counter[str](), {TRAIN}
 
     def __iter__(self) -> Iterator[tuple[str, Pair]]:
-        given = self.source.split
-        with self._reading.opened(self.source) as reader:
+        given = self._split
+        with self._reading.opened(self.source) as whole:
+            reader = whole.only(self._marked) if self._marked else whole
             for pair in for_task(reader, self._task):
                 split = split_of(pair, self._carved) if given == TRAIN else given
                 self._count(split, pair)
@@ -132,8 +159,14 @@ class Survey:
     def __init__(
         self, data: Data, config: Config, reading: Reading, files: list[FileTally]
     ) -> None:
-        self._config, self._reading, self._files = config, reading, files
+        self._config, self._reading = config, reading
         self._locations = {TRAIN: data.train, DEV: data.validation, GATE: data.gate}
+        # A file that is given for a split takes the place of the rows marked for it.
+        self._files = [
+            f for f in files if f.split == f.source.split or not self._locations[f.split]
+        ]
+        for file in self._files:
+            self._locations[file.split] = self._locations[file.split] or data.train
         self._carved = [split for split in SPLITS if self._locations[split] is None]
         self._train = self._tally(TRAIN)
         self._labels = self._train.labels
@@ -158,7 +191,8 @@ class Survey:
         return DataSummary(
             files=[
                 FileSummary(
-                    **file.source.model_dump(),
+                    **file.source.model_dump(exclude={"split"}),
+                    split=file.split,
                     sha256=file.sha256,
                     pairs=len(file.tally.texts),
                     skipped=file.skipped,
@@ -170,7 +204,7 @@ class Survey:
             columns=self._reading.columns,
             task=self.task,
             classes={} if self.scale else self._labels,
-            positive=positive_for(self.task, self._labels, self._config.positive_label),
+            positive=positive_for(self.task, self._train, self._config.positive_label),
             scale=self.scale,
             splits=sizes,
             carved=self._carved,
@@ -178,11 +212,15 @@ class Survey:
         )
 
     def _tally(self, split: str) -> Tally:
-        return Tally.merged([file.tally for file in self._files if file.source.split == split])
+        return Tally.merged([file.tally for file in self._files if file.split == split])
 
     def _accounts(self) -> Iterator[str]:
         many = len(self._files) > _MOST_FILES_LISTED
-        yield from (file.account for file in self._files if file.skipped or not many)
+        yield from (
+            file.account
+            for file in self._files
+            if file.skipped or not many or "\nWarning" in file.account
+        )
         if many:
             pairs = sum(len(file.tally.texts) for file in self._files)
             yield f"Read {pairs:,} pairs from {len(self._files):,} files."
@@ -213,7 +251,8 @@ def survey_here(data: Data, config: Config) -> DataSummary:
     """Both passes in this process, writing nothing."""
     sources = find_sources(data)
     reading = reading_for(data, sources)
-    survey = Survey(data, config, reading, [tally_file(source, reading) for source in sources])
+    files = [file for source in sources for file in tally_file(source, reading)]
+    survey = Survey(data, config, reading, files)
     tallies = []
     for splitter in survey.splitters():
         for _ in splitter:

@@ -82,7 +82,8 @@ def read_rows(number: int, unlabelled: Unlabelled) -> Iterator[TaggedOutput]:
     def records_and_count() -> Iterator[Any]:
         row = 0
         for row, pair in enumerate(unlabelled.read(unlabelled.files[number]), start=1):
-            yield TaggedOutput(_SPLIT, to_record(pair, file=str(number), row=str(row)))
+            record = to_record(pair, file=str(number), row=str(row), id=pair.id or "")
+            yield TaggedOutput(_SPLIT, record)
         yield RowCount(rows=row)
 
     yield from reporting_mistakes(records_and_count)
@@ -172,7 +173,7 @@ def _read_in_order(database: Path, files: list[str]) -> Iterator[Scored]:
             if "label" in outputs:
                 outputs["label"] = outputs["label"][:, 0]
             (match,) = matches_from(outputs)
-            pair = Pair(request["text_a"], request["text_b"], group=request["group"])
+            pair = Pair(request["text_a"], request["text_b"]).with_id(request["id"])
             yield Scored(files[file], row, pair, match)
 
 

@@ -4,24 +4,22 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from re2_keras.config import Settings
-from re2_keras.data.pair import FOR_IDS, Columns, Pair, ReadOptions
+from re2_keras.data.pair import Columns, Pair, ReadOptions
 from re2_keras.data.reader import PairReader
 from re2_keras.results import Match
 from re2_pipeline import storage
 
 
 class Unlabelled(Settings):
-    """`options.group` names the column of the rows' own ids, if there is one."""
-
     files: list[str]
     options: ReadOptions
     columns: Columns | None
 
     def read(self, path: str) -> Iterator[Pair]:
         with storage.fetched(path) as file:
-            yield from PairReader(
-                file, self.options, labelled=False, remembered=self.columns, flags=FOR_IDS
-            )
+            reader = PairReader(file, self.options, labelled=False, remembered=self.columns)
+            reader.say_warnings()
+            yield from reader
 
 
 class Scored(NamedTuple):

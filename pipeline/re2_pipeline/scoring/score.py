@@ -1,6 +1,5 @@
 """One scoring run, which leaves nothing in the root but its log."""
 
-import dataclasses
 import os
 import shutil
 import tempfile
@@ -30,7 +29,7 @@ def files_to_score(location: str, options: ReadOptions, root: Root) -> Unlabelle
     unlabelled = Unlabelled(
         files=files_in(storage.absolute(location)),
         options=options,
-        columns=columns and dataclasses.replace(columns, group=None),
+        columns=columns,
     )
     if not storage.is_uri(location):
         for file in unlabelled.files:

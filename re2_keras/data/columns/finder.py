@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from re2_keras.data.columns.label_choice import is_prediction, label_candidates, may_be_label
 from re2_keras.data.columns.profile import (
-    FEW_ROWS,
     FIRST_TEXTS,
     LABELS,
     SECOND_TEXTS,
@@ -14,23 +14,30 @@ from re2_keras.data.columns.profile import (
     name_key,
     names_label,
 )
+from re2_keras.data.columns.records import paired_columns
+from re2_keras.data.columns.splits import holds_splits, split_column
 from re2_keras.data.formats.table import joint_of_two_texts
-from re2_keras.data.pair import Columns, FlagNames, ReadOptions
+from re2_keras.data.pair import Columns, FlagNames, ReadOptions, Reference, parts_of
 from re2_keras.errors import DataError
 
 _TEXTS = ("text_a", "text_b")
 _ROLES = (*_TEXTS, "label", "group")
+# These describe a row, so their column may have another role too.
+_SHARED = ("group", "id")
 _MOST_LISTED = 12
 
 
 class Found(NamedTuple):
     """Indices into a record's cells, and the same columns as a user would name them."""
 
-    text_a: int
-    text_b: int
-    label: int | None
-    group: int | None
+    text_a: tuple[int, ...]
+    text_b: tuple[int, ...]
     columns: Columns
+    label: int | None = None
+    group: int | None = None
+    id: int | None = None
+    split: Column | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class ColumnFinder:
@@ -42,44 +49,89 @@ class ColumnFinder:
         self._columns = columns
         self._labelled = labelled
         self._chosen: dict[str, Column] = {}
+        # A text's columns after its first.
+        self._further: dict[str, list[Column]] = {role: [] for role in _TEXTS}
 
     def find(self, options: ReadOptions, remembered: Columns | None) -> Found:
         self._follow_flags(options)
         if remembered:
             self._follow_memory(remembered)
+        self._find_records()
         self._find_texts_by_name()
         self._find_texts_by_content()
         self._find_label()
-        return self._found()
+        split = split_column(self._free(self._columns)) if self._labelled else None
+        return self._found()._replace(split=split, warnings=self._warnings())
 
-    def find_in_order(self, options: ReadOptions) -> Found:
+    def find_in_order(self, options: ReadOptions, remembered: Columns | None) -> Found:
         """For rows whose order is a contract: `(text_a, text_b, label, group)`."""
         self._follow_flags(options)
+        if remembered and len(self._missing_texts()) == 2:
+            self._follow_positions(remembered)
+        if any(self._further.values()):
+            self._find_texts_by_content()
+            self._find_label()
+            return self._found()
         for role, column in zip(self._missing_texts(), self._free(self._columns), strict=False):
             self._offer(role, column)
         for role, column in zip(_ROLES[2:], self._columns[2:], strict=False):
             if column.values or (role == "label" and self._labelled):
                 self._offer(role, column)
         if self._missing_texts():
-            raise self._no_texts()
+            raise DataError("Expected a list of pairs, but each of the given rows has one text.")
         if self._labelled and "label" not in self._chosen:
             raise DataError("The given rows have no labels. Pass (text_a, text_b, label) rows.")
+        if self._labelled and options.text_a is None and self._chosen["text_a"].counts_rows:
+            return self._found()._replace(warnings=self._warnings())
         return self._found()
 
+    def _parts(self, role: str) -> list[Column]:
+        return [self._chosen[role], *self._further[role]]
+
     def _found(self) -> Found:
-        index = {role: column.index for role, column in self._chosen.items()}
-        columns = Columns(**{role: column.reference for role, column in self._chosen.items()})
+        first, second = map(self._parts, _TEXTS)
+        label, group, id = (self._chosen.get(role) for role in ("label", *_SHARED))
         return Found(
-            index["text_a"], index["text_b"], index.get("label"), index.get("group"), columns
+            tuple(column.index for column in first),
+            tuple(column.index for column in second),
+            Columns(
+                [column.reference for column in first],
+                [column.reference for column in second],
+                *(column.reference if column else None for column in (label, group)),
+            ),
+            label.index if label else None,
+            group.index if group else None,
+            id.index if id else None,
+        )
+
+    def _warnings(self) -> tuple[str, ...]:
+        texts = [self._chosen[role] for role in _TEXTS if not self._further[role]]
+        if codes := [column for column in texts if column.holds_codes]:
+            return (self._about_ids(codes),)
+        return ()
+
+    def _about_ids(self, columns: Sequence[Column]) -> str:
+        return (
+            f"The values of {_listed(columns)} in {self._source_name} look like ids, not texts. "
+            "Replace each id with the text that it stands for."
+        )
+
+    def _role_of(self, column: Column) -> str | None:
+        roles = (role for role in self._chosen if role not in _SHARED)
+        return next(
+            (r for r in roles if column is self._chosen[r] or column in self._further.get(r, ())),
+            None,
         )
 
     def _free(self, columns: Iterable[Column]) -> list[Column]:
-        # The first text often is the group too.
-        taken = [column for role, column in self._chosen.items() if role != "group"]
-        return [column for column in columns if column not in taken]
+        return [column for column in columns if self._role_of(column) is None]
+
+    def _offer_record(self, role: str, columns: Sequence[Column]) -> None:
+        if role not in self._chosen and (free := self._free(columns)):
+            self._chosen[role], *self._further[role] = free
 
     def _offer(self, role: str, column: Column) -> None:
-        if role == "group" or self._free([column]):
+        if role in _SHARED or self._free([column]):
             self._chosen.setdefault(role, column)
 
     def _missing_texts(self) -> list[str]:
@@ -92,25 +144,29 @@ class ColumnFinder:
         self._offer("text_b", second)
 
     def _follow_flags(self, options: ReadOptions) -> None:
-        for role in _ROLES:
-            if (wanted := getattr(options, role)) is None:
-                continue
-            column = self._at_position(wanted) or self._named(str(wanted))
-            if column is None and role == "label" and not self._labelled:
-                continue
-            if column is None:
-                raise DataError(
-                    f"There is no column {wanted!r} in {self._source_name}. Pass one of "
-                    f"{_listed(self._columns)} to {self._flag(role)}, by name or by position "
-                    "from 1."
-                )
-            if role != "group" and not self._free([column]):
-                other = next(name for name, taken in self._chosen.items() if taken is column)
-                raise DataError(
-                    f"{self._flag(other)} and {self._flag(role)} both name column {column} of "
-                    f"{self._source_name}. Give each a column of its own."
-                )
-            self._chosen[role] = column
+        for role in (*_ROLES, "id"):
+            parts = parts_of(getattr(options, role))
+            if len(parts) > 1 and role not in _TEXTS:
+                raise DataError(f"{self._flag(role)} takes one column, not {parts!r:.80}.")
+            for wanted in parts:
+                self._follow_flag(role, wanted)
+
+    def _follow_flag(self, role: str, wanted: Reference) -> None:
+        column = self._at_position(wanted) or self._named(str(wanted))
+        if column is None and role == "label" and not self._labelled:
+            return
+        if column is None:
+            raise DataError(
+                f"There is no column {wanted!r} in {self._source_name}. Pass one of "
+                f"{_listed(self._columns)} to {self._flag(role)}, by name or by position from 1."
+            )
+        if role not in _SHARED and (other := self._role_of(column)):
+            raise DataError(
+                f"{self._flag(other)} and {self._flag(role)} both name column {column} of "
+                f"{self._source_name}. Give each a column of its own."
+            )
+        if self._chosen.setdefault(role, column) is not column:
+            self._further[role].append(column)
 
     def _at_position(self, wanted: str | int) -> Column | None:
         return next((c for c in self._columns if str(c.index + 1) == str(wanted)), None)
@@ -126,16 +182,59 @@ class ColumnFinder:
         return next((column for column in self._columns if column.reference == reference), None)
 
     def _follow_memory(self, remembered: Columns) -> None:
-        first, second = self._recalled(remembered.text_a), self._recalled(remembered.text_b)
-        same_layout = False
-        if first and second and self._still_text(first, second) and self._still_text(second, first):
-            self._offer_texts(first, second)
-            same_layout = True
+        same_layout = self._recall_texts(remembered)
         for role in _ROLES[2:]:
             reference = getattr(remembered, role)
             column = self._recalled(reference)
             if column and (same_layout or isinstance(reference, str)):
                 self._offer(role, column)
+
+    def _recall_texts(self, remembered: Columns) -> bool:
+        found = {reference: self._recalled(reference) for reference in remembered.texts}
+        if len(remembered.texts) == 2:
+            first, second = (found[reference] for reference in remembered.texts)
+            if not (first and second):
+                return False
+            if fits := self._still_text(first, second) and self._still_text(second, first):
+                self._offer_texts(first, second)
+            return fits
+        wanted = {role: parts_of(getattr(remembered, role)) for role in self._missing_texts()}
+        lacking = [part for parts in wanted.values() for part in parts if not found[part]]
+        if not lacking:
+            for role, parts in wanted.items():
+                self._offer_record(role, [column for part in parts if (column := found[part])])
+        elif any(isinstance(part, str) and column for part, column in found.items()):
+            raise self._unlike_training(remembered, f"has no {', '.join(map(repr, lacking))}")
+        return not lacking
+
+    def _follow_positions(self, remembered: Columns) -> None:
+        """Bare rows that are as wide as the model's records are records too."""
+        filled = sum(bool(column.values) for column in self._columns)
+        if len(remembered.texts) == 2 or filled < len(remembered.texts) + self._labelled:
+            return
+        if any(isinstance(reference, str) for reference in remembered.texts):
+            raise self._unlike_training(remembered, "have no names")
+        self._follow_memory(remembered)
+
+    def _unlike_training(self, remembered: Columns, difference: str) -> DataError:
+        return DataError(
+            f"The model's texts are made of the columns {remembered.text_a!r} and "
+            f"{remembered.text_b!r}, but {self._source_name} {difference}. "
+            + (self._flags.for_texts or "Name the columns to use with --text-a and --text-b.")
+        )
+
+    def _find_records(self) -> None:
+        free = self._free(self._columns)
+        if len(self._missing_texts()) < 2 or not (pairs := paired_columns(free)):
+            return
+        # Beside `sentence1` and `sentence2`, other columns only describe them. A title is a field.
+        if any((a.key, b.key) in TEXT_PAIRS and "title" not in a.key for a, b in pairs):
+            return
+        first, second = zip(*pairs, strict=True)
+        others = [column for column in free if column not in first + second]
+        if not any(c.content == Content.PROSE and self._may_be_text(c) for c in others):
+            self._offer_record("text_a", first)
+            self._offer_record("text_b", second)
 
     def _still_text(self, column: Column, partner: Column) -> bool:
         """Any file has a column 1, so a position counts only if it plausibly holds a text."""
@@ -167,18 +266,25 @@ class ColumnFinder:
             best = self._without_the_label(ranked, _textness(best[-1]), roles)
         for role, column in zip(roles, sorted(best, key=lambda c: c.index), strict=True):
             self._chosen[role] = column
+        if codes := [column for column in best if column.holds_codes]:
+            raise self._only_ids(codes)
+
+    def _only_ids(self, columns: Sequence[Column]) -> DataError:
+        way_out = "If they are texts, name them with --text-a and --text-b."
+        return DataError(f"{self._about_ids(columns)} {self._flags.for_texts or way_out}")
 
     def _may_be_text(self, column: Column) -> bool:
         if column.content == Content.PROSE:
             return column.key not in LABELS
         is_group = column is self._chosen.get("group") and len(self._columns) > 3
-        return not (column.is_id or names_label(column.name) or is_group)
+        is_id = column.is_id or (column is self._chosen.get("id") and len(self._columns) > 2)
+        return not (is_id or is_group or names_label(column.name) or holds_splits(column))
 
     def _without_the_label(self, ranked: list[Column], tie: int, roles: list[str]) -> list[Column]:
         """Of just three columns, the label is the one with the fewest values, or else the last."""
         tied = [column for column in ranked if _textness(column) == tie]
         label = min(tied, key=lambda column: (column.distinct, -column.index))
-        if len(self._columns) == 3 and (tie < Content.PROSE or _may_be_label(label)):
+        if len(self._columns) == 3 and (tie < Content.PROSE or may_be_label(label)):
             return [column for column in ranked if column is not label]
         candidates = sorted((c for c in ranked if _textness(c) >= tie), key=lambda c: c.index)
         raise DataError(
@@ -189,10 +295,15 @@ class ColumnFinder:
     def _find_label(self) -> None:
         if "label" in self._chosen:
             return
-        free = [c for c in self._free(self._columns) if c is not self._chosen.get("group")]
-        candidates = _label_candidates(free)
-        if len(candidates) == 1:
+        free = [c for c in self._free(self._columns) if c not in map(self._chosen.get, _SHARED)]
+        candidates = label_candidates(free)
+        if len(candidates) == 1 and not is_prediction(candidates[0]):
             self._chosen["label"] = candidates[0]
+        elif self._labelled and len(candidates) == 1:
+            raise DataError(
+                f"The column {candidates[0]} of {self._source_name} seems to hold a model's "
+                "output, and no other holds a label. To use it anyway, name it with --label."
+            )
         elif self._labelled and candidates:
             raise DataError(
                 f"Several columns of {self._source_name} could be the label: "
@@ -216,6 +327,9 @@ class ColumnFinder:
                 f"There is only one column in {self._source_name}. Put two texts on each row, "
                 "in a file with a tab, a comma or a semicolon between them."
             )
+        codes = [c for c in self._columns if c.holds_codes and (c.is_id or not may_be_label(c))]
+        if len(codes) > 1 and not any(c.content == Content.PROSE for c in self._columns):
+            return self._only_ids(codes)
         return DataError(
             f"Found no two texts among the columns of {self._source_name}: "
             f"{_listed(self._columns)}. "
@@ -223,36 +337,11 @@ class ColumnFinder:
         )
 
     def _flag(self, role: str) -> str:
-        flags = {"label": self._flags.label_flag, "group": self._flags.group_flag}
-        return flags.get(role, "--" + role.replace("_", "-"))
+        return self._flags.label_flag if role == "label" else "--" + role.replace("_", "-")
 
 
 def _textness(column: Column) -> int:
     return min(column.content, Content.CATEGORIES) if column.is_sparse else column.content
-
-
-def _may_be_label(column: Column) -> bool:
-    if column.is_id or column.content == Content.EMPTY:
-        return False
-    if column.content <= Content.CATEGORIES:
-        return True
-    is_few = len(column.values) < FEW_ROWS
-    return column.is_short if is_few else 10 * column.distinct <= len(column.values)
-
-
-def _label_candidates(columns: list[Column]) -> list[Column]:
-    """Returns the columns of the most telling kind that the file has."""
-    possible = [column for column in columns if _may_be_label(column)]
-    marks = [column for column in possible if column.content == Content.MARKS]
-    kinds = (
-        [column for column in columns if column.key in LABELS],
-        [column for column in columns if names_label(column.name)],
-        [column for column in marks if column.distinct > 1 and not column.counts_rows],
-        [column for column in possible if column.distinct > 1 and not column.counts_rows],
-        marks,
-        possible,
-    )
-    return next(filter(None, kinds), [])
 
 
 def _listed(columns: Sequence[Column]) -> str:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence, Set
+from typing import Literal
 
 from re2_keras.data.columns.profile import (
     FEW_ROWS,
+    UNSPACED,
     Column,
     Content,
     name_key,
@@ -19,6 +21,53 @@ from re2_keras.data.labels import clean_label
 _FEW_CLASSES = 10
 _NAME = re.compile(r"[\w#(][\w#()/:. -]{0,39}(?<!\.)")
 _IDENTIFIER = re.compile(r"[A-Za-z]+(_[A-Za-z0-9]+)+")
+
+# The last word of many a column's name.
+_HEADING = re.compile(
+    r"(?i:(^|[ _-])(text|message|entry|title|name|question|answer|query|description|sentence"
+    r"|subject|body|content|comment|request|reply|response|summary)s?"
+    r"|问题|答案|留言|名称|标题|内容|描述|文本|句子|提问|回复|条目)([ _-]?[12abAB])?$"
+)
+_MOST_WORDS_OF_A_NAME = 4
+_RARE = 0.02
+
+
+def first_row(head: Sequence[Record]) -> int | None:
+    """Where the header is if the user says that there is one: below any title of one cell."""
+    rows = enumerate(head[: MOST_TITLE_ROWS + 1])
+    return next((place for place, row in rows if len(_filled(row.cells)) > 1), 0 if head else None)
+
+
+def header_doubt(head: Sequence[Record]) -> Literal["none", "slight", "strong"]:
+    """How much a first row that `find_header` took for a pair stands out from the others."""
+    if len(head) < 2 or not _is_terse(head[0]):
+        return "none"
+    first, body = [(cell or "").strip() for cell in head[0].cells], head[1:]
+    if any(map(_is_a_value, first, profile_columns(first, body))):
+        return "none"
+    headings = sum(_has_headings(record) for record in body) / len(body)
+    if _has_headings(head[0]) and headings <= _RARE:
+        return "strong"
+    terse = sum(map(_is_terse, body)) / len(body)
+    if terse > _RARE:
+        return "none"
+    return "strong" if not terse and len(body) >= FEW_ROWS else "slight"
+
+
+def _is_terse(record: Record) -> bool:
+    cells = [cell.strip() for cell in _filled(record.cells)]
+    return len(cells) > 1 and not any(
+        is_number(cell) or cell.endswith(tuple(".?!。？！")) or _words(cell) > _MOST_WORDS_OF_A_NAME
+        for cell in cells
+    )
+
+
+def _words(cell: str) -> float:
+    return max(len(cell.split()), len(UNSPACED.findall(cell)) / 1.5, len(cell) / 12)
+
+
+def _has_headings(record: Record) -> bool:
+    return _is_terse(record) and all(_HEADING.search(c.strip()) for c in _filled(record.cells))
 
 
 def find_header(head: Sequence[Record], expected: Iterable[object]) -> int | None:

@@ -34,11 +34,11 @@ SECOND_TEXTS = frozenset({
 PROBABILITY = "probability_"
 
 # These win over other names that may be a label's, such as "score".
-LABELS = frozenset({"label", "labels", "goldlabel", "标签"})
+LABELS = frozenset({"label", "labels", "goldlabel", "truelabel", "humanlabel", "标签"})
 _POSSIBLE_LABELS = frozenset({
     "class", "target", "gold", "y", "quality", "match", "ismatch", "duplicate", "isduplicate",
     "similar", "issimilar", "same", "issame", "relevant", "relation", "rating", "paraphrase",
-    "类别", "分数", "得分", "评分", "标注", "结果",
+    "groundtruth", "类别", "分数", "得分", "评分", "标注", "结果",
 })  # fmt: skip
 _LABEL_ENDINGS = (
     "label", "score", "judgment", "judgement", "similarity", "relevance", "relatedness",
@@ -48,6 +48,13 @@ _TEXTS = FIRST_TEXTS | SECOND_TEXTS | {name for pair in TEXT_PAIRS for name in p
 _ID = re.compile(
     r"(?i:(.*[\W_]|[qpdu]|gu|uu|pair|doc|row)?(id|idx|index)[\W_]?\d?|no\.?|#|unnamed: \d+)"
     r"|.*[a-z](ID|Id)\d?|.*(编号|序号)"
+)
+
+# Such as `17`, `q17`, `doc_17`, `MED-10`, `D12-3`, a hash or a UUID.
+_CODE = re.compile(
+    r"(([a-z]{0,3}|query|passage|item)|[a-z]+[_:#/-])\d+([_:#-]\w{1,8})*|[a-z]+\d{4,}"
+    r"|(?=.*\d)[\da-f-]{8,}",
+    re.IGNORECASE,
 )
 
 # With fewer rows than this, that no value repeats says nothing.
@@ -63,7 +70,8 @@ _LABEL_WORDS = frozenset({
     "不重复", "蕴含", "中立", "矛盾",
 })  # fmt: skip
 # Scripts that put no spaces between words: Thai, kana and Chinese characters.
-_SEVERAL_WORDS = re.compile(r" |[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]{2}")
+UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+_SEVERAL_WORDS = re.compile(rf" |{UNSPACED.pattern}{{2}}")
 
 
 def name_key(name: str) -> str:
@@ -147,6 +155,12 @@ class Column:
         """Whether the values are whole numbers that tell the rows apart."""
         is_unique = self.distinct >= max(2, 0.95 * len(self.values))
         return is_unique and all(value.isdecimal() for value in self.values)
+
+    @cached_property
+    def holds_codes(self) -> bool:
+        """Whether the values look like ids that stand for texts kept elsewhere."""
+        is_evident = len(self.values) >= FEW_ROWS or (bool(self.values) and names_id(self.name))
+        return is_evident and all(len(v) <= 64 and _CODE.fullmatch(v) for v in self.values)
 
     @cached_property
     def is_id(self) -> bool:

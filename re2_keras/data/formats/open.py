@@ -9,10 +9,11 @@ from re2_keras.data.formats.delimited import DelimitedTable
 from re2_keras.data.formats.encoding import check_encoding_name, find_encoding
 from re2_keras.data.formats.file import DataFile, TextFile
 from re2_keras.data.formats.json import JsonLinesTable, JsonTable, is_json, is_json_lines
-from re2_keras.data.formats.table import FrameTable, RowsTable, Table
+from re2_keras.data.formats.memory import table_of
+from re2_keras.data.formats.table import Table
 from re2_keras.errors import DataError
 
-# A path, a DataFrame, or an iterable of (a, b[, label[, group]]) rows or of dicts.
+# A path, a table in memory, or an iterable of (a, b[, label[, group]]) rows or of dicts.
 Source = str | os.PathLike[str] | Iterable[Any]
 
 _PARQUET = b"PAR1\x15"
@@ -41,7 +42,7 @@ def name_of(source: Source) -> str:
 def open_table(source: Source, encoding: str | None) -> tuple[Table, list[str]]:
     """Returns the table, and its encoding and packing where it has them."""
     if not isinstance(source, str | os.PathLike):
-        return FrameTable(source) if hasattr(source, "itertuples") else RowsTable(source), []
+        return table_of(source), []
     if encoding:
         check_encoding_name(encoding)
     file = DataFile(name_of(source))

@@ -14,7 +14,9 @@ from typing import Any, NamedTuple, TypeVar
 import grpc
 import numpy as np
 
-from re2_keras.data.pair import as_utf8, unzip_texts
+from re2_keras.data.pair import ReadOptions, as_utf8, unzip_texts
+from re2_keras.data.reader import Source
+from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import ServerError, UsageError
 from re2_keras.export import messages
 from re2_keras.export.messages import DT_STRING
@@ -88,9 +90,11 @@ class Calls:
         if self.version is not None and self.label is not None:
             raise UsageError("Name a version or a label, not both.")
 
-    def predict(self, pairs: Iterable[Sequence[Any]], deadline: float | None) -> Call[list[Match]]:
+    def predict(
+        self, pairs: Source, options: ReadOptions, deadline: float | None
+    ) -> Call[list[Match]]:
         end = _end_of(deadline)
-        texts_a, texts_b = (list(map(as_utf8, texts)) for texts in unzip_texts(pairs))
+        texts_a, texts_b = (list(map(as_utf8, texts)) for texts in texts_to_score(pairs, options))
         give_up = end
         for attempt in itertools.count():
             matches = yield from self._predict_with_one_version(texts_a, texts_b, end)
@@ -109,8 +113,8 @@ class Calls:
     def rank(
         self, query: str, candidates: Iterable[str], top_k: int | None, deadline: float | None
     ) -> Call[list[Ranked]]:
-        pairs = pairs_to_rank(query, candidates, top_k)
-        return ranked_from(pairs, (yield from self.predict(pairs, deadline)), top_k)
+        pairs = pairs_to_rank(query, candidate_texts(candidates), top_k)
+        return ranked_from(pairs, (yield from self.predict(pairs, ReadOptions(), deadline)), top_k)
 
     def explain(self, text_a: str, text_b: str, deadline: float | None) -> Call[Explanation]:
         end = _end_of(deadline)

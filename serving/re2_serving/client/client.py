@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from contextvars import copy_context
 from types import ModuleType
@@ -13,6 +13,8 @@ from typing import Any, ClassVar, Self
 
 import grpc
 
+from re2_keras.data.pair import ReadOptions, TextReference
+from re2_keras.data.reader import Source
 from re2_keras.errors import UsageError
 from re2_keras.export import messages
 from re2_keras.results import Explanation, Match, Ranked
@@ -150,10 +152,21 @@ class Client(BaseClient):
     _API = grpc
 
     def predict(
-        self, pairs: Iterable[Sequence[Any]], *, deadline: float | None = None
+        self,
+        pairs: Source,
+        *,
+        text_a: TextReference | None = None,
+        text_b: TextReference | None = None,
+        encoding: str | None = None,
+        header: bool | None = None,
+        deadline: float | None = None,
     ) -> list[Match]:
-        """Returns one `Match` for each `(a, b)`, in order, all from one version of the model."""
-        return self._drive(self._calls().predict(pairs, deadline))
+        """Returns one `Match` for each `(a, b)`, in order, all from one version of the model.
+
+        Files and tables are read by row, with the arguments of `Matcher.predict`.
+        """
+        options = ReadOptions(text_a, text_b, encoding=encoding, header=header)
+        return self._drive(self._calls().predict(pairs, options, deadline))
 
     def rank(
         self,
@@ -238,9 +251,17 @@ class AsyncClient(BaseClient):
     _API = grpc.aio
 
     async def predict(
-        self, pairs: Iterable[Sequence[Any]], *, deadline: float | None = None
+        self,
+        pairs: Source,
+        *,
+        text_a: TextReference | None = None,
+        text_b: TextReference | None = None,
+        encoding: str | None = None,
+        header: bool | None = None,
+        deadline: float | None = None,
     ) -> list[Match]:
-        return await self._drive(self._calls().predict(pairs, deadline))
+        options = ReadOptions(text_a, text_b, encoding=encoding, header=header)
+        return await self._drive(self._calls().predict(pairs, options, deadline))
 
     async def rank(
         self,

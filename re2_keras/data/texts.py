@@ -1,0 +1,69 @@
+"""The texts to score, from whatever a caller of `Matcher` or `Client` holds them in."""
+
+import os
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from re2_keras.data.formats.memory import is_sequence, is_table, table_of, values_of
+from re2_keras.data.pair import Columns, Pair, ReadOptions, joined, parts_of, unzip_texts
+from re2_keras.data.reader import PairReader, Source
+from re2_keras.errors import UsageError
+
+
+def texts_to_score(
+    source: Source, options: ReadOptions, remembered: Columns | None = None
+) -> tuple[list[str], list[str]]:
+    """Returns the first and the second text of every row."""
+    if isinstance(source, list) and not options.names_columns and all(map(_is_pair, source)):
+        return unzip_texts(source)
+    reader = PairReader(source, options, labelled=False, remembered=remembered)
+    reader.say_warnings()
+    # In a bare row, a number or `None` in place of a text is more likely a slip than a text.
+    rows = None if options.names_columns else reader.bare_pairs()
+    return unzip_texts(reader if rows is None else rows)
+
+
+def _is_pair(row: object) -> bool:
+    return isinstance(row, Pair) or (isinstance(row, tuple) and len(row) == 2)
+
+
+def candidate_texts(candidates: Any, remembered: Columns | None = None) -> list[str]:
+    """Takes texts, a table of one column, or one with the columns of a model's second text."""
+    if isinstance(candidates, str | bytes | os.PathLike) or not (
+        isinstance(candidates, Iterable) or is_table(candidates)
+    ):
+        raise UsageError(f"`candidates` must be a list of texts, not {candidates!r:.60}.")
+    if isinstance(candidates, Mapping):
+        if not all(map(is_sequence, candidates.values())):
+            raise UsageError(
+                "`candidates` is a dict, whose keys or values could be the texts. Pass "
+                "list(candidates.values()); each result's `index` is its place in that list."
+            )
+    elif not is_table(candidates):
+        candidates = values_of(candidates)
+        if not any(isinstance(row, Mapping) for row in islice(candidates, 1)):
+            return _checked(candidates)
+    table = table_of(candidates)
+    names = table.names or []
+    wanted = parts_of(remembered.text_b) if remembered else ()
+    if wanted and all(name in names for name in wanted):
+        places = [names.index(str(name)) for name in wanted]
+        return _checked(joined([record.cell(place) for place in places]) for record in table)
+    rows = list(table.rows())
+    if any(len(row) != 1 for row in rows):
+        raise UsageError(
+            f"`candidates` has several columns{f' ({names!r:.200})' if names else ''}. Pass the "
+            "one that holds the texts."
+        )
+    return _checked(row[0] for row in rows)
+
+
+def _checked(values: Iterable[Any]) -> list[str]:
+    texts = list(values)
+    for index, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise UsageError(
+                f"`candidates` must be a list of texts, but item {index} is {text!r:.80}."
+            )
+    return list(map(str, texts))
