@@ -2,10 +2,15 @@ PYTHON ?= python3.11
 LOCK := pipeline/re2_pipeline/environment/requirements.lock
 DATA ?= $(or $(RE2_TEST_DATA),../shared)/data
 BIN := .venv/bin
+ENGINE := re2_keras/engine/_native.abi3.so
 
 .PHONY: setup demo lint test test-quick acceptance bench results lock
 
-setup: .venv/.installed
+setup: $(ENGINE)
+
+$(ENGINE): .venv/.installed $(wildcard re2_keras/engine/native/*)
+	rm -f $@
+	$(BIN)/python setup.py --quiet build_ext --inplace --force
 
 # .bootstrap holds only the installers; .toolchain appears where glibc is too old for TFX.
 .bootstrap/.installed: $(LOCK)
@@ -26,6 +31,7 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+	RE2_STRICT_BUILD=1 $(BIN)/python setup.py --quiet build_ext --force --build-lib build/strict
 
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not acceptance'

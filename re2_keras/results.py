@@ -108,6 +108,13 @@ def _shares(weights: np.ndarray) -> list[list[float]]:
     return (weights / weights.sum(axis=1, keepdims=True)).tolist()
 
 
+def no_vectors() -> UsageError:
+    return UsageError(
+        "This model gives no vectors, since its encoder reads both texts at once. Use a "
+        "pretrained model, one that started from it, or one with a `vector_size`."
+    )
+
+
 def refuse_non_finite(outputs: Outputs) -> None:
     numbers = (outputs[name] for name in ("score", "probabilities") if name in outputs)
     if not all(np.isfinite(values).all() for values in numbers):

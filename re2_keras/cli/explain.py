@@ -75,7 +75,8 @@ def explain(
 def _explanation(model: Path, text_a: str, text_b: str) -> "Explanation":
     import_tensorflow()
     from re2_keras import Matcher
-    from re2_keras.text.tokenizer import count_tokens, say_what_is_lost
+    from re2_keras.text.counts import say_what_is_lost
+    from re2_keras.text.tokenizer import count_tokens
 
     matcher = Matcher.load(model)
     tokenizer = matcher.tokenizer

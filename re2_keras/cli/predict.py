@@ -60,7 +60,8 @@ def predict(
 def _answers(model: Path, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, "Match"]]:
     import_tensorflow()
     from re2_keras import Matcher
-    from re2_keras.text.tokenizer import TokenCounts, count_tokens, say_what_is_lost
+    from re2_keras.text.counts import TokenCounts, say_what_is_lost
+    from re2_keras.text.tokenizer import count_tokens
 
     matcher, remaining, counts = Matcher.load(model), iter(pairs), TokenCounts()
     while chunk := list(islice(remaining, _PAIRS_IN_MEMORY)):

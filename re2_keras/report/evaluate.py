@@ -11,7 +11,8 @@ from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.report.evaluation import Evaluation, evaluation_page
 from re2_keras.results import Outputs
 from re2_keras.tasks.task import GoldLabels, Task, gold_labels
-from re2_keras.text.tokenizer import count_tokens, say_what_is_lost
+from re2_keras.text.counts import say_what_is_lost
+from re2_keras.text.tokenizer import count_tokens
 from re2_keras.utils.console import counted, say
 from re2_keras.utils.files import PathLike, atomic_file
 

@@ -24,6 +24,8 @@ UNREADABLE = " \x01 "
 
 Ranges = list[range]
 
+_BYTES_READ_A_TOKEN, _LEAST_BYTES_READ = 128, 32_768
+
 # For a vocabulary that lacks the typographic form, as bert-base-chinese does.
 _PLAIN_FORMS = {
     "'": "\u2018\u2019",
@@ -110,6 +112,31 @@ class Characters:
 @cache
 def characters() -> Characters:
     return Characters()
+
+
+class BertCharacters:
+    """Version 1 of the rules, as tensorflow-text follows them. A test holds the two equal.
+
+    Attributes:
+        folding: Code point to its replacement.
+        spaces: Where folded text is split.
+        alone: Punctuation and Han characters, each a word by itself.
+    """
+
+    def __init__(self) -> None:
+        table = json.loads(files(__package__).joinpath("bert_characters.json").read_bytes())
+        self.spaces, self.alone = _parse(table["spaces"]), _parse(table["alone"])
+        # The file holds only the differences from version 2.
+        self.folding: dict[int, str] = {
+            **characters().folding,
+            **dict.fromkeys(_codes(_parse(table["dropped"])), ""),
+            **{ord(old): new for old, new in table["folded"].items()},
+        }
+
+
+def bytes_read(max_length: int) -> int:
+    """How much of a text is tokenised, so that a huge one costs no more than a long one."""
+    return max(_LEAST_BYTES_READ, _BYTES_READ_A_TOKEN * max_length)
 
 
 class Alphabet:

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
-from operator import add
 from typing import Any, Self, get_args
 
 import keras
@@ -18,18 +17,23 @@ from re2_keras.config import MAX_LENGTH, Rules
 from re2_keras.data.pair import as_utf8
 from re2_keras.errors import UsageError
 from re2_keras.layers.common import Shape, positive, serializable
-from re2_keras.text.rules import LONGEST_WORD, PAD, SUFFIX, UNKNOWN, Alphabet, characters
+from re2_keras.text.counts import TokenCounts
+from re2_keras.text.rules import (
+    LONGEST_WORD,
+    PAD,
+    SUFFIX,
+    UNKNOWN,
+    Alphabet,
+    bytes_read,
+    characters,
+)
 from re2_keras.text.spelling import Speller, bert_spelling
-from re2_keras.utils.console import say, warn
 
 # Under version 1 of the rules, a longer word is unknown. Under version 2, none is too long.
 MAX_WORD_BYTES = 100
 _WORD_BYTES = {1: MAX_WORD_BYTES, 2: 4 * LONGEST_WORD + 1}
 
 _TEXTS_PER_CALL = 4096
-_BYTES_READ_A_TOKEN, _LEAST_BYTES_READ = 128, 32_768
-
-_UNKNOWN_SHARE_TO_WARN_OF = 0.01
 
 
 @dataclass(frozen=True)
@@ -210,9 +214,7 @@ class Tokenizer(keras.Layer):
         return self._all_ids(texts)[:, : self.max_length]
 
     def _all_ids(self, texts: Any) -> tf.RaggedTensor:
-        # So that a huge text costs no more than a long one.
-        most_bytes = max(_LEAST_BYTES_READ, _BYTES_READ_A_TOKEN * self.max_length)
-        starts = tf.strings.substr(_as_tensor(texts), 0, most_bytes)
+        starts = tf.strings.substr(_as_tensor(texts), 0, bytes_read(self.max_length))
         return self._splitter().tokenize((self._pieces.speller or bert_spelling)(starts))
 
     def _splitter(self) -> text.FastWordpieceTokenizer:
@@ -223,20 +225,6 @@ class Tokenizer(keras.Layer):
 
 def encode(tokenizer: Tokenizer, texts: Iterable[str]) -> TokenIds:
     return TokenIds.from_ragged(tokenizer.ragged(chunk) for chunk in _chunks(texts))
-
-
-@dataclass(frozen=True)
-class TokenCounts:
-    tokens: int = 0
-    unknown: int = 0
-    truncated: int = 0
-
-    @property
-    def unknown_share(self) -> float:
-        return self.unknown / (self.tokens or 1)
-
-    def __add__(self, other: "TokenCounts") -> "TokenCounts":
-        return TokenCounts(*map(add, astuple(self), astuple(other)))
 
 
 def count_tokens(tokenizer: Tokenizer, texts: Iterable[str]) -> TokenCounts:
@@ -308,16 +296,3 @@ def _chunks(texts: Iterable[str]) -> Iterator[list[str]]:
     remaining = iter(texts)
     while chunk := list(islice(remaining, _TEXTS_PER_CALL)):
         yield chunk
-
-
-def say_what_is_lost(counts: TokenCounts, max_length: int, *, inherited: bool = False) -> None:
-    """`inherited` says that the vocabulary is that of the model which training starts from."""
-    if counts.unknown_share > _UNKNOWN_SHARE_TO_WARN_OF:
-        start = "without --init, and " if inherited else ""
-        say(
-            f"Warning: {counts.unknown_share:.1%} of the tokens are unknown to the vocabulary, so "
-            f"the model cannot read them. Train {start}with --embeddings that fit the language, "
-            "or `none`."
-        )
-    if counts.truncated:
-        warn(f"Texts truncated to {max_length} tokens (max_length): {counts.truncated:,}.")

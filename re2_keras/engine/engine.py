@@ -1,0 +1,160 @@
+"""A model folder's content, answering through the compiled module."""
+
+import os
+from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any, Self
+
+import numpy as np
+
+from re2_keras.engine.folding import network_fields
+from re2_keras.engine.spelling import spans_words, tokenizer_fields
+from re2_keras.errors import UsageError
+from re2_keras.inference.stored_model import StoredModel, read_model
+from re2_keras.results import Explanation, Outputs, explanation_from, no_vectors, refuse_non_finite
+from re2_keras.text.counts import TokenCounts
+from re2_keras.utils.files import PathLike
+
+TABLE_BYTES = 48 << 20
+
+# Python sees Ctrl-C only between calls, and each call holds a copy of its texts.
+_ROWS_PER_CALL = 4096
+
+
+def instruction_sets() -> list[str]:
+    """Those of `"avx512"`, `"avx2"` and `"portable"` that run here, the fastest first."""
+    if find_spec("re2_keras.engine._native") is None:
+        return []
+    from re2_keras.engine import _native
+
+    return _native.instruction_sets()
+
+
+def obstacle(stored: StoredModel) -> str | None:
+    """Why `Engine` cannot run this model here, as a clause; or `None` if it can."""
+    if not instruction_sets():
+        return "the engine was not compiled (install re2-keras again, with a C compiler)"
+    if stored.manifest.config.model.family != "re2":
+        return "the engine runs only RE2"
+    if spans_words(stored.manifest.config, stored.vocabulary):
+        return "the engine takes no vocabulary that has a space inside a token"
+    return None
+
+
+class Engine:
+    """An RE2 model on the CPU, with the answers of its Keras layers and none of their imports.
+
+    Any number of threads may call it at once, without the GIL. It can be pickled, and it works in
+    a fork. A pair's answer does not depend on its batch, and a text that is repeated in
+    neighbouring pairs, as a query is, is encoded once.
+
+    Args:
+        stored: What `read_model` returns. `obstacle` tells whether it can be run.
+        threads: The most that one call uses. By default `RE2_THREADS`, or else every CPU.
+        instructions: One of `instruction_sets()`; by default the fastest.
+        table_bytes: The most memory for what is computed once for each token met.
+
+    Example:
+        ```python
+        engine = Engine.load("model", threads=1)
+        engine.outputs(["How do I reset my PIN?"], ["I forgot my PIN"])["score"]
+        ```
+    """
+
+    can_explain = True
+
+    def __init__(
+        self,
+        stored: StoredModel,
+        threads: int | None = None,
+        instructions: str | None = None,
+        table_bytes: int = TABLE_BYTES,
+    ) -> None:
+        if reason := obstacle(stored):
+            raise UsageError(f"This model needs TensorFlow, since {reason}.")
+        from re2_keras.engine import _native
+
+        self.stored, self.threads = stored, _threads(threads)
+        self.task, self.history = stored.manifest.task, stored.manifest.history
+        config = stored.manifest.config
+        self.max_length, self._vector_size = config.max_length, config.model.vector_size
+        self._arguments = stored, threads, instructions, table_bytes
+        try:
+            self._model = _native.Model(
+                network_fields(config.model, stored.weights) | {"table_bytes": table_bytes},
+                tokenizer_fields(config, stored.vocabulary),
+                instructions or instruction_sets()[0],
+            )
+        except ValueError as error:
+            raise UsageError(f"The engine cannot run this model: {error}.") from None
+
+    @classmethod
+    def load(cls, folder: PathLike, **options: Any) -> Self:
+        return cls(read_model(folder), **options)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return type(self), self._arguments
+
+    def ids(self, text: str) -> list[int]:
+        """The ids of the tokens that the model sees."""
+        return self._model.ids(text)[: self.max_length]
+
+    def logits(
+        self, texts_a: Sequence[str], texts_b: Sequence[str]
+    ) -> tuple[np.ndarray, TokenCounts]:
+        """Returns `float32[N, outputs]`, from before calibration. A text may be a list of ids."""
+        return self._run(self._model.logits, self.task.num_outputs, texts_a, texts_b)
+
+    def outputs(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Outputs:
+        """The task's named outputs, as an export's signature gives them."""
+        return self.outputs_and_counts(texts_a, texts_b)[0]
+
+    def outputs_and_counts(
+        self, texts_a: Sequence[str], texts_b: Sequence[str]
+    ) -> tuple[Outputs, TokenCounts]:
+        logits, counts = self.logits(texts_a, texts_b)
+        outputs = self.task.outputs(logits)
+        refuse_non_finite(outputs)
+        return outputs, counts
+
+    def embed(self, texts: Sequence[str]) -> tuple[np.ndarray, TokenCounts]:
+        """Returns `float32[N, vector_size]`, with rows of length 1."""
+        if not self._vector_size:
+            raise no_vectors()
+        return self._run(self._model.vectors, self._vector_size, texts)
+
+    def explain(self, text_a: str, text_b: str) -> Explanation:
+        return explanation_from(text_a, text_b, self.explain_outputs(text_a, text_b))
+
+    def explain_outputs(self, text_a: str, text_b: str) -> Outputs:
+        """The outputs of an export's `explain` signature, for a batch of this one pair."""
+        ids = self.ids(text_a), self.ids(text_b)
+        (logits, _), *attention = self._model.attention(*ids)
+        outputs = dict(self.task.outputs(np.frombuffer(logits, np.float32)[None]))
+        for side, own, other, weights in zip("ab", ids, ids[::-1], attention, strict=True):
+            shape = 1, len(own), len(other)
+            outputs[f"tokens_{side}"] = np.array([[self.stored.vocabulary[i] for i in own]], object)
+            outputs[f"length_{side}"] = np.array([len(own)], np.int32)
+            outputs[f"alignment_{side}"] = np.frombuffer(weights, np.float32).reshape(shape)
+        return outputs
+
+    def _run(
+        self, method: Any, width: int, *sides: Sequence[str]
+    ) -> tuple[np.ndarray, TokenCounts]:
+        values, counts = bytearray(), TokenCounts()
+        for start in range(0, max(map(len, sides)), _ROWS_PER_CALL):
+            part = (list(texts[start : start + _ROWS_PER_CALL]) for texts in sides)
+            more_values, more_counts = method(*part, self.threads)
+            values += more_values
+            counts += TokenCounts(*more_counts)
+        return np.frombuffer(values, np.float32).reshape(-1, width), counts
+
+
+def _threads(asked: int | None) -> int:
+    count = os.environ.get("RE2_THREADS") if asked is None else str(asked)
+    if not count:
+        is_linux = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if is_linux else os.cpu_count() or 1
+    if not (count.isdecimal() and 0 < int(count) < 2**31):
+        raise UsageError(f"`threads` and RE2_THREADS take a number from 1. Received: {count!r}")
+    return int(count)

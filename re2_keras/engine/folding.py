@@ -1,0 +1,166 @@
+"""Rearranges RE2's weights so that the engine multiplies less, to the same result.
+
+A token's *maps* are all the linear functions of it that a block needs, side by side:
+
+- its own part of each fusion layer, since `G2([a; a - a'])` is `a (U + V) - a' V`;
+- the other text's part of them, which is attended to in place of the tokens: `(P b) V = P (b V)`;
+- the alignment's projection, and the weighted poolings' gates.
+
+What the embedding adds to those and to the first convolution depends only on the token's id, so
+the engine keeps it in a *table*. `native/loading.c` checks each shape that is made here.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from re2_keras.config import Architecture
+
+_PADDING = 16
+_ALIGNMENT_BYTES = 64
+_NORM_EPSILON = 1e-12
+_ACTIVATIONS = {"relu": 1, "gelu": 2}
+_RESIDUALS = {"augmented": 0, "plain": 1, "none": 2}
+
+# The engine has one head, over [v1; v2; |v1 - v2|; v1 * v2] and [e1; e2; |e1 - e2|]. These give
+# each of a stored head's features in those terms.
+_FIRST, _SECOND, _DISTANCE, _PRODUCT = np.eye(4, dtype=np.float32)
+_FEATURES = {
+    "full": [_FIRST, _SECOND, _FIRST - _SECOND, _PRODUCT],
+    "absolute": [_FIRST, _SECOND, _DISTANCE, _PRODUCT],
+    "simple": [_FIRST, _SECOND],
+    "symmetric": [_FIRST + _SECOND, _DISTANCE, _PRODUCT],
+}
+
+
+class _Dense(NamedTuple):
+    kernel: np.ndarray
+    bias: np.ndarray
+
+    def fields(self) -> dict[str, np.ndarray]:
+        return {"kernel": _side_by_side(self.kernel), "bias": _side_by_side(self.bias[None])}
+
+
+def network_fields(model: Architecture, weights: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """From a model folder's weights to what `_native.Model` takes."""
+    embeddings = np.require(weights["embedding/embeddings"], requirements=["C", "ALIGNED"])
+    inverse_norms = (np.einsum("ij,ij->i", embeddings, embeddings) + _NORM_EPSILON) ** -0.5
+    if model.unknown_id:
+        inverse_norms[model.unknown_id : model.unknown_id + 1] = 0
+    return {
+        **model.model_dump(),
+        "vocabulary_size": len(embeddings),
+        "num_outputs": len(weights["prediction/output/bias"]),
+        "vector_size": model.vector_size or 0,
+        "unknown_id": min(model.unknown_id or 0, len(embeddings)),
+        "bigram_match": model.bigram_match,
+        "activation": _ACTIVATIONS[model.encoder_activation],
+        "residual": _RESIDUALS[model.residual],
+        "is_projected": model.alignment == "projected",
+        "is_full_fusion": model.fusion == "full",
+        "is_symmetric": model.prediction == "symmetric",
+        "embeddings": embeddings,
+        "inverse_norms": inverse_norms[None],
+        "blocks": [_block(model, weights, number + 1) for number in range(model.num_blocks)],
+        **_head(model, weights),
+    }
+
+
+def _block(model: Architecture, weights: Mapping[str, np.ndarray], number: int) -> dict[str, Any]:
+    name, hidden = f"block{number}", model.hidden_size
+    first, *later = (
+        _dense(weights, f"{name}_encoder/conv{layer + 1}") for layer in range(model.encoder_layers)
+    )
+    fields: dict[str, Any] = {
+        "convs": [_Dense(kernel.reshape(-1, hidden), bias).fields() for kernel, bias in later],
+        "temperature": weights[f"{name}_alignment/temperature"].reshape(1, 1).copy(),
+    }
+    if f"{name}_residual/dense/bias" in weights:
+        fields["shortcut"] = _dense(weights, f"{name}_residual/dense").fields()
+
+    last = _dense(weights, f"{name}_fusion/g")
+    if model.fusion == "full":
+        views = [_dense(weights, f"{name}_fusion/g{view}") for view in (1, 2, 3)]
+        (u1, v1), (u2, v2), (u3, v3) = (np.split(view.kernel, 2) for view in views)
+        maps = [_Dense(u, view.bias) for u, view in zip((u1, u2 + v2, u3), views, strict=True)]
+        others = [v1, -v2]
+        spaced = np.pad(
+            last.kernel.reshape(3, hidden, -1), [(0, 0), (0, -hidden % _PADDING), (0, 0)]
+        )
+        fields["fusion"] = _Dense(np.concatenate(spaced), last.bias).fields()
+        fields["product_view"] = _side_by_side(v3)
+    else:
+        own, *others = np.split(last.kernel, 2)
+        maps = [_Dense(own, last.bias)]
+    maps += [_Dense(kernel, np.zeros(hidden)) for kernel in others]
+    if model.alignment == "projected":
+        maps.append(_dense(weights, f"{name}_alignment/projection"))
+    if model.vector_size:
+        maps.append(_gates(weights, len(others[0]), is_used=number == 1))
+
+    embedded = model.embedding_dim if number == 1 or model.residual == "augmented" else 0
+    tap_biases = np.zeros((model.kernel_size, hidden))
+    tap_biases[(model.kernel_size - 1) // 2] = first.bias  # the one tap that always has a token
+    table = [*map(_Dense, first.kernel, tap_biases), *maps]
+    return fields | {
+        "table": {
+            "kernel": _side_by_side(*(part.kernel[:embedded] for part in table)),
+            "bias": _side_by_side(*(part.bias[None] for part in table)),
+        },
+        "first_conv": _side_by_side(first.kernel[:, embedded:].reshape(-1, hidden)),
+        "maps": _side_by_side(*(part.kernel[embedded:] for part in maps)),
+    }
+
+
+def _gates(weights: Mapping[str, np.ndarray], width: int, *, is_used: bool) -> _Dense:
+    gates = _Dense(np.zeros((width, 2)), np.zeros(2))
+    for column, name in enumerate(("vector_pooling/gate", "overlap/gate")):
+        if is_used and f"{name}/bias" in weights:
+            kernel, bias = _dense(weights, name)
+            gates.kernel[: len(kernel), column], gates.bias[column] = kernel[:, 0], bias[0]
+    return gates
+
+
+def _head(model: Architecture, weights: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    features, width = np.array(_FEATURES[model.prediction]), model.hidden_size
+    figures = 1 + model.exact_match + model.bigram_match + model.soft_match
+
+    def spread(kernel: np.ndarray, terms: np.ndarray, size: int) -> np.ndarray:
+        parts = kernel.reshape(len(terms), size, -1)
+        return np.einsum("ft,fiu->tiu", terms, parts).reshape(-1, kernel.shape[1])
+
+    def with_evidence(name: str, terms: np.ndarray) -> dict[str, np.ndarray]:
+        kernel, bias = _dense(weights, name)
+        pooled, evidence = np.split(kernel, [len(terms) * width])
+        parts = [spread(pooled, terms, width)]
+        if model.vector_size:  # its features are the first of the pooled vectors'
+            parts.append(spread(evidence, features[: len(evidence) // figures, :3], figures))
+        return _Dense(np.concatenate(parts), bias).fields()
+
+    fields = {
+        "hidden": with_evidence("prediction/hidden", features),
+        "output": with_evidence("prediction/output", np.eye(1)),
+    }
+    if model.vector_size:
+        fields["vector"] = _dense(weights, "vector_projection").fields()
+    return fields
+
+
+def _dense(weights: Mapping[str, np.ndarray], name: str) -> _Dense:
+    direction = weights[f"{name}/direction"].astype(np.float64)
+    norms = np.sqrt(np.square(direction).reshape(-1, direction.shape[-1]).sum(axis=0))
+    return _Dense(direction * (weights[f"{name}/scale"] / norms), weights[f"{name}/bias"])
+
+
+def _side_by_side(*parts: np.ndarray) -> np.ndarray:
+    """Each part is padded with zeros to whole vectors, and no vector straddles two cache lines."""
+    starts = np.cumsum([0, *(part.shape[1] + -part.shape[1] % _PADDING for part in parts)])
+    size = len(parts[0]) * starts[-1]
+    memory = np.zeros(size + _PADDING, np.float32)
+    skipped = -memory.ctypes.data % _ALIGNMENT_BYTES // memory.itemsize
+    joined = memory[skipped : skipped + size].reshape(len(parts[0]), starts[-1])
+    with np.errstate(over="ignore"):  # an overflow is reported with the scores that it spoils
+        for start, part in zip(starts, parts, strict=False):
+            joined[:, start : start + part.shape[1]] = part
+    return joined

@@ -1,0 +1,165 @@
+/* The kernels, in the vector extensions of GCC and Clang. The file that includes this defines:
+   TARGET, the functions' attributes; LANES, the floats in a vector; TILE_VECTORS, as many as leave
+   a tile of TILE_ROWS in registers; and LOW_HALVES and HIGH_HALVES, the indices that zip the
+   halves of two vectors. */
+
+#include <math.h>
+#include <stdint.h>
+
+#include "kernels.h"
+
+#define INLINE static inline __attribute__((always_inline)) TARGET
+#define UNROLLED _Pragma("GCC unroll 16")
+
+enum { TILE_ROWS = 6 };
+
+typedef float Vector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef int32_t Mask __attribute__((vector_size(4 * LANES)));
+typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
+
+INLINE Vector *at(Matrix matrix, ptrdiff_t row, ptrdiff_t column) {
+    return (Vector *)(row_of(matrix, row) + column);
+}
+
+INLINE Vector all(float value) { return value - (Vector){0}; }
+
+INLINE Vector choose(Mask mask, Vector yes, Vector no) {
+    return (Vector)((mask & (Mask)yes) | (~mask & (Mask)no));
+}
+
+/* 2 to the power of x, to 2e-7 of its value. Like all that follows it keeps a NaN, so that an
+   overflow is reported and not scored. */
+INLINE Vector power_of_two(Vector x) {
+    const float rounder = 0x1.8p23f; /* adding it leaves the nearest integer in the lowest bits */
+    x = choose(x < -125.0f, all(-125.0f), choose(x > 125.0f, all(125.0f), x));
+    Vector whole = x + rounder, part = x - (whole - rounder);
+    Vector sum = 1.3264727e-3f * part + 9.6715126e-3f;
+    sum = ((sum * part + 5.5507337e-2f) * part + 2.4022242e-1f) * part + 6.9314698e-1f;
+    return (sum * part + 1.0f) * (Vector)(((Bits)whole + 127) << 23);
+}
+
+#define LOG2_E 1.44269504f
+
+INLINE Vector activate(Vector x, Activation activation) {
+    /* GELU's tanh form, as x * sigmoid(2 * sqrt(2 / pi) * (x + 0.044715 x^3)). */
+    const float slope = -2 * 0.79788456f * LOG2_E;
+    if (activation == GELU)
+        return x / (1.0f + power_of_two(x * (slope + slope * 0.044715f * x * x)));
+    return activation == RELU ? choose(x < 0.0f, all(0), x) : x;
+}
+
+typedef struct {
+    Matrix out, start, left, right;
+} Product;
+
+/* `rows` and `vectors` are constants wherever this is inlined, so the sums stay in registers. */
+INLINE void tile(const Product *p, ptrdiff_t row, ptrdiff_t column, int rows, int vectors) {
+    Vector sums[TILE_ROWS][TILE_VECTORS];
+    UNROLLED for (int r = 0; r < rows; r++)
+        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = at(p->start, row + r, column)[v];
+    for (ptrdiff_t k = 0; k < p->left.columns; k++) {
+        Vector weights[TILE_VECTORS];
+        UNROLLED for (int v = 0; v < vectors; v++) weights[v] = at(p->right, k, column)[v];
+        UNROLLED for (int r = 0; r < rows; r++) {
+            float value = row_of(p->left, row + r)[k];
+            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += value * weights[v];
+        }
+    }
+    UNROLLED for (int r = 0; r < rows; r++)
+        UNROLLED for (int v = 0; v < vectors; v++) at(p->out, row + r, column)[v] = sums[r][v];
+}
+
+INLINE void panel(const Product *p, ptrdiff_t column, int vectors) {
+    /* Tiles of even heights, since a last one of a single row would wait for its weights. */
+    ptrdiff_t tiles = (p->left.rows + TILE_ROWS - 1) / TILE_ROWS;
+    for (ptrdiff_t row = 0, rows; tiles; row += rows, tiles--) {
+        switch (rows = (p->left.rows - row) / tiles) {
+        case 1: tile(p, row, column, 1, vectors); break;
+        case 2: tile(p, row, column, 2, vectors); break;
+        case 3: tile(p, row, column, 3, vectors); break;
+        case 4: tile(p, row, column, 4, vectors); break;
+        case 5: tile(p, row, column, 5, vectors); break;
+        default: tile(p, row, column, TILE_ROWS, vectors);
+        }
+    }
+}
+
+#define EACH_VECTOR(matrix)                                                                        \
+    for (ptrdiff_t row = 0; row < (matrix).rows; row++)                                            \
+        for (ptrdiff_t column = 0; column < (matrix).columns; column += LANES)
+
+static TARGET void multiply(Matrix out, Matrix start, Matrix left, Matrix right,
+                            Activation activation) {
+    const Product product = {out, start, left, right};
+    for (ptrdiff_t column = 0; column < right.columns; column += TILE_VECTORS * LANES) {
+        ptrdiff_t vectors = (right.columns - column + LANES - 1) / LANES;
+        if (vectors >= TILE_VECTORS) panel(&product, column, TILE_VECTORS);
+        else if (vectors == 1) panel(&product, column, 1);
+        else if (vectors == 2) panel(&product, column, 2);
+        else panel(&product, column, TILE_VECTORS - 1);
+    }
+    out.rows = left.rows, out.columns = right.columns;
+    if (activation == GELU)
+        EACH_VECTOR(out) *at(out, row, column) = activate(*at(out, row, column), GELU);
+    if (activation == RELU)
+        EACH_VECTOR(out) *at(out, row, column) = activate(*at(out, row, column), RELU);
+}
+
+INLINE Vector larger(Vector a, Vector b) { return choose((a > b) | (a != a), a, b); }
+
+INLINE Vector zip_low(Vector a, Vector b) { return __builtin_shufflevector(a, b, LOW_HALVES); }
+
+INLINE Vector zip_high(Vector a, Vector b) { return __builtin_shufflevector(a, b, HIGH_HALVES); }
+
+static TARGET void softmax(Matrix scores, float scale) {
+    Mask lanes = {0};
+    UNROLLED for (int lane = 0; lane < LANES; lane++) lanes[lane] = lane;
+    for (ptrdiff_t row = 0; row < scores.rows; row++) {
+        Vector *values = at(scores, row, 0), top = all(-INFINITY), sum = all(0);
+        int count = (int)scores.columns;
+        for (int v = 0; v * LANES < count; v++) {
+            values[v] = choose(lanes < count - v * LANES, values[v] * scale, all(-INFINITY));
+            top = larger(top, values[v]);
+        }
+        UNROLLED for (int half = LANES; half > 1; half /= 2)
+            top = larger(zip_low(top, top), zip_high(top, top));
+        for (int v = 0; v * LANES < count; v++)
+            sum += values[v] = power_of_two((values[v] - top) * LOG2_E);
+        UNROLLED for (int half = LANES; half > 1; half /= 2)
+            sum = zip_low(sum, sum) + zip_high(sum, sum);
+        for (int v = 0; v * LANES < count; v++) values[v] /= sum;
+    }
+}
+
+static TARGET void add(Matrix out, Matrix in) {
+    EACH_VECTOR(in) *at(out, row, column) += *at(in, row, column);
+}
+
+static TARGET void scale(Matrix out, Matrix in) {
+    EACH_VECTOR(in) *at(out, row, column) *= *at(in, row, column);
+}
+
+static TARGET void maximum(Matrix out, Matrix in) {
+    EACH_VECTOR(in) *at(out, row, column) = larger(*at(out, row, column), *at(in, row, column));
+}
+
+/* A square of LANES at a time, which log2(LANES) rounds of zipping turn over. */
+static TARGET void transpose(Matrix out, Matrix in) {
+    for (ptrdiff_t row = 0; row < in.rows; row += LANES)
+        for (ptrdiff_t column = 0; column < in.columns; column += LANES) {
+            Vector square[LANES], zipped[LANES];
+            UNROLLED for (int i = 0; i < LANES; i++)
+                square[i] = row + i < in.rows ? *at(in, row + i, column) : all(0);
+            UNROLLED for (int half = LANES; half > 1; half /= 2) {
+                UNROLLED for (int i = 0; i < LANES / 2; i++) {
+                    zipped[2 * i] = zip_low(square[i], square[i + LANES / 2]);
+                    zipped[2 * i + 1] = zip_high(square[i], square[i + LANES / 2]);
+                }
+                UNROLLED for (int i = 0; i < LANES; i++) square[i] = zipped[i];
+            }
+            UNROLLED for (int i = 0; i < LANES; i++)
+                if (column + i < in.columns) *at(out, column + i, row) = square[i];
+        }
+}
+
+#define KERNELS(name) {name, runs_here, multiply, softmax, add, scale, maximum, transpose}

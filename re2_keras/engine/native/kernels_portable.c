@@ -1,0 +1,11 @@
+/* The compiler makes SSE2 or NEON of these vectors, or else plain arithmetic. */
+#define TARGET
+#define LANES 4
+#define TILE_VECTORS 2
+#define LOW_HALVES 0, 4, 1, 5
+#define HIGH_HALVES 2, 6, 3, 7
+#include "kernels.inc"
+
+static bool runs_here(void) { return true; }
+
+const Kernels portable_kernels = KERNELS("portable");

@@ -1,0 +1,309 @@
+#include "network.h"
+
+#include <math.h>
+#include <string.h>
+
+static const float SQRT_HALF = 0.70710678f, SOFT_MATCH_GAIN = 2;
+static const float POOLING_EPSILON = 1e-6f, LEAST_NORM = 1e-7f;
+
+static Matrix shaped(Matrix matrix, ptrdiff_t rows, ptrdiff_t columns) {
+    return (Matrix){matrix.data, rows, columns, matrix.stride};
+}
+
+static Matrix one_row(const float *values, ptrdiff_t columns) {
+    return (Matrix){(float *)values, 1, columns, 0};
+}
+
+/* Unlike the kernels, these two keep to the columns given. */
+static void copy(Matrix out, Matrix in) {
+    for (ptrdiff_t row = 0; row < in.rows; row++)
+        memcpy(row_of(out, row), row_of(in, row), (size_t)in.columns * sizeof(float));
+}
+
+static void clear(Matrix out) {
+    for (ptrdiff_t row = 0; row < out.rows; row++)
+        memset(row_of(out, row), 0, (size_t)out.columns * sizeof(float));
+}
+
+static void dense(const Network *net, Matrix out, Matrix in, Dense layer, Activation activation) {
+    net->kernels->multiply(out, repeated(layer.bias), in, layer.kernel, activation);
+}
+
+static Encoding encoding_in(const Network *net, const Block *block, const Text *text) {
+    Encoding own = block == net->blocks ? text->first : text->later;
+    return (Encoding){shaped(own.tokens, text->length, block->width),
+                      shaped(own.maps, text->length, net->maps_width)};
+}
+
+/* Each token beside its neighbours, which a convolution reads as overlapping rows. */
+static Matrix windows(const Network *net, Workspace *space, Matrix in) {
+    ptrdiff_t size = net->kernel_size, before = (size - 1) / 2;
+    Matrix line = {space->window.data, in.rows + size - 1, in.columns, in.columns};
+    clear(rows_of(line, 0, before));
+    copy(rows_of(line, before, in.rows), in);
+    clear(rows_of(line, before + in.rows, size - 1 - before));
+    return shaped(line, in.rows, size * in.columns);
+}
+
+/* From a block's input to its context, and to all the linear maps of the two. */
+static void encode_block(const Network *net, Workspace *space, Block *block, Text *text) {
+    const Kernels *kernels = net->kernels;
+    Encoding own = encoding_in(net, block, text);
+    ptrdiff_t hidden = padded(net->hidden_size), taps = net->kernel_size, length = text->length;
+    const float **rows = space->table_rows;
+    table_look_up(&block->table, kernels, text->ids, columns_of(own.tokens, 0, block->embedded),
+                  space->aligned, space->new_rows, rows);
+
+    Matrix conv = shaped(space->conv, length, net->hidden_size);
+    clear(shaped(conv, length, hidden));
+    for (ptrdiff_t i = 0; i < length; i++) {
+        for (ptrdiff_t tap = 0; tap < taps; tap++) {
+            ptrdiff_t reader = i + (taps - 1) / 2 - tap;
+            if (reader >= 0 && reader < length)
+                kernels->add(rows_of(conv, reader, 1), one_row(rows[i] + tap * hidden, hidden));
+        }
+        copy(rows_of(own.maps, i, 1), one_row(rows[i] + taps * hidden, net->maps_width));
+    }
+    Matrix rest = columns_of(own.tokens, block->embedded, block->rest);
+    kernels->multiply(conv, conv, windows(net, space, rest), block->first_conv, net->activation);
+    for (ptrdiff_t layer = 0; layer < net->encoder_layers - 1; layer++)
+        dense(net, conv, windows(net, space, conv), block->convs[layer], net->activation);
+    copy(columns_of(rest, block->rest, net->hidden_size), conv);
+
+    rest.columns += net->hidden_size;
+    kernels->multiply(own.maps, own.maps, rest, block->maps, LINEAR);
+}
+
+static float softplus(float x) { return (x > 0 ? x : 0) + log1pf(expf(-fabsf(x))); }
+
+/* The tokens' shares in the text's mean, and in its mean of matches. */
+static void weigh(const Network *net, Workspace *space, Text *text) {
+    for (ptrdiff_t gate = 0; gate < 1 + (net->matches > 0); gate++) {
+        float *weights = row_of(text->weights, gate), sum = 0;
+        for (ptrdiff_t i = 0; i < text->length; i++)
+            sum += weights[i] = softplus(row_of(text->first.maps, i)[net->gate_maps + gate]);
+        for (ptrdiff_t i = 0; i < text->length; i++) weights[i] /= sum + POOLING_EPSILON;
+    }
+    net->kernels->multiply(text->mean, space->zeros, shaped(text->weights, 1, text->length),
+                           columns_of(text->first.tokens, 0, text->mean.columns), LINEAR);
+}
+
+void encode(const Network *net, Workspace *space, Text *text, const int32_t *ids,
+            ptrdiff_t length) {
+    text->ids = ids, text->length = length;
+    for (ptrdiff_t i = 0; i < length; i++)
+        copy(rows_of(text->first.tokens, i, 1), rows_of(net->embeddings, ids[i], 1));
+    /* An encoder that reads the matches has to wait for the other text. */
+    if (!net->blocks->rest) encode_block(net, space, net->blocks, text);
+    if (net->vector_size) weigh(net, space, text);
+}
+
+/* out = start + the product of each row of `a` with each row of `b`. */
+static void compare(const Network *net, Workspace *space, Matrix out, Matrix start, Matrix a,
+                    Matrix b) {
+    Matrix transposed = shaped(space->transposed, b.columns, b.rows);
+    net->kernels->transpose(transposed, b);
+    net->kernels->multiply(out, start, a, transposed, LINEAR);
+}
+
+/* Fills both texts' columns of matches, and leaves their embeddings' `products`. */
+static void match(const Network *net, Workspace *space, Text *a, Text *b) {
+    ptrdiff_t first = net->embedding_dim + (net->vector_size ? net->hidden_size : 0);
+    Matrix of_a = columns_of(shaped(a->first.tokens, a->length, 0), first, net->matches);
+    Matrix of_b = columns_of(shaped(b->first.tokens, b->length, 0), first, net->matches);
+    clear(of_a);
+    clear(of_b);
+    ptrdiff_t bigram = net->exact_match, soft = net->matches - 1;
+    for (ptrdiff_t i = 0; i < a->length && (net->exact_match || net->bigram_match); i++)
+        for (ptrdiff_t j = 0; j < b->length; j++) {
+            if (a->ids[i] != b->ids[j] || a->ids[i] == net->unknown_id) continue;
+            if (net->exact_match) row_of(of_a, i)[0] = row_of(of_b, j)[0] = 1;
+            if (net->bigram_match && i && j && a->ids[i - 1] == b->ids[j - 1] &&
+                a->ids[i - 1] != net->unknown_id)
+                row_of(of_a, i)[bigram] = row_of(of_b, j)[bigram] = 1;
+        }
+    if (!net->soft_match) return;
+
+    compare(net, space, space->products, space->zeros,
+            shaped(a->first.tokens, a->length, net->embedding_dim),
+            shaped(b->first.tokens, b->length, net->embedding_dim));
+    const float *inverse_norms = net->inverse_norms.data;
+    for (ptrdiff_t i = 0; i < a->length; i++) {
+        float best = 0, scale = SOFT_MATCH_GAIN * inverse_norms[a->ids[i]];
+        for (ptrdiff_t j = 0; j < b->length; j++) {
+            float near = row_of(space->products, i)[j] * scale * inverse_norms[b->ids[j]];
+            float *best_of_b = row_of(of_b, j) + soft;
+            best = near > best ? near : best;
+            *best_of_b = near > *best_of_b ? near : *best_of_b;
+        }
+        row_of(of_a, i)[soft] = best;
+    }
+}
+
+/* The maps with the late matches' part, which would spoil the encoding for the next pair. */
+static Encoding with_late_matches(const Network *net, const Block *block, Text *text) {
+    Encoding own = encoding_in(net, block, text);
+    if (!block->late) return own;
+    Matrix weights = rows_of(block->maps, block->maps.rows - block->late, block->late);
+    net->kernels->multiply(text->maps, own.maps,
+                           columns_of(own.tokens, block->width - block->late, block->late),
+                           columns_of(weights, 0, net->gate_maps), LINEAR);
+    return (Encoding){own.tokens, shaped(text->maps, text->length, net->gate_maps)};
+}
+
+static void align(const Network *net, Workspace *space, const Block *block, Text *texts[2],
+                  const Encoding encoded[2]) {
+    Matrix keys[2], start = space->zeros;
+    /* The soft match has already multiplied the embeddings. */
+    ptrdiff_t done = net->soft_match && !net->is_projected ? block->embedded : 0;
+    if (done) start = space->products;
+    for (int side = 0; side < 2; side++) {
+        Text *text = texts[side];
+        keys[side] = columns_of(encoded[side].tokens, done, block->width - done);
+        text->attention = shaped(text->attention, text->length, texts[!side]->length);
+        if (!net->is_projected) continue;
+        keys[side] = shaped(text->keys, text->length, net->hidden_size);
+        Matrix sums = columns_of(encoded[side].maps, net->key_maps, net->hidden_size);
+        net->kernels->multiply(keys[side], sums, columns_of(sums, 0, 0), sums, GELU);
+    }
+    compare(net, space, texts[0]->attention, start, keys[0], keys[1]);
+    net->kernels->transpose(texts[1]->attention, texts[0]->attention);
+    for (int side = 0; side < 2; side++)
+        net->kernels->softmax(texts[side]->attention, block->temperature);
+}
+
+/* What is linear in the aligned token comes from attending to the other text's maps. */
+static void fuse(const Network *net, Workspace *space, const Block *block, Matrix out,
+                 Matrix attention, Encoding own, Encoding other) {
+    const Kernels *kernels = net->kernels;
+    Matrix mapped = columns_of(other.maps, net->other_maps, net->key_maps - net->other_maps);
+    Matrix views = shaped(space->views, own.tokens.rows, net->other_maps);
+    kernels->multiply(net->is_full_fusion ? views : out, own.maps, attention, mapped, GELU);
+    if (!net->is_full_fusion) return;
+
+    Matrix product = shaped(space->aligned, own.tokens.rows, block->width);
+    kernels->multiply(product, space->zeros, attention, other.tokens, LINEAR);
+    kernels->scale(product, own.tokens);
+    ptrdiff_t third = mapped.columns, hidden = block->product_view.columns;
+    kernels->multiply(columns_of(views, third, hidden), columns_of(own.maps, third, hidden),
+                      product, block->product_view, GELU);
+    dense(net, out, views, block->fusion, GELU);
+}
+
+static Matrix output_of(const Network *net, const Text *text, ptrdiff_t block) {
+    return shaped(text->outputs[block % 2], text->length, net->hidden_size);
+}
+
+/* The input of a block after the first. */
+static void connect(const Network *net, Workspace *space, ptrdiff_t number, Text *text) {
+    const Block *block = net->blocks + number, *last = block - 1;
+    Matrix tokens = encoding_in(net, block, text).tokens, output = output_of(net, text, number - 1);
+    Matrix added = shaped(space->conv, text->length, net->hidden_size);
+    ptrdiff_t first = block->embedded + block->rest - net->hidden_size;
+    if (net->residual == PLAIN) {
+        Matrix input = columns_of(encoding_in(net, last, text).tokens, 0,
+                                  last->embedded + last->rest);
+        if (block->shortcut.kernel.data) dense(net, added, input, block->shortcut, LINEAR);
+        else copy(added, input);
+    } else if (net->residual == AUGMENTED && number > 1) {
+        added = output_of(net, text, number - 2);
+    } else {
+        copy(tokens, shaped(text->first.tokens, text->length, first));
+        copy(columns_of(tokens, first, net->hidden_size), output);
+        return;
+    }
+    for (ptrdiff_t i = 0; i < text->length; i++)
+        for (ptrdiff_t j = 0; j < net->hidden_size; j++)
+            row_of(tokens, i)[first + j] = (row_of(added, i)[j] + row_of(output, i)[j]) * SQRT_HALF;
+}
+
+void keep_mean(Workspace *space, const Text *text, ptrdiff_t row) {
+    copy(rows_of(space->means, row, 1), text->mean);
+}
+
+static void pool(const Network *net, Workspace *space, const Text *text, ptrdiff_t row) {
+    Matrix pooled = rows_of(space->pooled, row, 1);
+    Matrix output = output_of(net, text, net->num_blocks - 1);
+    if (text->length) copy(pooled, rows_of(output, 0, 1));
+    else clear(pooled);
+    net->kernels->maximum(repeated(pooled), output);
+    if (!net->vector_size) return;
+    keep_mean(space, text, row);
+    net->kernels->multiply(rows_of(space->overlaps, row, 1), space->zeros,
+                           shaped(rows_of(text->weights, 1, 1), 1, text->length),
+                           columns_of(text->first.tokens, text->mean.columns, net->matches),
+                           LINEAR);
+}
+
+static bool precedes(const Text *a, const Text *b) {
+    if (a->length != b->length) return a->length < b->length;
+    return memcmp(a->ids, b->ids, (size_t)a->length * sizeof *a->ids) < 0;
+}
+
+void interact(const Network *net, Workspace *space, ptrdiff_t pair) {
+    /* In a fixed order, so that not even a symmetric model's rounding depends on the given one. */
+    bool swaps = net->is_symmetric && precedes(space->texts + 1, space->texts);
+    Text *texts[2] = {space->texts + swaps, space->texts + !swaps};
+    if (net->matches) match(net, space, texts[0], texts[1]);
+    for (ptrdiff_t number = 0; number < net->num_blocks; number++) {
+        Block *block = net->blocks + number;
+        Encoding encoded[2];
+        for (int side = 0; side < 2; side++) {
+            if (number) connect(net, space, number, texts[side]);
+            if (block->rest) encode_block(net, space, block, texts[side]);
+            encoded[side] = with_late_matches(net, block, texts[side]);
+        }
+        align(net, space, block, texts, encoded);
+        for (int side = 0; side < 2; side++)
+            fuse(net, space, block, output_of(net, texts[side], number), texts[side]->attention,
+                 encoded[side], encoded[!side]);
+    }
+    for (int side = 0; side < 2; side++) pool(net, space, texts[side], 2 * pair + side);
+}
+
+/* In eight sums, which the compiler can keep in vectors. */
+static float dot(const float *a, const float *b, ptrdiff_t count) {
+    float sums[8] = {0}, sum = 0;
+    ptrdiff_t i = 0;
+    for (; i + 8 <= count; i += 8)
+        for (int lane = 0; lane < 8; lane++) sums[lane] += a[i + lane] * b[i + lane];
+    for (; i < count; i++) sum += a[i] * b[i];
+    for (int lane = 0; lane < 8; lane++) sum += sums[lane];
+    return sum;
+}
+
+void project(const Network *net, Workspace *space, ptrdiff_t rows) {
+    dense(net, space->vectors, rows_of(space->means, 0, rows), net->vector, LINEAR);
+    for (ptrdiff_t row = 0; row < rows; row++) {
+        float *vector = row_of(space->vectors, row);
+        float scale = 1 / fmaxf(sqrtf(dot(vector, vector, net->vector_size)), LEAST_NORM);
+        for (ptrdiff_t i = 0; i < net->vector_size; i++) vector[i] *= scale;
+    }
+}
+
+/* Writes [a; b; |a - b|]. */
+static void both_and_distance(float *out, const float *a, const float *b, ptrdiff_t width) {
+    for (ptrdiff_t i = 0; i < width; i++)
+        out[i] = a[i], out[width + i] = b[i], out[2 * width + i] = fabsf(a[i] - b[i]);
+}
+
+void predict(const Network *net, Workspace *space, ptrdiff_t pairs) {
+    ptrdiff_t width = net->hidden_size;
+    if (net->vector_size) project(net, space, 2 * pairs);
+    Matrix features = rows_of(space->features, 0, pairs), hidden = rows_of(space->hidden, 0, pairs);
+    for (ptrdiff_t pair = 0, a = 0, b = 1; pair < pairs; pair++, a += 2, b += 2) {
+        float *out = row_of(features, pair);
+        const float *of_a = row_of(space->pooled, a), *of_b = row_of(space->pooled, b);
+        both_and_distance(out, of_a, of_b, width);
+        for (ptrdiff_t i = 0; i < width; i++) out[3 * width + i] = of_a[i] * of_b[i];
+        if (!net->vector_size) continue;
+        float cosine = dot(row_of(space->vectors, a), row_of(space->vectors, b), net->vector_size);
+        float evidence[2][4] = {{cosine}, {cosine}};
+        for (int side = 0; side < 2; side++)
+            copy(one_row(evidence[side] + 1, net->matches), rows_of(space->overlaps, a + side, 1));
+        both_and_distance(out + 4 * width, evidence[0], evidence[1], 1 + net->matches);
+    }
+    dense(net, hidden, features, net->hidden, GELU);
+    copy(columns_of(hidden, width, 0), columns_of(features, 4 * width, evidence_width(net)));
+    dense(net, space->logits, hidden, net->output, LINEAR);
+}

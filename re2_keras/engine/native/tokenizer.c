@@ -1,0 +1,166 @@
+#include "tokenizer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Half a surrogate pair is in no table and no piece, so it stands for a character cut in two. */
+enum { CUT_OFF = 0xD800, SUFFIX_LENGTH = 2 };
+
+static const uint32_t EMPTY_HASH = 2166136261u;
+
+static uint32_t hash_with(uint32_t hash, uint32_t code) { return (hash ^ code) * 16777619u; }
+
+static size_t slot_of(const Tokenizer *tokenizer, uint32_t hash) {
+    return (hash ^ hash >> 15) & tokenizer->mask;
+}
+
+bool tokenizer_index(Tokenizer *tokenizer, const uint32_t *lengths) {
+    size_t slots = 4;
+    while (slots < 2 * (size_t)tokenizer->size) slots *= 2;
+    if (!(tokenizer->pieces = calloc(slots, sizeof(Piece)))) return false;
+    tokenizer->mask = slots - 1;
+    uint32_t start = lengths[0];
+    for (int32_t id = 1; id < tokenizer->size; start += lengths[id++]) {
+        Piece piece = {EMPTY_HASH, start, lengths[id], id};
+        for (uint32_t i = 0; i < piece.length; i++)
+            piece.hash = hash_with(piece.hash, tokenizer->letters[start + i]);
+        size_t slot = slot_of(tokenizer, piece.hash);
+        while (tokenizer->pieces[slot].id) slot = (slot + 1) & tokenizer->mask;
+        tokenizer->pieces[slot] = piece;
+        if (piece.length > tokenizer->longest_piece) tokenizer->longest_piece = piece.length;
+    }
+    return true;
+}
+
+bool tokens_reserve(Tokens *tokens, size_t capacity) {
+    if (capacity < tokens->capacity) return true;
+    capacity = 2 * capacity + 1;
+    uint32_t *characters = realloc(tokens->characters, capacity * sizeof *characters);
+    if (!characters) return false;
+    tokens->characters = characters;
+    int32_t *ids = realloc(tokens->ids, capacity * sizeof *ids);
+    if (!ids) return false;
+    tokens->ids = ids;
+    tokens->capacity = capacity;
+    return true;
+}
+
+void tokens_free(Tokens *tokens) {
+    free(tokens->ids);
+    free(tokens->characters);
+}
+
+static uint32_t next_character(const uint8_t **position, const uint8_t *end) {
+    uint32_t code = *(*position)++;
+    if (code < 0x80) return code;
+    int following = code < 0xE0 ? 1 : code < 0xF0 ? 2 : 3;
+    for (code &= 0x3Fu >> following; following && *position < end; following--)
+        code = code << 6 | (*(*position)++ & 0x3F);
+    return following || code >= CODE_POINTS ? CUT_OFF : code;
+}
+
+/* Fills `tokens->characters`, and returns how many they are, or -1 for lack of memory. */
+static ptrdiff_t fold(const Tokenizer *tokenizer, const uint8_t *text, size_t bytes,
+                      Tokens *tokens) {
+    size_t count = 0;
+    for (const uint8_t *end = text + bytes; text < end;) {
+        uint32_t code = next_character(&text, end), entry = tokenizer->folding[code];
+        const uint32_t *folded = entry ? tokenizer->folded + (entry >> FOLDED_LENGTH_BITS) : &code;
+        size_t length = entry ? entry & ((1 << FOLDED_LENGTH_BITS) - 1) : 1;
+        if (!tokens_reserve(tokens, count + length)) return -1;
+        for (size_t i = 0; i < length; i++) tokens->characters[count++] = folded[i];
+    }
+    return (ptrdiff_t)count;
+}
+
+/* One pass for each class in a run, so that the time stays linear however long the run is. */
+static void sort_marks(const uint8_t *classes, uint32_t *text, size_t count, uint32_t *spare) {
+    for (size_t first = 0, end; first < count; first = end + 1) {
+        for (end = first; end < count && classes[text[end]];) end++;
+        if (end - first < 2) continue;
+        size_t sorted = 0;
+        for (int current = 0, next; sorted < end - first; current = next) {
+            next = UINT8_MAX;
+            for (size_t i = first; i < end; i++) {
+                int own = classes[text[i]];
+                if (own == current) spare[sorted++] = text[i];
+                if (own > current && own < next) next = own;
+            }
+        }
+        memcpy(text + first, spare, sorted * sizeof *text);
+    }
+}
+
+static int32_t find(const Tokenizer *tokenizer, uint32_t hash, size_t prefix, const uint32_t *word,
+                    size_t length) {
+    for (size_t slot = slot_of(tokenizer, hash);; slot = (slot + 1) & tokenizer->mask) {
+        Piece piece = tokenizer->pieces[slot];
+        if (!piece.id) return 0;
+        const uint32_t *letters = tokenizer->letters + piece.start;
+        if (piece.hash == hash && piece.length == prefix + length &&
+            (!prefix || (letters[0] == '#' && letters[1] == '#')) &&
+            !memcmp(letters + prefix, word, length * sizeof *word))
+            return piece.id;
+    }
+}
+
+/* WordPiece. Appends ids until no piece matches, and returns how many characters they spell. */
+static size_t match(const Tokenizer *tokenizer, const uint32_t *word, size_t length,
+                    Tokens *tokens) {
+    size_t done = 0;
+    while (done < length) {
+        uint32_t hashes[LONGEST_WORD + 1];
+        hashes[0] = done ? hash_with(hash_with(EMPTY_HASH, '#'), '#') : EMPTY_HASH;
+        size_t size = length - done, prefix = done ? SUFFIX_LENGTH : 0;
+        if (size > tokenizer->longest_piece) size = tokenizer->longest_piece;
+        for (size_t i = 0; i < size; i++) hashes[i + 1] = hash_with(hashes[i], word[done + i]);
+        int32_t id = 0;
+        while (size && !(id = find(tokenizer, hashes[size], prefix, word + done, size))) size--;
+        if (!id) break;
+        tokens->ids[tokens->count++] = id;
+        done += size;
+    }
+    return done;
+}
+
+/* Appends the ids of the word that starts `text`, and returns how many characters it took. */
+static size_t read_word(const Tokenizer *tokenizer, const uint32_t *text, size_t length,
+                        Tokens *tokens) {
+    const uint8_t *kinds = tokenizer->kinds;
+    bool joins = kinds[*text] >= JOINING, counts_bytes = !tokenizer->splits_long_words;
+    size_t size = !joins, before = tokens->count;
+    for (size_t used = 0; joins && size < length && kinds[text[size]] >= JOINING; size++) {
+        uint32_t code = counts_bytes ? text[size] : 0;
+        if ((used += 1u + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)) > LONGEST_WORD)
+            break;
+    }
+    bool is_too_long = joins && counts_bytes && size < length && kinds[text[size]] == JOINING;
+    size_t spelled = kinds[*text] == UNREADABLE ? 0 : match(tokenizer, text, size, tokens);
+    if (spelled < size || is_too_long) {
+        tokens->count = before;
+        tokens->ids[tokens->count++] = tokenizer->unknown_id;
+        if (joins && counts_bytes)
+            for (size = spelled; size < length && kinds[text[size]] == JOINING;) size++;
+    }
+    return size + (size < length && kinds[text[size]] == SPELLED_SPACE);
+}
+
+bool tokenize(const Tokenizer *tokenizer, const char *utf8, size_t bytes, Tokens *tokens) {
+    if (bytes > tokenizer->most_bytes) bytes = tokenizer->most_bytes;
+    if (!tokens_reserve(tokens, bytes)) return false;
+    ptrdiff_t folded = fold(tokenizer, (const uint8_t *)utf8, bytes, tokens);
+    if (folded < 0) return false;
+    uint32_t *text = tokens->characters;
+    const uint8_t *kinds = tokenizer->kinds;
+    sort_marks(tokenizer->classes, text, (size_t)folded, (uint32_t *)tokens->ids);
+
+    size_t length = 0;
+    for (ptrdiff_t i = 0; i < folded; i++)
+        if (kinds[text[i]] != DROPPED) text[length++] = text[i];
+
+    /* No character gives more than one id, so there is room for them. */
+    tokens->count = 0;
+    for (size_t i = 0; i < length;)
+        i += kinds[text[i]] == SPACE ? 1 : read_word(tokenizer, text + i, length - i, tokens);
+    return true;
+}

@@ -1,0 +1,46 @@
+/* The steps of `re2_keras/text/rules.py`. Tables say all that differs between their versions. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { CODE_POINTS = 0x110000, LONGEST_WORD = 100, FOLDED_LENGTH_BITS = 8 };
+
+/* A SPELLED_SPACE is one that the vocabulary has, as bert-base-chinese has U+2028. Under version 1
+   it is a letter, but still a space after a word that is unknown, full or a character alone. */
+typedef enum { UNREADABLE, SPACE, DROPPED, ALONE, JOINING, SPELLED_SPACE } Kind;
+
+typedef struct {
+    uint32_t hash, start, length;
+    int32_t id; /* 0 in a free slot: padding is never matched */
+} Piece;
+
+typedef struct {
+    /* For each code point: its Kind; its combining class; and 0 to keep it, or else the start of
+       its replacement in `folded`, above FOLDED_LENGTH_BITS of that replacement's length. */
+    const uint8_t *kinds, *classes;
+    const uint32_t *folding, *folded;
+    /* The pieces' code points, end to end, and a hash table of them. */
+    const uint32_t *letters;
+    Piece *pieces;
+    size_t mask, longest_piece;
+    int32_t size, unknown_id;
+    size_t max_length, most_bytes;
+    /* Whether a word of over LONGEST_WORD characters is split. If not, one of more bytes than that
+       is unknown. */
+    bool splits_long_words;
+} Tokenizer;
+
+/* All of a text's ids, even beyond `max_length`, in memory that the next text reuses. */
+typedef struct {
+    int32_t *ids;
+    uint32_t *characters;
+    size_t count, capacity;
+} Tokens;
+
+/* Each returns false for lack of memory. */
+bool tokenizer_index(Tokenizer *, const uint32_t *lengths);
+bool tokenize(const Tokenizer *, const char *utf8, size_t bytes, Tokens *);
+bool tokens_reserve(Tokens *, size_t capacity);
+void tokens_free(Tokens *);

@@ -1,0 +1,40 @@
+"""How much of some texts a tokenizer could not read, and what the user is told of that."""
+
+from dataclasses import dataclass
+
+from re2_keras.utils.console import say, warn
+
+_UNKNOWN_SHARE_TO_WARN_OF = 0.01
+
+
+@dataclass(frozen=True)
+class TokenCounts:
+    """`truncated` counts texts."""
+
+    tokens: int = 0
+    unknown: int = 0
+    truncated: int = 0
+
+    @property
+    def unknown_share(self) -> float:
+        return self.unknown / (self.tokens or 1)
+
+    def __add__(self, other: "TokenCounts") -> "TokenCounts":
+        return TokenCounts(
+            self.tokens + other.tokens,
+            self.unknown + other.unknown,
+            self.truncated + other.truncated,
+        )
+
+
+def say_what_is_lost(counts: TokenCounts, max_length: int, *, inherited: bool = False) -> None:
+    """`inherited` says that the vocabulary is that of the model which training starts from."""
+    if counts.unknown_share > _UNKNOWN_SHARE_TO_WARN_OF:
+        start = "without --init, and " if inherited else ""
+        say(
+            f"Warning: {counts.unknown_share:.1%} of the tokens are unknown to the vocabulary, so "
+            f"the model cannot read them. Train {start}with --embeddings that fit the language, "
+            "or `none`."
+        )
+    if counts.truncated:
+        warn(f"Texts truncated to {max_length} tokens (max_length): {counts.truncated:,}.")

@@ -1,0 +1,183 @@
+"""The engine by itself. This imports no TensorFlow, so that it can also run under sanitizers."""
+
+import copy
+import os
+import pickle
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from re2_keras import RE2Error
+from re2_keras.engine import _native
+from re2_keras.engine.engine import Engine, instruction_sets
+from re2_keras.engine.folding import network_fields
+from re2_keras.engine.spelling import tokenizer_fields
+from tests.engine.models import VOCABULARY, random_architecture, random_model, random_pairs
+
+RELEASED = Path(__file__).parents[1] / "data" / "format1" / "classification"
+EVERY_PART = {"embedding_dim": 9, "hidden_size": 5, "num_blocks": 2, "residual": "plain"} | {
+    "vector_size": 4,
+    "soft_match": True,
+    "exact_match": True,
+}
+
+
+@pytest.fixture(scope="module")
+def engine():
+    return Engine(random_model(EVERY_PART, tokenizer_rules=2), threads=3)
+
+
+def test_this_cpu_gets_its_fastest_path():
+    cpu = Path("/proc/cpuinfo")
+    flags = cpu.read_text().split() if cpu.exists() else pytest.skip("needs Linux")
+    expected = [name for name, flag in (("avx512", "avx512dq"), ("avx2", "avx2")) if flag in flags]
+    assert instruction_sets() == [*expected, "portable"]
+
+
+@pytest.mark.parametrize("instructions", instruction_sets())
+@pytest.mark.parametrize("seed", range(12))
+def test_a_pair_has_the_same_bits_whatever_its_batch_threads_and_table(seed, instructions):
+    stored, (first, second) = random_model(random_architecture(seed)), random_pairs(seed, 25)
+    together = Engine(stored, 3, instructions, table_bytes=8000).logits(first, second)[0]
+    engine = Engine(stored, 1, instructions)
+    alone = [engine.logits([a], [b])[0][0] for a, b in zip(first, second, strict=True)]
+    np.testing.assert_array_equal(together, alone)
+    assert np.isfinite(together).all()
+    if stored.manifest.config.model.prediction == "symmetric":
+        np.testing.assert_array_equal(together, engine.logits(second, first)[0])
+
+
+def test_callers_on_several_threads_fill_one_table():
+    stored, pairs = random_model(EVERY_PART), random_pairs(0, 60)
+    shared, expected = Engine(stored, 2), Engine(stored, 1).logits(*pairs)[0]
+    with ThreadPoolExecutor(4) as pool:
+        for logits, _ in pool.map(lambda _: shared.logits(*pairs), range(8)):
+            np.testing.assert_array_equal(logits, expected)
+
+
+def test_a_fork_and_a_pickle_give_the_same_answers(engine):
+    pairs = random_pairs(1, 40)
+    expected = engine.logits(*pairs)[0]
+    assert (pickle.loads(pickle.dumps(engine)).logits(*pairs)[0] == expected).all()
+    if not (child := os.fork()):
+        try:
+            os._exit(int((engine.logits(*pairs)[0] != expected).any()))
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.parametrize("count", [0, 1, 4097])
+def test_any_number_of_texts_gets_that_many_rows(engine, count):
+    vectors, counts = engine.embed(["ab z"] * count)
+    assert (vectors.shape, counts.tokens, counts.unknown) == ((count, 4), 3 * count, count)
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-6)
+    assert engine.outputs(["a"] * count, ["b"] * count)["score"].shape == (count,)
+
+
+@pytest.mark.parametrize("rules", [1, 2])
+def test_any_text_is_scored_and_explained(rules):
+    engine = Engine(random_model(EVERY_PART, tokenizer_rules=rules))
+    random = np.random.default_rng(0)
+    texts = ["", "\0", "\ud83d", "a" * 10**6, "\ufdfa" * 20_000, "a" + "\u0301\u0323" * 9000]
+    texts += ["".join(map(chr, random.integers(0, top, 300))) for top in (128, 0x3400, 0x110000)]
+    assert np.isfinite(engine.logits(texts, texts[::-1])[0]).all()
+    for text in texts:
+        assert len(engine.explain(text, "a b").alignment_a) == len(engine.ids(text)) <= 256
+
+
+@pytest.mark.parametrize(
+    "ids", [[0], [-1], [len(VOCABULARY)], [2**70], [1.0], [2] * 257, None, b"a"]
+)
+def test_a_wrong_id_is_refused(engine, ids):
+    with pytest.raises((ValueError, TypeError, OverflowError)):
+        engine.logits([[2]], [ids])
+    with pytest.raises((ValueError, TypeError, OverflowError)):
+        engine._model.attention([2], ids)
+
+
+def test_unequal_lists_and_wrong_options_are_refused(engine, monkeypatch):
+    with pytest.raises(ValueError, match="differ in length"):
+        engine.logits(["a"], ["a", "b"])
+    with pytest.raises(RE2Error, match="kernels"):
+        Engine(engine.stored, instructions="avx1024")
+    with pytest.raises(RE2Error, match="vectors"):
+        Engine(random_model()).embed(["a"])
+    monkeypatch.setenv("RE2_THREADS", "0")
+    with pytest.raises(RE2Error, match="RE2_THREADS"):
+        Engine(engine.stored)
+
+
+def test_an_overflow_is_an_error_and_not_a_score(engine):
+    weights = dict(engine.stored.weights)
+    weights["embedding/embeddings"] = weights["embedding/embeddings"] * np.float32(1e30)
+    with pytest.raises(RE2Error, match="not numbers"), np.errstate(all="ignore"):
+        Engine(replace(engine.stored, weights=weights)).outputs(["a b"], ["b c"])
+
+
+def places(fields):
+    """Each value's container and key."""
+    for key, value in enumerate(fields) if isinstance(fields, list) else fields.items():
+        yield fields, key
+        if isinstance(value, dict | list):
+            yield from places(value)
+
+
+def test_the_door_refuses_every_wrong_array_and_survives_every_wrong_number(engine):
+    config = engine.stored.manifest.config
+    network = network_fields(config.model, engine.stored.weights) | {"table_bytes": 10_000}
+    fields = [network, tokenizer_fields(config, VOCABULARY)]
+    references = sys.getrefcount(network["embeddings"])
+
+    def is_refused():
+        try:
+            model = _native.Model(*fields, "portable")
+        except (ValueError, TypeError, IndexError, BufferError, OverflowError):
+            return True
+        model.logits(["ab c", ""], ["a z", "b"], 1)
+        return False
+
+    assert not is_refused()
+    for container, key in list(places(fields)):
+        right = container[key]
+        if isinstance(right, np.ndarray):
+            wrong = [right.ravel()[:-1], right[..., :-1].copy(), right.astype(np.float64), None]
+        elif isinstance(right, int):
+            wrong = [-1, 0, right + 1, 2**16, 2**40, 2**70, None]
+        else:
+            wrong = [None, {}, []]
+        for container[key] in wrong:
+            assert is_refused() or not isinstance(right, np.ndarray), key
+        container[key] = right
+    del right, wrong
+    leaked = sys.getrefcount(network["embeddings"]) - references
+    assert not leaked
+
+    for name, value in (("folding", 2**32 - 1), ("folded", 0x110000), ("lengths", 2**32 - 1)):
+        fields[1] = copy.deepcopy(right := fields[1])
+        fields[1][name][3] = value
+        assert is_refused(), name
+        fields[1] = right
+
+
+def test_a_damaged_folder_is_refused_or_answers(tmp_path):
+    """A folder of the first release, since it has no digests that would stop most of these."""
+    folder, random = shutil.copytree(RELEASED, tmp_path / "model"), np.random.default_rng(0)
+    outcomes = set()
+    for name in ("matcher.json", "vocabulary.json", "weights.safetensors") * 25:
+        content = bytearray((RELEASED / name).read_bytes())
+        digits = [i for i, byte in enumerate(content) if chr(byte).isdigit()]
+        place = random.choice(digits if digits and random.random() < 0.5 else len(content))
+        content[place] = random.choice(list(b"0123456789ae\xff"))
+        (folder / name).write_bytes(content)
+        try:
+            outcomes.add(len(Engine.load(folder).outputs(["my card", ""], ["help", "?"])["label"]))
+        except RE2Error:
+            outcomes.add("refused")
+        shutil.copy(RELEASED / name, folder)
+    assert outcomes == {2, "refused"}
