@@ -87,6 +87,23 @@ def test_a_spreadsheets_marks_are_no_labels(reader_of):
     assert reader.skipped == {"no label": 2, "NA for no label": 1, "a total": 1}
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "```csv\ntext_a,text_b,label\na,b,1\n```\n",
+        '```jsonl\n{"q1": "a", "q2": "b", "label": 1}\n```',
+        '# From March\n{"q1": "a", "q2": "b", "label": 1,}\n// The end\n',
+    ],
+)
+def test_fences_and_comments_are_no_rows(reader_of, content):
+    assert list(reader_of(content, labelled=False)) == [Pair("a", "b", "1")]
+
+
+def test_a_tsv_of_quoted_speech_keeps_its_quotes(reader_of):
+    rows = [('a 5" disk', 'say "no"', "0")] * 3 + [('"Why?" "Because."', '"为何？""因为。"', "1")]
+    assert list(reader_of("\n".join(map("\t".join, rows)))) == [Pair(*row) for row in rows]
+
+
 def test_a_json_line_may_end_with_a_comma(reader_of):
     assert list(reader_of('{"q1": "a", "q2": "b", "label": 1},\n' * 2)) == [Pair("a", "b", "1")] * 2
 

@@ -141,6 +141,15 @@ def test_a_delimiter_outside_quotes_is_reported(reader_of, delimiter, every, ord
         assert reader.skipped == {"too many fields": len(ROWS) // every}
 
 
+def test_a_first_row_that_is_wider_sets_the_width_only_as_a_header(reader_of):
+    lines = [",".join(row) for row in ROWS]
+    reader = reader_of("\n".join(["text_a,text_b,label,note", f"{lines[0]},unsure", *lines[1:]]))
+    assert list(reader) == PAIRS
+    reader = reader_of("\n".join(["I owe 2,500 euros,My debt,1"] * 15 + lines))
+    assert list(reader) == PAIRS
+    assert reader.skipped == {"too many fields": 15}
+
+
 def test_a_comma_in_every_row_is_no_row_name(reader_of):
     content = "text_a,text_b\n" + "".join(f"I owe {n},500 euros,{b}\n" for n, b in enumerate("xyz"))
     with pytest.raises(DataError, match=r"line 2: .*too many fields"):

@@ -17,6 +17,7 @@ from re2_keras.errors import DataError
 # A tie goes to the earlier one, as it is the less likely to be part of a text.
 _FORMATS = {"\t": "TSV", ";": "CSV with semicolons", ",": "CSV", "|": "CSV with bars"}
 _EXCEL_HINT = re.compile(r'"?sep=([^\w\s"]|\t)"?[\s,;]*', re.IGNORECASE)
+_NAME = re.compile(r"(?![\d ])[\w?#-]*( [\w?]+){0,2}")
 _FEW_WORDS = 10
 
 
@@ -151,9 +152,13 @@ def _usual_width(splits: list[Split]) -> int:
     widths = Counter(len(split.cells) for split in splits if len(split.cells) > 1)
     if not widths:
         return 2
+    first = next(split.cells for split in splits if len(split.cells) > 1)
+    commonest, most = widths.most_common(1)[0]
+    if len(first) > commonest:
+        # A header may name columns that most rows leave out. Any other wider row has split a text.
+        return len(first) if all(map(_NAME.fullmatch, first)) else commonest
     # Where the first row is one of many like it, wider rows are those with extra fields.
-    first, (commonest, most) = next(iter(widths)), widths.most_common(1)[0]
-    return first if 4 * widths[first] >= most else commonest
+    return len(first) if 4 * widths[len(first)] >= most else commonest
 
 
 def _filled(cells: tuple[str, ...]) -> list[str]:

@@ -23,6 +23,8 @@ _START_BYTES = 65_536
 
 _NAME_THE_ENCODING = "Save the file as UTF-8, or name its encoding with --encoding"
 
+# Rows that were copied from a chat or a Markdown page stand between two such lines.
+_FENCE = re.compile(r"```\w*\s*")
 _HEAD_LINES = 10_000
 _BLOCK_CHARACTERS = 65_536
 
@@ -122,13 +124,15 @@ class TextFile:
         self._file = file
 
     def __iter__(self) -> Iterator[Line]:
+        is_fenced = _FENCE.fullmatch(self.start.partition("\n")[0])
         with self._file.open() as binary, self._decoded(binary) as file:
             for number in count(1):
                 text = self._read_line(file, number)
                 if not text:
                     return
                 # Files that were joined together have a byte order mark on later lines too.
-                yield Line(number, text.removeprefix("\ufeff"))
+                text = text.removeprefix("\ufeff")
+                yield Line(number, "\n" if is_fenced and _FENCE.fullmatch(text) else text)
 
     def blocks(self) -> Iterator[str]:
         """Yields the text in pieces of a bounded size, for a format that needs no line breaks."""

@@ -31,6 +31,8 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 _LONGEST_TOKEN = 16
 
 _OBJECT_START = re.compile(r'\s*\{\s*"[^\t]*\Z')
+_NO_ROW = re.compile(r"\s*(#|//|\Z)")
+_LAST_COMMA = re.compile(r",(?=\s*[}\]]\Z)")
 _PROBE_LINES = 5
 
 
@@ -193,7 +195,7 @@ class JsonLinesTable:
         self.may_have_header = self.names is None
 
     def __iter__(self) -> Iterator[Record]:
-        return (self._record(line) for line in self._file if line.text.strip())
+        return (self._record(line) for line in self._file if not _NO_ROW.match(line.text))
 
     def _record(self, line: Line) -> Record:
         if is_too_deep(line.text):
@@ -206,7 +208,7 @@ class JsonLinesTable:
 
 def _parse(text: str) -> object:
     try:
-        return DECODER.decode(text.rstrip().removesuffix(","))
+        return DECODER.decode(_LAST_COMMA.sub("", text.rstrip().removesuffix(",")))
     except (ValueError, RecursionError):
         return None
 

@@ -147,7 +147,7 @@ def _swallows_rows(split: Split, ahead: _Lookahead, layout: Layout) -> bool:
 def _split_alone(text: str, layout: Layout) -> Split:
     split = _split_fields(_Lookahead([Line(0, text)]), layout)
     plain = text.rstrip("\r\n").split(layout.delimiter)
-    keeps_quotes = layout.literal and not split.escaped
+    keeps_quotes = layout.literal and (split.stray or not split.escaped)
     joins_cells = len(split.cells) < layout.width or (
         layout.literal and len(split.cells) != layout.width and '""' not in text
     )
