@@ -1,7 +1,7 @@
 """The answers that `Matcher` and `Client` give, built from a model's named outputs."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,12 +21,16 @@ class Match:
         label: The predicted class. This and the fields below are `None` without classes.
         confidence: The probability of `label`.
         probabilities: The probability of each class, by name.
+        threshold: With two classes, the score from which `label` is the positive one. It is
+            chosen on dev and need not be 0.5, so `confidence` can be under 0.5.
     """
 
     score: float | None = None
     label: str | None = None
     confidence: float | None = None
     probabilities: dict[str, float] | None = None
+    # Not compared, since an earlier export of the same model does not give it.
+    threshold: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -135,6 +139,8 @@ def matches_from(outputs: Outputs) -> list[Match]:
         fields["probabilities"] = [
             dict(zip(classes, row, strict=True)) for row in outputs["probabilities"].tolist()
         ]
+    if "threshold" in outputs:
+        fields["threshold"] = outputs["threshold"].astype(float).round(7).tolist()
     rows = zip(*fields.values(), strict=True)
     return [Match(**dict(zip(fields, row, strict=True))) for row in rows]
 

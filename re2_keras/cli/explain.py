@@ -67,7 +67,7 @@ def explain(
         alignments = {name: value for name, value in vars(explanation).items() if name != "match"}
         print(to_json(match_record(pair, explanation.match) | alignments))
         return
-    print_match(pair, explanation.match, as_json=False)
+    print_match(pair, explanation.match)
     if output is None:
         print_heat_map(explanation)
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from re2_keras.cli import options
-from re2_keras.cli.output import deliver, print_metrics
-from re2_keras.data.pair import Pair, unzip_texts
-from re2_keras.data.writer import FORMATS, check_destination
+from re2_keras.cli.options import with_groups
+from re2_keras.cli.output import Delivery, Row, print_metrics
+from re2_keras.data.pair import unzip_texts
 from re2_keras.model_folder import (
     EXPORT_FILES,
     ONNX_FILES,
@@ -33,16 +33,16 @@ if TYPE_CHECKING:
 _PAIRS_IN_MEMORY = 8192
 
 
+@with_groups
 def predict(
     model: options.ModelFolder,
     file: options.PairsFile,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help=FORMATS)] = None,
+    delivery: Delivery,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     id_column: options.Id = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
-    as_json: options.AsJson = False,
 ) -> None:
     """Give one result for each row of a file, in order. The file needs no labels."""
     from re2_keras.data.pair import ReadOptions
@@ -50,23 +50,23 @@ def predict(
 
     reading = ReadOptions(text_a, text_b, encoding=encoding, header=header, id=id_column)
     reader = PairReader(file, reading, labelled=False, remembered=remembered_columns(model))
-    if output is not None:
-        check_destination(output, [file])
+    delivery.check([file])
     say(f"{reader.name}: {reader.describe()}")
     reader.say_warnings()
-    deliver(_answers(model, reader), output, as_json, with_id=id_column is not None)
+    delivery.deliver(_answers(model, delivery.rows_of(reader)), with_id=id_column is not None)
 
 
-def _answers(model: Path, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, "Match"]]:
+def _answers(model: Path, rows: Iterable[Row]) -> Iterator[tuple[Row, "Match"]]:
     import_tensorflow()
     from re2_keras import Matcher
     from re2_keras.text.counts import TokenCounts, say_what_is_lost
     from re2_keras.text.tokenizer import count_tokens
 
-    matcher, remaining, counts = Matcher.load(model), iter(pairs), TokenCounts()
+    matcher, remaining, counts = Matcher.load(model), iter(rows), TokenCounts()
     while chunk := list(islice(remaining, _PAIRS_IN_MEMORY)):
-        yield from zip(chunk, matcher.predict(chunk), strict=True)
-        counts += count_tokens(matcher.tokenizer, chain(*unzip_texts(chunk)))
+        pairs = [pair for pair, _ in chunk]
+        yield from zip(chunk, matcher.predict(pairs), strict=True)
+        counts += count_tokens(matcher.tokenizer, chain(*unzip_texts(pairs)))
     say_what_is_lost(counts, matcher.tokenizer.max_length)
 
 
@@ -111,7 +111,7 @@ def _default_report() -> Path | None:
     from re2_keras.report.page import is_our_page
 
     page = Path(REPORT)
-    if os.access(".", os.W_OK) and (not page.exists() or is_our_page(page)):
+    if os.access(".", os.W_OK) and (not page.exists() or (page.is_file() and is_our_page(page))):
         return page
     say(f"No report is written, since {page} here is not ours to write. Name a file with --report.")
     return None

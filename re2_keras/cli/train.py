@@ -153,7 +153,7 @@ def distill(
         return
     if output or teacher != Teacher():
         raise UsageError("--write-pairs trains nothing. Leave out -o and the teacher's options.")
-    check_destination(write_pairs, filter(None, inputs))
+    check_destination(write_pairs, filter(None, inputs), as_json)
     rows = ({"text_a": a, "text_b": b} for a, b in sources.pairs_to_score(asked.training_data))
     count = write_records(rows, write_pairs, as_json)
     say(f"Wrote {count:,} pairs to {write_pairs}. Add a `score` to each, and pass it to --scores.")

@@ -118,8 +118,24 @@ class PairReader:
         self.columns = self._found.columns
         self.warnings += self._found.warnings
         self.split: str | None = None
+        self._width = max((len(record.cells) for record in head), default=0)
 
     def __iter__(self) -> Iterator[Pair]:
+        return (pair for pair, _ in self._pairs_and_records())
+
+    def with_other_columns(self) -> Iterator[tuple[Pair, dict[str, str | None]]]:
+        """Each pair, and the rest of its row by name. `column_3` is a third without its own."""
+        names = list(self._header.cells if self._header else self._table.names or ())
+        own = {at: name for at, name in enumerate(names) if name and name not in names[:at]}
+        # A text that joins several columns is a copy of none of them.
+        texts = (self._found.text_a, self._found.text_b)
+        used = {self._found.id, *(text[0] for text in texts if len(text) == 1)}
+        for pair, record in self._pairs_and_records():
+            filled = (at + 1 for at, cell in enumerate(record.cells) if cell)
+            others = (at for at in range(max(self._width, len(names), *filled)) if at not in used)
+            yield pair, {own.get(at, f"column_{at + 1}"): record.cell(at) for at in others}
+
+    def _pairs_and_records(self) -> Iterator[tuple[Pair, Record]]:
         self.skipped.clear()
         self._first_skipped.clear()
         for record in self._body():
@@ -127,7 +143,7 @@ class PairReader:
                 continue
             outcome = self._pair_or_reason(record)
             if isinstance(outcome, Pair):
-                yield outcome
+                yield outcome, record
             else:
                 self._skip(record, outcome)
 

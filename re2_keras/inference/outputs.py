@@ -27,6 +27,7 @@ def _classes(task: Classification, logits: tf.Tensor) -> dict[str, tf.Tensor]:
     if task.threshold is None:
         chosen = tf.argmax(probabilities, axis=1)
     else:
+        outputs["threshold"] = tf.fill(tf.shape(logits)[:1], float(task.threshold))
         passes = outputs["score"] >= task.threshold
         chosen = tf.where(passes, task.positive_index, 1 - task.positive_index)
     classes = tf.constant(task.classes)

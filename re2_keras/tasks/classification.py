@@ -128,6 +128,7 @@ class Classification(PointwiseTask):
         if self.threshold is None:
             chosen = probabilities.argmax(axis=1)
         else:
+            outputs["threshold"] = np.full(len(logits), self.threshold, np.float32)
             passes = outputs["score"] >= self.threshold
             chosen = np.where(passes, self.positive_index, 1 - self.positive_index)
         classes = np.array([as_utf8(name) for name in self.classes], object)

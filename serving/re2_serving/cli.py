@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from re2_keras.cli import options
-from re2_keras.cli.output import deliver
+from re2_keras.cli.options import with_groups
+from re2_keras.cli.output import Delivery, Row
 from re2_keras.data.pair import Pair, ReadOptions
-from re2_keras.data.writer import FORMATS, check_destination
 from re2_keras.errors import UsageError
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
@@ -72,9 +72,11 @@ def serve(
     )
 
 
+@with_groups
 def query(
     first: Annotated[str, typer.Argument(metavar="A", help="The first text, or a file of pairs.")],
     second: Annotated[str | None, typer.Argument(metavar="B", help="The second text.")] = None,
+    *,
     address: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Where the server listens.")
     ] = "localhost:8500",
@@ -89,13 +91,12 @@ def query(
     header: Annotated[
         list[str] | None, typer.Option(metavar="NAME:VALUE", help="Call metadata. Repeatable.")
     ] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help=FORMATS)] = None,
+    delivery: Delivery,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     id_column: options.Id = None,
     encoding: options.Encoding = None,
     has_header: options.Header = None,
-    as_json: options.AsJson = False,
 ) -> None:
     """Ask a running server how well two texts match, or each pair in a file."""
     from re2_serving import Client
@@ -104,10 +105,9 @@ def query(
         raise UsageError("--id names a column of a file. Give the file in place of two texts.")
     if second is not None and os.path.isfile(first):
         say(f"Warning: {first} is taken for a text. To score the file, name the output with -o.")
-    if output is not None:
-        check_destination(output, [first] if second is None else [])
+    delivery.check([first] if second is None else [])
     reading = ReadOptions(text_a, text_b, encoding=encoding, header=has_header, id=id_column)
-    pairs = _read(first, reading) if second is None else [Pair(first, second)]
+    rows = _read(first, reading, delivery) if second is None else [(Pair(first, second), {})]
     with Client(
         address,
         name=name,
@@ -117,16 +117,19 @@ def query(
         tls=ca or tls,
         metadata=dict(map(_parse_header, header or ())),
     ) as client:
-        answers = zip(pairs, client.predict(pairs), strict=True)
-    deliver(answers, output, as_json, with_id=id_column is not None)
+        answers = zip(rows, client.predict([pair for pair, _ in rows]), strict=True)
+    delivery.deliver(answers, with_id=id_column is not None)
 
 
-def _read(file: str, reading: ReadOptions) -> list[Pair]:
+def _read(file: str, reading: ReadOptions, delivery: Delivery) -> list[Row]:
     from re2_keras.data.reader import PairReader
 
     if not os.path.exists(file):
         raise UsageError(f"Give two texts, or a file of pairs. There is no file {file!r:.80}.")
-    return PairReader(file, reading, labelled=False).read()
+    reader = PairReader(file, reading, labelled=False)
+    rows = list(delivery.rows_of(reader))
+    say(reader.account(len(rows)))
+    return rows
 
 
 def _parse_header(header: str) -> tuple[str, str]:
