@@ -198,26 +198,27 @@ def test_a_cancelled_call_gives_up_its_place_in_the_queue():
                 pass
 
 
-def test_an_explanation_that_is_too_large_is_refused_before_the_model_runs(
+def test_an_explanation_that_is_too_large_is_refused_after_one_pair(
     export_dir, matcher, monkeypatch
 ):
     longest = matcher.tokenizer.max_length
     limit = 2 * 4 * longest**2
     assert limit <= MAX_ALIGNMENT_WEIGHTS
 
-    def explain(short_pairs):
-        texts = ["card " * 2 * longest] + ["card"] * short_pairs
+    def explain(short_pairs, short="card"):
+        texts = ["card " * 2 * longest] + [short] * short_pairs
         body = {"signature_name": "explain", "inputs": {"text_a": texts, "text_b": texts}}
         return post(server.rest_address, json.dumps(body))
 
     with EmbeddedServer(export_dir.parent, port=0, rest_port=0) as server:
         monkeypatch.setattr("re2_serving.server.servable.MAX_ALIGNMENT_WEIGHTS", limit)
         assert explain(3)[0] == 200
-        fetched, run = [], Servable.run
-        monkeypatch.setattr(Servable, "run", lambda *given: fetched.append(given[3]) or run(*given))
+        ran, run = [], Servable.run
+        monkeypatch.setattr(Servable, "run", lambda *given: ran.append(given[2]) or run(*given))
         status, answer = explain(4)
         assert (status, f"the limit is {limit:,}" in answer["error"]) == (400, True)
-        assert fetched == [["length_a", "length_b"]]
+        assert [len(inputs["text_a"]) for inputs in ran] == [1]
+        assert explain(4, short=" " * 20 * longest)[0] == 400
 
         monkeypatch.setattr("re2_serving.server.servable.MAX_ALIGNMENT_WEIGHTS", 1)
         with Client(server.address) as client:

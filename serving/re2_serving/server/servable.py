@@ -177,17 +177,19 @@ class Servable:
     def _explain(
         self, signature: Any, inputs: _Arrays, output_filter: Sequence[str], caller: Caller
     ) -> _Arrays:
-        # Asked for these alone, the session runs only the tokenizer.
-        lengths = self.run(signature, inputs, ["length_a", "length_b"], caller.seconds_left())
-        pairs = lengths["length_a"].size
-        longest_a, longest_b = (int(side.max(initial=1)) for side in lengths.values())
-        if pairs > 1 and (weights := 2 * pairs * longest_a * longest_b) > MAX_ALIGNMENT_WEIGHTS:
-            raise invalid_argument(
-                f"The answer would hold {weights:,} alignment weights, for {pairs} pairs padded to "
-                f"{longest_a} and {longest_b} tokens, and the limit is {MAX_ALIGNMENT_WEIGHTS:,}. "
-                "Send fewer pairs, and long texts apart from short ones."
-            )
-        return self.run(signature, inputs, output_filter, caller.seconds_left())
+        pairs = max(texts.size for texts in inputs.values())
+        gives_weights = not output_filter or {"alignment_a", "alignment_b"} & {*output_filter}
+        if pairs <= 1 or not gives_weights:
+            return self.run(signature, inputs, output_filter, caller.seconds_left())
+        # One pair, of each side's longest text, shows what the rest would be padded to.
+        longest = {
+            name: np.array([max(texts.flat, key=len, default=b"")], object)
+            for name, texts in inputs.items()
+        }
+        _check_answer_size(pairs, self.run(signature, longest, (), caller.seconds_left()))
+        outputs = self.run(signature, inputs, output_filter, caller.seconds_left())
+        _check_answer_size(pairs, outputs)  # a text with fewer bytes may have had more tokens
+        return outputs
 
     def _warm_up(self, requests: Path) -> None:
         """As in TF Serving, a version that fails one of its own requests does not load."""
@@ -255,6 +257,16 @@ def _check_is_matcher(signatures: Mapping[str, Any]) -> None:
         raise ModelError(
             f"It lacks a signature {DEFAULT_SIGNATURE!r} from the strings text_a and text_b to a "
             f"score or a label. Its own takes {inputs} and gives {outputs}."
+        )
+
+
+def _check_answer_size(pairs: int, outputs: _Arrays) -> None:
+    _, rows, columns = outputs["alignment_a" if "alignment_a" in outputs else "alignment_b"].shape
+    if (weights := 2 * pairs * rows * columns) > MAX_ALIGNMENT_WEIGHTS:
+        raise invalid_argument(
+            f"The answer would hold {weights:,} alignment weights, for {pairs} pairs padded to "
+            f"{rows} and {columns} tokens, and the limit is {MAX_ALIGNMENT_WEIGHTS:,}. "
+            "Send fewer pairs, and long texts apart from short ones."
         )
 
 
