@@ -35,6 +35,7 @@ def test_predict_rank_and_explain(server, expected, ask):
         assert match.label == local.label
         assert match.score == pytest.approx(local.score, abs=1e-5)
         assert match.confidence == pytest.approx(local.confidence, abs=1e-5)
+        assert match.threshold == local.threshold
         assert match.probabilities == pytest.approx(local.probabilities, abs=1e-5)
     scores = [candidate.score for candidate in ranked]
     assert sorted(candidate.index for candidate in ranked) == [0, 1, 2]

@@ -88,8 +88,11 @@ def test_no_text_fails_a_batch_or_moves_its_neighbours_score(predict, expected):
     odd = [b"\xff\xfe", b"\xed\xa0\x80", b"\xe5\xaf", b"\xf4\x90\x80\x80", b"\0", b"\xc0\x80 a"]
     odd += [text.encode() * 300 for text in ("\u0301", "\ufdfa", "\u200d", "##", "[PAD]", " ", "x")]
     odd += [choose.randbytes(choose.randrange(200)) for _ in range(100)]
-    pairs = [ordinary, *zip(odd, reversed(odd), strict=True)]
-    for signature in ("serving_default", "explain"):
+    others = list(zip(odd, reversed(odd), strict=True))
+    # An explanation of the longest texts may have 16 pairs.
+    batches = [("explain", others[start : start + 15]) for start in range(0, len(others), 15)]
+    for signature, neighbours in [("serving_default", others), *batches]:
+        pairs = [ordinary, *neighbours]
         response = predict({"signature_name": signature}, inputs=inputs_of(pairs))
         scores = list(response.outputs["score"].float_val)
         assert scores[:1] == expected([ordinary])
