@@ -183,7 +183,7 @@ def test_marks_for_no_label_are_skipped_and_counted_in_any_order(labels, skipped
 @SEEDS
 def test_a_column_of_splits_is_followed(file_of, seed):
     chance = random.Random(seed)
-    words = chance.choice([("train", "dev", "test"), ("TRAIN", "validation", "Test")])
+    words = chance.choice([("train", "dev", "test"), ("ＴＲＡＩＮ", "validation", "Test.")])
     marks = [words[0]] * chance.choice([40, 1100]) + [words[1]] * 12 + [words[2]] * 9
     if seed % 2:
         chance.shuffle(marks)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from re2_keras.data.columns.profile import Column
-from re2_keras.data.pair import DEV, GATE, TEST, TRAIN
+from re2_keras.data.pair import DEV, GATE, TEST, TRAIN, text_key
 
 _WORDS = {
     TRAIN: "train|training|训练集?",
@@ -21,7 +21,7 @@ SUITABLE = {TRAIN: (TRAIN, DEV), DEV: (DEV, TEST), GATE: (TEST, DEV), TEST: (TES
 @lru_cache(maxsize=256)
 def split_named(cell: str) -> str | None:
     """`Validation` and `dev_matched` are `dev`."""
-    word = cell.strip().casefold()
+    word = text_key(cell).rstrip(".。")
     named = (s for s, words in _WORDS.items() if re.fullmatch(rf"({words})([_-]\w+|\d+)?", word))
     return next(named, None)
 
@@ -31,7 +31,7 @@ def holds_splits(column: Column) -> bool:
         return False
     known = sum(split_named(value) is not None for value in column.values)
     if column.key in _NAMES:
-        return 2 * known > len(column.values)
+        return known > 0
     return known == len(column.values) and TRAIN in map(split_named, column.values)
 
 
