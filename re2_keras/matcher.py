@@ -24,7 +24,8 @@ from re2_keras.layers.common import one_of
 from re2_keras.model_folder import ExportFormat, Precision
 from re2_keras.report.evaluate import evaluate_pairs
 from re2_keras.results import Explanation, Match, Ranked, matches_from, rank_with
-from re2_keras.text.tokenizer import Tokenizer
+from re2_keras.text.counts import say_what_is_lost
+from re2_keras.text.tokenizer import Tokenizer, count_tokens
 from re2_keras.training.options import Column, TextColumns, TrainingOptions
 from re2_keras.training.train import train
 from re2_keras.utils.console import muted, shown
@@ -243,7 +244,9 @@ class Matcher:
         """
         options = ReadOptions(text_a, text_b, encoding=encoding, header=header)
         texts = texts_to_score(pairs, options, self._trained.columns)
-        return matches_from(self._predictor.outputs(*texts))
+        outputs, counts = self._predictor.outputs_and_counts(*texts)
+        say_what_is_lost(counts, self.tokenizer.max_length)
+        return matches_from(outputs)
 
     def rank(self, query: str, candidates: Iterable[str], top_k: int | None = None) -> list[Ranked]:
         """Returns the best `top_k` candidates, or all, from the highest score down."""
@@ -253,6 +256,7 @@ class Matcher:
     def explain(self, text_a: str, text_b: str) -> Explanation:
         """Returns the match, and the weights with which each token attended to the other text."""
         unzip_texts([(text_a, text_b)])
+        say_what_is_lost(count_tokens(self.tokenizer, [text_a, text_b]), self.tokenizer.max_length)
         return self._predictor.explain(text_a, text_b)
 
     def evaluate(

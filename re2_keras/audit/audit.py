@@ -70,6 +70,7 @@ class Tokens:
     unknown: int
     unknown_share: float
     truncated: int
+    lost_marks_share: float
 
 
 @dataclass

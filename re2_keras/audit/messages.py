@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from re2_keras.audit.audit import Audit
 from re2_keras.audit.baseline import Baseline
 from re2_keras.data.labels import listed
+from re2_keras.text.counts import lost_marks_warning
 from re2_keras.utils.console import counted
 
 _FEW_PAIRS = 500
@@ -105,6 +106,8 @@ def _of_texts(audit: Audit) -> Iterator[str]:
             f"{audit.tokens.unknown_share:.1%} of the tokens are unknown to "
             f"{audit.tokens.embeddings}. Choose other vectors with --embeddings."
         )
+    if audit.tokens and (warning := lost_marks_warning(audit.tokens.lost_marks_share)):
+        yield warning
 
 
 def _of_validation(audit: Audit) -> Iterator[str]:

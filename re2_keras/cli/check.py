@@ -66,10 +66,11 @@ def _count_tokens(config: "Config", pairs: Sequence[Pair]) -> "Tokens":
     import_tensorflow()
     from re2_keras.audit.audit import Tokens
     from re2_keras.text.embeddings import choose_embeddings
-    from re2_keras.text.tokenizer import count_tokens
+    from re2_keras.text.tokenizer import count_tokens, share_losing_marks
 
     texts = [text for pair in pairs for text in pair[:2]]
     source, tokenizer, _ = choose_embeddings(config, texts)
     counts = count_tokens(tokenizer, texts)
     share = round(counts.unknown_share, 6)
-    return Tokens(source, counts.tokens, counts.unknown, share, counts.truncated)
+    unmarked = round(share_losing_marks(tokenizer, texts), 6)
+    return Tokens(source, counts.tokens, counts.unknown, share, counts.truncated, unmarked)

@@ -75,13 +75,8 @@ def explain(
 def _explanation(model: Path, text_a: str, text_b: str) -> "Explanation":
     import_tensorflow()
     from re2_keras import Matcher
-    from re2_keras.text.counts import say_what_is_lost
-    from re2_keras.text.tokenizer import count_tokens
 
-    matcher = Matcher.load(model)
-    tokenizer = matcher.tokenizer
-    say_what_is_lost(count_tokens(tokenizer, [text_a, text_b]), tokenizer.max_length)
-    return matcher.explain(text_a, text_b)
+    return Matcher.load(model).explain(text_a, text_b)
 
 
 def print_heat_map(explanation: Explanation, console: Console | None = None) -> None:

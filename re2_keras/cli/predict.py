@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,16 +58,18 @@ def predict(
 
 def _answers(model: Path, rows: Iterable[Row]) -> Iterator[tuple[Row, "Match"]]:
     import_tensorflow()
-    from re2_keras import Matcher
+    from re2_keras.inference.predictor import Predictor
+    from re2_keras.inference.trained_model import load_trained_model
+    from re2_keras.results import matches_from
     from re2_keras.text.counts import TokenCounts, say_what_is_lost
-    from re2_keras.text.tokenizer import count_tokens
 
-    matcher, remaining, counts = Matcher.load(model), iter(rows), TokenCounts()
+    predictor, remaining, counts = Predictor(load_trained_model(model)), iter(rows), TokenCounts()
     while chunk := list(islice(remaining, _PAIRS_IN_MEMORY)):
         pairs = [pair for pair, _ in chunk]
-        yield from zip(chunk, matcher.predict(pairs), strict=True)
-        counts += count_tokens(matcher.tokenizer, chain(*unzip_texts(pairs)))
-    say_what_is_lost(counts, matcher.tokenizer.max_length)
+        outputs, more = predictor.outputs_and_counts(*unzip_texts(pairs))
+        yield from zip(chunk, matches_from(outputs), strict=True)
+        counts += more
+    say_what_is_lost(counts, predictor.trained.tokenizer.max_length)
 
 
 def evaluate(

@@ -30,6 +30,16 @@ _CODE_POINTS = (range(0xD800), range(0xE000, 0x40000), range(0xE0000, 0xE1000))
 _CHARACTERS_BY_BYTES = {2: r"\x{80}-\x{7ff}", 3: r"\x{800}-\x{ffff}", 4: r"\x{10000}-\x{10ffff}"}
 
 
+# From here on, Unicode adds emoji and ideographs, which no library folds.
+_FIRST_EMOJI = 0x1F000
+
+
+class _Steps(NamedTuple):
+    normalizers: list[dict[str, Any]]
+    word_pattern: str
+    pieces: Sequence[str]
+
+
 class _Characters(NamedTuple):
     """The first three are the insides of regular expressions' character classes."""
 
@@ -46,8 +56,7 @@ def tokenizer_json(tokenizer: Tokenizer) -> str:
     texts has no columns. No special token is added, and none is recognised in a text.
     """
     alphabet = tokenizer.alphabet
-    normalizers, word = _steps(alphabet) if alphabet else _first_steps(tokenizer.vocabulary)
-    pieces = alphabet.pieces if alphabet else tokenizer.vocabulary
+    normalizers, word, pieces = _steps(alphabet) if alphabet else _first_steps(tokenizer.vocabulary)
     description: dict[str, Any] = {
         "version": "1.0",
         "truncation": {
@@ -85,17 +94,21 @@ def tokenizer_json(tokenizer: Tokenizer) -> str:
     return json.dumps(description, ensure_ascii=False)
 
 
-def _steps(alphabet: Alphabet) -> tuple[list[dict[str, Any]], str]:
-    """The normalizers, and the pattern of a word."""
+def _steps(alphabet: Alphabet) -> _Steps:
     known = characters()
     apart = f"[{character_class(known.abbreviations)}]"
     unassigned = f"[{character_class(known.unassigned)}]"
     learned = f"(?![{_ranges(alphabet.alone | {' '})}])"
+    codes = (code for code in sorted(map(ord, alphabet.alone)) if code < _FIRST_EMOJI)
+    stand_ins = {
+        chr(code): f"\x01{code}" for code in codes if any(code in span for span in known.unassigned)
+    }
     normalizers = [
         _replace_any(known.ignored, ""),
         _replace_any(known.spaces, " "),
-        # A later Unicode may know them, and then the library would fold them.
-        _replace(f"(?={unassigned}){learned}.", "\x01"),
+        # The library would fold those that its later Unicode knows, so it must not see them.
+        _replace(f"(?={unassigned}){learned}.", " \x01 "),
+        *(_replace(character, f" {stand_in} ") for character, stand_in in stand_ins.items()),
         _replace(f"(?={apart})|(?<={apart})", " "),
         {"type": "NFKD"},
         {"type": "Lowercase"},
@@ -106,14 +119,15 @@ def _steps(alphabet: Alphabet) -> tuple[list[dict[str, Any]], str]:
     if alphabet.lost_marks:
         normalizers.append(_replace_any(ranges_of(alphabet.lost_marks), ""))
     joined = f"[{_ranges(alphabet.joining)}]{{1,{LONGEST_WORD}}}|" if alphabet.joining else ""
-    return normalizers, f"{joined}[^ ]"
+    pieces = [stand_ins.get(piece, piece) for piece in alphabet.pieces]
+    return _Steps(normalizers, f"{joined}\x01[0-9]*|[^ ]", pieces)
 
 
 def _replace_any(ranges: Ranges, content: str) -> dict[str, Any]:
     return _replace(f"[{character_class(ranges)}]", content)
 
 
-def _first_steps(vocabulary: Sequence[str]) -> tuple[list[dict[str, Any]], str]:
+def _first_steps(vocabulary: Sequence[str]) -> _Steps:
     known = _first_characters()
     letter = f"[^{known.spaces}{known.standalone}]"
     normalizers = [
@@ -123,7 +137,7 @@ def _first_steps(vocabulary: Sequence[str]) -> tuple[list[dict[str, Any]], str]:
         *_respell(known.respelled, vocabulary),
         *_limit_bytes(letter),
     ]
-    return normalizers, f"{letter}+|[{known.standalone}]"
+    return _Steps(normalizers, f"{letter}+|[{known.standalone}]", vocabulary)
 
 
 def _respell(respelled: dict[str, str], vocabulary: Sequence[str]) -> Iterator[dict[str, Any]]:

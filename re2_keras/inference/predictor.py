@@ -15,7 +15,8 @@ from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.results import Explanation, Outputs, explanation_from, refuse_non_finite
 from re2_keras.tasks.task import GoldLabels
-from re2_keras.text.tokenizer import TokenIds, encode
+from re2_keras.text.counts import TokenCounts
+from re2_keras.text.tokenizer import TokenIds, encode_and_count
 
 IDS = tf.TensorSpec([None, None], tf.int32)
 
@@ -76,11 +77,18 @@ class Predictor:
         self.can_explain = self._scorer.network.aligns_tokens
 
     def outputs(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Outputs:
+        return self.outputs_and_counts(texts_a, texts_b)[0]
+
+    def outputs_and_counts(
+        self, texts_a: Sequence[str], texts_b: Sequence[str]
+    ) -> tuple[Outputs, TokenCounts]:
         ordered = in_fixed_order(self.trained.config, _as_tensor(texts_a), _as_tensor(texts_b))
-        ids = (encode(self.trained.tokenizer, texts.numpy()) for texts in ordered)
-        outputs = self.trained.task.outputs(self._scorer.logits(*ids))
+        (ids_a, counts_a), (ids_b, counts_b) = (
+            encode_and_count(self.trained.tokenizer, texts.numpy()) for texts in ordered
+        )
+        outputs = self.trained.task.outputs(self._scorer.logits(ids_a, ids_b))
         refuse_non_finite(outputs)
-        return outputs
+        return outputs, counts_a + counts_b
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
         if not self.can_explain:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from re2_keras.utils.console import say, warn
 
 _UNKNOWN_SHARE_TO_WARN_OF = 0.01
+_MOST_TEXTS_LOSING_MARKS = 0.01
 
 
 @dataclass(frozen=True)
@@ -38,3 +39,13 @@ def say_what_is_lost(counts: TokenCounts, max_length: int, *, inherited: bool = 
         )
     if counts.truncated:
         warn(f"Texts truncated to {max_length} tokens (max_length): {counts.truncated:,}.")
+
+
+def lost_marks_warning(share_of_texts: float) -> str | None:
+    if share_of_texts <= _MOST_TEXTS_LOSING_MARKS:
+        return None
+    return (
+        f"{share_of_texts:.1%} of the texts have accents, tones or other marks that the vocabulary "
+        "cannot spell, so words that differ only by them look the same. A new model with "
+        "`--embeddings none` keeps them."
+    )

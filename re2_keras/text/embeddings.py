@@ -15,7 +15,8 @@ from re2_keras.config import AUTO_EMBEDDINGS, LEARNED_EMBEDDINGS, MAX_LENGTH, Co
 from re2_keras.errors import EmbeddingsError, UsageError
 from re2_keras.layers.common import positive
 from re2_keras.models.pair_model import VECTOR_SCALE
-from re2_keras.text.pretrained import beside_outputs, read_token_table
+from re2_keras.text.coverage import best_covering
+from re2_keras.text.pretrained import beside_outputs, read_token_table, read_vocabulary
 from re2_keras.text.rules import PAD
 from re2_keras.text.scripts import ENGLISH, embeddings_for
 from re2_keras.text.tokenizer import Tokenizer, count_words
@@ -72,10 +73,14 @@ def load_embeddings(
     return Embeddings(Tokenizer(vocabulary, max_length=max_length, rules=rules), vectors)
 
 
-def _through_cache(name: str, dim: int, encoded: bool) -> tuple[list[str], np.ndarray]:
+def _cache_file(name: str, dim: int, encoded: bool) -> Path:
     kind = f"{dim}-encoded" if encoded else dim
     file_name = f"{quote(name, safe='')}-{kind}-v{_CACHE_VERSION}.safetensors"
-    cached = cache_folder() / "embeddings" / file_name
+    return cache_folder() / "embeddings" / file_name
+
+
+def _through_cache(name: str, dim: int, encoded: bool) -> tuple[list[str], np.ndarray]:
+    cached = _cache_file(name, dim, encoded)
     with suppress(OSError, SafetensorError), safe_open(cached, framework="numpy") as file:
         return json.loads(file.metadata()["vocabulary"]), file.get_tensor("vectors")
     vocabulary, vectors = _from_model(name, dim, encoded)
@@ -118,7 +123,9 @@ def choose_embeddings(
     config: Config, texts: Iterable[str]
 ) -> tuple[str, Tokenizer, np.ndarray | None]:
     """Returns the source that was used, and no vectors where they are to be learned."""
-    source = embeddings_for(texts) if config.embeddings == AUTO_EMBEDDINGS else config.embeddings
+    source = (
+        _automatic(config, texts) if config.embeddings == AUTO_EMBEDDINGS else config.embeddings
+    )
     if source == LEARNED_EMBEDDINGS:
         return (
             source,
@@ -134,3 +141,15 @@ def choose_embeddings(
         rules=config.tokenizer_rules,
     )
     return source, tokenizer, vectors
+
+
+def _automatic(config: Config, texts: Iterable[str]) -> str:
+    def vocabulary_of(name: str) -> list[str]:
+        cached = _cache_file(name, config.model.embedding_dim, config.encoded_embeddings)
+        with suppress(OSError, SafetensorError), safe_open(cached, framework="numpy") as file:
+            return json.loads(file.metadata()["vocabulary"])
+        return read_vocabulary(name)
+
+    if config.tokenizer_rules == 1:
+        return embeddings_for(texts)
+    return best_covering(texts, vocabulary_of)

@@ -44,30 +44,41 @@ def model_file(name: str, file: str) -> Path:
     raise HubError(cause)
 
 
-def read_token_table(source: str) -> tuple[list[str], np.ndarray]:
-    if not Path(source).is_dir():
-        say(f"Fetching the embeddings of {source}, once.")
+def _fetch(source: str, file: str) -> Path:
     try:
-        vocabulary_file, weights_file = (
-            model_file(source, _VOCABULARY),
-            model_file(source, _WEIGHTS),
-        )
+        return model_file(source, file)
     except HubError as cause:
         raise EmbeddingsError(
             f"Cannot load the embeddings {source!r}: {cause}. Pass `--embeddings none` to learn "
             "vectors from your data with no network, or `--embeddings FOLDER` with a WordPiece "
             f"model's {_VOCABULARY} and {_WEIGHTS}."
         ) from None
+
+
+def read_vocabulary(source: str) -> list[str]:
     try:
         # Not splitlines(): some vocabularies have U+2028 as a token.
-        vocabulary = vocabulary_file.read_text("utf-8").removesuffix("\n").split("\n")
+        return _fetch(source, _VOCABULARY).read_text("utf-8").removesuffix("\n").split("\n")
+    except (OSError, UnicodeError) as error:
+        raise _not_wordpiece(source, error) from None
+
+
+def _not_wordpiece(source: str, error: Exception) -> EmbeddingsError:
+    return EmbeddingsError(
+        f"{source} is not a WordPiece model with {_VOCABULARY} and {_WEIGHTS}: {error}"
+    )
+
+
+def read_token_table(source: str) -> tuple[list[str], np.ndarray]:
+    if not Path(source).is_dir():
+        say(f"Fetching the embeddings of {source}, once.")
+    vocabulary, weights_file = read_vocabulary(source), _fetch(source, _WEIGHTS)
+    try:
         with safe_open(weights_file, framework="numpy") as weights:
             names = [name for name in weights.keys() if name.endswith("word_embeddings.weight")]  # noqa: SIM118
             table = weights.get_tensor(names[0]) if names else None
-    except (OSError, UnicodeError, SafetensorError) as error:
-        raise EmbeddingsError(
-            f"{source} is not a WordPiece model with {_VOCABULARY} and {_WEIGHTS}: {error}"
-        ) from None
+    except (OSError, SafetensorError) as error:
+        raise _not_wordpiece(source, error) from None
     if table is None or len(table) < len(vocabulary):
         raise EmbeddingsError(
             f"{weights_file} has no `word_embeddings.weight` with a row for each of the "

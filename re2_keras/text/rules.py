@@ -146,7 +146,7 @@ class Alphabet:
         pieces: The tokens in id order, decomposed as the texts are.
         joining: The characters that make up longer words.
         alone: The characters that are known, each as a word by itself.
-        lost_marks: The marks that no piece has. They are dropped, which leaves the bare letter.
+        lost_marks: The marks that cannot be spelled. They are dropped, leaving the bare letter.
         plain_forms: Quotation marks and dashes that no piece has, to the ASCII ones.
         spelling: Character to its replacement, for those four kinds and the space.
         sorts_marks: False if step 2 can change nothing that step 3 keeps.
@@ -169,6 +169,11 @@ class Alphabet:
                 single.add(piece)
             elif known.joining.issuperset(letters):
                 self.joining.update(letters)
+        if f"{SUFFIX}a" in self.pieces:
+            # Where words are spelled out, a mark that cannot follow every piece would erase some.
+            self.joining -= known.marks - {
+                piece[2:] for piece in self.pieces if piece[:2] == SUFFIX
+            }
         self.alone = single - self.joining - {" "}
         self.lost_marks = known.marks - self.joining - self.alone
         self.plain_forms = {

@@ -43,10 +43,14 @@ class TokenIds:
 
     @classmethod
     def from_ragged(cls, batches: Iterable[Any]) -> Self:
+        return cls.joined(cls(ids.values.numpy(), ids.row_lengths().numpy()) for ids in batches)
+
+    @classmethod
+    def joined(cls, parts: Iterable["TokenIds"]) -> Self:
         values, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
-        for batch in batches:
-            values.append(batch.values.numpy())
-            lengths.append(batch.row_lengths().numpy())
+        for part in parts:
+            values.append(part.values)
+            lengths.append(part.lengths)
         return cls(np.concatenate(values, dtype=np.int32), np.concatenate(lengths, dtype=np.int32))
 
     def __len__(self) -> int:
@@ -224,17 +228,36 @@ class Tokenizer(keras.Layer):
 
 
 def encode(tokenizer: Tokenizer, texts: Iterable[str]) -> TokenIds:
-    return TokenIds.from_ragged(tokenizer.ragged(chunk) for chunk in _chunks(texts))
+    return encode_and_count(tokenizer, texts)[0]
+
+
+def encode_and_count(tokenizer: Tokenizer, texts: Iterable[str]) -> tuple[TokenIds, TokenCounts]:
+    parts, counts = [], TokenCounts()
+    for ids in map(tokenizer._all_ids, _chunks(texts)):
+        values, splits = ids.values.numpy(), ids.row_splits.numpy()
+        lengths, limit = np.diff(splits), tokenizer.max_length
+        unknown = int(np.sum(values == tokenizer.unknown_id))
+        counts += TokenCounts(len(values), unknown, int(np.sum(lengths > limit)))
+        places = np.arange(len(values)) - np.repeat(splits[:-1], lengths)
+        parts.append(TokenIds(values[places < limit], np.minimum(lengths, limit)))
+    return TokenIds.joined(parts), counts
 
 
 def count_tokens(tokenizer: Tokenizer, texts: Iterable[str]) -> TokenCounts:
-    """`truncated` counts texts."""
-    counts, unknown = TokenCounts(), tokenizer.unknown_id
-    for ids in map(tokenizer._all_ids, _chunks(texts)):
-        values, lengths = ids.values.numpy(), ids.row_lengths().numpy()
-        too_long = lengths > tokenizer.max_length
-        counts += TokenCounts(len(values), int(np.sum(values == unknown)), int(too_long.sum()))
-    return counts
+    return sum((encode_and_count(tokenizer, chunk)[1] for chunk in _chunks(texts)), TokenCounts())
+
+
+def share_losing_marks(tokenizer: Tokenizer, texts: Iterable[str]) -> float:
+    """The share of `texts` that have an accent, tone or vowel sign which `tokenizer` drops."""
+    if tokenizer.alphabet:
+        lost = tokenizer.alphabet.lost_marks
+    else:
+        marks = sorted(characters().marks | {"\u0338"})
+        lost = frozenset(m for m, left in zip(marks, normalized(marks, 1), strict=True) if not left)
+    loses = Counter(
+        not (text.isascii() or lost.isdisjoint(characters().decompose(text))) for text in texts
+    )
+    return loses[True] / (loses.total() or 1)
 
 
 def normalized(texts: Sequence[str], rules: Rules) -> list[str]:

@@ -12,9 +12,9 @@ from re2_keras.data.pair import Columns, Pair
 from re2_keras.errors import UsageError
 from re2_keras.inference.trained_model import TrainedModel, build_model, load_trained_model
 from re2_keras.tasks.registry import AnyTask, task_for
-from re2_keras.text.counts import say_what_is_lost
+from re2_keras.text.counts import lost_marks_warning, say_what_is_lost
 from re2_keras.text.embeddings import choose_embeddings
-from re2_keras.text.tokenizer import Tokenizer, count_tokens
+from re2_keras.text.tokenizer import Tokenizer, count_tokens, share_losing_marks
 from re2_keras.training.schedule import epochs_for
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
@@ -44,6 +44,8 @@ def prepare(
     )
     counts = count_tokens(trained.tokenizer, texts)
     say_what_is_lost(counts, trained.config.max_length, inherited=start is not None)
+    if warning := lost_marks_warning(share_losing_marks(trained.tokenizer, texts)):
+        say(f"Warning: {warning}")
     trained.columns = columns
     return trained
 

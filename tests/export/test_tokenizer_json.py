@@ -1,4 +1,5 @@
 import unicodedata
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from re2_keras.data.reader import PairReader, ReadOptions
 from re2_keras.export.tokenizer_json import tokenizer_json
 from re2_keras.text.embeddings import load_embeddings
-from re2_keras.text.scripts import CHINESE
+from re2_keras.text.scripts import CHINESE, ENGLISH
 from re2_keras.text.tokenizer import Tokenizer, normalized
 
 TEXTS = [
@@ -57,9 +58,10 @@ def learned():
     return ours, load(ours)
 
 
-@pytest.fixture(scope="module", params=[(), (CHINESE,)], ids=["english", "chinese"])
+@pytest.fixture(scope="module", params=product([ENGLISH, CHINESE], [1, 2]), ids=str)
 def pretrained(request):
-    ours, _ = load_embeddings(*request.param)
+    source, rules = request.param
+    ours, _ = load_embeddings(source, rules=rules)
     return ours, load(ours)
 
 

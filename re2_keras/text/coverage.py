@@ -1,0 +1,54 @@
+"""Chooses `--embeddings auto` by how much of the training texts each vocabulary can read."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+
+from re2_keras.config import LEARNED_EMBEDDINGS
+from re2_keras.text.rules import Alphabet, characters
+from re2_keras.text.scripts import ENGLISH, MULTILINGUAL, embeddings_for
+
+_MOST_TEXTS = 50_000
+_MOST_WORDS_LOST = 0.03
+# Some emoji are not worth the vectors of all the words around them.
+_MOST_SYMBOLS_LOST = 0.2
+
+
+def best_covering(texts: Iterable[str], vocabulary_of: Callable[[str], Sequence[str]]) -> str:
+    """The vectors for the texts' script if they fit, or else the multilingual ones, or `none`."""
+    is_ascii = Counter(map(str.isascii, texts))
+    if not is_ascii[False]:
+        return ENGLISH
+    step = is_ascii.total() // _MOST_TEXTS | 1  # Odd, since first and second texts alternate.
+    sample = islice(texts, 0, None, step)
+    words = Counter(word for text in sample for word in characters().words(text))
+    # All of them were made without these marks, which takes no download to know.
+    accents = [mark for mark in characters().marks if unicodedata.category(mark) == "Mn"]
+    if _confused(words, accents) <= _MOST_WORDS_LOST * words.total():
+        for source in dict.fromkeys([embeddings_for(texts), MULTILINGUAL]):
+            if _covers(Alphabet(vocabulary_of(source)), words):
+                return source
+    return LEARNED_EMBEDDINGS
+
+
+def _covers(alphabet: Alphabet, words: Counter[str]) -> bool:
+    lost, symbols = _confused(words, alphabet.lost_marks), 0
+    for word, count in words.items():
+        if unknown := set(word).difference(alphabet.spelling):
+            if any(map(str.isalnum, unknown)):
+                lost += count
+            else:
+                symbols += count
+    total = words.total()
+    return lost <= _MOST_WORDS_LOST * total and symbols <= _MOST_SYMBOLS_LOST * total
+
+
+def _confused(words: Counter[str], marks: Iterable[str]) -> int:
+    """How many words, without `marks`, would be nothing or would read as a commoner word."""
+    dropped = dict.fromkeys(map(ord, marks))
+    commonest: Counter[str] = Counter()
+    for word, count in words.items():
+        if bare := word.translate(dropped):
+            commonest[bare] = max(commonest[bare], count)
+    return words.total() - commonest.total()
