@@ -1,7 +1,8 @@
 /* The kernels, in the vector extensions of GCC and Clang. The file that includes this defines:
    TARGET, the functions' attributes; LANES, the floats in a vector; TILE_VECTORS, as many as leave
    a tile of TILE_ROWS in registers; and LOW_HALVES and HIGH_HALVES, the indices that zip the
-   halves of two vectors. */
+   halves of two vectors. LESSER and GREATER may name instructions; given a NaN, each returns its
+   second argument. */
 
 #include <math.h>
 #include <stdint.h>
@@ -27,34 +28,55 @@ INLINE Vector choose(Mask mask, Vector yes, Vector no) {
     return (Vector)((mask & (Mask)yes) | (~mask & (Mask)no));
 }
 
+#ifndef LESSER
+#define LESSER(a, b) choose((a) < (b), a, b)
+#define GREATER(a, b) choose((a) > (b), a, b)
+#endif
+
+/* These take a few vectors in step: one alone would wait for each of its own results. */
+enum { IN_STEP = 4 };
+#define EACH UNROLLED for (int i = 0; i < count; i++)
+
 /* 2 to the power of x, to 2e-7 of its value. Like all that follows it keeps a NaN, so that an
    overflow is reported and not scored. */
-INLINE Vector power_of_two(Vector x) {
-    const float rounder = 0x1.8p23f; /* adding it leaves the nearest integer in the lowest bits */
-    x = choose(x < -125.0f, all(-125.0f), choose(x > 125.0f, all(125.0f), x));
-    Vector whole = x + rounder, part = x - (whole - rounder);
-    Vector sum = 1.3264727e-3f * part + 9.6715126e-3f;
-    sum = ((sum * part + 5.5507337e-2f) * part + 2.4022242e-1f) * part + 6.9314698e-1f;
-    return (sum * part + 1.0f) * (Vector)(((Bits)whole + 127) << 23);
+INLINE void power_of_two(Vector x[], int count) {
+    const float rounder = 0x1.8p23f + 127; /* adding it leaves a float's exponent in the low bits */
+    Vector whole[IN_STEP], sum[IN_STEP];
+    EACH x[i] = GREATER(all(-125), LESSER(all(125), x[i]));
+    EACH whole[i] = x[i] + rounder;
+    EACH x[i] -= whole[i] - rounder;
+    EACH sum[i] = 1.3264727e-3f * x[i] + 9.6715126e-3f;
+    EACH sum[i] = sum[i] * x[i] + 5.5507337e-2f;
+    EACH sum[i] = sum[i] * x[i] + 2.4022242e-1f;
+    EACH sum[i] = sum[i] * x[i] + 6.9314698e-1f;
+    EACH x[i] = (sum[i] * x[i] + 1.0f) * (Vector)((Bits)whole[i] << 23);
 }
 
 #define LOG2_E 1.44269504f
 
-INLINE Vector activate(Vector x, Activation activation) {
-    /* GELU's tanh form, as x * sigmoid(2 * sqrt(2 / pi) * (x + 0.044715 x^3)). */
+/* The tanh form, as x * sigmoid(2 * sqrt(2 / pi) * (x + 0.044715 x^3)). */
+INLINE void gelu(Vector x[], int count) {
     const float slope = -2 * 0.79788456f * LOG2_E;
-    if (activation == GELU)
-        return x / (1.0f + power_of_two(x * (slope + slope * 0.044715f * x * x)));
-    return activation == RELU ? choose(x < 0.0f, all(0), x) : x;
+    Vector odds[IN_STEP];
+    EACH odds[i] = x[i] * (slope + slope * 0.044715f * x[i] * x[i]);
+    power_of_two(odds, count);
+    EACH x[i] /= 1.0f + odds[i];
 }
 
 typedef struct {
     Matrix out, start, left, right;
+    Lookups lookups;
 } Product;
+
+INLINE const float *looked_up(const Product *p, ptrdiff_t row, ptrdiff_t tap, ptrdiff_t column) {
+    return p->lookups.rows[row + tap] + p->lookups.first + tap * p->right.columns + column;
+}
 
 /* `rows` and `vectors` are constants wherever this is inlined, so the sums stay in registers. */
 INLINE void tile(const Product *p, ptrdiff_t row, ptrdiff_t column, int rows, int vectors) {
     Vector sums[TILE_ROWS][TILE_VECTORS];
+    for (ptrdiff_t tap = 0; tap < p->lookups.taps; tap++)
+        for (int r = 0; r < rows; r++) prefetch(looked_up(p, row + r, tap, column), vectors * LANES);
     UNROLLED for (int r = 0; r < rows; r++)
         UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = at(p->start, row + r, column)[v];
     for (ptrdiff_t k = 0; k < p->left.columns; k++) {
@@ -65,6 +87,11 @@ INLINE void tile(const Product *p, ptrdiff_t row, ptrdiff_t column, int rows, in
             UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += value * weights[v];
         }
     }
+    for (ptrdiff_t tap = 0; tap < p->lookups.taps; tap++)
+        UNROLLED for (int r = 0; r < rows; r++) {
+            const Vector *added = (const Vector *)looked_up(p, row + r, tap, column);
+            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += added[v];
+        }
     UNROLLED for (int r = 0; r < rows; r++)
         UNROLLED for (int v = 0; v < vectors; v++) at(p->out, row + r, column)[v] = sums[r][v];
 }
@@ -88,9 +115,9 @@ INLINE void panel(const Product *p, ptrdiff_t column, int vectors) {
     for (ptrdiff_t row = 0; row < (matrix).rows; row++)                                            \
         for (ptrdiff_t column = 0; column < (matrix).columns; column += LANES)
 
-static TARGET void multiply(Matrix out, Matrix start, Matrix left, Matrix right,
-                            Activation activation) {
-    const Product product = {out, start, left, right};
+static TARGET void multiply_onto(Matrix out, Matrix start, Lookups lookups, Matrix left,
+                                 Matrix right, Activation activation) {
+    const Product product = {out, start, left, right, lookups};
     for (ptrdiff_t column = 0; column < right.columns; column += TILE_VECTORS * LANES) {
         ptrdiff_t vectors = (right.columns - column + LANES - 1) / LANES;
         if (vectors >= TILE_VECTORS) panel(&product, column, TILE_VECTORS);
@@ -99,10 +126,18 @@ static TARGET void multiply(Matrix out, Matrix start, Matrix left, Matrix right,
         else panel(&product, column, TILE_VECTORS - 1);
     }
     out.rows = left.rows, out.columns = right.columns;
-    if (activation == GELU)
-        EACH_VECTOR(out) *at(out, row, column) = activate(*at(out, row, column), GELU);
     if (activation == RELU)
-        EACH_VECTOR(out) *at(out, row, column) = activate(*at(out, row, column), RELU);
+        EACH_VECTOR(out) *at(out, row, column) = GREATER(all(0), *at(out, row, column));
+    for (ptrdiff_t row = 0; activation == GELU && row < out.rows; row++) {
+        ptrdiff_t column = 0;
+        for (; column + IN_STEP * LANES <= out.columns; column += IN_STEP * LANES)
+            gelu(at(out, row, column), IN_STEP);
+        for (; column < out.columns; column += LANES) gelu(at(out, row, column), 1);
+    }
+}
+
+static void multiply(Matrix out, Matrix start, Matrix left, Matrix right, Activation activation) {
+    multiply_onto(out, start, (Lookups){0}, left, right, activation);
 }
 
 INLINE Vector larger(Vector a, Vector b) { return choose((a > b) | (a != a), a, b); }
@@ -111,28 +146,49 @@ INLINE Vector zip_low(Vector a, Vector b) { return __builtin_shufflevector(a, b,
 
 INLINE Vector zip_high(Vector a, Vector b) { return __builtin_shufflevector(a, b, HIGH_HALVES); }
 
-static TARGET void softmax(Matrix scores, float scale) {
+INLINE Vector largest(Vector values) {
+    UNROLLED for (int half = LANES; half > 1; half /= 2)
+        values = GREATER(zip_low(values, values), zip_high(values, values));
+    return values;
+}
+
+INLINE Mask first_lanes(ptrdiff_t count) {
     Mask lanes = {0};
     UNROLLED for (int lane = 0; lane < LANES; lane++) lanes[lane] = lane;
+    return lanes < (int32_t)count;
+}
+
+static TARGET void best_of(Matrix best, Matrix in, Matrix factors) {
+    for (ptrdiff_t column = 0; column < in.columns; column += LANES) *at(best, 1, column) = all(0);
+    for (ptrdiff_t row = 0; row < in.rows; row++) {
+        Vector top = all(0);
+        for (ptrdiff_t column = 0; column < in.columns; column += LANES) {
+            Vector values = *at(in, row, column) * factors.data[row] * *at(factors, 1, column);
+            top = GREATER(top, choose(first_lanes(in.columns - column), values, all(0)));
+            *at(best, 1, column) = GREATER(*at(best, 1, column), values);
+        }
+        best.data[row] = largest(top)[0];
+    }
+}
+
+static TARGET void softmax(Matrix scores, float scale) {
     for (ptrdiff_t row = 0; row < scores.rows; row++) {
         Vector *values = at(scores, row, 0), top = all(-INFINITY), sum = all(0);
         int count = (int)scores.columns;
         for (int v = 0; v * LANES < count; v++) {
-            values[v] = choose(lanes < count - v * LANES, values[v] * scale, all(-INFINITY));
-            top = larger(top, values[v]);
+            values[v] = choose(first_lanes(count - v * LANES), values[v] * scale, all(-INFINITY));
+            top = GREATER(top, values[v]);
         }
-        UNROLLED for (int half = LANES; half > 1; half /= 2)
-            top = larger(zip_low(top, top), zip_high(top, top));
-        for (int v = 0; v * LANES < count; v++)
-            sum += values[v] = power_of_two((values[v] - top) * LOG2_E);
+        top = largest(top);
+        for (int v = 0; v * LANES < count; v++) {
+            values[v] = (values[v] - top) * LOG2_E;
+            power_of_two(values + v, 1);
+            sum += values[v];
+        }
         UNROLLED for (int half = LANES; half > 1; half /= 2)
             sum = zip_low(sum, sum) + zip_high(sum, sum);
         for (int v = 0; v * LANES < count; v++) values[v] /= sum;
     }
-}
-
-static TARGET void add(Matrix out, Matrix in) {
-    EACH_VECTOR(in) *at(out, row, column) += *at(in, row, column);
 }
 
 static TARGET void scale(Matrix out, Matrix in) {
@@ -162,4 +218,5 @@ static TARGET void transpose(Matrix out, Matrix in) {
         }
 }
 
-#define KERNELS(name) {name, runs_here, multiply, softmax, add, scale, maximum, transpose}
+#define KERNELS(name)                                                                              \
+    {name, runs_here, multiply, multiply_onto, softmax, scale, maximum, best_of, transpose}

@@ -50,28 +50,23 @@ static void encode_block(const Network *net, Workspace *space, Block *block, Tex
     const Kernels *kernels = net->kernels;
     Encoding own = encoding_in(net, block, text);
     ptrdiff_t hidden = padded(net->hidden_size), taps = net->kernel_size, length = text->length;
-    const float **rows = space->table_rows;
+    const float **window_rows = space->table_rows, **rows = window_rows + (taps - 1) / 2;
+    for (ptrdiff_t i = 0; i < taps; i++)
+        window_rows[i] = rows[length + i] = space->zeros.data; /* beyond the text's ends */
     table_look_up(&block->table, kernels, text->ids, columns_of(own.tokens, 0, block->embedded),
                   space->aligned, space->new_rows, rows);
 
     Matrix conv = shaped(space->conv, length, net->hidden_size);
-    clear(shaped(conv, length, hidden));
-    for (ptrdiff_t i = 0; i < length; i++) {
-        for (ptrdiff_t tap = 0; tap < taps; tap++) {
-            ptrdiff_t reader = i + (taps - 1) / 2 - tap;
-            if (reader >= 0 && reader < length)
-                kernels->add(rows_of(conv, reader, 1), one_row(rows[i] + tap * hidden, hidden));
-        }
-        copy(rows_of(own.maps, i, 1), one_row(rows[i] + taps * hidden, net->maps_width));
-    }
     Matrix rest = columns_of(own.tokens, block->embedded, block->rest);
-    kernels->multiply(conv, conv, windows(net, space, rest), block->first_conv, net->activation);
+    kernels->multiply_onto(conv, space->zeros, (Lookups){window_rows, 0, taps},
+                           windows(net, space, rest), block->first_conv, net->activation);
     for (ptrdiff_t layer = 0; layer < net->encoder_layers - 1; layer++)
         dense(net, conv, windows(net, space, conv), block->convs[layer], net->activation);
     copy(columns_of(rest, block->rest, net->hidden_size), conv);
 
     rest.columns += net->hidden_size;
-    kernels->multiply(own.maps, own.maps, rest, block->maps, LINEAR);
+    kernels->multiply_onto(own.maps, space->zeros, (Lookups){rows, taps * hidden, 1}, rest,
+                           block->maps, LINEAR);
 }
 
 static float softplus(float x) { return (x > 0 ? x : 0) + log1pf(expf(-fabsf(x))); }
@@ -91,6 +86,11 @@ static void weigh(const Network *net, Workspace *space, Text *text) {
 void encode(const Network *net, Workspace *space, Text *text, const int32_t *ids,
             ptrdiff_t length) {
     text->ids = ids, text->length = length;
+    for (ptrdiff_t i = 0; i < length; i++) {
+        __builtin_prefetch(net->blocks->table.places + ids[i]);
+        __builtin_prefetch(net->inverse_norms.data + ids[i]);
+        prefetch(row_of(net->embeddings, ids[i]), net->embedding_dim);
+    }
     for (ptrdiff_t i = 0; i < length; i++)
         copy(rows_of(text->first.tokens, i, 1), rows_of(net->embeddings, ids[i], 1));
     /* An encoder that reads the matches has to wait for the other text. */
@@ -106,15 +106,11 @@ static void compare(const Network *net, Workspace *space, Matrix out, Matrix sta
     net->kernels->multiply(out, start, a, transposed, LINEAR);
 }
 
-/* Fills both texts' columns of matches, and leaves their embeddings' `products`. */
-static void match(const Network *net, Workspace *space, Text *a, Text *b) {
-    ptrdiff_t first = net->embedding_dim + (net->vector_size ? net->hidden_size : 0);
-    Matrix of_a = columns_of(shaped(a->first.tokens, a->length, 0), first, net->matches);
-    Matrix of_b = columns_of(shaped(b->first.tokens, b->length, 0), first, net->matches);
+static void match_ids(const Network *net, const Text *a, const Text *b, Matrix of_a, Matrix of_b) {
+    ptrdiff_t bigram = net->exact_match;
     clear(of_a);
     clear(of_b);
-    ptrdiff_t bigram = net->exact_match, soft = net->matches - 1;
-    for (ptrdiff_t i = 0; i < a->length && (net->exact_match || net->bigram_match); i++)
+    for (ptrdiff_t i = 0; i < a->length; i++)
         for (ptrdiff_t j = 0; j < b->length; j++) {
             if (a->ids[i] != b->ids[j] || a->ids[i] == net->unknown_id) continue;
             if (net->exact_match) row_of(of_a, i)[0] = row_of(of_b, j)[0] = 1;
@@ -122,22 +118,29 @@ static void match(const Network *net, Workspace *space, Text *a, Text *b) {
                 a->ids[i - 1] != net->unknown_id)
                 row_of(of_a, i)[bigram] = row_of(of_b, j)[bigram] = 1;
         }
+}
+
+/* Fills both texts' columns of matches, and leaves their embeddings' `products`. */
+static void match(const Network *net, Workspace *space, Text *a, Text *b) {
+    ptrdiff_t first = net->embedding_dim + (net->vector_size ? net->hidden_size : 0);
+    Matrix of_a = columns_of(shaped(a->first.tokens, a->length, 0), first, net->matches);
+    Matrix of_b = columns_of(shaped(b->first.tokens, b->length, 0), first, net->matches);
+    if (net->exact_match || net->bigram_match) match_ids(net, a, b, of_a, of_b);
     if (!net->soft_match) return;
 
     compare(net, space, space->products, space->zeros,
             shaped(a->first.tokens, a->length, net->embedding_dim),
             shaped(b->first.tokens, b->length, net->embedding_dim));
-    const float *inverse_norms = net->inverse_norms.data;
-    for (ptrdiff_t i = 0; i < a->length; i++) {
-        float best = 0, scale = SOFT_MATCH_GAIN * inverse_norms[a->ids[i]];
-        for (ptrdiff_t j = 0; j < b->length; j++) {
-            float near = row_of(space->products, i)[j] * scale * inverse_norms[b->ids[j]];
-            float *best_of_b = row_of(of_b, j) + soft;
-            best = near > best ? near : best;
-            *best_of_b = near > *best_of_b ? near : *best_of_b;
-        }
-        row_of(of_a, i)[soft] = best;
-    }
+    Text *texts[2] = {a, b};
+    for (int side = 0; side < 2; side++)
+        for (ptrdiff_t i = 0; i < texts[side]->length; i++)
+            row_of(space->inverse_norms, side)[i] = net->inverse_norms.data[texts[side]->ids[i]];
+    net->kernels->best_of(space->cosines, shaped(space->products, a->length, b->length),
+                          space->inverse_norms);
+    for (int side = 0; side < 2; side++)
+        for (ptrdiff_t i = 0; i < texts[side]->length; i++)
+            row_of(side ? of_b : of_a, i)[net->matches - 1] =
+                SOFT_MATCH_GAIN * row_of(space->cosines, side)[i];
 }
 
 /* The maps with the late matches' part, which would spoil the encoding for the next pair. */

@@ -63,6 +63,7 @@ typedef struct {
     float *memory, *group_memory;
     const float **table_rows;
     Matrix zeros, new_rows, window, conv, transposed, products, aligned, views;
+    Matrix inverse_norms, cosines; /* a row for each text */
     Matrix pooled, means, overlaps, vectors, features, hidden, logits; /* of a group */
 } Workspace;
 

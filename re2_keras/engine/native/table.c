@@ -2,14 +2,20 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE = 2 << 20 };
 
 bool table_allocate(Table *table, ptrdiff_t vocabulary_size, size_t bytes) {
     ptrdiff_t width = table->bias.columns, rows = (ptrdiff_t)(bytes / sizeof(float)) / width;
     if (!table->kernel.rows) return true;
     if (rows > vocabulary_size) rows = vocabulary_size;
     /* The system gives a page only when it is first written. */
-    size_t size = (size_t)((rows + 1) * width) * sizeof(float);
-    table->rows = (Matrix){aligned_alloc(PADDING * sizeof(float), size), rows, width, width};
+    size_t size = ((size_t)(rows * width) * sizeof(float) / HUGE_PAGE + 1) * HUGE_PAGE;
+    table->rows = (Matrix){aligned_alloc(HUGE_PAGE, size), rows, width, width};
+#ifdef MADV_HUGEPAGE
+    if (table->rows.data) madvise(table->rows.data, size, MADV_HUGEPAGE);
+#endif
     table->places = calloc((size_t)vocabulary_size, sizeof *table->places);
     return table->rows.data && table->places;
 }

@@ -6,12 +6,17 @@
 /* Half a surrogate pair is in no table and no piece, so it stands for a character cut in two. */
 enum { CUT_OFF = 0xD800, SUFFIX_LENGTH = 2 };
 
-static const uint32_t EMPTY_HASH = 2166136261u;
+static uint64_t hash_with(uint64_t hash, uint32_t code) { return hash * 131 + code; }
 
-static uint32_t hash_with(uint32_t hash, uint32_t code) { return (hash ^ code) * 16777619u; }
+/* No two plain pieces of one length have the same hash, so their letters need not be fetched. */
+static bool is_plain(const uint32_t *letters, size_t length, size_t prefix) {
+    uint32_t bits = 0;
+    for (size_t i = 0; i < length; i++) bits |= letters[i];
+    return bits < 128 && prefix + length <= 9; /* 131^9 < 2^64 */
+}
 
-static size_t slot_of(const Tokenizer *tokenizer, uint32_t hash) {
-    return (hash ^ hash >> 15) & tokenizer->mask;
+static size_t slot_of(const Tokenizer *tokenizer, uint64_t hash) {
+    return (size_t)(hash * 0x9E3779B97F4A7C15u >> 32) & tokenizer->mask;
 }
 
 bool tokenizer_index(Tokenizer *tokenizer, const uint32_t *lengths) {
@@ -21,13 +26,14 @@ bool tokenizer_index(Tokenizer *tokenizer, const uint32_t *lengths) {
     tokenizer->mask = slots - 1;
     uint32_t start = lengths[0];
     for (int32_t id = 1; id < tokenizer->size; start += lengths[id++]) {
-        Piece piece = {EMPTY_HASH, start, lengths[id], id};
-        for (uint32_t i = 0; i < piece.length; i++)
-            piece.hash = hash_with(piece.hash, tokenizer->letters[start + i]);
+        const uint32_t *letters = tokenizer->letters + start, length = lengths[id];
+        if (length > SUFFIX_LENGTH + LONGEST_WORD) continue;
+        Piece piece = {0, start, (unsigned)id, length, is_plain(letters, length, 0)};
+        for (uint32_t i = 0; i < length; i++) piece.hash = hash_with(piece.hash, letters[i]);
         size_t slot = slot_of(tokenizer, piece.hash);
         while (tokenizer->pieces[slot].id) slot = (slot + 1) & tokenizer->mask;
         tokenizer->pieces[slot] = piece;
-        if (piece.length > tokenizer->longest_piece) tokenizer->longest_piece = piece.length;
+        if (length > tokenizer->longest_piece) tokenizer->longest_piece = length;
     }
     return true;
 }
@@ -91,15 +97,16 @@ static void sort_marks(const uint8_t *classes, uint32_t *text, size_t count, uin
     }
 }
 
-static int32_t find(const Tokenizer *tokenizer, uint32_t hash, size_t prefix, const uint32_t *word,
+static int32_t find(const Tokenizer *tokenizer, uint64_t hash, size_t prefix, const uint32_t *word,
                     size_t length) {
     for (size_t slot = slot_of(tokenizer, hash);; slot = (slot + 1) & tokenizer->mask) {
         Piece piece = tokenizer->pieces[slot];
         if (!piece.id) return 0;
+        if (piece.hash != hash || piece.length != prefix + length) continue;
         const uint32_t *letters = tokenizer->letters + piece.start;
-        if (piece.hash == hash && piece.length == prefix + length &&
-            (!prefix || (letters[0] == '#' && letters[1] == '#')) &&
-            !memcmp(letters + prefix, word, length * sizeof *word))
+        if (piece.is_plain ? is_plain(word, length, prefix)
+                           : (!prefix || (letters[0] == '#' && letters[1] == '#')) &&
+                                 !memcmp(letters + prefix, word, length * sizeof *word))
             return piece.id;
     }
 }
@@ -109,8 +116,8 @@ static size_t match(const Tokenizer *tokenizer, const uint32_t *word, size_t len
                     Tokens *tokens) {
     size_t done = 0;
     while (done < length) {
-        uint32_t hashes[LONGEST_WORD + 1];
-        hashes[0] = done ? hash_with(hash_with(EMPTY_HASH, '#'), '#') : EMPTY_HASH;
+        uint64_t hashes[LONGEST_WORD + 1];
+        hashes[0] = done ? hash_with('#', '#') : 0;
         size_t size = length - done, prefix = done ? SUFFIX_LENGTH : 0;
         if (size > tokenizer->longest_piece) size = tokenizer->longest_piece;
         for (size_t i = 0; i < size; i++) hashes[i + 1] = hash_with(hashes[i], word[done + i]);
@@ -155,8 +162,18 @@ bool tokenize(const Tokenizer *tokenizer, const char *utf8, size_t bytes, Tokens
     sort_marks(tokenizer->classes, text, (size_t)folded, (uint32_t *)tokens->ids);
 
     size_t length = 0;
-    for (ptrdiff_t i = 0; i < folded; i++)
-        if (kinds[text[i]] != DROPPED) text[length++] = text[i];
+    uint64_t hash = 0;
+    for (ptrdiff_t i = 0; i < folded; i++) {
+        if (kinds[text[i]] == DROPPED) continue;
+        text[length++] = text[i];
+        /* Most words are one piece, so each one's slot is fetched ahead. */
+        if (kinds[text[i]] == JOINING) {
+            hash = hash_with(hash, text[i]);
+        } else {
+            __builtin_prefetch(tokenizer->pieces + slot_of(tokenizer, hash));
+            hash = 0;
+        }
+    }
 
     /* No character gives more than one id, so there is room for them. */
     tokens->count = 0;

@@ -12,8 +12,10 @@ enum { CODE_POINTS = 0x110000, LONGEST_WORD = 100, FOLDED_LENGTH_BITS = 8 };
 typedef enum { UNREADABLE, SPACE, DROPPED, ALONE, JOINING, SPELLED_SPACE } Kind;
 
 typedef struct {
-    uint32_t hash, start, length;
-    int32_t id; /* 0 in a free slot: padding is never matched */
+    uint64_t hash;
+    uint32_t start;
+    unsigned id : 24; /* 0 in a free slot: padding is never matched */
+    unsigned length : 7, is_plain : 1;
 } Piece;
 
 typedef struct {

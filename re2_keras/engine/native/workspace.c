@@ -60,10 +60,12 @@ static void lay_out_pair(Arena *arena, Workspace *space, const Network *net) {
     space->conv = take(arena, length, hidden);
     space->transposed = take(arena, width, length);
     space->products = take(arena, length, length);
+    space->inverse_norms = take(arena, 2, length);
+    space->cosines = take(arena, 2, length);
     space->aligned = take(arena, length, width);
     space->views = take(arena, length, 3 * hidden);
     space->new_rows = take(arena, length, net->blocks->table.bias.columns);
-    space->zeros = repeated(take(arena, 1, larger(length, width)));
+    space->zeros = repeated(take(arena, 1, larger(larger(length, width), space->new_rows.columns)));
 }
 
 static void lay_out_group(Arena *arena, Workspace *space, const Network *net) {
@@ -91,7 +93,8 @@ bool workspace_reserve(Workspace *space, const Network *net, ptrdiff_t length) {
     free(space->memory);
     free(space->table_rows);
     space->capacity = padded(larger(length + length / 4, LEAST_CAPACITY));
-    space->table_rows = malloc((size_t)space->capacity * sizeof *space->table_rows);
+    size_t rows = (size_t)(space->capacity + 2 * net->kernel_size);
+    space->table_rows = malloc(rows * sizeof *space->table_rows);
     space->memory = allocate(lay_out_pair, space, net);
     if (!space->group_memory || !space->table_rows || !space->memory) return false;
     memset(space->zeros.data, 0, (size_t)padded(space->zeros.columns) * sizeof(float));
