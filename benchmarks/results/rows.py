@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from benchmarks.datasets import DATASETS
 from benchmarks.speed.cases import MIXED
-from benchmarks.speed.systems import PEER_TO_BEAT, WORD_OVERLAP, System
+from benchmarks.speed.systems import WORD_OVERLAP, System
 
 MS_MARCO, NLI = "cross-encoder/ms-marco-MiniLM-L6-v2", "cross-encoder/nli-MiniLM2-L6-H768"
 TEACHERS = {"wikiqa": MS_MARCO, "snli": NLI, "sick": NLI}
@@ -47,8 +47,10 @@ MODELS = {
     "distilled": Row(
         "`base` distilled", _timed("base"), "distilled", datasets=("wikiqa", "snli"), seeds=3
     ),
-    # The peer is this teacher's architecture, in the fastest form that we know.
-    "ms-marco": Row("MS MARCO teacher", _timed(*PEER_TO_BEAT[:2]), "teacher", datasets=("wikiqa",)),
+    # The peer is this teacher, in the fastest form that we know.
+    "ms-marco": Row(
+        "MS MARCO teacher", _timed("MiniLM-L6", "int8"), "teacher", datasets=("wikiqa",)
+    ),
     "nli": Row("NLI teacher", _timed(NLI, "teacher"), "teacher", datasets=("sick", "snli")),
 }
 ABLATIONS = {

@@ -4,39 +4,44 @@ import argparse
 import json
 import os
 import re
+import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.speed import report
-from benchmarks.speed.cases import MIXED, TRAINING, find_files, make_cases
-from benchmarks.speed.systems import PEER_TO_BEAT, SYSTEMS, TRAINERS
+from benchmarks.speed.cases import MIXED, REQUESTS, TRAINING, find_files, make_cases
+from benchmarks.speed.startup import measure_startup
+from benchmarks.speed.systems import HEADLINE, PEER_TO_BEAT, SYSTEMS, TRAINERS
 from benchmarks.speed.timing import measure
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
 
 
-def run(data: Path, models: list[str] | None) -> report.Results:
+def run(data: Path, models: list[str] | None, quick: bool, requests: int) -> report.Results:
     import_tensorflow()
     from benchmarks.speed import tensorflow_models
     from re2_keras import load_embeddings
 
     files, tokenizer = find_files(data), load_embeddings().tokenizer
-    cases, rehearsal = (make_cases(files, set(tokenizer.vocabulary), seed) for seed in (0, 1))
+    cases = make_cases(files, set(tokenizer.vocabulary), 0, requests)
+    rehearsal = make_cases(files, set(tokenizer.vocabulary), 1)
     systems, trainers = (
-        [
-            system
-            for system in group
-            if system == PEER_TO_BEAT or system.model in (models or [system.model])
-        ]
-        for group in (SYSTEMS, TRAINERS)
+        [one for one in group if not models or one.model in (PEER_TO_BEAT, *models)]
+        for group in ((HEADLINE, []) if quick else (SYSTEMS, TRAINERS))
     )
     say(f"Pairs from {', '.join(file.name for file in files)}. Keep the machine idle.")
-    inference, training = (measure(group, cases, rehearsal) for group in (systems, trainers))
+    with tempfile.TemporaryDirectory() as exports:
+        inference = measure(systems, cases, rehearsal, Path(exports))
+        say("Timing: start-up")
+        startup = measure_startup(systems, Path(exports))
+    training = measure(trainers, cases, rehearsal)
+    peers = [inference[one.name]["cases"] for one in systems if one.model == PEER_TO_BEAT]
     for result in inference.values():
         for case, timing in result["cases"].items():
-            peer = inference[PEER_TO_BEAT.name]["cases"][case]
-            timing["speed_up"] = peer["median_ms"] / timing["median_ms"]
+            timing["speed_up"] = (
+                min(peer[case]["median_ms"] for peer in peers) / timing["median_ms"]
+            )
 
     peak = tensorflow_models.peak_flops()
     ids = [tokenizer(texts).numpy() for pairs in cases[MIXED] for texts in zip(*pairs, strict=True)]
@@ -60,20 +65,22 @@ def run(data: Path, models: list[str] | None) -> report.Results:
             if "scitail" in group
         },
     }
-    return {"summary": summary, "inference": inference, "training": training}
+    return {"summary": summary, "inference": inference, "startup": startup, "training": training}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path(), help="the public data sets' folder")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--models", nargs="+", help="only these presets, beside the int8 peer")
+    parser.add_argument("--models", nargs="+", help="only these presets, beside TinyBERT-L2")
+    parser.add_argument("--quick", action="store_true", help="only the headline systems")
+    parser.add_argument("--requests", type=int, default=REQUESTS, help="batches of each kind")
     parser.add_argument("--output", type=Path, default=Path("runs/bench"))
     options = parser.parse_args()
     # Every process started from here inherits these cores, and sizes its thread pools by them.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     options.output.mkdir(parents=True, exist_ok=True)
-    results = run(options.data, options.models)
+    results = run(options.data, options.models, options.quick, options.requests)
     (options.output / "speed.json").write_text(json.dumps(results, indent=2) + "\n")
     report.draw(results, options.output / "speed.png")
     print(report.tables(results), json.dumps(results["summary"], indent=2), sep="\n\n")

@@ -19,7 +19,7 @@ SAMPLE = Path(__file__).parents[2] / "examples" / "support" / "train.tsv"
 ONE, MIXED, RANKING, PAPER = "one pair", "128 mixed pairs", "1 query x 100", "8 pairs of 20 tokens"
 TRAINING = "training step, 128 pairs"
 
-_REQUESTS = 20
+REQUESTS = 20
 _TRAINING_STEPS = 8
 
 
@@ -28,7 +28,9 @@ def find_files(data: Path) -> list[Path]:
     return files if all(file.exists() for file in files) else [SAMPLE]
 
 
-def make_cases(files: list[Path], vocabulary: set[str], seed: int) -> dict[str, list[Request]]:
+def make_cases(
+    files: list[Path], vocabulary: set[str], seed: int, requests: int = REQUESTS
+) -> dict[str, list[Request]]:
     """Each mixed request takes equally from every file, in no order."""
     choose = random.Random(seed)
     sources = [[(pair.text_a, pair.text_b) for pair in PairReader(file)] for file in files]
@@ -48,11 +50,11 @@ def make_cases(files: list[Path], vocabulary: set[str], seed: int) -> dict[str, 
     def twenty_tokens() -> str:
         return " ".join(islice(whole_tokens, 20))
 
-    batches = [mixed(128) for _ in range(_REQUESTS)]
+    batches = [mixed(128) for _ in range(requests)]
     return {
-        ONE: [[pair] for pair in mixed(10 * _REQUESTS)],
+        ONE: [[pair] for pair in mixed(10 * requests)],
         MIXED: batches,
-        RANKING: [ranking() for _ in range(_REQUESTS)],
-        PAPER: [[(twenty_tokens(), twenty_tokens()) for _ in range(8)] for _ in range(_REQUESTS)],
+        RANKING: [ranking() for _ in range(requests)],
+        PAPER: [[(twenty_tokens(), twenty_tokens()) for _ in range(8)] for _ in range(requests)],
         TRAINING: batches[:_TRAINING_STEPS],
     }

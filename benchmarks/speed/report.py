@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.cases import MIXED, ONE, TRAINING
-from benchmarks.speed.systems import INFERENCE, PEER_TO_BEAT
+from benchmarks.speed.systems import ENGINE, INFERENCE, PEER_TO_BEAT
 
 Results = dict[str, Any]
 
@@ -17,7 +17,11 @@ def tables(results: Results) -> str:
     for name, system in results["inference"].items():
         cells = (_cell(system["cases"].get(case)) for case in INFERENCE)
         rows.append([name, *cells, f"{system['peak_mb']:.0f}"])
-    rows += [[], ["Training", "Median / p99 in ms", "Pairs a second", "Peak MB"], ["---"] * 4]
+    rows += [[], ["To the first answer", "Seconds", "Peak MB"], ["---"] * 3]
+    for name, start in results["startup"].items():
+        rows.append([name, f"{start['seconds']:.2f}", f"{start['peak_mb']:.0f}"])
+    if results["training"]:
+        rows += [[], ["Training", "Median / p99 in ms", "Pairs a second", "Peak MB"], ["---"] * 4]
     for name, system in results["training"].items():
         step = system["cases"][TRAINING]
         rows.append(
@@ -31,14 +35,14 @@ def draw(results: Results, file: Path) -> None:
 
     systems = results["inference"]
     names = sorted(systems, key=lambda name: -systems[name]["cases"][MIXED]["median_ms"])
-    colours = ["#2563eb" if name.startswith(("fast", "base")) else "#9ca3af" for name in names]
-    figure = Figure(figsize=(9, 4.2), layout="constrained")
+    colours = ["#2563eb" if name.endswith(ENGINE) else "#9ca3af" for name in names]
+    figure = Figure(figsize=(9, 1.2 + 0.25 * len(names)), layout="constrained")
     for axes, case in zip(figure.subplots(1, 2, sharey=True), (MIXED, ONE), strict=True):
         timings = [systems[name]["cases"][case] for name in names]
         bars = axes.barh(names, [timing["speed_up"] for timing in timings], color=colours)
         labels = [f"{one['speed_up']:.1f}x, {_number(one['median_ms'])} ms" for one in timings]
         axes.bar_label(bars, labels, padding=3, fontsize=9)
-        axes.set(title=case, xlabel=f"times as fast as {PEER_TO_BEAT.name}")
+        axes.set(title=case, xlabel=f"times as fast as {PEER_TO_BEAT}")
         axes.margins(x=0.35)
         axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(file, dpi=110)

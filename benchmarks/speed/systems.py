@@ -13,15 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.speed.cases import MIXED, ONE, PAPER, RANKING, TRAINING, Request
-from benchmarks.speed.peer import FILES, Peer
+from benchmarks.speed.peer import PEERS, PRECISIONS, Peer, Plan
 from re2_keras.audit.baseline import overlap_scores
 from re2_keras.data.pair import Pair
-from re2_keras.presets import PRESETS
+from re2_keras.presets import PRESETS, PRETRAINED_PRESET
 from re2_keras.utils.imports import import_tensorflow
 from re2_serving.startup import THREADS_PER_OP
 
 INFERENCE = (ONE, MIXED, RANKING, PAPER)
 WORD_OVERLAP = "word overlap"
+# Through `Matcher`. A preset with no form is its SavedModel.
+ENGINE = "engine"
 
 
 class System(NamedTuple):
@@ -35,13 +37,22 @@ class System(NamedTuple):
 
     @property
     def is_exported(self) -> bool:
-        return self.model in PRESETS and TRAINING not in self.cases
+        return self.model in PRESETS | PEERS and TRAINING not in self.cases
 
 
-PEER_TO_BEAT = System("MiniLM-L6", "int8")
+# In each case, the faster of its two precisions.
+PEER_TO_BEAT = "TinyBERT-L2"
+HEADLINE = [
+    *(System(PEER_TO_BEAT, precision) for precision in PRECISIONS),
+    *(System(preset, ENGINE) for preset in ("fast", PRETRAINED_PRESET)),
+    System("fast"),
+]
 SYSTEMS = [
-    *(System("MiniLM-L6", precision) for precision in FILES),
-    *(System(preset, form) for preset in ("fast", "base") for form in ("", "bfloat16", "onnx")),
+    *HEADLINE,
+    System("MiniLM-L6", "int8"),
+    *(System(preset, ENGINE) for preset in ("base", "scitail")),
+    System("base"),
+    *(System(preset, form) for preset in ("fast", "base") for form in ("bfloat16", "onnx")),
     *(System("scitail", form, (ONE, MIXED, PAPER)) for form in ("", "bfloat16", "padded")),
     System("esim", cases=(ONE, MIXED, PAPER)),
 ]
@@ -67,8 +78,8 @@ class Worker:
         self._process = ProcessPoolExecutor(1, get_context("spawn"))
         self._process.submit(_load, system, exports / system.name).result()
 
-    def warm_up(self, requests: list[Request]) -> int | None:
-        """Returns the sub-batch size that the peer chose for such requests."""
+    def warm_up(self, requests: list[Request]) -> Plan | None:
+        """Returns the plan that the peer chose for such requests."""
         return self._process.submit(_warm_up, requests).result()
 
     def milliseconds(self, requests: list[Request]) -> list[float]:
@@ -83,8 +94,12 @@ class Worker:
 def _load(system: System, export: Path) -> None:
     global _answer
     threads = len(os.sched_getaffinity(0))
-    if system.model == "MiniLM-L6":
-        _answer = Peer(system.form, threads)
+    if system.model in PEERS:
+        _answer = Peer(export, threads)
+    elif system.form == ENGINE:
+        from re2_keras import Matcher
+
+        _answer = Matcher.load(export).predict
     elif system.model == WORD_OVERLAP:
         _answer = _word_overlap
     elif system.form == "teacher":
@@ -112,7 +127,7 @@ def _word_overlap(pairs: Request) -> np.ndarray:
     return overlap_scores([Pair("a", "a")], np.ones(1), [Pair(*pair) for pair in pairs])
 
 
-def _warm_up(requests: list[Request]) -> int | None:
+def _warm_up(requests: list[Request]) -> Plan | None:
     _time(requests, _WARM_UP_SECONDS)
     return _answer.tune(requests[0]) if isinstance(_answer, Peer) else None
 

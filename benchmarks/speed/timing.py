@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.speed.cases import TRAINING, Request
-from benchmarks.speed.systems import System, Worker
+from benchmarks.speed.cases import MIXED, TRAINING, Request
+from benchmarks.speed.peer import PEERS, write_peer
+from benchmarks.speed.systems import ENGINE, System, Worker
 from re2_keras.utils.console import say
 
 _ROUNDS = 4
@@ -17,14 +18,19 @@ _ROUNDS = 4
 Cases = dict[str, list[Request]]
 
 
-def measure(systems: list[System], cases: Cases, rehearsal: Cases) -> dict[str, dict[str, Any]]:
+def measure(
+    systems: list[System], cases: Cases, rehearsal: Cases, exports: Path | None = None
+) -> dict[str, dict[str, Any]]:
+    """`exports` is a folder in which to leave each system's files, under its name."""
     from benchmarks.speed.tensorflow_models import write_export
 
-    with tempfile.TemporaryDirectory() as exports:
+    with tempfile.TemporaryDirectory() as scratch:
+        exports = exports or Path(scratch)
         for system in systems:
             if system.is_exported:
-                write_export(Path(exports, system.name), system.model, system.form)
-        return _in_turns(systems, cases, rehearsal, Path(exports))
+                write = write_peer if system.model in PEERS else write_export
+                write(exports / system.name, system.model, system.form)
+        return _in_turns(systems, cases, rehearsal, exports)
 
 
 def _in_turns(
@@ -34,7 +40,10 @@ def _in_turns(
         started = starters.map(lambda system: Worker(system, exports), systems)
         workers = dict(zip(systems, started, strict=True))
     timings: dict[System, dict[str, list[float]]] = {system: {} for system in systems}
-    sub_batches: dict[System, dict[str, int]] = {system: {} for system in systems}
+    plans: dict[System, dict[str, Any]] = {system: {} for system in systems}
+    for system in systems:
+        if system.form == ENGINE:  # as in a running service, its table has met the common tokens
+            workers[system].milliseconds(rehearsal[MIXED])
     for case, requests in cases.items():
         runners = [system for system in systems if case in system.cases]
         if runners:
@@ -42,8 +51,8 @@ def _in_turns(
         for system in runners:
             if system.form == "xla":  # it must have compiled every bucket that is timed
                 workers[system].milliseconds(requests)
-            if size := workers[system].warm_up(rehearsal[case]):
-                sub_batches[system][case] = size
+            if plan := workers[system].warm_up(rehearsal[case]):
+                plans[system][case] = plan._asdict()
         for turn in range(_ROUNDS):
             for system in runners:
                 # The first call of a turn refills the caches that the other systems emptied.
@@ -54,7 +63,7 @@ def _in_turns(
     return {
         system.name: {
             "peak_mb": workers[system].close(),
-            "sub_batch": sub_batches[system],
+            "plans": plans[system],
             "cases": {
                 case: {"median_ms": np.median(taken), "p99_ms": np.percentile(taken, 99)}
                 for case, taken in timings[system].items()
