@@ -1,40 +1,36 @@
-"""Text in, answer out."""
+"""Text in, answer out. Only the methods that need TensorFlow import it."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self, get_args
-
-import keras
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 from re2_keras.config import StrategyName, TaskName
 from re2_keras.data.pair import TEST, ReadOptions, unzip_texts
 from re2_keras.data.reader import PairReader, Source
 from re2_keras.data.texts import candidate_texts, texts_to_score
-from re2_keras.distill.distill import distill
-from re2_keras.distill.options import DistillOptions
-from re2_keras.distill.sources import TransferSources
 from re2_keras.errors import UsageError
-from re2_keras.export.onnx import export_onnx
-from re2_keras.export.saved_model import export_saved_model
-from re2_keras.inference.from_keras import from_keras
-from re2_keras.inference.pickling import PickledModel
-from re2_keras.inference.predictor import Predictor
-from re2_keras.inference.trained_model import TrainedModel, load_trained_model, save_trained_model
-from re2_keras.layers.common import one_of
+from re2_keras.inference.stored_model import StoredModel, read_model
 from re2_keras.model_folder import ExportFormat, Precision
-from re2_keras.report.evaluate import evaluate_pairs
-from re2_keras.results import Explanation, Match, Ranked, matches_from, rank_with
+from re2_keras.results import Explanation, Match, Ranked, rank_with
+from re2_keras.runtime import Runtime
 from re2_keras.text.counts import say_what_is_lost
-from re2_keras.text.tokenizer import Tokenizer, count_tokens
 from re2_keras.training.options import Column, TextColumns, TrainingOptions
-from re2_keras.training.train import train
 from re2_keras.utils.console import muted, shown
 from re2_keras.utils.files import PathLike
 from re2_keras.utils.processes import check_not_forked
 
+if TYPE_CHECKING:
+    import keras
+
+    from re2_keras.inference.trained_model import TrainedModel
+    from re2_keras.text.tokenizer import Tokenizer
+
 
 class Matcher:
     """A trained model with its tokenizer and labels. Get one from `train` or `load`.
+
+    It answers on the native engine, without TensorFlow, unless the model is ESIM or has layers of
+    your own. It can be pickled, and shared by threads.
 
     Example:
         ```python
@@ -44,25 +40,20 @@ class Matcher:
         ```
     """
 
-    def __init__(self, trained: TrainedModel) -> None:
-        self._state: Predictor | PickledModel = Predictor(trained)
-
-    def __getstate__(self) -> dict[str, Any]:
-        if isinstance(self._state, PickledModel):
-            return vars(self)
-        return vars(self) | {"_state": PickledModel.of(self._trained)}
+    def __init__(self, model: "TrainedModel | StoredModel") -> None:
+        self._runtime = (
+            Runtime(model) if isinstance(model, StoredModel) else Runtime.from_keras(model)
+        )
 
     @property
-    def _predictor(self) -> Predictor:
-        check_not_forked()
-        # Only at first use: a pool whose worker fails while unpickling its task waits for ever.
-        if isinstance(self._state, PickledModel):
-            self._state = Predictor(self._state.restore())
-        return self._state
+    def _trained(self) -> "TrainedModel":
+        return self._runtime.trained
 
-    @property
-    def _trained(self) -> TrainedModel:
-        return self._predictor.trained
+    @classmethod
+    def _after_training(cls, trained: "TrainedModel", options: TrainingOptions) -> Self:
+        matcher = cls(trained)
+        matcher._runtime.is_shared = bool(options.callbacks)  # each was handed the model
+        return matcher
 
     @classmethod
     def train(
@@ -92,7 +83,7 @@ class Matcher:
         checkpoints: PathLike | None = None,
         tensorboard: PathLike | None = None,
         verbose: bool = True,
-        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        callbacks: "Sequence[keras.callbacks.Callback] | None" = None,
     ) -> Self:
         """Trains on a file, a table or `(a, b, label)` rows.
 
@@ -106,6 +97,8 @@ class Matcher:
             callbacks: Keras callbacks. After each check on the dev split, their logs have
                 `loss`, `val_loss` and the task's metrics, such as `val_accuracy`.
         """
+        from re2_keras.training.train import train
+
         check_not_forked()
         options = TrainingOptions(
             data,
@@ -134,7 +127,7 @@ class Matcher:
             callbacks=callbacks or (),
         )
         with shown() if verbose else muted():
-            return cls(train(options))
+            return cls._after_training(train(options), options)
 
     @classmethod
     def distill(
@@ -165,6 +158,10 @@ class Matcher:
             matcher = Matcher.distill("train.tsv", teacher=teacher, exclude="test.tsv")
             ```
         """
+        from re2_keras.distill.distill import distill
+        from re2_keras.distill.options import DistillOptions
+        from re2_keras.distill.sources import TransferSources
+
         check_not_forked()
         singles = [] if texts is None else [texts]
         sources = TransferSources(
@@ -176,19 +173,20 @@ class Matcher:
         verbose, callbacks = options.pop("verbose", True), options.pop("callbacks", None)
         training = TrainingOptions(data, callbacks=callbacks or (), **options)
         with shown() if verbose else muted():
-            return cls(distill(training, distill_options))
+            return cls._after_training(distill(training, distill_options), training)
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
         """Loads a folder that `save` wrote. This needs no network and runs no code from it."""
-        check_not_forked()
-        return cls(load_trained_model(folder))
+        matcher = cls(read_model(folder))
+        matcher._runtime.prepare()
+        return matcher
 
     @classmethod
     def from_keras(
         cls,
-        model: keras.Model,
-        tokenizer: Tokenizer | None = None,
+        model: "keras.Model",
+        tokenizer: "Tokenizer | None" = None,
         *,
         labels: Sequence[Any] | None = None,
         positive_label: Any = None,
@@ -210,22 +208,30 @@ class Matcher:
             matcher.export("serving/re2/1")
             ```
         """
+        from re2_keras.inference.from_keras import from_keras
+
         check_not_forked()
         return cls(from_keras(model, tokenizer, labels, positive_label, score_range))
 
     @property
-    def model(self) -> keras.Model:
-        """The `RE2` (or ESIM) inside, from `tokenizer`'s ids to logits before calibration."""
-        return self._trained.model
+    def model(self) -> "keras.Model":
+        """The `RE2` (or ESIM) inside, from `tokenizer`'s ids to logits before calibration.
+
+        The answers follow any change to its weights. Looking for one costs each later call some
+        milliseconds, so for speed, `save` the matcher and `load` it again.
+        """
+        model = self._trained.model
+        self._runtime.is_shared = True
+        return model
 
     @property
-    def tokenizer(self) -> Tokenizer:
+    def tokenizer(self) -> "Tokenizer":
         return self._trained.tokenizer
 
     @property
     def dev_metrics(self) -> dict[str, float]:
         """The metrics on the dev split, which chose the model and so flatters it."""
-        return dict(self._trained.dev_metrics)
+        return dict(self._runtime.details.dev_metrics)
 
     def predict(
         self,
@@ -243,21 +249,23 @@ class Matcher:
                 By default, those that the model was trained on, or else they are inferred.
         """
         options = ReadOptions(text_a, text_b, encoding=encoding, header=header)
-        texts = texts_to_score(pairs, options, self._trained.columns)
-        outputs, counts = self._predictor.outputs_and_counts(*texts)
-        say_what_is_lost(counts, self.tokenizer.max_length)
-        return matches_from(outputs)
+        texts = texts_to_score(pairs, options, self._runtime.details.columns)
+        predictor = self._runtime.predictor
+        matches, counts = predictor.matches(*texts)
+        say_what_is_lost(counts, predictor.max_length)
+        return matches
 
     def rank(self, query: str, candidates: Iterable[str], top_k: int | None = None) -> list[Ranked]:
         """Returns the best `top_k` candidates, or all, from the highest score down."""
-        texts = candidate_texts(candidates, self._trained.columns)
+        texts = candidate_texts(candidates, self._runtime.details.columns)
         return rank_with(self.predict, query, texts, top_k)
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
         """Returns the match, and the weights with which each token attended to the other text."""
         unzip_texts([(text_a, text_b)])
-        say_what_is_lost(count_tokens(self.tokenizer, [text_a, text_b]), self.tokenizer.max_length)
-        return self._predictor.explain(text_a, text_b)
+        predictor = self._runtime.predictor
+        say_what_is_lost(predictor.count_tokens([text_a, text_b]), predictor.max_length)
+        return predictor.explain(text_a, text_b)
 
     def evaluate(
         self,
@@ -277,13 +285,15 @@ class Matcher:
         The main metric's count, its interval and the word-overlap baseline are logged. With
         `report`, also writes a page of every metric's interval, charts and mistakes to that file.
         """
+        from re2_keras.report.evaluate import evaluate_pairs
+
         options = ReadOptions(text_a, text_b, label, group, encoding, header, split)
-        reader = PairReader(data, options, remembered=self._trained.columns).for_use(TEST)
-        return evaluate_pairs(self._predictor, reader.read(), reader.name, report).metrics
+        reader = PairReader(data, options, remembered=self._runtime.details.columns).for_use(TEST)
+        return evaluate_pairs(self._runtime.predictor, reader.read(), reader.name, report).metrics
 
     def save(self, folder: PathLike) -> None:
         """Writes all that the model needs. An earlier model there stays whole until this one is."""
-        save_trained_model(self._trained, folder)
+        self._runtime.save(folder)
 
     def export(
         self,
@@ -299,6 +309,10 @@ class Matcher:
             precision: `"bfloat16"` makes the SavedModel of a wide model faster, on a CPU that
                 has it.
         """
+        from re2_keras.export.onnx import export_onnx
+        from re2_keras.export.saved_model import export_saved_model
+        from re2_keras.layers.common import one_of
+
         one_of("precision", precision, get_args(Precision))
         if one_of("format", format, get_args(ExportFormat)) == "saved-model":
             export_saved_model(self._trained, folder, precision)

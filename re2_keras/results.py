@@ -119,13 +119,17 @@ def no_vectors() -> UsageError:
     )
 
 
+def not_numbers() -> ModelError:
+    return ModelError(
+        "The model's scores are not numbers (NaN or infinity), so its weights are damaged or "
+        "its training diverged. Copy it again, or train it with a lower learning rate."
+    )
+
+
 def refuse_non_finite(outputs: Outputs) -> None:
     numbers = (outputs[name] for name in ("score", "probabilities") if name in outputs)
     if not all(np.isfinite(values).all() for values in numbers):
-        raise ModelError(
-            "The model's scores are not numbers (NaN or infinity), so its weights are damaged or "
-            "its training diverged. Copy it again, or train it with a lower learning rate."
-        )
+        raise not_numbers()
 
 
 def matches_from(outputs: Outputs) -> list[Match]:

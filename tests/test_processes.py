@@ -2,6 +2,7 @@
 
 import pickle
 import subprocess
+from pathlib import Path
 
 import keras
 import pytest
@@ -10,6 +11,7 @@ from re2_keras import Matcher
 from tests.forks import forked_python
 from tests.toy import toy_rows
 
+ESIM = Path(__file__).parent / "data" / "format1" / "esim" / "model"
 PAIRS = [row[:2] for row in toy_rows(8)]
 
 FORKING = """
@@ -22,6 +24,9 @@ def load_and_predict(pairs):
 def use_inherited(pairs):
     return matcher.predict(pairs)
 
+def use_inherited_esim(pairs):
+    return esim.predict(pairs)
+
 def in_a_fork(function):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         try:
@@ -31,10 +36,12 @@ def in_a_fork(function):
 
 pairs = [("where is my card", "my card is late")]
 before_loading = in_a_fork(load_and_predict)
-matcher = Matcher.load(sys.argv[1])
-for function in (use_inherited, matcher.predict, load_and_predict):
-    assert "spawn" in in_a_fork(function), function
+matcher, esim = Matcher.load(sys.argv[1]), Matcher.load(sys.argv[2])
 assert before_loading == matcher.predict(pairs), before_loading
+for function in (use_inherited, matcher.predict, load_and_predict):
+    assert in_a_fork(function) == before_loading, function
+for function in (use_inherited_esim, esim.predict):
+    assert "spawn" in in_a_fork(function), function
 """
 
 
@@ -61,4 +68,4 @@ def test_a_model_with_an_unregistered_layer_is_pickled(matcher):
 
 @pytest.mark.slow
 def test_a_fork_predicts_or_gives_the_remedy(model_dir):
-    subprocess.run([forked_python(), "-c", FORKING, model_dir], check=True, timeout=600)
+    subprocess.run([forked_python(), "-c", FORKING, model_dir, ESIM], check=True, timeout=600)

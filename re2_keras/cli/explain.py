@@ -10,12 +10,12 @@ from rich.console import Console
 from rich.text import Text
 
 from re2_keras.cli import options
+from re2_keras.cli.loading import load_predictor
 from re2_keras.cli.output import print_match
 from re2_keras.data.pair import Pair
 from re2_keras.data.writer import match_record, to_json
 from re2_keras.results import Explanation
 from re2_keras.utils.console import fitted, say
-from re2_keras.utils.imports import import_tensorflow
 
 if TYPE_CHECKING:
     from re2_keras.results import Explanation
@@ -73,10 +73,11 @@ def explain(
 
 
 def _explanation(model: Path, text_a: str, text_b: str) -> "Explanation":
-    import_tensorflow()
-    from re2_keras import Matcher
+    from re2_keras.text.counts import say_what_is_lost
 
-    return Matcher.load(model).explain(text_a, text_b)
+    predictor = load_predictor(model)
+    say_what_is_lost(predictor.count_tokens([text_a, text_b]), predictor.max_length)
+    return predictor.explain(text_a, text_b)
 
 
 def print_heat_map(explanation: Explanation, console: Console | None = None) -> None:

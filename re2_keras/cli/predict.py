@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from re2_keras.cli import options
+from re2_keras.cli.loading import load_predictor
 from re2_keras.cli.options import with_groups
 from re2_keras.cli.output import Delivery, Row, print_metrics
 from re2_keras.data.pair import unzip_texts
@@ -57,19 +58,14 @@ def predict(
 
 
 def _answers(model: Path, rows: Iterable[Row]) -> Iterator[tuple[Row, "Match"]]:
-    import_tensorflow()
-    from re2_keras.inference.predictor import Predictor
-    from re2_keras.inference.trained_model import load_trained_model
-    from re2_keras.results import matches_from
     from re2_keras.text.counts import TokenCounts, say_what_is_lost
 
-    predictor, remaining, counts = Predictor(load_trained_model(model)), iter(rows), TokenCounts()
+    predictor, remaining, counts = load_predictor(model), iter(rows), TokenCounts()
     while chunk := list(islice(remaining, _PAIRS_IN_MEMORY)):
-        pairs = [pair for pair, _ in chunk]
-        outputs, more = predictor.outputs_and_counts(*unzip_texts(pairs))
-        yield from zip(chunk, matches_from(outputs), strict=True)
+        matches, more = predictor.matches(*unzip_texts(pair for pair, _ in chunk))
+        yield from zip(chunk, matches, strict=True)
         counts += more
-    say_what_is_lost(counts, predictor.trained.tokenizer.max_length)
+    say_what_is_lost(counts, predictor.max_length)
 
 
 def evaluate(
@@ -96,14 +92,9 @@ def evaluate(
     pairs = PairReader(file, reading, remembered=remembered_columns(model)).for_use(TEST).read()
     page = None if no_report else report or _default_report()
 
-    import_tensorflow()
-    from re2_keras.inference.predictor import Predictor
-    from re2_keras.inference.trained_model import load_trained_model
     from re2_keras.report.evaluate import evaluate_pairs
 
-    print_metrics(
-        evaluate_pairs(Predictor(load_trained_model(model)), pairs, str(file), page), as_json
-    )
+    print_metrics(evaluate_pairs(load_predictor(model), pairs, str(file), page), as_json)
     if page is not None:
         say(f"The report is in {page}.")
 
@@ -136,8 +127,9 @@ def export(
 
     import_tensorflow()
     from re2_keras import Matcher
+    from re2_keras.inference.stored_model import read_model
 
-    Matcher.load(model).export(folder, format=format, precision=precision)
+    Matcher(read_model(model)).export(folder, format=format, precision=precision)
     say(f"Exported the model to {folder}.")
     if format == "saved-model":
         say(_how_to_serve(folder, replaces))

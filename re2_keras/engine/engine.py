@@ -1,18 +1,31 @@
 """A model folder's content, answering through the compiled module."""
 
 import os
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
+from math import isfinite
 from typing import Any, Self
 
 import numpy as np
 
 from re2_keras.engine.folding import network_fields
+from re2_keras.engine.matches import match_maker
 from re2_keras.engine.spelling import spans_words, tokenizer_fields
 from re2_keras.errors import UsageError
 from re2_keras.inference.stored_model import StoredModel, read_model
-from re2_keras.results import Explanation, Outputs, explanation_from, no_vectors, refuse_non_finite
+from re2_keras.results import (
+    Explanation,
+    Match,
+    Outputs,
+    explanation_from,
+    no_vectors,
+    not_numbers,
+    refuse_non_finite,
+)
 from re2_keras.text.counts import TokenCounts
+from re2_keras.text.rules import UNKNOWN
 from re2_keras.utils.files import PathLike
 
 TABLE_BYTES = 48 << 20
@@ -78,6 +91,7 @@ class Engine:
         self.task, self.history = stored.manifest.task, stored.manifest.history
         config = stored.manifest.config
         self.max_length, self._vector_size = config.max_length, config.model.vector_size
+        self._match_of, self._width = match_maker(self.task), self.task.num_outputs
         self._arguments = stored, threads, instructions, table_bytes
         try:
             self._model = _native.Model(
@@ -99,32 +113,46 @@ class Engine:
         """The ids of the tokens that the model sees."""
         return self._model.ids(text)[: self.max_length]
 
+    def count_tokens(self, texts: Iterable[str]) -> TokenCounts:
+        counts, unknown = TokenCounts(), self.stored.vocabulary.index(UNKNOWN)
+        for ids in map(self._model.ids, texts):
+            counts += TokenCounts(len(ids), ids.count(unknown), int(len(ids) > self.max_length))
+        return counts
+
+    def matches(
+        self, texts_a: Sequence[str], texts_b: Sequence[str]
+    ) -> tuple[list[Match], TokenCounts]:
+        """What `Matcher.predict` returns, and how much of the texts could not be read."""
+        values, counts = self._run(self._model.logits, texts_a, texts_b)
+        logits, width = array("f", values).tolist(), self._width
+        if not isfinite(sum(logits)):
+            raise not_numbers()
+        starts = range(0, len(logits), width)
+        return [self._match_of(logits[start : start + width]) for start in starts], counts
+
     def logits(
         self, texts_a: Sequence[str], texts_b: Sequence[str]
     ) -> tuple[np.ndarray, TokenCounts]:
         """Returns `float32[N, outputs]`, from before calibration. A text may be a list of ids."""
-        return self._run(self._model.logits, self.task.num_outputs, texts_a, texts_b)
+        values, counts = self._run(self._model.logits, texts_a, texts_b)
+        return np.frombuffer(values, np.float32).reshape(-1, self._width), counts
 
     def outputs(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Outputs:
         """The task's named outputs, as an export's signature gives them."""
-        return self.outputs_and_counts(texts_a, texts_b)[0]
-
-    def outputs_and_counts(
-        self, texts_a: Sequence[str], texts_b: Sequence[str]
-    ) -> tuple[Outputs, TokenCounts]:
-        logits, counts = self.logits(texts_a, texts_b)
-        outputs = self.task.outputs(logits)
+        outputs = self.task.outputs(self.logits(texts_a, texts_b)[0])
         refuse_non_finite(outputs)
-        return outputs, counts
+        return outputs
 
-    def embed(self, texts: Sequence[str]) -> tuple[np.ndarray, TokenCounts]:
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
         """Returns `float32[N, vector_size]`, with rows of length 1."""
         if not self._vector_size:
             raise no_vectors()
-        return self._run(self._model.vectors, self._vector_size, texts)
+        values, _ = self._run(self._model.vectors, texts)
+        return np.frombuffer(values, np.float32).reshape(-1, self._vector_size)
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
-        return explanation_from(text_a, text_b, self.explain_outputs(text_a, text_b))
+        explanation = explanation_from(text_a, text_b, self.explain_outputs(text_a, text_b))
+        return replace(explanation, match=self.matches([text_a], [text_b])[0][0])
 
     def explain_outputs(self, text_a: str, text_b: str) -> Outputs:
         """The outputs of an export's `explain` signature, for a batch of this one pair."""
@@ -138,16 +166,13 @@ class Engine:
             outputs[f"alignment_{side}"] = np.frombuffer(weights, np.float32).reshape(shape)
         return outputs
 
-    def _run(
-        self, method: Any, width: int, *sides: Sequence[str]
-    ) -> tuple[np.ndarray, TokenCounts]:
-        values, counts = bytearray(), TokenCounts()
-        for start in range(0, max(map(len, sides)), _ROWS_PER_CALL):
-            part = (list(texts[start : start + _ROWS_PER_CALL]) for texts in sides)
-            more_values, more_counts = method(*part, self.threads)
-            values += more_values
-            counts += TokenCounts(*more_counts)
-        return np.frombuffer(values, np.float32).reshape(-1, width), counts
+    def _run(self, method: Any, *sides: Sequence[str]) -> tuple[bytearray, TokenCounts]:
+        if (count := len(sides[0])) <= _ROWS_PER_CALL:
+            values, counts = method(*map(list, sides), self.threads)
+            return values, TokenCounts(*counts)
+        first, first_counts = self._run(method, *(texts[: count // 2] for texts in sides))
+        second, second_counts = self._run(method, *(texts[count // 2 :] for texts in sides))
+        return first + second, first_counts + second_counts
 
 
 def _threads(asked: int | None) -> int:

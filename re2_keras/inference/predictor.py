@@ -1,6 +1,6 @@
 """Runs a trained model on texts, in this process."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import keras
@@ -13,10 +13,17 @@ from re2_keras.errors import UsageError
 from re2_keras.inference.network import Network
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.trained_model import TrainedModel
-from re2_keras.results import Explanation, Outputs, explanation_from, refuse_non_finite
+from re2_keras.results import (
+    Explanation,
+    Match,
+    Outputs,
+    explanation_from,
+    matches_from,
+    refuse_non_finite,
+)
 from re2_keras.tasks.task import GoldLabels
 from re2_keras.text.counts import TokenCounts
-from re2_keras.text.tokenizer import TokenIds, encode_and_count
+from re2_keras.text.tokenizer import TokenIds, count_tokens, encode_and_count
 
 IDS = tf.TensorSpec([None, None], tf.int32)
 
@@ -75,11 +82,22 @@ class Predictor:
         self.trained = trained
         self._scorer = Scorer(trained.model)
         self.can_explain = self._scorer.network.aligns_tokens
+        self.task, self.history = trained.task, trained.history
+        self.max_length = trained.tokenizer.max_length
+
+    def count_tokens(self, texts: Iterable[str]) -> TokenCounts:
+        return count_tokens(self.trained.tokenizer, texts)
+
+    def matches(
+        self, texts_a: Sequence[str], texts_b: Sequence[str]
+    ) -> tuple[list[Match], TokenCounts]:
+        outputs, counts = self._outputs_and_counts(texts_a, texts_b)
+        return matches_from(outputs), counts
 
     def outputs(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Outputs:
-        return self.outputs_and_counts(texts_a, texts_b)[0]
+        return self._outputs_and_counts(texts_a, texts_b)[0]
 
-    def outputs_and_counts(
+    def _outputs_and_counts(
         self, texts_a: Sequence[str], texts_b: Sequence[str]
     ) -> tuple[Outputs, TokenCounts]:
         ordered = in_fixed_order(self.trained.config, _as_tensor(texts_a), _as_tensor(texts_b))

@@ -66,7 +66,7 @@ def write_model(stored: StoredModel, folder: PathLike) -> None:
         _check(stored)
     except ValueError as error:
         raise ModelError(f"This model cannot be saved: {error}. Train it again.") from None
-    manifest = json.loads(stored.manifest.model_dump_json())
+    manifest = json.loads(stored.manifest.model_dump_json()) | {"format_version": MODEL_FORMAT}
     files = {
         VOCABULARY: json.dumps(list(stored.vocabulary)).encode(),
         WEIGHTS: safetensors.numpy.save(dict(stored.weights)),
@@ -166,6 +166,8 @@ def _check(stored: StoredModel) -> None:
     vocabulary, manifest, spare = stored.vocabulary, stored.manifest, dict(stored.weights)
     if list(vocabulary[:1]) != ["[PAD]"] or "[UNK]" not in vocabulary:
         raise ValueError(f"{VOCABULARY} must start with [PAD] and hold [UNK]")
+    if len(vocabulary) < 3 or len(set(vocabulary)) < len(vocabulary):
+        raise ValueError(f"{VOCABULARY} must hold some tokens, each of them once")
     shapes = weight_shapes(manifest.config.model, len(vocabulary), manifest.task.num_outputs)
     for name, shape in shapes:
         if (weight := spare.pop(name, None)) is None:

@@ -14,7 +14,6 @@ from re2_keras.history import CurvePoint
 from re2_keras.inference.stored_model import (
     Manifest,
     StoredModel,
-    damaged_model,
     read_model,
     write_model,
 )
@@ -67,6 +66,11 @@ def save_trained_model(trained: TrainedModel, folder: PathLike) -> None:
             "A model folder holds no code, so it cannot hold a model or layer of your own. Keep "
             'this one with Keras, as in `model.save("model.keras")`. `export` takes it as it is.'
         )
+    write_model(as_stored(trained), folder)
+
+
+def as_stored(trained: TrainedModel) -> StoredModel:
+    """A copy of a model that `is_stock`."""
     manifest = Manifest(
         config=trained.config.model_copy(update={"tokenizer_rules": trained.tokenizer.rules}),
         task=trained.task,
@@ -75,13 +79,15 @@ def save_trained_model(trained: TrainedModel, folder: PathLike) -> None:
         dev_metrics=trained.dev_metrics,
     )
     weights = {weight.path: np.asarray(weight.numpy()) for weight in trained.model.weights}
-    stored = StoredModel(manifest, trained.tokenizer.vocabulary, weights, trained.report)
-    write_model(stored, folder)
+    return StoredModel(manifest, trained.tokenizer.vocabulary, weights, trained.report)
 
 
 def load_trained_model(folder: PathLike) -> TrainedModel:
-    stored = read_model(folder)
-    manifest, tokenizer = stored.manifest, _tokenizer(stored, folder)
+    return from_stored(read_model(folder))
+
+
+def from_stored(stored: StoredModel) -> TrainedModel:
+    manifest, tokenizer = stored.manifest, _tokenizer(stored)
     model = build_model(manifest.config, manifest.task, tokenizer)
     model.set_weights([stored.weights[weight.path] for weight in model.weights])
     return TrainedModel(
@@ -97,14 +103,9 @@ def load_trained_model(folder: PathLike) -> TrainedModel:
 
 
 def load_tokenizer(folder: PathLike) -> Tokenizer:
-    return _tokenizer(read_model(folder), folder)
+    return _tokenizer(read_model(folder))
 
 
-def _tokenizer(stored: StoredModel, folder: PathLike) -> Tokenizer:
+def _tokenizer(stored: StoredModel) -> Tokenizer:
     config = stored.manifest.config
-    try:
-        return Tokenizer(
-            stored.vocabulary, max_length=config.max_length, rules=config.tokenizer_rules
-        )
-    except UsageError as error:
-        raise damaged_model(folder, str(error)) from None
+    return Tokenizer(stored.vocabulary, max_length=config.max_length, rules=config.tokenizer_rules)

@@ -2,30 +2,32 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from re2_keras.audit.evidence import Evidence, word_overlap
 from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.data.training_data import for_task
-from re2_keras.inference.predictor import Predictor, Scored
-from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.report.evaluation import Evaluation, evaluation_page
 from re2_keras.results import Outputs
 from re2_keras.tasks.task import GoldLabels, Task, gold_labels
 from re2_keras.text.counts import say_what_is_lost
-from re2_keras.text.tokenizer import count_tokens
 from re2_keras.utils.console import counted, say
 from re2_keras.utils.files import PathLike, atomic_file
+
+if TYPE_CHECKING:
+    from re2_keras.inference.predictor import Scored
+    from re2_keras.inference.trained_model import TrainedModel
+    from re2_keras.runtime import AnyPredictor
 
 # Below this many pairs or queries, an accuracy's interval can be wider than 0.1 on each side.
 _SMALL_DEV = 100
 
 
 def evaluate_pairs(
-    predictor: Predictor, pairs: Sequence[Pair], source: str, report: PathLike | None
+    predictor: "AnyPredictor", pairs: Sequence[Pair], source: str, report: PathLike | None
 ) -> Evidence:
-    tokenizer = predictor.trained.tokenizer
-    say_what_is_lost(count_tokens(tokenizer, chain(*unzip_texts(pairs))), tokenizer.max_length)
-    task = predictor.trained.task
+    say_what_is_lost(predictor.count_tokens(chain(*unzip_texts(pairs))), predictor.max_length)
+    task = predictor.task
     pairs = list(for_task(pairs, task.name))
     outputs = predictor.outputs(*unzip_texts(pairs))
     estimates = task.estimates(gold_labels(pairs), outputs) if pairs else {}
@@ -38,12 +40,14 @@ def evaluate_pairs(
 
 
 def record_dev_results(
-    trained: TrainedModel, dev: Scored, shown: Sequence[Pair], train: Iterable[Pair]
+    trained: "TrainedModel", dev: "Scored", shown: Sequence[Pair], train: Iterable[Pair]
 ) -> None:
     """The metrics are of all of `dev`. The page draws and quotes `shown`, which may be a sample.
 
     The word-overlap baseline is fitted on `train`, and measured on `shown`.
     """
+    from re2_keras.inference.predictor import Predictor
+
     task, predictor, count = trained.task, Predictor(trained), len(dev.logits)
     shown, evidence = list(for_task(shown, task.name)), Evidence(task.main_metric, {})
     if count:
@@ -60,14 +64,14 @@ def record_dev_results(
 
 
 def _page(
-    predictor: Predictor,
+    predictor: "AnyPredictor",
     source: str,
     evidence: Evidence,
     pairs: Sequence[Pair],
     outputs: Outputs,
     note: str = "",
 ) -> str:
-    task, history = predictor.trained.task, predictor.trained.history
+    task, history = predictor.task, predictor.history
     evaluation = Evaluation(source, task, evidence, history, pairs, outputs, note)
     return evaluation_page(evaluation, predictor.explain if predictor.can_explain else None)
 

@@ -34,7 +34,7 @@ def assert_equals_keras(architecture, seed):
         engine = Engine(stored, instructions=instructions)
         np.testing.assert_allclose(engine.logits(first, second)[0], logits, **close)
         if vectors:
-            np.testing.assert_allclose(engine.embed(first)[0], vectors[0], **close)
+            np.testing.assert_allclose(engine.embed(first), vectors[0], **close)
         for row, (a, b) in enumerate(zip(first, second, strict=True)):
             _, *found = engine._model.attention(a, b)
             expected = of_a[row, : len(a), : len(b)], of_b[row, : len(b), : len(a)]
@@ -113,6 +113,7 @@ def test_a_text_has_the_ids_and_counts_of_the_keras_tokenizer(rules, missing, sp
     engine, tokenizer = both_tokenizers(vocabulary, rules, max_length=120)
     assert_same_ids(engine, tokenizer, texts)
     assert engine.logits(texts, texts)[1] == count_tokens(tokenizer, texts * 2)
+    assert engine.count_tokens(texts) == count_tokens(tokenizer, texts)
 
 
 def test_a_space_that_the_vocabulary_spells_is_read_as_the_first_rules_read_it():
