@@ -6,6 +6,8 @@
 FROM --platform=linux/amd64 python:3.11-slim-trixie AS build
 ARG EXTRAS=pipeline
 ENV RE2_CACHE=/opt/re2/cache
+# For the engine.
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
 WORKDIR /source
 COPY . .
 RUN pip install --no-cache-dir -c pipeline/re2_pipeline/environment/requirements.lock uv wrapt

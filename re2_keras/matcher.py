@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from re2_keras.inference.trained_model import TrainedModel
     from re2_keras.text.tokenizer import Tokenizer
 
+# Made once, since making it is a measurable part of the time that one pair takes.
+_PLAIN = ReadOptions()
+
 
 class Matcher:
     """A trained model with its tokenizer and labels. Get one from `train` or `load`.
@@ -248,7 +251,10 @@ class Matcher:
             text_a: The first text's column, or a list of columns to join; likewise `text_b`.
                 By default, those that the model was trained on, or else they are inferred.
         """
-        options = ReadOptions(text_a, text_b, encoding=encoding, header=header)
+        is_plain = text_a is None and text_b is None and encoding is None and header is None
+        options = (
+            _PLAIN if is_plain else ReadOptions(text_a, text_b, encoding=encoding, header=header)
+        )
         texts = texts_to_score(pairs, options, self._runtime.details.columns)
         predictor = self._runtime.predictor
         matches, counts = predictor.matches(*texts)

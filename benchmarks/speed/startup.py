@@ -1,5 +1,6 @@
 """The time and memory from starting Python to the first answer."""
 
+import os
 import subprocess
 import sys
 import time
@@ -32,6 +33,8 @@ folder, pair = sys.argv[1], {_PAIR}
 atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
 """
 _TRIES = 3
+# As after an install. The median leaves out a first try that compiles it.
+_WITH_BYTECODE = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 
 
 def measure_startup(systems: list[System], exports: Path) -> dict[str, dict[str, float]]:
@@ -55,5 +58,5 @@ def measure_startup(systems: list[System], exports: Path) -> dict[str, dict[str,
 
 def _run(program: str, folder: Path) -> tuple[float, float]:
     command, started = [sys.executable, "-c", _SETTING + program, folder], time.perf_counter()
-    output = subprocess.run(command, capture_output=True, check=True).stdout
+    output = subprocess.check_output(command, env=_WITH_BYTECODE, stderr=subprocess.DEVNULL)
     return time.perf_counter() - started, int(output.split()[-1]) / 1024

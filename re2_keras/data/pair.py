@@ -72,7 +72,9 @@ def unzip_texts(pairs: Iterable[Sequence[Any]]) -> tuple[list[str], list[str]]:
     """Returns the first and the second text of each row; further fields are ignored."""
     texts_a, texts_b = [], []
     for index, row in enumerate(pairs):
-        is_row = hasattr(row, "__len__") and not isinstance(row, str | bytes | Mapping | set)
+        is_row = isinstance(row, tuple) or (
+            hasattr(row, "__len__") and not isinstance(row, str | bytes | Mapping | set)
+        )
         if not (is_row and len(row) >= 2 and isinstance(row[0], str) and isinstance(row[1], str)):
             raise UsageError(
                 f"Expected a list of pairs of texts, such as [('a text', 'another')], "
@@ -115,7 +117,7 @@ class ReadOptions:
 
     @property
     def names_columns(self) -> bool:
-        return any(column is not None for column in (self.text_a, self.text_b, self.label))
+        return not (self.text_a is None and self.text_b is None and self.label is None)
 
     def for_held_out(self) -> "ReadOptions":
         """`--split` chooses the rows to train on, and not those to judge by."""

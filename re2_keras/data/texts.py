@@ -25,7 +25,7 @@ def texts_to_score(
 
 
 def _is_pair(row: object) -> bool:
-    return isinstance(row, Pair) or (isinstance(row, tuple) and len(row) == 2)
+    return isinstance(row, tuple) and (len(row) == 2 or isinstance(row, Pair))
 
 
 def candidate_texts(candidates: Any, remembered: Columns | None = None) -> list[str]:

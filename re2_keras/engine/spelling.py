@@ -64,6 +64,8 @@ def tokenizer_fields(config: Config, vocabulary: Sequence[str]) -> dict[str, Any
 
 
 def _with_plain_forms(folding: dict[int, str], plain_forms: Mapping[str, str]) -> dict[int, str]:
+    if not plain_forms:
+        return folding
     plain, forms = str.maketrans(dict(plain_forms)), set(plain_forms)
     folded = {
         code: new.translate(plain) for code, new in folding.items() if not forms.isdisjoint(new)

@@ -1,6 +1,6 @@
 """How much of some texts a tokenizer could not read, and what the user is told of that."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from re2_keras.utils.console import say, warn
 
@@ -8,8 +8,7 @@ _UNKNOWN_SHARE_TO_WARN_OF = 0.01
 _MOST_TEXTS_LOSING_MARKS = 0.01
 
 
-@dataclass(frozen=True)
-class TokenCounts:
+class TokenCounts(NamedTuple):
     """`truncated` counts texts."""
 
     tokens: int = 0
@@ -20,7 +19,7 @@ class TokenCounts:
     def unknown_share(self) -> float:
         return self.unknown / (self.tokens or 1)
 
-    def __add__(self, other: "TokenCounts") -> "TokenCounts":
+    def __add__(self, other: "TokenCounts") -> "TokenCounts":  # type: ignore[override]
         return TokenCounts(
             self.tokens + other.tokens,
             self.unknown + other.unknown,

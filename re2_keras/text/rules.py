@@ -163,6 +163,8 @@ class Alphabet:
         single = set()
         for piece in self.pieces:
             letters = piece.removeprefix(SUFFIX)
+            if len(piece) > 1 and self.joining.issuperset(letters):  # as most soon are
+                continue
             if letters.translate(known.folding) != letters:
                 continue
             if len(piece) == 1:
@@ -218,7 +220,7 @@ def _decomposed(vocabulary: Sequence[str]) -> tuple[str, ...]:
     """Where two tokens come to one spelling, the other stays as it is, and is never matched."""
     taken, pieces = set(vocabulary), []
     for token in vocabulary:
-        piece = characters().decompose(token)
+        piece = token if token.isascii() else characters().decompose(token)
         pieces.append(token if piece in taken else piece)
         taken.add(piece)
     return tuple(pieces)
