@@ -4,7 +4,7 @@ DATA ?= $(or $(RE2_TEST_DATA),../shared)/data
 BIN := .venv/bin
 ENGINE := re2_keras/engine/_native.abi3.so
 
-.PHONY: setup demo lint test test-quick acceptance bench results lock
+.PHONY: setup demo lint bytecode test test-quick acceptance bench results lock
 
 setup: $(ENGINE)
 
@@ -33,10 +33,14 @@ lint: setup
 	$(BIN)/lint-imports --no-logo
 	RE2_STRICT_BUILD=1 $(BIN)/python setup.py --quiet build_ext --force --build-lib build/strict
 
-test: lint
+# Or, under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile our code anew.
+bytecode: setup
+	$(BIN)/python -m compileall -q re2_keras pipeline serving
+
+test: lint bytecode
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not acceptance'
 
-test-quick: setup
+test-quick: bytecode
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and not acceptance'
 
 acceptance: setup

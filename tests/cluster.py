@@ -18,9 +18,9 @@ def loopback_cluster(size=2):
 
 
 @contextmanager
-def started(arguments, env=None, **options):
+def started(arguments, env=None, python=sys.executable, **options):
     process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], env=os.environ | (env or {}), text=True, **options
+        [python, *map(str, arguments)], env=os.environ | (env or {}), text=True, **options
     )
     try:
         yield process

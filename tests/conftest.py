@@ -10,6 +10,20 @@ from tests.toy import TINY, toy_rows
 
 PROJECT = Path(__file__).parent.parent
 
+# These start first, so that neither of the two workers is left alone with one at the end.
+LONGEST = (
+    "tests/e2e/test_pipeline.py",
+    "tests/training/test_strategies.py",
+    "tests/e2e/test_kubeflow.py",
+    "tests/e2e/test_docs.py",
+    "tests/e2e/test_pipeline_tasks.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    places = {PROJECT / file: place for place, file in enumerate(LONGEST)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
+
 
 def pytest_addoption(parser):
     contract = parser.getgroup("contract", "The server for tests/contract; by default our own")

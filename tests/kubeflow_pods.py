@@ -3,7 +3,6 @@
 import graphlib
 import os
 import subprocess
-import sys
 import uuid
 from dataclasses import dataclass, field
 
@@ -11,6 +10,8 @@ import yaml
 from google.protobuf.json_format import MessageToDict, MessageToJson, Parse, ParseDict
 from kfp.kubernetes.kubernetes_executor_config_pb2 import KubernetesExecutorConfig
 from kfp.pipeline_spec import pipeline_spec_pb2 as pb
+
+from tests.forks import TFX, forked_python
 
 
 class Compiled:
@@ -118,7 +119,7 @@ class ClusterRun:
         program, *arguments = [*container.command, *container.args]
         assert program == "python"
         assert not [one for one in arguments if "{{$" in one and one not in placeholders]
-        return [sys.executable, *(placeholders.get(one, one) for one in arguments)]
+        return [forked_python(TFX), *(placeholders.get(one, one) for one in arguments)]
 
     def _secret_variables(self, name):
         return {

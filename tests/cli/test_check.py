@@ -53,9 +53,9 @@ def test_a_problem_is_reported_and_fails(run_re2, tmp_path):
 
 
 @pytest.mark.slow
-def test_tokens_are_counted(run_re2, tmp_path):
+def test_tokens_are_counted(fork_re2, tmp_path):
     file = write_tsv(tmp_path / "pairs.tsv", [*toy_rows(60), ("card " * 300, "card", "same")])
-    result = run_re2("check", file, "--tokens", "--embeddings", "none", "--json")
+    result = fork_re2("check", file, "--tokens", "--embeddings", "none", "--json")
     assert result.returncode == 0, result.stderr
     tokens = json.loads(result.stdout)["tokens"]
     assert (tokens["embeddings"], tokens["unknown"], tokens["truncated"]) == ("none", 0, 1)

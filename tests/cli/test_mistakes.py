@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.forks import COMMAND_LINE
 from tests.toy import toy_rows, write_tsv
 
 
@@ -55,8 +56,8 @@ def folder(tmp_path):
         ("pipeline run pairs.tsv --root run[1]", "without '['"),
     ],
 )
-def test_a_users_mistake(run_re2, folder, command, message):
-    result = run_re2(*command.split(), cwd=folder)
+def test_a_users_mistake(fork_re2, folder, command, message):
+    result = fork_re2(*command.split(), cwd=folder, libraries=COMMAND_LINE)
     assert (result.returncode, result.stdout) == (2, ""), result.stderr
     assert message in result.stderr
     assert "Traceback" not in result.stderr

@@ -9,9 +9,9 @@ from tests.toy import TINY, toy_rows, write_tsv
 pytestmark = pytest.mark.slow
 
 
-def test_train_evaluate_predict_and_export(run_re2, tmp_path):
-    def run(command, says=""):
-        result = run_re2(*command.split(), cwd=tmp_path, env={"HF_HUB_OFFLINE": "1"})
+def test_train_evaluate_predict_and_export(run_re2, fork_re2, tmp_path):
+    def run(command, says="", re2=fork_re2):
+        result = re2(*command.split(), cwd=tmp_path, env={"HF_HUB_OFFLINE": "1"})
         assert result.returncode == 0, result.stderr
         assert says in result.stderr
         assert "absl" not in result.stderr
@@ -22,7 +22,8 @@ def test_train_evaluate_predict_and_export(run_re2, tmp_path):
         rows = [("a note on the row", *row) for row in toy_rows(600, seed)]
         write_tsv(tmp_path / name, rows, header=("note", "asked", "known", "verdict"))
     columns = "--text-a asked --text-b known --label verdict"
-    [dev] = run(f"train train.tsv {columns} --config tiny.yaml -o model --json")
+    # In a new process, where TensorFlow would make its noise.
+    [dev] = run(f"train train.tsv {columns} --config tiny.yaml -o model --json", re2=run_re2)
     [test] = run("evaluate model test.tsv --json")
     assert min(dev["accuracy"], test["accuracy"], test["f1"], test["auc"]) > 0.95
 

@@ -9,18 +9,17 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def re2(run_re2, tmp_path):
+def re2(fork_re2, tmp_path):
     (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(TINY))
 
     def run(*arguments):
-        result = run_re2(*arguments, cwd=tmp_path, env={"RE2_CACHE": str(tmp_path / "cache")})
+        result = fork_re2(*arguments, cwd=tmp_path, env={"RE2_CACHE": str(tmp_path / "cache")})
         assert result.returncode == 0, result.stderr
         return result
 
     return run
 
 
-@pytest.mark.acceptance
 def test_one_model_teaches_another_through_files(re2, model_dir, tmp_path):
     write_tsv(tmp_path / "few.tsv", toy_rows(60))
     write_tsv(tmp_path / "dev.tsv", toy_rows(20, seed=1))

@@ -14,6 +14,7 @@ import pytest
 
 import re2_keras
 from tests.conftest import PROJECT
+from tests.forks import forked_python
 
 pytestmark = pytest.mark.slow
 
@@ -43,14 +44,15 @@ def small_checkout(tmp_path):
 
 @pytest.mark.parametrize(("language", "code"), BLOCKS)
 def test_a_block_runs(language, code, small_checkout):
-    runner = [sys.executable, "-c"] if language == "python" else ["bash", "-ec"]
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    python = sys.executable if "KERAS_BACKEND" in code else forked_python()
+    runner = [python, "-c"] if language == "python" else ["bash", "-ec"]
+    path = os.pathsep.join([str(Path(python).parent), os.environ["PATH"]])
     subprocess.run([*runner, code], cwd=small_checkout, env=os.environ | {"PATH": path}, check=True)
 
 
 @pytest.mark.parametrize("script", EXAMPLES)
 def test_an_example_runs(script, small_checkout):
-    command = [sys.executable, "-W", "error:Layer '", f"examples/{script}"]  # a lost mask
+    command = [forked_python(), "-W", "error:Layer '", f"examples/{script}"]  # a lost mask
     output = subprocess.check_output(command, cwd=small_checkout)
     assert re.search(rb"\d\.\d", output)
     assert b"[UNK]" not in output

@@ -22,10 +22,10 @@ def volume(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def file(run_re2, volume, tmp_path_factory):
+def file(fork_re2, volume, tmp_path_factory):
     laptop = tmp_path_factory.mktemp("laptop")
     (laptop / "tiny.yaml").write_text(yaml.safe_dump(TINY))
-    result = run_re2(
+    result = fork_re2(
         *("pipeline", "compile", volume / "pairs.tsv", "--root", volume / "root"),
         *("--mount", volume, "--image", "re2:1", "--config", "tiny.yaml", "--runner", "kubeflow"),
         cwd=laptop,
@@ -74,7 +74,6 @@ def test_a_pod_that_is_retried_after_its_work_does_not_repeat_it(first, volume):
     assert (record.state, record.version) == ("pushed", 1)
 
 
-@pytest.mark.acceptance
 def test_a_worse_run_fails_once_and_still_shows_why(first, file, volume, tmp_path):
     rows = toy_rows(900)
     labels = random.Random(0).sample([row[2] for row in rows], len(rows))
@@ -94,4 +93,8 @@ def test_a_worse_run_fails_once_and_still_shows_why(first, file, volume, tmp_pat
     assert page.startswith("# Refused")
     assert "FAILED  baseline" in page
     assert metrics["floor"] == 0.1 < metrics["accuracy"] < 0.9 < metrics["baseline_accuracy"]
-    assert Root(volume / "root").served_version() == 1
+    root = Root(volume / "root")
+    verdict = open_run(root, run.id).verdict
+    assert [check.name for check in verdict.checks if not check.passed] == ["baseline"]
+    assert verdict.baseline > 0.95
+    assert root.served_version() == 1

@@ -2,7 +2,6 @@ import functools
 import json
 import random
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ import tensorflow as tf
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from tests.forks import forked_python
 from tests.toy import FRAMES, THINGS, toy_rows
 
 PAIRS = [("where is my", "help"), ("", "card"), ("card " * 500, "card problem"), ("密码", "")]
@@ -43,7 +43,7 @@ def loaded(folder):
 
 @pytest.mark.slow
 def test_every_signature_runs_under_the_session_loader(matcher, export_dir):
-    command = [sys.executable, "-c", UNDER_THE_SESSION_LOADER, export_dir]
+    command = [forked_python(), "-c", UNDER_THE_SESSION_LOADER, export_dir]
     results = json.loads(subprocess.check_output(command, input=json.dumps(PAIRS), text=True))
     assert results.keys() == {"serving_default", "examples", "explain"}
     expected = matcher.predict(PAIRS)

@@ -17,10 +17,10 @@ FIXED = PipelineSettings(data=Data(train="/old"), beam=("--direct_num_workers=2"
 
 
 @pytest.fixture
-def compiled(run_re2, tmp_path):
+def compiled(fork_re2, tmp_path):
     def compile_with(*options):
         command = ["pipeline", "compile", *options, "--image", "re2:cpu"]
-        result = run_re2(*command, cwd=tmp_path, env={PASSWORD_VARIABLE: "hunter2"})
+        result = fork_re2(*command, cwd=tmp_path, env={PASSWORD_VARIABLE: "hunter2"})
         assert result.returncode == 0, result.stderr
         assert "hunter2" not in (tmp_path / "pipeline.yaml").read_text()
         return Compiled(tmp_path / "pipeline.yaml")

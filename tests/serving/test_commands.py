@@ -11,6 +11,7 @@ import threading
 import pytest
 
 from re2_serving import Client
+from tests.forks import forked_python
 from tests.toy import write_tsv
 
 RE2 = "from re2_keras.__main__ import main; main()"
@@ -118,9 +119,10 @@ def test_a_port_in_use_is_found_before_tensorflow_starts(unopened_base_dir, take
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stop_signal", [signal.SIGINT, signal.SIGTERM])
-def test_serve_answers_until_it_is_signalled(export_dir, stop_signal):
-    command = [sys.executable, "-m", "re2_keras", "serve", export_dir.parent, "--port", "0"]
+@pytest.mark.parametrize(("stop_signal", "fork"), [(signal.SIGINT, True), (signal.SIGTERM, False)])
+def test_serve_answers_until_it_is_signalled(export_dir, stop_signal, fork):
+    python = forked_python() if fork else sys.executable  # which must start without noise too
+    command = [python, "-m", "re2_keras", "serve", export_dir.parent, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         watchdog = threading.Timer(180, server.kill)
         watchdog.start()

@@ -128,7 +128,7 @@ def test_ranking_orders_candidates(graded):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("preset", ["base", pytest.param("esim", marks=pytest.mark.acceptance)])
+@pytest.mark.parametrize("preset", ["base", "esim"])
 def test_a_symmetric_model_learns_and_ignores_order_exactly_also_once_exported(preset, tmp_path):
     sizes = {"embedding_dim": 16, "hidden_size": 16, "dropout": 0, "exact_match": True}
     config = TINY | {"model": sizes}

@@ -14,6 +14,7 @@ from re2_keras.training.step import TrainingStep
 from re2_serving.server.servable import Servable
 from tests import strategy_cases
 from tests.cluster import loopback_cluster, started
+from tests.forks import forked_python
 from tests.toy import TINY, ranking_rows, untrained
 
 PROJECT = Path(__file__).parents[2]
@@ -45,18 +46,22 @@ def assert_as_on_one_device(folder):
 @pytest.mark.slow
 def test_mirrored_devices_give_one_devices_model(tmp_path):
     command = ["-m", "tests.strategy_cases", "mirrored", tmp_path]
-    with started(command, {"RE2_CPU_DEVICES": "2"}, cwd=PROJECT) as process:
+    with started(command, {"RE2_CPU_DEVICES": "2"}, forked_python(), cwd=PROJECT) as process:
         assert process.wait(600) == 0
     assert_as_on_one_device(tmp_path)
     assert_same(Matcher.load(tmp_path / "xla"), alone("ranking"))
 
 
-@pytest.mark.acceptance
+@pytest.mark.slow
 def test_two_workers_give_one_devices_model(tmp_path):
     command, (first, second) = ["-m", "tests.strategy_cases"], loopback_cluster()
     with (
-        started([*command, "multi-worker", tmp_path / "chief"], first, cwd=PROJECT) as chief,
-        started([*command, "auto", tmp_path / "other"], second, cwd=PROJECT) as other,
+        started(
+            [*command, "multi-worker", tmp_path / "chief"], first, forked_python(), cwd=PROJECT
+        ) as chief,
+        started(
+            [*command, "auto", tmp_path / "other"], second, forked_python(), cwd=PROJECT
+        ) as other,
     ):
         assert (chief.wait(600), other.wait(600)) == (0, 0)
     assert_as_on_one_device(tmp_path / "chief")
@@ -65,7 +70,7 @@ def test_two_workers_give_one_devices_model(tmp_path):
     assert not (tmp_path / "other" / "logs").exists()
 
 
-@pytest.mark.acceptance
+@pytest.mark.slow
 def test_the_tpus_step_learns_under_xla_in_static_shapes(monkeypatch):
     steps = []
 
