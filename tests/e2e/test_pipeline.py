@@ -131,7 +131,7 @@ def test_a_users_own_component_runs(nights, home):
 def test_a_new_span_moves_the_window_and_training_starts_from_the_served_model(nights, home):
     second = nights["second"]
     assert (second.returncode, second.json["served_version"]) == (0, 2), second.stderr
-    assert re.findall(r"Read 400 pairs from \S+/(\S+)", second.stderr) == [
+    assert re.findall(r"Read 400 pairs from .+/spans/(\S+)", second.stderr) == [
         "day-9.tsv",
         "day-10.tsv",
     ]
@@ -175,7 +175,7 @@ def test_the_status_tells_the_story(nights):
     states = ["pushed", "pushed", "unchanged", "refused", "refused", "failed"]
     assert ([run["state"] for run in status["runs"]], status["served_version"]) == (states, 3)
     assert "rollback to 1" in page
-    assert re.findall(r"sha256:\w+  \S+/(\S+)", page) == ["day-8.tsv", "day-9.tsv"]
+    assert re.findall(r"sha256:\w+  .+/spans/(\S+)", page) == ["day-8.tsv", "day-9.tsv"]
 
 
 def test_scoring_keeps_each_rows_identity_and_order(nights, re2, home):

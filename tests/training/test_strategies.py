@@ -22,6 +22,11 @@ PROJECT = Path(__file__).parents[2]
 alone = functools.cache(strategy_cases.train)
 
 
+def cases_under(strategy, folder, env):
+    command = ["-m", "tests.strategy_cases", strategy, folder]
+    return started(command, env, forked_python(), cwd=PROJECT)
+
+
 def assert_same(matcher, expected):
     for own, other in zip(matcher.model.weights, expected.model.weights, strict=True):
         np.testing.assert_allclose(own.numpy(), other.numpy(), atol=1e-4, rtol=0, err_msg=own.path)
@@ -45,8 +50,7 @@ def assert_as_on_one_device(folder):
 
 @pytest.mark.slow
 def test_mirrored_devices_give_one_devices_model(tmp_path):
-    command = ["-m", "tests.strategy_cases", "mirrored", tmp_path]
-    with started(command, {"RE2_CPU_DEVICES": "2"}, forked_python(), cwd=PROJECT) as process:
+    with cases_under("mirrored", tmp_path, {"RE2_CPU_DEVICES": "2"}) as process:
         assert process.wait(600) == 0
     assert_as_on_one_device(tmp_path)
     assert_same(Matcher.load(tmp_path / "xla"), alone("ranking"))
@@ -54,14 +58,10 @@ def test_mirrored_devices_give_one_devices_model(tmp_path):
 
 @pytest.mark.slow
 def test_two_workers_give_one_devices_model(tmp_path):
-    command, (first, second) = ["-m", "tests.strategy_cases"], loopback_cluster()
+    first, second = loopback_cluster()
     with (
-        started(
-            [*command, "multi-worker", tmp_path / "chief"], first, forked_python(), cwd=PROJECT
-        ) as chief,
-        started(
-            [*command, "auto", tmp_path / "other"], second, forked_python(), cwd=PROJECT
-        ) as other,
+        cases_under("multi-worker", tmp_path / "chief", first) as chief,
+        cases_under("auto", tmp_path / "other", second) as other,
     ):
         assert (chief.wait(600), other.wait(600)) == (0, 0)
     assert_as_on_one_device(tmp_path / "chief")
