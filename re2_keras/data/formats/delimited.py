@@ -27,13 +27,13 @@ class DelimitedTable:
     may_have_header = True
 
     def __init__(self, file: TextFile, head: list[Line]) -> None:
-        self._file = file
+        self.file = file
         hint = _EXCEL_HINT.fullmatch(head[0].text)
         self._lines_before = head[0].number if hint else 0
         head = head[1:] if hint else head
         delimiters = [hint[1]] if hint else _likeliest_first(head[:HEAD_ROWS])
         self._reading = self._standard_dialect(head, delimiters) or _layout(head, delimiters[0])
-        delimiter = self._reading.delimiter
+        self.delimiter = delimiter = self._reading.delimiter
         self._has_row_names = _has_row_names(head, delimiter)
         self.format = _FORMATS.get(delimiter, f"CSV with {delimiter!r}")
 
@@ -44,10 +44,10 @@ class DelimitedTable:
                 yield from (Record(r.number, ["", *r.cells]) for r in islice(records, 1))
             yield from records
         except csv.Error:
-            raise DataError(f"{self._file.name} changed while it was read. Try again.") from None
+            raise DataError(f"{self.file.name} changed while it was read. Try again.") from None
 
     def _lines(self) -> Iterator[Line]:
-        return islice(self._file, self._lines_before, None)
+        return islice(self.file, self._lines_before, None)
 
     def _standard_dialect(self, head: list[Line], delimiters: list[str]) -> Dialect | None:
         for delimiter in delimiters:

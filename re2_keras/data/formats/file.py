@@ -155,7 +155,7 @@ class TextFile:
             if size > HEAD_CHARACTERS or len(lines) == _HEAD_LINES:
                 break
         if not lines:
-            raise DataError(f"{self.name} is empty. Name a file with a pair of texts on each row.")
+            raise DataError(f"{self.name} is empty. Name a file that has rows of texts.")
         return lines
 
     def _decoded(self, binary: BinaryIO) -> io.TextIOWrapper:
