@@ -42,11 +42,11 @@ def find_encoding(file: DataFile, requested: str | None) -> str:
     # Python reads plain "utf-16" only with a mark, so the byte order that was found is kept.
     if requested and not match.bom and not _codec(found).startswith(_codec(requested)):
         return requested
-    if not (requested or found.startswith("UTF")):
-        word = max(_WORD_BEYOND_ASCII.findall(str(match)), key=len, default="")
+    is_guess = not (requested or match.bom or found == _UTF8)
+    if is_guess and (words := _WORD_BEYOND_ASCII.findall(str(match))):
         say(
-            f"Warning: {file.name} is not UTF-8 and is read as {found}, which gives {word!r}. "
-            "If that is wrong, name its encoding with --encoding."
+            f"Warning: {file.name} is not UTF-8 and is read as {found}, which gives "
+            f"{max(words, key=len)!r}. If that is wrong, name its encoding with --encoding."
         )
     return found
 
