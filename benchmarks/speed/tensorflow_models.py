@@ -25,7 +25,7 @@ from re2_keras.training.distribution import Distribution
 from re2_keras.training.prepare import prepare
 from re2_keras.training.step import TrainingStep, training_forward
 from re2_keras.utils.console import muted
-from re2_serving.server.servable import Servable
+from re2_serving.server.saved_model import SavedModelServable
 
 
 def untrained(preset: str, **training: Any) -> TrainedModel:
@@ -48,7 +48,7 @@ def write_export(folder: Path, preset: str, form: str) -> None:
 
 def saved_model(folder: Path, threads_per_op: int) -> Callable[[Request], Any]:
     """Loaded and called as the server does it."""
-    servable = Servable(1, folder, threads_per_op)
+    servable = SavedModelServable(1, folder, threads_per_op)
     signature = servable.signature("serving_default")
 
     def score(pairs: Request) -> np.ndarray:

@@ -49,27 +49,41 @@ _FIELDS = {
 
 
 def declare_messages(fields: Mapping[str, Sequence[str]]) -> dict[str, Any]:
-    """Returns a class for each message, whose fields are given as `[repeated] TYPE NAME NUMBER`."""
-    file = descriptor_pb2.FileDescriptorProto(name="wire.proto", package=_PACKAGE, syntax="proto3")
-    for name, declarations in fields.items():
-        file.message_type.add(name=name, field=map(_describe_field, declarations))
+    """Returns a class for each message of `describe_messages`."""
     pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
+    pool.Add(describe_messages(_PACKAGE, fields))
     return {
         name: message_factory.GetMessageClass(pool.FindMessageTypeByName(f"{_PACKAGE}.{name}"))
         for name in fields
     }
 
 
-def _describe_field(declaration: str) -> descriptor_pb2.FieldDescriptorProto:
-    *repeated, kind, name, number = declaration.split()
-    field = descriptor_pb2.FieldDescriptorProto(name=name, number=int(number))
-    field.label = field.LABEL_REPEATED if repeated else field.LABEL_OPTIONAL
-    if kind[0].isupper():
-        field.type, field.type_name = field.TYPE_MESSAGE, f".{_PACKAGE}.{kind}"
-    else:
+def describe_messages(
+    package: str, fields: Mapping[str, Sequence[str]]
+) -> descriptor_pb2.FileDescriptorProto:
+    """Each field is given as `[repeated|map] TYPE NAME NUMBER`. A map's keys are strings."""
+    file = descriptor_pb2.FileDescriptorProto(name="wire.proto", package=package, syntax="proto3")
+    for name, declarations in fields.items():
+        message = file.message_type.add(name=name)
+        for declaration in declarations:
+            _add_field(message, declaration)
+    return file
+
+
+def _add_field(message: descriptor_pb2.DescriptorProto, declaration: str) -> None:
+    *many, kind, name, number = declaration.split()
+    if many == ["map"]:
+        entry = message.nested_type.add(name=name.title().replace("_", "") + "Entry")
+        entry.options.map_entry = True
+        _add_field(entry, "string key 1")
+        _add_field(entry, f"{kind} value 2")
+        kind = entry.name
+    field = message.field.add(name=name, number=int(number))
+    field.label = field.LABEL_REPEATED if many else field.LABEL_OPTIONAL
+    if kind.islower():
         field.type = field.Type.Value(f"TYPE_{kind.upper()}")
-    return field
+    else:
+        field.type_name = kind
 
 
 _classes = declare_messages(_FIELDS)

@@ -15,19 +15,28 @@ from re2_keras.errors import UsageError
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
 from re2_serving.extra import require_server_packages
-from re2_serving.startup import QUEUE, check_base_dir, exec_model_server, find_free_port
+from re2_serving.startup import (
+    QUEUE,
+    check_base_dir,
+    exec_model_server,
+    find_free_port,
+    is_one_model,
+)
 
 
 class Backend(StrEnum):
     EMBEDDED = "embedded"
+    ENGINE = "engine"
     TENSORFLOW_SERVING = "tensorflow-serving"
 
 
 def serve(
-    base_dir: Annotated[
-        Path,
+    model: Annotated[
+        str,
         typer.Argument(
-            metavar="BASE_DIR", help="A folder of numbered versions, such as ROOT/serving/re2."
+            metavar="MODEL",
+            help="A model folder, a pretrained model's name, or a folder of numbered versions "
+            "such as ROOT/serving/re2.",
         ),
     ],
     host: Annotated[
@@ -37,7 +46,10 @@ def serve(
         int, typer.Option(min=0, max=65535, help="The gRPC port; 0 picks a free one.")
     ] = 8500,
     rest_port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Also serve REST, such as on 8501.")
+        int | None,
+        typer.Option(
+            min=0, max=65535, help="Also serve REST, /rerank and /metrics, such as on 8501."
+        ),
     ] = None,
     queue: Annotated[
         int, typer.Option(min=0, max=4096, help="How many requests may wait; more are refused.")
@@ -46,29 +58,44 @@ def serve(
     backend: Annotated[
         Backend,
         typer.Option(
-            help="tensorflow-serving runs tensorflow_model_server, and needs --host 0.0.0.0."
+            help="For a folder of versions: embedded runs them on TensorFlow, engine without it. "
+            "tensorflow-serving runs tensorflow_model_server, and needs --host 0.0.0.0."
         ),
     ] = Backend.EMBEDDED,
 ) -> None:
-    """Serve the newest version in BASE_DIR over gRPC, and newer ones as they arrive."""
+    """Serve a model over gRPC and HTTP; or a folder's newest version, as each one arrives."""
     if not name:
         raise UsageError("--name is empty. Give the model a name, such as re2.")
     if port and rest_port == port:
         raise UsageError(f"--port and --rest-port are both {port}. Give each its own.")
-    check_base_dir(base_dir)
+    on_engine = is_one_model(model) or backend is Backend.ENGINE
+    if not is_one_model(model):
+        check_base_dir(Path(model), on_engine=on_engine)
     if backend is Backend.TENSORFLOW_SERVING:
-        exec_model_server(base_dir, name=name, host=host, port=port, rest_port=rest_port)
+        if on_engine:
+            raise UsageError(
+                f"TF Serving takes a folder of exports. Run `re2 export {model} serving/re2/1` "
+                "and serve serving/re2, or leave out --backend."
+            )
+        exec_model_server(Path(model), name=name, host=host, port=port, rest_port=rest_port)
 
     require_server_packages()
     find_free_port(host, port)
     find_free_port(host, rest_port or 0, "--rest-port")
-    # The pool that oneDNN has otherwise never gives back what a retired version held.
-    os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
-    import_tensorflow()
+    if not on_engine:
+        # The pool that oneDNN has otherwise never gives back what a retired version held.
+        os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
+        import_tensorflow()
     from re2_serving.server.embedded import serve_until_signalled
 
     serve_until_signalled(
-        base_dir, name=name, host=host, port=port, rest_port=rest_port, queue=queue
+        model,
+        name=name,
+        host=host,
+        port=port,
+        rest_port=rest_port,
+        queue=queue,
+        on_engine=on_engine,
     )
 
 

@@ -8,7 +8,8 @@ _CLIENT_PACKAGES = {"grpc": "grpcio", "google.protobuf": "protobuf"}
 _SERVER_PACKAGES = _CLIENT_PACKAGES | {
     "grpc_health": "grpcio-health-checking",
     "grpc_reflection": "grpcio-reflection",
-    "tensorflow_serving": "tensorflow-serving-api",
+    "aiohttp": "aiohttp",
+    "prometheus_client": "prometheus-client",
 }
 
 

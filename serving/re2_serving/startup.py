@@ -11,6 +11,7 @@ from typing import NoReturn
 from re2_keras.errors import ModelError, ServerError, UsageError
 from re2_keras.model_folder import MANIFEST, ROOT_STAMP, find_versions, is_version_name
 from re2_keras.utils.console import say
+from re2_keras.utils.files import PathLike
 
 MAX_REQUEST_BYTES = 64 * 2**20
 MAX_QUEUED_BYTES = 256 * 2**20
@@ -18,6 +19,8 @@ QUEUE = 128
 # A shape alone can ask for any number of rows.
 MAX_ROWS = 65_536
 MAX_ROWS_TO_EXPLAIN = 256
+# A query is repeated for each document.
+MAX_QUERY_BYTES = 256 * 2**10
 # In both of an answer's alignments, which are padded to the request's longest texts.
 MAX_ALIGNMENT_WEIGHTS = 2**21
 
@@ -29,24 +32,37 @@ _PROGRAM = "tensorflow_model_server"
 _EVERY_INTERFACE = "0.0.0.0"  # fixed in TF Serving's source; no flag changes it
 
 
-def check_base_dir(base_dir: Path) -> None:
+def is_one_model(model: PathLike) -> bool:
+    """As opposed to a folder of versions."""
+    return os.path.exists(Path(model, MANIFEST))
+
+
+def model_folder_of(version: Path) -> Path:
+    """What the engine reads for a version. A pipeline keeps each export's model in `models/`."""
+    root = version.absolute().parent.parent.parent
+    is_pushed = version.absolute().parent.parent.name == "serving" and (root / ROOT_STAMP).is_file()
+    return root / "models" / version.name if is_pushed else version
+
+
+def check_base_dir(base_dir: Path, *, on_engine: bool = False) -> None:
     try:
-        mistake = _find_mistake(base_dir)
+        mistake = _find_mistake(base_dir, on_engine)
     except OSError as error:
         mistake = f"Cannot read {base_dir}: {error.strerror}. Name a folder that you can read."
     if mistake:
         raise ModelError(mistake)
 
 
-def _find_mistake(base_dir: Path) -> str | None:
+def _find_mistake(base_dir: Path, on_engine: bool) -> str | None:
     for root in (base_dir, base_dir.parent.parent):
         if (root / ROOT_STAMP).is_file() and not (root / "serving").exists():
             return f"The pipeline in {root} has pushed no model yet. Its runs' verdicts say why."
     if not base_dir.is_dir():
         return (
             f"{base_dir} {'is a file' if base_dir.exists() else 'does not exist'}. "
-            "Name a folder of numbered versions, such as ROOT/serving/re2 after "
-            "`re2 pipeline run`, or BASE_DIR after `re2 export MODEL BASE_DIR/1`."
+            "Name a model folder, a pretrained model, or a folder of numbered versions, such as "
+            "ROOT/serving/re2 after `re2 pipeline run`, or BASE_DIR after "
+            "`re2 export MODEL BASE_DIR/1`."
         )
     if _is_saved_model(base_dir):
         version = base_dir if is_version_name(base_dir.name) else base_dir.resolve()
@@ -56,24 +72,30 @@ def _find_mistake(base_dir: Path) -> str | None:
             else "Move it to serving/re2/1, say, and run `re2 serve serving/re2`."
         )
         return f"{base_dir} is one SavedModel, not a folder of numbered versions. {way_out}"
-    if (base_dir / MANIFEST).exists():
-        return (
-            f"{base_dir} is a Matcher folder, which must be exported before it is served. "
-            f"Run `re2 export {base_dir} serving/re2/1`, then `re2 serve serving/re2`."
-        )
     versions = find_versions(base_dir)
-    if any(map(_is_saved_model, versions.values())):
+    has_exports = any(map(_is_saved_model, versions.values()))
+    has_models = any((model_folder_of(one) / MANIFEST).is_file() for one in versions.values())
+    if has_models if on_engine else has_exports:
         return None
+    if has_exports:
+        return (
+            f"The versions in {base_dir} are SavedModels, and the engine reads model folders. "
+            "Serve the folder that one was exported from, or leave out --backend."
+        )
     if (pushed := base_dir / "serving" / "re2").is_dir():
         return f"{base_dir} is a pipeline root. Serve what it pushed: `re2 serve {pushed}`."
     if (base_dir.parent / ROOT_STAMP).is_file():
         pushed = base_dir.parent / "serving" / "re2"
         return f"{base_dir} is in a pipeline root. Serve what that pushed: `re2 serve {pushed}`."
+    if has_models:
+        return f"The versions in {base_dir} are model folders. Serve them with --backend engine."
     if (pushed := base_dir / "re2").is_dir():
         return f"{base_dir} holds no numbered versions. Try `re2 serve {pushed}`."
-    fault = "no version with a saved_model.pb" if versions else "no numbered versions"
+    needed = MANIFEST if on_engine else "saved_model.pb"
+    fault = f"no version with a {needed}" if versions else "no numbered versions"
     free_version = base_dir / str(max(versions, default=0) + 1)
-    return f"{base_dir} holds {fault}. Add one with `re2 export MODEL {free_version}`."
+    writer = "re2 train FILE -o" if on_engine else "re2 export MODEL"
+    return f"{base_dir} holds {fault}. Add one with `{writer} {free_version}`."
 
 
 def _is_saved_model(folder: Path) -> bool:

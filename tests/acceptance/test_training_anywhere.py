@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from re2_keras import Matcher
-from re2_serving.server.servable import Servable
+from re2_serving.server.saved_model import SavedModelServable
 from tests.cluster import loopback_cluster, started
 from tests.toy import TINY, toy_rows, write_tsv
 
@@ -86,7 +86,7 @@ def test_the_trainer_trains_with_a_worker_and_survives_a_kill(run_re2, tmp_path)
     assert not list(root.glob("checkpoints/*"))
     assert list(root.glob("artifacts/Trainer/model_run/*/events.*"))
 
-    servable = Servable(1, root / "serving" / "re2" / "1", 1)
+    servable = SavedModelServable(1, root / "serving" / "re2" / "1", 1)
     text_a, text_b, labels = np.array(toy_rows(50, seed=1), object).T
     texts = {"text_a": text_a, "text_b": text_b}
     scores = servable.run(servable.signature("serving_default"), texts)["score"]

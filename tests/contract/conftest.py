@@ -1,9 +1,14 @@
-"""The server under test: the one that the options name, or else an embedded one."""
+"""The server under test: the one that the options name, or else ours on each backend."""
 
 from types import SimpleNamespace
 
 import grpc
 import pytest
+
+
+def pytest_generate_tests(metafunc):
+    backends = ["named"] if metafunc.config.getoption("--server") else ["engine", "tensorflow"]
+    metafunc.parametrize("server", backends, indirect=True, scope="module")
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +26,10 @@ def server(request):
             grpc=option("--server"), rest=option("--rest"), matcher=matcher, **common
         )
         return
-    matcher, export = map(request.getfixturevalue, ("matcher", "export_dir"))
-    with EmbeddedServer(export.parent, name=common["name"], port=0, rest_port=0) as ours:
+    fixture = request.getfixturevalue
+    matcher = fixture("matcher")
+    model = fixture("model_dir") if request.param == "engine" else fixture("export_dir").parent
+    with EmbeddedServer(model, name=common["name"], port=0, rest_port=0) as ours:
         yield SimpleNamespace(grpc=ours.address, rest=ours.rest_address, matcher=matcher, **common)
 
 

@@ -59,6 +59,13 @@ def test_status(ask):
     assert (status, newest["status"]) == (200, {"error_code": "OK", "error_message": ""})
 
 
+def test_metadata(server, ask):
+    status, answer = ask("/metadata")
+    signature = answer["metadata"]["signature_def"]["signature_def"]["serving_default"]
+    assert (status, answer["model_spec"]["name"]) == (200, server.name)
+    assert signature["inputs"]["text_a"]["dtype"] == "DT_STRING"
+
+
 @pytest.mark.parametrize(
     "body",
     [

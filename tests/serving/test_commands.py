@@ -94,7 +94,7 @@ def test_query_without_the_extra(dead_address, module):
 
 
 def test_serve_without_the_extra(unopened_base_dir):
-    without = [*HEAVY, "tensorflow_serving"]
+    without = [*HEAVY, "aiohttp"]
 
     result = run_python(RE2, "serve", unopened_base_dir, "--port", 0, without=without)
 

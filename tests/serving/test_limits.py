@@ -19,8 +19,9 @@ from re2_keras.export.messages import PREDICT_METHOD, encode_request
 from re2_serving import Client
 from re2_serving.server import embedded, services
 from re2_serving.server.embedded import EmbeddedServer
-from re2_serving.server.servable import Caller, Servable, StatusError
+from re2_serving.server.saved_model import SavedModelServable
 from re2_serving.server.services import Admission
+from re2_serving.server.status import Caller, StatusError
 from re2_serving.startup import MAX_ALIGNMENT_WEIGHTS, MAX_QUEUED_BYTES, MAX_REQUEST_BYTES
 
 pytestmark = pytest.mark.slow
@@ -39,7 +40,7 @@ def post(address, body=ROW):
 def held(toy_export, monkeypatch):
     """A server whose two workers are busy, with a gRPC and a REST request, until released."""
     monkeypatch.setattr(embedded, "_WORKERS", 2)
-    entered, release, run = threading.Semaphore(0), threading.Event(), Servable.run
+    entered, release, run = threading.Semaphore(0), threading.Event(), SavedModelServable.run
 
     def slow_run(*arguments):
         entered.release()
@@ -51,7 +52,7 @@ def held(toy_export, monkeypatch):
         Client(server.address, retries=0) as client,
         ThreadPoolExecutor(3) as pool,
     ):
-        monkeypatch.setattr(Servable, "run", slow_run)
+        monkeypatch.setattr(SavedModelServable, "run", slow_run)
         calls = pool.submit(client.predict, [("abc", "")]), pool.submit(post, server.rest_address)
         assert entered.acquire(timeout=60)
         assert entered.acquire(timeout=60)
@@ -118,7 +119,9 @@ def test_a_shape_cannot_ask_for_more_than_was_sent(toy_export, size, values):
     shape = {"dim": [{"size": size}]}
     tensor = type(tf.make_tensor_proto(0))(dtype="DT_STRING", tensor_shape=shape, string_val=values)
     with pytest.raises(StatusError, match="shape"):
-        Servable(1, toy_export).predict(PredictRequest(inputs={"text_a": tensor, "text_b": tensor}))
+        SavedModelServable(1, toy_export).predict(
+            PredictRequest(inputs={"text_a": tensor, "text_b": tensor})
+        )
 
 
 def test_a_very_long_message_still_reaches_the_caller(toy_server):
@@ -128,7 +131,7 @@ def test_a_very_long_message_still_reaches_the_caller(toy_server):
         assert refusal.value.status == "NOT_FOUND"
 
 
-def test_rest_bodies_are_bounded_in_bytes_before_they_are_read(toy_export, monkeypatch):
+def test_rest_bodies_are_bounded_in_bytes(toy_export, monkeypatch):
     monkeypatch.setattr(services, "MAX_QUEUED_BYTES", 3 * len(ROW))
     with EmbeddedServer(toy_export.parent, port=0, rest_port=0) as server:
         assert post(server.rest_address, ROW.ljust(4 * len(ROW)))[0] == 503
@@ -136,7 +139,7 @@ def test_rest_bodies_are_bounded_in_bytes_before_they_are_read(toy_export, monke
 
 
 def test_work_stops_at_its_deadline(export_dir):
-    servable = Servable(1, export_dir)
+    servable = SavedModelServable(1, export_dir)
     texts = dict.fromkeys(["text_a", "text_b"], ["where is my card " * 60] * 20_000)
     with pytest.raises(StatusError) as stopped:
         servable.run(servable.signature("serving_default"), texts, seconds=0.01)
@@ -153,7 +156,7 @@ def test_a_half_copied_version_is_skipped_with_the_reason(add_version, tmp_path,
 
 
 def test_a_request_of_any_size_is_answered_in_order(toy_export):
-    servable, choose = Servable(1, toy_export), random.Random(0)
+    servable, choose = SavedModelServable(1, toy_export), random.Random(0)
     for count in (255, 256, 257, 512, *choose.sample(range(2000), 4)):
         lengths = [choose.randrange(50) for _ in range(count)]
         texts = tf.make_tensor_proto(["a" * length for length in lengths])
@@ -166,7 +169,7 @@ def test_a_request_of_any_size_is_answered_in_order(toy_export):
 
 def test_a_cancelled_call_stops(toy_export, monkeypatch):
     begun, cancelled, runs = threading.Event(), threading.Event(), []
-    run, cancel = Servable.run, Caller.cancel
+    run, cancel = SavedModelServable.run, Caller.cancel
 
     def held_run(*arguments):
         runs.append(begun.set())
@@ -175,7 +178,7 @@ def test_a_cancelled_call_stops(toy_export, monkeypatch):
 
     texts = dict.fromkeys(["text_a", "text_b"], [b"a"] * 5000)
     request = encode_request(texts, name="re2", signature="serving_default")
-    monkeypatch.setattr(Servable, "run", held_run)
+    monkeypatch.setattr(SavedModelServable, "run", held_run)
     monkeypatch.setattr(Caller, "cancel", lambda caller: (cancel(caller), cancelled.set()))
     server = EmbeddedServer(toy_export.parent, port=0)
     with server, grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel:
@@ -213,8 +216,10 @@ def test_an_explanation_that_is_too_large_is_refused_after_one_pair(
     with EmbeddedServer(export_dir.parent, port=0, rest_port=0) as server:
         monkeypatch.setattr("re2_serving.server.servable.MAX_ALIGNMENT_WEIGHTS", limit)
         assert explain(3)[0] == 200
-        ran, run = [], Servable.run
-        monkeypatch.setattr(Servable, "run", lambda *given: ran.append(given[2]) or run(*given))
+        ran, run = [], SavedModelServable.run
+        monkeypatch.setattr(
+            SavedModelServable, "run", lambda *given: ran.append(given[2]) or run(*given)
+        )
         status, answer = explain(4)
         assert (status, f"the limit is {limit:,}" in answer["error"]) == (400, True)
         assert [len(inputs["text_a"]) for inputs in ran] == [1]

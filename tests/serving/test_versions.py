@@ -26,7 +26,7 @@ def test_versions_are_folders_in_the_order_of_their_numbers(tmp_path):
         ("base/4/notes.txt", "base", "no version with a saved_model.pb.*base/5`"),
         ("base/1/saved_model.pb", "base/1", "one SavedModel.*re2 serve .*base`"),
         ("export/saved_model.pb", "export", "one SavedModel.*`re2 serve serving/re2`"),
-        ("model/matcher.json", "model", "Matcher folder.*re2 export .*model "),
+        ("base/1/matcher.json", "base", "are model folders.*--backend engine"),
         ("root/root.json", "root/serving/re2", "pushed no model yet"),
         ("root/serving/re2/1/saved_model.pb", "root", "pipeline root.*root/serving/re2`"),
         ("root/serving/re2/1/saved_model.pb", "root/serving", "re2 serve .*root/serving/re2`"),

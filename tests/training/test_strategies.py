@@ -11,7 +11,7 @@ from re2_keras.training import fit
 from re2_keras.training.batches import Examples
 from re2_keras.training.distribution import Distribution
 from re2_keras.training.step import TrainingStep
-from re2_serving.server.servable import Servable
+from re2_serving.server.saved_model import SavedModelServable
 from tests import strategy_cases
 from tests.cluster import loopback_cluster, started
 from tests.forks import forked_python
@@ -39,7 +39,7 @@ def assert_as_on_one_device(folder):
     for task in strategy_cases.CASES:
         assert_same(Matcher.load(folder / task), alone(task))
     rows = ranking_rows(1, seed=5)
-    servable = Servable(1, folder / "export" / "1", 1)
+    servable = SavedModelServable(1, folder / "export" / "1", 1)
     text_a, text_b, _ = np.array(rows, object).T
     outputs = servable.run(
         servable.signature("serving_default"), {"text_a": text_a, "text_b": text_b}

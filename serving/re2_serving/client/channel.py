@@ -121,7 +121,7 @@ def explain_failure(
             message = f"The server at {address} has no model named {model}. It says: {details}."
         case grpc.StatusCode.UNAVAILABLE:
             message = (
-                f"Cannot reach a server at {address}. Start one with `re2 serve BASE_DIR`, "
+                f"Cannot reach a server at {address}. Start one with `re2 serve MODEL`, "
                 "or check the address, that the port is for gRPC and not REST, and whether it "
                 f"needs TLS. gRPC says: {details}."
             )

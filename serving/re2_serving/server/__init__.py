@@ -1,4 +1,4 @@
-"""The embedded server: a small stand-in for TF Serving, which speaks its protocols."""
+"""The embedded server: TF Serving's protocols and the rerank routes."""
 
 from re2_serving.extra import require_server_packages
 

@@ -9,19 +9,27 @@ from typing import Any, Self
 
 from re2_keras.errors import ServerError
 from re2_keras.utils.console import say
+from re2_keras.utils.files import PathLike
 from re2_serving.server.grpc_api import GrpcApi
 from re2_serving.server.rest_api import RestApi
 from re2_serving.server.services import Admission, Services
-from re2_serving.server.versions import VersionedModel
-from re2_serving.startup import QUEUE
+from re2_serving.server.versions import SingleModel, VersionedModel
+from re2_serving.startup import QUEUE, is_one_model
 
 # One request's chunks already spread over the cores; a second fills the gaps between them.
 _WORKERS = max(2, min(8, os.cpu_count() or 2))
+# For health checks and refusals, while every other thread holds a prediction.
+_SPARE_THREADS = 32
 _GRACE_SECONDS = 10.0
 
 
 class EmbeddedServer:
-    """Serves the newest version in `base_dir` from background threads, until it is stopped.
+    """Serves from background threads, until it is stopped.
+
+    Args:
+        base_dir: A model folder or a pretrained model's name, which the engine answers for; or a
+            folder of numbered versions, of which the newest is served.
+        on_engine: Whether the engine answers for a folder of versions too, and not TensorFlow.
 
     Example:
         ```python
@@ -32,7 +40,7 @@ class EmbeddedServer:
 
     def __init__(
         self,
-        base_dir: Path,
+        base_dir: PathLike,
         *,
         name: str = "re2",
         host: str = "127.0.0.1",
@@ -40,13 +48,19 @@ class EmbeddedServer:
         rest_port: int | None = None,
         queue: int = QUEUE,
         poll_seconds: float = 1.0,
+        on_engine: bool = False,
     ) -> None:
         self._name = name
-        self._model = VersionedModel(base_dir)
+        self._model = (
+            SingleModel(base_dir)
+            if is_one_model(base_dir)
+            else VersionedModel(Path(base_dir), on_engine=on_engine)
+        )
         services = Services(name, self._model, Admission(_WORKERS, queue))
-        self._rest = None if rest_port is None else RestApi(services, host, rest_port)
+        threads = _WORKERS + queue + _SPARE_THREADS
+        self._rest = None if rest_port is None else RestApi(services, host, rest_port, threads)
         try:
-            self._grpc = GrpcApi(services, host, port, predictions=_WORKERS + queue)
+            self._grpc = GrpcApi(services, host, port, threads)
         except ServerError:
             if self._rest:
                 self._rest.stop(0)
@@ -83,7 +97,7 @@ class EmbeddedServer:
         say(f"Serving {self._name} version {self._model.current.version} at {self.address}{rest}")
 
 
-def serve_until_signalled(base_dir: Path, **options: Any) -> None:
+def serve_until_signalled(base_dir: PathLike, **options: Any) -> None:
     """Returns after SIGINT or SIGTERM. A second signal ends the process at once."""
     signalled = False
     stop_signals = (signal.SIGINT, signal.SIGTERM)

@@ -1,41 +1,36 @@
-"""TF Serving's REST routes for predictions and status."""
+"""HTTP, on aiohttp: TF Serving's REST routes, the rerank routes and the metrics."""
 
-import base64
+import asyncio
 import json
-import re
+import logging
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from socketserver import TCPServer
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
-from urllib.parse import unquote
 
-import numpy as np
-import tensorflow as tf
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from google.protobuf.json_format import MessageToDict
 from grpc import StatusCode
-from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest
-from tensorflow_serving.apis.predict_pb2 import PredictRequest
+from prometheus_client.exposition import choose_encoder
 
+from re2_keras.data.pair import as_utf8
 from re2_keras.export.messages import model_spec
-from re2_serving.server.servable import (
-    DEFAULT_SIGNATURE,
-    Caller,
-    StatusError,
-    invalid_argument,
-    queue_is_full,
-)
+from re2_serving.server import protocol
+from re2_serving.server.predict_json import predict
+from re2_serving.server.rerank import rerank
 from re2_serving.server.services import Services
-from re2_serving.startup import (
-    MAX_REQUEST_BYTES,
-    cannot_listen,
-    join_host_port,
-)
+from re2_serving.server.status import Caller, StatusError, invalid_argument, queue_is_full
+from re2_serving.startup import MAX_REQUEST_BYTES, cannot_listen, join_host_port
 
-_MODEL = r"/v1/models/([^/:]+)(?:/versions/([0-9]{1,18})|/labels/([^/:]+))?"
-_ROUTES = {"GET": re.compile(_MODEL), "POST": re.compile(f"{_MODEL}:predict")}
+_MODEL_PATHS = [
+    "/v1/models/{name:[^/:]+}" + choice
+    for choice in ("", "/versions/{version:[0-9]{1,18}}", "/labels/{label:[^/:]+}")
+]
+_RERANK_PATHS = ["/rerank", "/v1/rerank", "/v2/rerank"]
 _HTTP_STATUS = {
     StatusCode.INVALID_ARGUMENT: 400,
     StatusCode.FAILED_PRECONDITION: 400,
@@ -44,185 +39,199 @@ _HTTP_STATUS = {
     StatusCode.UNAVAILABLE: 503,
     StatusCode.DEADLINE_EXCEEDED: 504,
 }
+# Rerank clients would send a body that is too large again after a 429.
+_RERANK_STATUS = _HTTP_STATUS | {StatusCode.RESOURCE_EXHAUSTED: 413}
 _TIMEOUT_SECONDS = 30
+_IDLE_SECONDS = 75
+_BACKLOG = 256
+
+_Answer = Callable[[Any, Caller], Any]
+
+# A caller that does not speak HTTP is told so, and is no fault of the server's.
+_logger = logging.getLogger(__name__)
+_logger.addFilter(
+    lambda record: not isinstance(record.exc_info and record.exc_info[1], HttpProcessingError)
+)
 
 
-class RestApi(ThreadingHTTPServer):
-    request_queue_size = 256
+class RestApi:
+    """One thread reads and writes every connection, and `threads` others parse and answer."""
 
-    def __init__(self, services: Services, host: str, port: int) -> None:
-        self.services = services
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.is_stopping = False
-        self.under_way, self.changed = 0, threading.Condition()
+    def __init__(self, services: Services, host: str, port: int, threads: int) -> None:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            super().__init__((host.strip("[]"), port), _Handler)
+            listener = socket.create_server(
+                (host.strip("[]"), port), family=family, backlog=_BACKLOG
+            )
         except OSError as error:
             raise cannot_listen(host, port, error.strerror, "--rest-port") from None
-        self.address = join_host_port(host, self.server_address[1])
-        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
-
-    def server_bind(self) -> None:
-        TCPServer.server_bind(self)  # HTTPServer's would look the host's name up in the DNS
+        self.address = join_host_port(host, listener.getsockname()[1])
+        self._services, self._workers = services, ThreadPoolExecutor(threads)
+        self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
+        self._thread = threading.Thread(
+            target=self._loop.run_until_complete, args=[self._serve(listener)], daemon=True
+        )
+        self._thread.start()
 
     def stop(self, grace_seconds: float) -> None:
-        self.is_stopping = True
-        self.shutdown()
-        self.socket.close()
-        with self.changed:
-            self.changed.wait_for(lambda: not self.under_way, grace_seconds)
+        if self._loop.is_closed():
+            return
+        self._grace_seconds = grace_seconds
+        self._loop.call_soon_threadsafe(self._stopping.set)
+        self._thread.join()
+        self._loop.close()
+        self._workers.shutdown(wait=False)
 
-
-class _Handler(BaseHTTPRequestHandler):
-    server: RestApi
-    protocol_version = "HTTP/1.1"
-    timeout = _TIMEOUT_SECONDS
-    disable_nagle_algorithm = True
-
-    def do_GET(self) -> None:
-        with self.server.changed:
-            self.server.under_way += 1
-        is_late = self.server.is_stopping
-        try:
-            with self._body() as body:
-                self._reply(200, self._answer(body, is_late))
-        except StatusError as error:
-            self._reply(_HTTP_STATUS.get(error.code, 500), {"error": error.details})
-        finally:
-            with self.server.changed:
-                self.server.under_way -= 1
-                self.server.changed.notify_all()
-
-    do_POST = do_GET
-
-    def handle(self) -> None:
-        with suppress(ConnectionError):  # a caller that has gone is no fault of the server's
-            super().handle()
-
-    def log_message(self, format: str, *arguments: Any) -> None:
-        pass
-
-    def _answer(self, body: bytes, is_late: bool) -> Any:
-        if is_late:
-            self.close_connection = True
-            raise StatusError(StatusCode.UNAVAILABLE, "The server is stopping.")
-        if (route := _ROUTES[self.command].fullmatch(self.path.partition("?")[0])) is None:
-            raise invalid_argument(f"There is no route for {self.command} {self.path}.")
-        name, version, label = route.groups()
-        spec = model_spec(
-            unquote(name), int(version) if version else None, label and unquote(label)
+    async def _serve(self, listener: socket.socket) -> None:
+        app = web.Application()
+        for path in _MODEL_PATHS:
+            app.router.add_get(path, self._status)
+            app.router.add_get(f"{path}/metadata", self._metadata)
+            app.router.add_post(f"{path}:predict", self._predict)
+        for path in _RERANK_PATHS:
+            app.router.add_post(path, self._rerank)
+        app.router.add_get("/metrics", self._metrics)
+        app.router.add_route("*", "/{path:.*}", self._no_route)
+        runner = web.AppRunner(
+            app,
+            access_log=None,
+            logger=_logger,
+            handler_cancellation=True,
+            keepalive_timeout=_IDLE_SECONDS,
         )
-        services = self.server.services
-        if self.command == "GET":
-            status = services.status(GetModelStatusRequest(model_spec=spec))
-            return MessageToDict(status, True, preserving_proto_field_name=True)
-        document = _parse_body(body)
-        signature = document.get("signature_name") or DEFAULT_SIGNATURE
-        request = PredictRequest(model_spec=spec | {"signature_name": signature})
-        names = list(services.find_servable(request.model_spec).signature(signature).inputs)
-        _fill_inputs(request, document, names)
-        response = services.predict(request, Caller(_TIMEOUT_SECONDS), is_held=True)
-        return _response_document(response, in_rows="instances" in document)
+        await runner.setup()
+        await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+        await self._stopping.wait()
+        await asyncio.wait([asyncio.create_task(runner.cleanup())], timeout=self._grace_seconds)
+        # Whatever has outlasted the grace.
+        remaining = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in remaining:
+            task.cancel()
+        await asyncio.gather(*remaining, return_exceptions=True)
 
-    @contextmanager
-    def _body(self) -> Iterator[bytes]:
-        """A body counts towards the queue's bytes from before it is read."""
-        length = self.headers.get("Content-Length", "0")
-        if "Transfer-Encoding" in self.headers or not re.fullmatch("[0-9]{1,18}", length):
-            self.close_connection = True
-            raise invalid_argument("The request needs a Content-Length.")
-        if (size := int(length)) > MAX_REQUEST_BYTES:
-            self._discard(size)
-            limit = f"A request may have {MAX_REQUEST_BYTES:,} bytes, and this one has {size:,}."
-            raise StatusError(StatusCode.RESOURCE_EXHAUSTED, limit)
-        admission = self.server.services.admission
-        if not admission.hold(size):
-            self._discard(size)
-            raise queue_is_full()
+    async def _predict(self, request: web.Request) -> web.Response:
+        return await self._post(
+            request, "predict", partial(predict, self._services, _spec(request))
+        )
+
+    async def _rerank(self, request: web.Request) -> web.Response:
+        return await self._post(request, "rerank", partial(rerank, self._services))
+
+    async def _status(self, request: web.Request) -> web.Response:
+        asked = protocol.GetModelStatusRequest(model_spec=_spec(request))
+        return self._get("status", lambda: _as_json(self._services.status(asked)))
+
+    async def _metadata(self, request: web.Request) -> web.Response:
+        asked = protocol.GetModelMetadataRequest(
+            model_spec=_spec(request), metadata_field=["signature_def"]
+        )
+
+        def describe() -> dict[str, Any]:
+            document = _as_json(self._services.metadata(asked))
+            del document["metadata"]["signature_def"]["@type"]
+            return document
+
+        return self._get("metadata", describe)
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        encode, kind = choose_encoder(request.headers.get("Accept", ""))
+        body = encode(self._services.metrics.registry)
+        return web.Response(body=body, headers={"Content-Type": kind})
+
+    async def _no_route(self, request: web.Request) -> web.Response:
+        return _failure(
+            invalid_argument(
+                f"There is no route for {request.method} {request.raw_path:.200}. Try POST "
+                f"/rerank, or POST /v1/models/{self._services.name}:predict."
+            )
+        )
+
+    def _get(self, method: str, answer: Callable[[], Any]) -> web.Response:
         try:
-            yield self.rfile.read(size)
+            with self._services.metrics.measuring("http", method):
+                return _reply(200, _dumped(answer()))
+        except StatusError as error:
+            return _failure(error)
+
+    async def _post(self, request: web.Request, method: str, answer: _Answer) -> web.Response:
+        try:
+            with self._services.metrics.measuring("http", method):
+                async with self._body(request) as body:
+                    return _reply(200, await self._in_a_worker(answer, body))
+        except StatusError as error:
+            return _failure(error, is_rerank=method == "rerank")
+
+    async def _in_a_worker(self, answer: _Answer, body: bytearray) -> bytes:
+        caller = Caller(_TIMEOUT_SECONDS)
+        try:
+            return await self._loop.run_in_executor(
+                self._workers, lambda: _dumped(answer(_parsed(body), caller))
+            )
         finally:
-            admission.release(size)
+            caller.cancel()  # stops the work if the connection was closed
 
-    def _discard(self, size: int) -> None:
-        # A client that is cut off while it sends would never see the reason.
-        self.close_connection, unread = True, min(size, 4 * MAX_REQUEST_BYTES)
-        while unread and (block := self.rfile.read(min(unread, 2**20))):
-            unread -= len(block)
+    @asynccontextmanager
+    async def _body(self, request: web.Request) -> AsyncIterator[bytearray]:
+        """A body counts towards the queue's bytes as it arrives, and once it is decompressed."""
+        admission, body = self._services.admission, bytearray()
+        try:
+            _check_size(request.content_length or 0)
+            while block := await _next_block(request):
+                _check_size(len(body) + len(block))
+                if not admission.hold(len(block)):
+                    raise queue_is_full()
+                body += block
+            yield body
+        finally:
+            admission.release(len(body))
 
-    def _reply(self, status: int, document: Any) -> None:
-        body = json.dumps(document).encode() + b"\n"
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        if self.close_connection:
-            self.send_header("Connection", "close")
-        self.end_headers()
-        self.wfile.write(body)
+
+async def _next_block(request: web.Request) -> bytes:
+    try:
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            return await request.content.readany()
+    except TimeoutError:
+        raise invalid_argument(f"The body stopped for {_TIMEOUT_SECONDS} seconds.") from None
+    except (web.RequestPayloadError, HttpProcessingError):
+        raise invalid_argument("The body is not encoded as its headers say.") from None
 
 
-def _parse_body(body: bytes) -> dict[str, Any]:
+def _check_size(size: int) -> None:
+    if size > MAX_REQUEST_BYTES:
+        limit = f"A request may have {MAX_REQUEST_BYTES:,} bytes. Send it in parts."
+        raise StatusError(StatusCode.RESOURCE_EXHAUSTED, limit)
+
+
+def _spec(request: web.Request) -> Any:
+    name, version, label = map(request.match_info.get, ("name", "version", "label"))
+    name, label = (text and as_utf8(text).decode() for text in (name, label))
+    return protocol.ModelSpec(**model_spec(name or "", int(version) if version else None, label))
+
+
+def _parsed(body: bytearray) -> Any:
     try:
         # TF Serving passes bytes that are not UTF-8 on to the model.
-        document = json.loads(body.decode(errors="surrogateescape"))
+        return json.loads(body.decode("utf-8-sig", "surrogateescape"))
     except (ValueError, RecursionError) as error:
         raise invalid_argument(f"The body is not JSON: {error}.") from None
-    if not isinstance(document, dict) or ("instances" in document) == ("inputs" in document):
-        raise invalid_argument("The body must be an object with either `instances` or `inputs`.")
-    if not isinstance(name := document.get("signature_name", ""), str) or not name.isascii():
-        raise invalid_argument("`signature_name` must be a signature's name.")
-    return document
 
 
-def _fill_inputs(request: Any, document: dict[str, Any], names: list[str]) -> None:
-    if "instances" in document:
-        columns = _columns_of(document["instances"], names)
-    else:
-        columns = _named(document["inputs"], names)
-    for name in names:
-        if not isinstance(texts := columns.get(name), list):
-            raise invalid_argument(f"The input {name!r} must be a list of strings.")
-        tensor = request.inputs[name]
-        tensor.dtype = tf.string.as_datatype_enum
-        tensor.tensor_shape.dim.add(size=len(texts))
-        tensor.string_val.extend(map(_as_bytes, texts))
+def _as_json(message: Any) -> dict[str, Any]:
+    return MessageToDict(
+        message, True, preserving_proto_field_name=True, descriptor_pool=protocol.POOL
+    )
 
 
-def _response_document(response: Any, *, in_rows: bool) -> dict[str, Any]:
-    columns = {name: _as_lists(tensor) for name, tensor in response.outputs.items()}
-    if len(columns) == 1:
-        return {"predictions" if in_rows else "outputs": next(iter(columns.values()))}
-    if not in_rows:
-        return {"outputs": columns}
-    rows = zip(*columns.values(), strict=True)
-    return {"predictions": [dict(zip(columns, row, strict=True)) for row in rows]}
+def _dumped(document: Any) -> bytes:
+    return json.dumps(document).encode() + b"\n"
 
 
-def _columns_of(instances: Any, names: list[str]) -> dict[str, list[Any]]:
-    if not (isinstance(instances, list) and instances):
-        raise invalid_argument("`instances` must be a list, and not an empty one.")
-    rows = [_named(instance, names) for instance in instances]
-    if any(row.keys() != set(names) for row in rows):
-        raise invalid_argument(f"Each instance must have exactly the keys {sorted(names)}.")
-    return {name: [row[name] for row in rows] for name in names}
+def _failure(error: StatusError, *, is_rerank: bool = False) -> web.Response:
+    # Cohere's clients read `message`, and the others `error`.
+    fields = ["error", "message"] if is_rerank else ["error"]
+    status = (_RERANK_STATUS if is_rerank else _HTTP_STATUS).get(error.code, 500)
+    return _reply(status, _dumped(dict.fromkeys(fields, error.details)))
 
 
-def _named(value: Any, names: list[str]) -> dict[str, Any]:
-    """A signature's only input needs no name."""
-    return value if isinstance(value, dict) and value.keys() != {"b64"} else {names[0]: value}
-
-
-def _as_bytes(value: Any) -> bytes:
-    try:
-        if isinstance(value, dict):
-            return base64.b64decode(value["b64"], validate=True)
-        return value.encode(errors="surrogateescape")
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise invalid_argument(f'{value!a:.60} is neither a string nor {{"b64": ...}}.') from None
-
-
-def _as_lists(tensor: Any) -> Any:
-    values = tf.make_ndarray(tensor)
-    return (
-        np.vectorize(bytes.decode, [object])(values) if values.dtype == object else values
-    ).tolist()
+def _reply(status: int, body: bytes) -> web.Response:
+    return web.Response(status=status, body=body, content_type="application/json")

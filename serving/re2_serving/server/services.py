@@ -1,21 +1,18 @@
 """What the server answers over either protocol, and how much work it takes on."""
 
+import math
 import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
-from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
-
-from re2_serving.server.servable import (
-    Caller,
-    Servable,
-    invalid_argument,
-    not_found,
-    queue_is_full,
-)
-from re2_serving.server.versions import VersionedModel
+from re2_serving.server import protocol
+from re2_serving.server.metrics import Metrics
+from re2_serving.server.servable import Servable
+from re2_serving.server.status import Caller, invalid_argument, not_found, queue_is_full
+from re2_serving.server.versions import SingleModel, VersionedModel
 from re2_serving.startup import MAX_QUEUED_BYTES
 
 _SIGNATURES_FIELD = "signature_def"
@@ -29,6 +26,9 @@ class Admission:
         self._waiting: deque[threading.Event] = deque()
         self._bytes = 0
         self._lock = threading.Lock()
+
+    def waiting(self) -> int:
+        return len(self._waiting)
 
     @contextmanager
     def turn(self, size: int, caller: Caller) -> Iterator[None]:
@@ -44,7 +44,7 @@ class Admission:
             self._leave(ticket, size)
 
     def hold(self, size: int) -> bool:
-        """Counts bytes that are yet to be read, until `release`, if there is room for them."""
+        """Counts the bytes of an HTTP body, until `release`, if there is room for them."""
         with self._lock:
             # A request for the status has no body, and is answered under any load.
             if size and self._bytes + size > MAX_QUEUED_BYTES:
@@ -81,23 +81,34 @@ class Admission:
 class Services:
     """Each method takes TF Serving's request, and returns its response or raises `StatusError`."""
 
-    def __init__(self, name: str, model: VersionedModel, admission: Admission) -> None:
-        self._name, self._model, self.admission = name, model, admission
+    def __init__(
+        self, name: str, model: SingleModel | VersionedModel, admission: Admission
+    ) -> None:
+        self.name, self._model, self.admission = name, model, admission
+        self.metrics = Metrics(version=lambda: model.current.version, waiting=admission.waiting)
 
-    def predict(self, request: Any, caller: Caller, *, is_held: bool = False) -> Any:
-        """`is_held` says that `Admission.hold` has counted the request's bytes already."""
-        self.find_servable(request.model_spec)  # a wrong name need not queue to be told so
-        with self.admission.turn(0 if is_held else request.ByteSize(), caller):
-            return self.find_servable(request.model_spec).predict(request, caller)
+    @contextmanager
+    def turn(self, spec: Any, caller: Caller, size: int = 0) -> Iterator[Servable]:
+        """`size` is the request's bytes, unless `Admission.hold` has counted them already."""
+        self.find_servable(spec)  # a wrong name need not queue to be told so
+        with self.admission.turn(size, caller):
+            yield self.find_servable(spec)
+
+    def predict(self, request: Any, caller: Caller) -> Any:
+        with self.turn(request.model_spec, caller, request.ByteSize()) as servable:
+            response = servable.predict(request, caller)
+        for tensor in islice(request.inputs.values(), 1):
+            self.metrics.count_rows(math.prod(one.size for one in tensor.tensor_shape.dim))
+        return response
 
     def metadata(self, request: Any) -> Any:
         if set(request.metadata_field) != {_SIGNATURES_FIELD}:
             raise invalid_argument(f"metadata_field must be [{_SIGNATURES_FIELD!r}].")
         servable = self.find_servable(request.model_spec)
-        response = get_model_metadata_pb2.GetModelMetadataResponse(
-            model_spec={"name": self._name, "version": {"value": servable.version}}
+        response = protocol.GetModelMetadataResponse(
+            model_spec={"name": self.name, "version": {"value": servable.version}}
         )
-        signatures = get_model_metadata_pb2.SignatureDefMap(signature_def=servable.signatures)
+        signatures = protocol.SignatureDefMap(signature_def=servable.signatures)
         response.metadata[_SIGNATURES_FIELD].Pack(signatures)
         return response
 
@@ -112,7 +123,7 @@ class Services:
             if spec.version.value not in versions:
                 raise not_found(f"This server has not seen version {spec.version.value}.")
             versions = [spec.version.value]
-        response = get_model_status_pb2.GetModelStatusResponse()
+        response = protocol.GetModelStatusResponse()
         for version in versions:
             reason = ended.get(version)
             response.model_version_status.add(
@@ -125,7 +136,7 @@ class Services:
     def find_servable(self, spec: Any) -> Servable:
         if not spec.name:
             raise invalid_argument("model_spec must name a model.")
-        if spec.HasField("version_label"):
+        if spec.version_label:
             raise invalid_argument(f"No version has the label {spec.version_label!r}.")
         self._check_name(spec)
         servable = self._model.current
@@ -134,5 +145,5 @@ class Services:
         return servable
 
     def _check_name(self, spec: Any) -> None:
-        if spec.name != self._name:
-            raise not_found(f"The model served here is {self._name!r}, not {spec.name!r}.")
+        if spec.name != self.name:
+            raise not_found(f"The model served here is {self.name!r}, not {spec.name!r}.")

@@ -1,4 +1,4 @@
-"""Keeps the newest version that loads in service."""
+"""What is in service: one model, or the newest version in a folder that loads."""
 
 import ctypes
 import gc
@@ -10,8 +10,10 @@ from pathlib import Path
 from re2_keras.errors import ModelError
 from re2_keras.model_folder import find_versions
 from re2_keras.utils.console import warn
-from re2_serving.server.servable import Servable, cause_of
-from re2_serving.startup import check_base_dir
+from re2_keras.utils.files import PathLike
+from re2_serving.server.engine import EngineServable
+from re2_serving.server.servable import Servable
+from re2_serving.startup import check_base_dir, model_folder_of
 
 _Fingerprint = frozenset[tuple[Path, int, int]]
 
@@ -22,12 +24,25 @@ class _Failure:
     reason: str
 
 
+class SingleModel:
+    """A model folder or a pretrained model on the engine. It is read once, and is version 1."""
+
+    def __init__(self, model: PathLike) -> None:
+        self.current: Servable = EngineServable(1, model)
+
+    def refresh(self) -> bool:
+        return False
+
+    def history(self) -> tuple[int, dict[int, str | None]]:
+        return self.current.version, {}
+
+
 class VersionedModel:
     """The versions in one folder. One thread refreshes it while any number read."""
 
-    def __init__(self, base_dir: Path) -> None:
-        check_base_dir(base_dir)
-        self._base_dir = base_dir
+    def __init__(self, base_dir: Path, *, on_engine: bool = False) -> None:
+        check_base_dir(base_dir, on_engine=on_engine)
+        self._base_dir, self._on_engine = base_dir, on_engine
         self._lock = threading.Lock()
         self._failures: dict[int, _Failure] = {}
         self._retired: set[int] = set()
@@ -37,9 +52,10 @@ class VersionedModel:
         if servable is None:
             newest = self._failures[max(self._failures)].reason if self._failures else ""
             cause = newest and f" The newest fails with: {newest.rstrip('.')}."
+            writer = "re2 train" if on_engine else "re2 export"
             raise ModelError(
                 f"No version in {base_dir} can be loaded.{cause} "
-                "Write a new one with `re2 export`, or copy the last one again."
+                f"Write a new one with `{writer}`, or copy the last one again."
             )
         self.current = servable
 
@@ -74,7 +90,8 @@ class VersionedModel:
         for version, folder in versions.items():
             if version == current:
                 break
-            if servable := self._try_to_load(version, folder):
+            source = model_folder_of(folder) if self._on_engine else folder
+            if servable := self._try_to_load(version, source):
                 return servable
         return None
 
@@ -88,13 +105,20 @@ class VersionedModel:
             return None
         self._has_garbage = True
         try:
-            return Servable(version, folder)
+            return self._load(version, folder)
         except Exception as error:  # the loader raises many kinds, and none may end the service
-            reason = cause_of(error).splitlines()[0]
+            reason = (str(error).strip() or repr(error)).splitlines()[0]
             with self._lock:
                 self._failures[version] = _Failure(fingerprint, reason)
             warn(f"Skipping {folder}, which cannot be loaded: {reason}")
             return None
+
+    def _load(self, version: int, folder: Path) -> Servable:
+        if self._on_engine:
+            return EngineServable(version, folder)
+        from re2_serving.server.saved_model import SavedModelServable
+
+        return SavedModelServable(version, folder)
 
 
 def _fingerprint(folder: Path) -> _Fingerprint:
