@@ -1,8 +1,9 @@
-"""Loads `re2 serve` over loopback, and compares it with the same export called in process."""
+"""Loads `re2 serve` over loopback, and compares it with calls in process or with older code."""
 
 import argparse
 import asyncio
 import json
+import os
 import re
 import subprocess
 import sys
@@ -15,9 +16,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from benchmarks.speed.cases import MIXED, ONE, Request, find_files, make_cases
-from benchmarks.speed.systems import System, Worker
+from benchmarks.speed.systems import ENGINE, System, Worker
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
 from re2_serving import AsyncClient, Client
@@ -25,13 +27,29 @@ from re2_serving import AsyncClient, Client
 CLIENTS = (1, 8, 64)
 
 _ROUNDS = 10
+_CLIENTS_TO_COMPARE = 8
+_EXPORT = """
+import sys, pathlib
+from benchmarks.speed.tensorflow_models import write_export
+write_export(pathlib.Path(sys.argv[1]), sys.argv[2], "float32")
+"""
+
+
+def _running_in(checkout: Path) -> dict[str, Any]:
+    """What makes a new process import that checkout's packages."""
+    folders = [checkout.resolve() / name for name in ("", "pipeline", "serving", "compat")]
+    path = os.pathsep.join(map(str, folders))
+    return {"cwd": checkout, "env": os.environ | {"PYTHONPATH": path}}
 
 
 @contextmanager
-def served(base_dir: Path, *options: str) -> Iterator[tuple[subprocess.Popen, list[str]]]:
-    """Yields the process of `re2 serve`, and its addresses."""
-    command = [sys.executable, "-m", "re2_keras", "serve", base_dir, "--port", "0", *options]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+def served(
+    model: Path | str, *options: str, checkout: Path | None = None
+) -> Iterator[tuple[subprocess.Popen, list[str]]]:
+    """Yields the process of `re2 serve`, ours or another checkout's, and its addresses."""
+    module, place = ("re2_cli", _running_in(checkout)) if checkout else ("re2_keras", {})
+    command = [sys.executable, "-m", module, "serve", model, "--port", "0", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **place) as server:
         try:
             line = server.stderr.readline()
             if not line.startswith("Serving"):
@@ -58,7 +76,7 @@ async def under_load(address: str, requests: list[Request], clients: int, second
 
 
 def share_of_in_process(address: str, alone: Worker, requests: list[Request]) -> float:
-    """One caller's throughput over gRPC, as a share of the export's own. They take turns."""
+    """One caller's throughput over gRPC, as a share of the model's own. They take turns."""
     shares = []
     with Client(address) as client:
         for _ in range(1 + _ROUNDS):
@@ -69,36 +87,81 @@ def share_of_in_process(address: str, alone: Worker, requests: list[Request]) ->
     return float(np.median(shares[1:]))  # the first warms both up
 
 
-def measure(preset: str, data: Path, seconds: float) -> dict[str, Any]:
+def write_model(system: System, folder: Path) -> Path:
+    """Puts it where a `Worker` looks for it, and returns what to serve."""
     import_tensorflow()
     from benchmarks.speed.tensorflow_models import write_export
 
-    cases = make_cases(find_files(data), set(), seed=0)
-    with tempfile.TemporaryDirectory() as folder:
-        write_export(Path(folder, "1"), preset, "float32")
-        with served(Path(folder)) as (_, (address,)):
-            # In a process of its own: exporting has sized this one's thread pools otherwise.
-            Path(folder, preset).symlink_to("1")
-            alone = Worker(System(preset), Path(folder))
-            share = share_of_in_process(address, alone, cases[MIXED])
-            alone.close()
-            asyncio.run(under_load(address, cases[ONE], 1, 1))
-            load = {
-                case: {
-                    n: asyncio.run(under_load(address, cases[case], n, seconds)) for n in CLIENTS
-                }
-                for case in (ONE, MIXED)
-            }
+    write_export(folder / system.name, system.model, system.form)
+    if system.form == ENGINE:
+        return folder / system.name
+    (folder / "1").symlink_to(system.name)
+    return folder
+
+
+def measure(system: System, cases: dict[str, list[Request]], seconds: float) -> dict[str, Any]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        served(write_model(system, Path(folder))) as (_, (address,)),
+    ):
+        # In a process of its own: exporting has sized this one's thread pools otherwise.
+        alone = Worker(system, Path(folder))
+        share = share_of_in_process(address, alone, cases[MIXED])
+        alone.close()
+        asyncio.run(under_load(address, cases[ONE], 1, 1))
+        load = {
+            case: {n: asyncio.run(under_load(address, cases[case], n, seconds)) for n in CLIENTS}
+            for case in (ONE, MIXED)
+        }
     return {"share_of_in_process": share, "load": load}
 
 
-def describe(preset: str, result: dict[str, Any]) -> Iterator[str]:
-    for case, runs in result["load"].items():
-        cells = (
-            f"{run['pairs_a_second']:,.0f} ({run['p50']:,.1f} / {run['p99']:,.1f})"
-            for run in runs.values()
-        )
-        yield f"| `{preset}`, {case} | {' | '.join(cells)} |"
+def compare(preset: str, checkout: Path, requests: list[Request], seconds: float) -> dict[str, Any]:
+    """Our server on the engine, and the checkout's on its own export, in turns. Gives medians."""
+
+    def turn(server: subprocess.Popen, address: str) -> dict[str, float]:
+        process = psutil.Process(server.pid)
+        before, started = sum(process.cpu_times()[:2]), time.perf_counter()
+        run = asyncio.run(under_load(address, requests, _CLIENTS_TO_COMPARE, seconds))
+        pairs = run["pairs_a_second"] * (time.perf_counter() - started)
+        return run | {"cpu_ms_a_pair": 1000 * (sum(process.cpu_times()[:2]) - before) / pairs}
+
+    with tempfile.TemporaryDirectory() as folder:
+        export = [sys.executable, "-c", _EXPORT, Path(folder, "1"), preset]
+        subprocess.run(export, check=True, **_running_in(checkout))
+        with (
+            served(write_model(System(preset, ENGINE), Path(folder))) as (ours, (our_address,)),
+            served(folder, checkout=checkout) as (theirs, (their_address,)),
+        ):
+            rounds = [(turn(ours, our_address), turn(theirs, their_address)) for _ in range(6)][1:]
+    ratios = [now["pairs_a_second"] / before["pairs_a_second"] for now, before in rounds]
+    return {"ratio": float(np.median(ratios))} | {
+        name: {key: float(np.median([run[key] for run in runs])) for key in runs[0]}
+        for name, runs in zip(("ours", "theirs"), zip(*rounds, strict=True), strict=True)
+    }
+
+
+def _cell(run: dict[str, float]) -> str:
+    return f"{run['pairs_a_second']:,.0f} ({run['p50']:,.1f} / {run['p99']:,.1f})"
+
+
+def describe_load(results: dict[str, Any]) -> Iterator[str]:
+    yield f"| Pairs a second (p50 / p99 in ms), by clients | {' | '.join(map(str, CLIENTS))} |"
+    yield "|---" * (1 + len(CLIENTS)) + "|"
+    for name, result in results.items():
+        for case, runs in result["load"].items():
+            yield f"| `{name}`, {case} | {' | '.join(map(_cell, runs.values()))} |"
+    for name, result in results.items():
+        yield f"{name}: gRPC has {result['share_of_in_process']:.0%} of the in-process throughput"
+
+
+def describe_comparison(results: dict[str, Any]) -> Iterator[str]:
+    yield "| Pairs a second (p50 / p99 in ms); server's CPU ms a pair | Ours | Theirs | Ratio |"
+    yield "|---|---|---|---|"
+    for preset, result in results.items():
+        runs = result["ours"], result["theirs"]
+        cells = (f"{_cell(run)}; {run['cpu_ms_a_pair']:.2f}" for run in runs)
+        yield f"| `{preset}` | {' | '.join(cells)} | {result['ratio']:.1f}x |"
 
 
 def main() -> None:
@@ -106,22 +169,27 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--presets", nargs="+", default=["base", "fast"])
     parser.add_argument("--seconds", type=float, default=4, help="for each number of clients")
+    parser.add_argument(
+        "--against",
+        type=Path,
+        metavar="CHECKOUT",
+        help="only compare with the server of this checkout, for 8 clients of single pairs",
+    )
     parser.add_argument("--output", type=Path, default=Path("runs/bench/load.json"))
     options = parser.parse_args()
-    results = {}
+    if options.against and not (options.against / "serving" / "re2_serving").is_dir():
+        parser.error("--against takes a checkout, as from `git worktree add FOLDER COMMIT`")
+    cases, results = make_cases(find_files(options.data), set(), seed=0), {}
     for preset in options.presets:
-        say(f"Loading a server of {preset}")
-        results[preset] = measure(preset, options.data, options.seconds)
+        say(f"Loading servers of {preset}")
+        if options.against:
+            results[preset] = compare(preset, options.against, cases[ONE], options.seconds)
+        else:
+            for system in (System(preset, ENGINE), System(preset)):
+                results[system.name] = measure(system, cases, options.seconds)
     options.output.parent.mkdir(parents=True, exist_ok=True)
     options.output.write_text(json.dumps(results, indent=2) + "\n")
-    print(f"| Pairs a second (p50 / p99 in ms), by clients | {' | '.join(map(str, CLIENTS))} |")
-    print("|---" * (1 + len(CLIENTS)) + "|")
-    for preset, result in results.items():
-        print(*describe(preset, result), sep="\n")
-    for preset, result in results.items():
-        print(
-            f"{preset}: gRPC has {result['share_of_in_process']:.0%} of the in-process throughput"
-        )
+    print(*(describe_comparison if options.against else describe_load)(results), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
-"""Programs from conda-forge, for the acceptance runs."""
+"""Installers for the acceptance runs: uv, and conda-forge for programs."""
 
 import asyncio
+import sys
 
 import rattler
+
+UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
 def install_program(spec, folder):

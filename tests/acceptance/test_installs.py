@@ -2,18 +2,16 @@
 
 import os
 import subprocess
-import sys
 
 import pytest
 import yaml
 
 from tests.conftest import PROJECT
+from tests.programs import UV
 from tests.released.test_forwarding import assert_old_names_work
 from tests.toy import TINY, toy_rows, write_tsv
 
 pytestmark = pytest.mark.acceptance
-
-UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
 @pytest.fixture(scope="module")

@@ -113,7 +113,8 @@ def test_no_documents_and_many(server):
 )
 def test_a_wrong_request_is_told_the_cause(server, body, told):
     status, answer = ask(server, "/v2/rerank", body)
-    assert (status, told in answer["error"], told in answer["message"]) == (400, True, True)
+    assert (status, told in answer["error"]) == (400, True)
+    assert answer["message"] == answer["detail"] == answer["error"]
 
 
 def test_a_body_may_be_chunked_or_compressed_and_is_limited_all_the_same(server):

@@ -227,8 +227,8 @@ def _dumped(document: Any) -> bytes:
 
 
 def _failure(error: StatusError, *, is_rerank: bool = False) -> web.Response:
-    # Cohere's clients read `message`, and the others `error`.
-    fields = ["error", "message"] if is_rerank else ["error"]
+    # Cohere's clients read `message`, Jina's `detail`, and the others `error`.
+    fields = ["error", "message", "detail"] if is_rerank else ["error"]
     status = (_RERANK_STATUS if is_rerank else _HTTP_STATUS).get(error.code, 500)
     return _reply(status, _dumped(dict.fromkeys(fields, error.details)))
 
