@@ -84,7 +84,7 @@ class EngineServable(Servable):
             is_text = first[name].dtype == object
             padded = np.full(shape, "" if is_text else 0, first[name].dtype)
             for index, row in enumerate(rows):
-                padded[index, *map(slice, row[name].shape[1:])] = row[name][0]
+                padded[index][tuple(map(slice, row[name].shape[1:]))] = row[name][0]
             outputs[name] = np.vectorize(as_utf8, [object])(padded) if is_text else padded
         return outputs
 
