@@ -50,14 +50,6 @@ def test_a_named_encoding_is_used(reader_of, encoding):
     assert list(reader_of(content, ReadOptions(encoding=encoding))) == PAIRS
 
 
-def test_only_a_guess_of_utf_16_is_announced(reader_of, caplog):
-    content = written([HEADER, *PAIRS])
-    assert list(reader_of(content.encode("utf-16"))) == PAIRS
-    assert "Warning" not in caplog.text
-    assert list(reader_of(content.encode("utf-16-le"))) == PAIRS
-    assert "read as UTF-16LE, which gives '怎么退款'" in caplog.text
-
-
 def test_decimal_commas_do_not_pass_for_delimiters(reader_of):
     assert list(reader_of("a cat;a dog;3,50\nthe sun;a star;4,0\n")) == [
         Pair("a cat", "a dog", "3.5"),

@@ -74,6 +74,12 @@ def test_the_encoding_is_found_or_its_guess_is_shown(
         assert shown_word(caplog) in list(reader)[-1].text_a
 
 
+def test_utf_16_that_could_be_utf_8_with_nuls_is_shown(reader_of, caplog):
+    rows = [("привет", "b c", 1)]
+    assert list(reader_of(as_csv(rows).encode("utf-16-le"))) == pairs(rows)
+    assert shown_word(caplog) == "привет"
+
+
 def shown_word(caplog):
     return re.search(r"which gives '(.+)'\. .*--encoding", caplog.text)[1]
 

@@ -42,8 +42,7 @@ def find_encoding(file: DataFile, requested: str | None) -> str:
     # Python reads plain "utf-16" only with a mark, so the byte order that was found is kept.
     if requested and not match.bom and not _codec(found).startswith(_codec(requested)):
         return requested
-    is_guess = not (requested or match.bom or found == _UTF8)
-    if is_guess and (words := _WORD_BEYOND_ASCII.findall(str(match))):
+    if not (requested or _is_certain(match)) and (words := _WORD_BEYOND_ASCII.findall(str(match))):
         say(
             f"Warning: {file.name} is not UTF-8 and is read as {found}, which gives "
             f"{max(words, key=len)!r}. If that is wrong, name its encoding with --encoding."
@@ -54,6 +53,13 @@ def find_encoding(file: DataFile, requested: str | None) -> str:
 def is_utf8(file: DataFile) -> bool:
     match = _best_match(file)
     return match is not None and match.encoding == "utf_8"
+
+
+def _is_certain(match: CharsetMatch) -> bool:
+    """UTF-8 with stray NULs can pass for UTF-16."""
+    if match.bom or match.encoding == "utf_8":
+        return True
+    return match.encoding.startswith("utf") and "\ufffd" in match.raw.decode(errors="replace")
 
 
 def _best_match(file: DataFile) -> CharsetMatch | None:
