@@ -208,7 +208,8 @@ def weight_shapes(model: Architecture, vocabulary_size: int, num_outputs: int) -
     pooled = 4 * hidden if is_esim else hidden
     features, evidence = _PREDICTION_FEATURES[model.prediction] * pooled, 0
     if model.vector_size:
-        alone, evidence = model.embedding_dim + hidden, 2 * (1 + matches)
+        alone = model.embedding_dim + hidden
+        evidence = (3 if model.prediction == "absolute" else 2) * (1 + matches)
         yield from _dense("vector_pooling/gate", alone, 1)
         yield from _dense("vector_projection", alone, model.vector_size)
         yield from _dense("overlap/gate", alone, 1) if matches else ()

@@ -22,6 +22,13 @@ FEATURES = {
     "simple": ("first", "second"),
     "symmetric": ("sum", "distance", "product"),
 }
+# Of the figures that may follow the vectors. With these, "absolute" can be any "symmetric" head.
+EVIDENCE = {
+    "full": ("first", "second"),
+    "absolute": ("first", "second", "distance"),
+    "simple": ("first", "second"),
+    "symmetric": ("sum", "distance"),
+}
 _COMPUTE = {
     "first": lambda v1, v2: v1,
     "second": lambda v1, v2: v2,
@@ -76,7 +83,7 @@ class Prediction(keras.Layer):
 
     def build(self, input_shape: Sequence[Any]) -> None:
         two_shapes(self, input_shape[:2] if len(input_shape) == 4 else input_shape)
-        evidence = sum(shape[-1] for shape in input_shape[2:])
+        evidence = input_shape[2][-1] * len(EVIDENCE[self.mode]) if input_shape[2:] else 0
         width = input_shape[0][-1]
         policy = self.dtype_policy
         self.drop = Dropout(self.dropout, dtype=policy)
@@ -90,7 +97,7 @@ class Prediction(keras.Layer):
 
     def call(self, inputs: Sequence[Tensor], training: bool = False) -> Tensor:
         features = _features(FEATURES[self.mode], inputs[:2])
-        sides = ("sum", "distance") if self.mode == "symmetric" else ("first", "second")
+        sides = EVIDENCE[self.mode]
         for dense in (self.hidden, self.logits):
             features = self.drop(features, training=training)
             if len(inputs) > 2:
