@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, get_args
 
+import numpy as np
+
 from re2_keras.config import StrategyName, TaskName
-from re2_keras.data.pair import TEST, ReadOptions, unzip_texts
+from re2_keras.data.pair import TEST, ReadOptions, listed_texts, unzip_texts
 from re2_keras.data.reader import PairReader, Source
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import UsageError
@@ -265,6 +267,15 @@ class Matcher:
         """Returns the best `top_k` candidates, or all, from the highest score down."""
         texts = candidate_texts(candidates, self._runtime.details.columns)
         return rank_with(self.predict, query, texts, top_k)
+
+    def embed(self, texts: Iterable[str]) -> np.ndarray:
+        """Returns `float32[N, D]`: a vector of length 1 for each text, so a product is a cosine.
+
+        The pretrained models have vectors, and so does any other with a `vector_size`.
+        """
+        vectors, counts = self._predictor.embed(listed_texts(texts))
+        say_what_is_lost(counts, self.tokenizer.max_length)
+        return vectors
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
         """Returns the match, and the weights with which each token attended to the other text."""

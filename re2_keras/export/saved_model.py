@@ -17,7 +17,7 @@ from re2_keras.model_folder import EXPORT_DETAILS, EXPORT_FILES, EXPORT_FORMAT, 
 from re2_keras.utils.files import PathLike, atomic_folder
 
 # One pair, one chunk, and a full request of the client's; `explain` comes a few pairs at a time.
-_SIZES = {"serving_default": (1, 8, 128), "examples": (1, 8), "explain": (1, 8)}
+_SIZES = {"serving_default": (1, 8, 128), "examples": (1, 8), "explain": (1, 8), "embed": (1, 128)}
 _LENGTHS = (3, 7, 12, 18, 28, 44)
 
 
@@ -36,6 +36,9 @@ def export_saved_model(trained: TrainedModel, folder: PathLike, precision: str =
     def explain(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
         return explain_outputs(trained, network, *_lists_of_one_length(text_a, text_b))
 
+    def embed(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {"vector": network.vectors_in_chunks(trained.tokenizer(*_lists_of_one_length(text)))}
+
     def from_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
         text = tf.io.FixedLenFeature([], tf.string)
         return answer(
@@ -51,6 +54,8 @@ def export_saved_model(trained: TrainedModel, folder: PathLike, precision: str =
     }
     if network.aligns_tokens:
         endpoints["explain"] = explain, texts
+    if network.has_vectors:
+        endpoints["embed"] = embed, _strings("text")
     for name, (function, inputs) in endpoints.items():
         archive.add_endpoint(name, function, inputs)
     with atomic_folder(folder, replacing=EXPORT_FILES) as draft:
@@ -103,6 +108,8 @@ def export_details(trained: TrainedModel) -> dict[str, object]:
 def _inputs(signature: str, size: int) -> dict[str, list[bytes]]:
     """Made-up texts, since an export travels further than the user's data may."""
     texts = [b"a " * length for length in islice(cycle(_LENGTHS), size + 1)]
+    if signature == "embed":
+        return {"text": texts[:-1]}
     inputs = {"text_a": texts[:-1], "text_b": texts[1:]}
     if signature != "examples":
         return inputs

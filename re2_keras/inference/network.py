@@ -1,6 +1,6 @@
 """Runs a model on ids in TensorFlow, in the fastest way that gives its own answers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
@@ -102,6 +102,16 @@ class Network:
 
     def logits_in_chunks(self, ids_a: Tensor, ids_b: Tensor) -> Tensor:
         """Runs a request of any size and order as small batches of like length, in the graph."""
+        return self._in_chunks(ids_a, ids_b, lambda one: one.logits, self.model.output_shape[-1])
+
+    def vectors_in_chunks(self, ids: Tensor) -> Tensor:
+        """Likewise, for single texts. In a graph, this computes only the layers that see one."""
+        empty, width = tf.zeros_like(ids[:, :1]), self.model.settings["vector_size"]
+        return self._in_chunks(ids, empty, lambda one: one.vectors[0], width)
+
+    def _in_chunks(
+        self, ids_a: Tensor, ids_b: Tensor, read: Callable[[Answer], Tensor], width: int
+    ) -> Tensor:
         lengths = [tf.math.count_nonzero(ids, axis=1, dtype=tf.int32) for ids in (ids_a, ids_b)]
         # Longest first, so that no core is left alone with the slowest chunk at the end.
         order = tf.math.top_k(tf.maximum(*lengths), k=tf.size(lengths[0])).indices
@@ -113,10 +123,9 @@ class Network:
                 tf.gather(ids, rows)[:, : tf.maximum(1, tf.reduce_max(tf.gather(length, rows)))]
                 for ids, length in zip((ids_a, ids_b), lengths, strict=True)
             ]
-            return number + 1, results.write(number, self(*chunk).logits)
+            return number + 1, results.write(number, read(self(*chunk)))
 
-        shape = [None, self.model.output_shape[-1]]
-        results = tf.TensorArray(tf.float32, count, element_shape=shape, infer_shape=False)
+        results = tf.TensorArray(tf.float32, count, element_shape=[None, width], infer_shape=False)
         _, results = tf.while_loop(
             lambda number, _: number < count, run, (0, results), parallel_iterations=_CHUNKS_AT_ONCE
         )

@@ -44,6 +44,9 @@ class Scorer:
         self._forward = tf.function(
             self.network.logits_in_chunks, input_signature=[IDS, IDS], autograph=False
         )
+        self._encode = tf.function(
+            self.network.vectors_in_chunks, input_signature=[IDS], autograph=False
+        )
 
     def logits(self, ids_a: TokenIds, ids_b: TokenIds, *, share: slice = slice(None)) -> np.ndarray:
         """Batches by length and answers in the order given; with zeros outside its `share`."""
@@ -52,6 +55,18 @@ class Scorer:
         for rows in np.split(order, range(_BATCH_SIZE, len(order), _BATCH_SIZE)):
             logits[rows] = self._forward(ids_a.padded(rows), ids_b.padded(rows))
         return logits
+
+    def vectors(self, ids: TokenIds) -> np.ndarray:
+        if not self.network.has_vectors:
+            raise UsageError(
+                "This model gives no vectors, since its encoder reads both texts at once. Use a "
+                "pretrained model, one that started from it, or one with a `vector_size`."
+            )
+        vectors = np.zeros((len(ids), self.network.model.settings["vector_size"]), np.float32)
+        order = np.argsort(ids.lengths, kind="stable")
+        for rows in np.split(order, range(_BATCH_SIZE, len(order), _BATCH_SIZE)):
+            vectors[rows] = self._encode(ids.padded(rows))
+        return vectors
 
 
 def in_fixed_order(config: Config, text_a: tf.Tensor, text_b: tf.Tensor) -> list[tf.Tensor]:
@@ -107,6 +122,10 @@ class Predictor:
         outputs = self.trained.task.outputs(self._scorer.logits(ids_a, ids_b))
         refuse_non_finite(outputs)
         return outputs, counts_a + counts_b
+
+    def embed(self, texts: Sequence[str]) -> tuple[np.ndarray, TokenCounts]:
+        ids, counts = encode_and_count(self.trained.tokenizer, texts)
+        return self._scorer.vectors(ids), counts
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
         if not self.can_explain:

@@ -7,14 +7,15 @@ import itertools
 import math
 import random
 import time
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 import grpc
 import numpy as np
 
-from re2_keras.data.pair import ReadOptions, as_utf8, unzip_texts
+from re2_keras.data.pair import ReadOptions, as_utf8, listed_texts, unzip_texts
 from re2_keras.data.reader import Source
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import ServerError, UsageError
@@ -65,6 +66,8 @@ class Pause(NamedTuple):
 
 Result = TypeVar("Result")
 Call = Generator[Send | Pause, Any, Result]
+# From a response's outputs to an answer for each row.
+_Reader = Callable[[dict[str, np.ndarray]], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -93,22 +96,16 @@ class Calls:
     def predict(
         self, pairs: Source, options: ReadOptions, deadline: float | None
     ) -> Call[list[Match]]:
-        end = _end_of(deadline)
-        texts_a, texts_b = (list(map(as_utf8, texts)) for texts in texts_to_score(pairs, options))
-        give_up = end
-        for attempt in itertools.count():
-            matches = yield from self._predict_with_one_version(texts_a, texts_b, end)
-            if matches is not None:
-                return matches
-            # Servers load a new version each in its own time, so wait for them to agree.
-            give_up, pause = min(give_up, time.monotonic() + self.timeout), _back_off(attempt)
-            if time.monotonic() + pause > give_up:
-                break
-            yield Pause(pause)
-        raise ServerError(
-            f"The version of {self.name!r} at {self.address} kept changing during the call. "
-            "Try again once it has settled, or send fewer pairs at a time."
-        )
+        texts_a, texts_b = texts_to_score(pairs, options)
+        columns = {"text_a": texts_a, "text_b": texts_b}
+        return (yield from self._for_each_row("serving_default", columns, matches_from, deadline))
+
+    def embed(self, texts: Iterable[str], deadline: float | None) -> Call[np.ndarray]:
+        listed = listed_texts(texts)
+        # With no texts, one is sent all the same, for the width.
+        columns = {"text": listed or [""]}
+        vectors = yield from self._for_each_row("embed", columns, itemgetter("vector"), deadline)
+        return np.stack(vectors)[: len(listed)]
 
     def rank(
         self, query: str, candidates: Iterable[str], top_k: int | None, deadline: float | None
@@ -148,18 +145,38 @@ class Calls:
         request = self._request({"text_a": [b""], "text_b": [b""]}, "serving_default", None)
         return Send(messages.PREDICT_METHOD, request, timeout)
 
-    def _predict_with_one_version(
-        self, texts_a: list[bytes], texts_b: list[bytes], end: float
-    ) -> Call[list[Match] | None]:
+    def _for_each_row(
+        self, signature: str, texts: dict[str, list[str]], read: _Reader, deadline: float | None
+    ) -> Call[list[Any]]:
+        end = _end_of(deadline)
+        columns = {name: list(map(as_utf8, column)) for name, column in texts.items()}
+        give_up = end
+        for attempt in itertools.count():
+            answers = yield from self._from_one_version(signature, columns, read, end)
+            if answers is not None:
+                return answers
+            # Servers load a new version each in its own time, so wait for them to agree.
+            give_up, pause = min(give_up, time.monotonic() + self.timeout), _back_off(attempt)
+            if time.monotonic() + pause > give_up:
+                break
+            yield Pause(pause)
+        raise ServerError(
+            f"The version of {self.name!r} at {self.address} kept changing during the call. "
+            "Try again once it has settled, or send fewer pairs at a time."
+        )
+
+    def _from_one_version(
+        self, signature: str, columns: dict[str, list[bytes]], read: _Reader, end: float
+    ) -> Call[list[Any] | None]:
         """Returns `None` if the version that answered first is unloaded before the end."""
-        sizes = [len(a) + len(b) for a, b in zip(texts_a, texts_b, strict=True)]
-        matches: dict[int, Match] = {}
+        sizes = [sum(map(len, row)) for row in zip(*columns.values(), strict=True)]
+        answers: dict[int, Any] = {}
         version = self.version
         for rows in split_into_requests(sizes):
-            inputs = {"text_a": [texts_a[i] for i in rows], "text_b": [texts_b[i] for i in rows]}
+            inputs = {name: [column[row] for row in rows] for name, column in columns.items()}
             for _ in range(_SERVERS_TO_TRY):
                 try:
-                    response = yield from self._send(inputs, "serving_default", version, end)
+                    response = yield from self._send(inputs, signature, version, end)
                     break
                 except ServerError as error:
                     if version == self.version or error.status != "NOT_FOUND":
@@ -168,8 +185,8 @@ class Calls:
                 return None
             if response.model_spec.HasField("version"):
                 version = response.model_spec.version.value
-            matches.update(self._matches_by_row(rows, response))
-        return [matches[row] for row in range(len(sizes))]
+            answers.update(self._by_row(rows, response, read))
+        return [answers[row] for row in range(len(sizes))]
 
     def _send(
         self, inputs: dict[str, list[bytes]], signature: str, version: int | None, end: float
@@ -193,12 +210,13 @@ class Calls:
             inputs, name=self.name, signature=signature, version=version, label=self.label
         )
 
-    def _matches_by_row(self, rows: list[int], response: Any) -> dict[int, Match]:
+    def _by_row(self, rows: list[int], response: Any, read: _Reader) -> dict[int, Any]:
         try:
-            return dict(zip(rows, matches_from(decode_outputs(response)), strict=True))
+            return dict(zip(rows, read(decode_outputs(response)), strict=True))
         except (IndexError, KeyError, TypeError, ValueError) as error:
+            each = "match for each pair" if read is matches_from else "vector for each text"
             raise ServerError(
-                f"{self.name!r} at {self.address} did not answer with one match for each pair "
+                f"{self.name!r} at {self.address} did not answer with one {each} "
                 f"(its outputs are {sorted(output.key for output in response.outputs)}). "
                 "Serve a model from `re2 export` or `re2 pipeline run`."
             ) from error

@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any, ClassVar, Self
 
 import grpc
+import numpy as np
 
 from re2_keras.data.pair import ReadOptions, TextReference
 from re2_keras.data.reader import Source
@@ -179,6 +180,10 @@ class Client(BaseClient):
         """Returns the best `top_k` candidates, or all, from the highest score down."""
         return self._drive(self._calls().rank(query, candidates, top_k, deadline))
 
+    def embed(self, texts: Iterable[str], *, deadline: float | None = None) -> np.ndarray:
+        """Returns `float32[N, D]`, a unit vector for each text, if the model has vectors."""
+        return self._drive(self._calls().embed(texts, deadline))
+
     def explain(self, text_a: str, text_b: str, *, deadline: float | None = None) -> Explanation:
         """Returns the match, and the weights with which each token attended to the other text."""
         return self._drive(self._calls().explain(text_a, text_b, deadline))
@@ -272,6 +277,9 @@ class AsyncClient(BaseClient):
         deadline: float | None = None,
     ) -> list[Ranked]:
         return await self._drive(self._calls().rank(query, candidates, top_k, deadline))
+
+    async def embed(self, texts: Iterable[str], *, deadline: float | None = None) -> np.ndarray:
+        return await self._drive(self._calls().embed(texts, deadline))
 
     async def explain(
         self, text_a: str, text_b: str, *, deadline: float | None = None
