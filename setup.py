@@ -37,7 +37,10 @@ setup(
         "re2_core": "compat/re2_core",
         "re2_cli": "compat/re2_cli",
     },
-    package_data={"": ["py.typed", "*.pyi", "*.lock", "*characters.json", "templates/*"]},
+    package_data={
+        "": ["py.typed", "*.pyi", "*.lock", "*characters.json", "templates/*"],
+        "re2_keras.pretrained": ["*-*/*.*", "*-*/*/*"],
+    },
     ext_modules=[ENGINE],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -182,7 +182,15 @@ class Matcher:
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
-        """Loads a folder that `save` wrote. This needs no network and runs no code from it."""
+        """Loads a folder that `save` wrote, a pretrained model's name, or `hf://owner/name`.
+
+        Only the last needs a network. No code is run from any of them.
+
+        Example:
+            ```python
+            Matcher.load("similarity-en").predict([("I forgot my PIN", "How do I reset my PIN?")])
+            ```
+        """
         matcher = cls(read_model(folder))
         matcher._runtime.prepare()
         return matcher

@@ -1,17 +1,21 @@
 """Recognises saved models and their versions without TensorFlow, so a wrong path fails at once."""
 
+import hashlib
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final, Literal
 
 from re2_keras.errors import ModelError
+from re2_keras.pretrained.names import find_folder, pretrained_names
 from re2_keras.utils.files import PathLike
 
 ExportFormat = Literal["saved-model", "onnx"]
 Precision = Literal["float32", "bfloat16"]
 
 MANIFEST = "matcher.json"
+CARD = "README.md"
 REPORT = "report.html"
 VOCABULARY = "vocabulary.json"
 WEIGHTS = "weights.safetensors"
@@ -19,19 +23,24 @@ SAVED_MODEL = "saved_model.pb"
 WARM_UP_REQUESTS = "assets.extra/tf_serving_warmup_requests"
 EXPORT_DETAILS = "assets.extra/re2.json"
 ROOT_STAMP = "root.json"
-MODEL_FILES = (MANIFEST, VOCABULARY, WEIGHTS, REPORT)
 ONNX_FILES = ("model.onnx", "tokenizer.json")
 EXPORT_FILES = (SAVED_MODEL, "variables", "assets", "assets.extra", "fingerprint.pb")
 MODEL_FORMAT: Final = 2
 EXPORT_FORMAT = 1
 ONNX_FORMAT = 1
 
+_SEAL = "\n<!-- Written by re2-keras: "
 _VERSION_NAME = re.compile(r"\+?[0-9]+")
 _MAX_VERSION = 2**63 - 1
 
 
+def local_model(model: PathLike) -> Path:
+    """The folder of a pretrained name, or of `hf://owner/name`. A folder that exists wins."""
+    return find_folder(model, (MANIFEST, VOCABULARY, WEIGHTS))
+
+
 def read_manifest(folder: PathLike) -> dict[str, Any]:
-    path = Path(folder, MANIFEST)
+    path = local_model(folder) / MANIFEST
     if not path.is_file():
         raise ModelError(f"{folder} is not a model: {_why_not(Path(folder))}")
     try:
@@ -64,7 +73,45 @@ def _why_not(folder: Path) -> str:
     if folder.is_file():
         return "it is a file. Name the whole folder that `re2 train -o` wrote."
     cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
-    return f"{cause}. Name a folder that `re2 train -o` wrote."
+    others = ", or ".join(filter(None, [", ".join(pretrained_names()), "hf://owner/name"]))
+    return f"{cause}. Name a folder that `re2 train -o` wrote, or {others}."
+
+
+def digests_of(manifest: Mapping[str, Any], files: Mapping[str, bytes]) -> dict[str, str]:
+    """The manifest's digest ignores layout, and the threshold, which is the user's to move."""
+    values = json.loads(
+        json.dumps(manifest),
+        parse_int=float,
+        object_hook=lambda fields: {key: fields[key] for key in fields if key != "threshold"},
+    )
+    contents = {MANIFEST: json.dumps(values, sort_keys=True).encode(), **files}
+    return {name: f"sha256:{hashlib.sha256(data).hexdigest()}" for name, data in contents.items()}
+
+
+def compare_digests(recorded: Any, found: Mapping[str, str]) -> None:
+    if not isinstance(recorded, dict):
+        raise ValueError(f"{MANIFEST} has no `digests`")
+    for name, digest in found.items():
+        if recorded.get(name) != digest:
+            hint = "; only its `threshold` may be edited" if name == MANIFEST else ""
+            raise ValueError(f"{name} has changed since it was saved{hint}")
+
+
+def sealed(card: str) -> str:
+    """With a last line by which a card that we wrote is told from one that the user edited."""
+    digest = hashlib.sha256(card.encode()).hexdigest()[:16]
+    return f"{card}{_SEAL}{digest} -->\n"
+
+
+def unsealed(card: str) -> str:
+    return card.rpartition(_SEAL)[0] or card
+
+
+def replaceable_files(folder: PathLike) -> tuple[str, ...]:
+    """What a new model may replace in `folder`: an earlier model, but no card of the user's."""
+    ours, path = (MANIFEST, VOCABULARY, WEIGHTS, REPORT), Path(folder, CARD)
+    card = path.read_text("utf-8", "replace") if path.is_file() else ""
+    return (*ours, CARD) if card == sealed(unsealed(card)) else ours
 
 
 def find_versions(base_dir: Path) -> dict[int, Path]:

@@ -72,7 +72,7 @@ def explain(
         print_heat_map(explanation)
 
 
-def _explanation(model: Path, text_a: str, text_b: str) -> "Explanation":
+def _explanation(model: str, text_a: str, text_b: str) -> "Explanation":
     from re2_keras.text.counts import say_what_is_lost
 
     predictor = load_predictor(model)

@@ -19,7 +19,13 @@ if TYPE_CHECKING:
 _COLUMN = "column: its name, or its position from 1."
 
 PairsFile = Annotated[Path, Argument(metavar="FILE", help="A file of text pairs.")]
-ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A folder that training wrote.")]
+ModelFolder = Annotated[
+    str,
+    Argument(
+        metavar="MODEL",
+        help="A folder that training wrote, a pretrained model's name, or hf://owner/name.",
+    ),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON on standard output.")]
 
 _TEXT = f"text's {_COLUMN} Repeat it to join several."
@@ -73,7 +79,7 @@ MaxSteps = Annotated[
     int | None, Option(metavar="N", help="Train for so many batches, in place of --epochs.")
 ]
 Init = Annotated[
-    Path | None,
+    str | None,
     Option(metavar="MODEL", help="Fine-tune this earlier model. Its labels may be other ones."),
 ]
 Seed = Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")]

@@ -57,7 +57,7 @@ def predict(
     delivery.deliver(_answers(model, delivery.rows_of(reader)), with_id=id_column is not None)
 
 
-def _answers(model: Path, rows: Iterable[Row]) -> Iterator[tuple[Row, "Match"]]:
+def _answers(model: str, rows: Iterable[Row]) -> Iterator[tuple[Row, "Match"]]:
     from re2_keras.text.counts import TokenCounts, say_what_is_lost
 
     predictor, remaining, counts = load_predictor(model), iter(rows), TokenCounts()

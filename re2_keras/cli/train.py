@@ -160,7 +160,7 @@ def distill(
 
 
 def _training_options(
-    file: Path, validation: Path | None, init: Path | None, *groups: object
+    file: Path, validation: Path | None, init: str | None, *groups: object
 ) -> "TrainingOptions":
     from re2_keras.training.options import TrainingOptions
 
@@ -174,7 +174,7 @@ def _train_and_save(
     as_json: bool,
     distill_options: "DistillOptions | None" = None,
 ) -> None:
-    from re2_keras.model_folder import MODEL_FILES, REPORT
+    from re2_keras.model_folder import REPORT, replaceable_files
     from re2_keras.utils.files import check_replaceable
 
     is_chief, model = asked.devices().cluster().is_chief, output.resolve()
@@ -185,7 +185,7 @@ def _train_and_save(
         asked = replace(asked, checkpoints=model.parent / f".{model.name}.checkpoints")
     _ = asked.training_data  # bad data is refused before the wait for TensorFlow
     if is_chief:
-        check_replaceable(output, MODEL_FILES)
+        check_replaceable(output, replaceable_files(output))
 
     import_tensorflow()
     from re2_keras.distill.distill import distill

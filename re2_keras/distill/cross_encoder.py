@@ -17,7 +17,7 @@ from re2_keras.errors import ModelError, UsageError
 from re2_keras.inference.predictor import IDS
 from re2_keras.tasks.metrics import rows_by_group
 from re2_keras.text.bert import FAMILIES, Transformer, is_supported
-from re2_keras.text.pretrained import HubError, model_file
+from re2_keras.utils.hub import HubError, model_file
 
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _TOKENS_PER_BATCH = 1024

@@ -1,6 +1,5 @@
 """A model folder as plain data: written, read and checked without TensorFlow or Keras."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,15 +14,23 @@ from re2_keras.config import Architecture, Config, Settings
 from re2_keras.data.pair import Columns
 from re2_keras.errors import ModelError
 from re2_keras.history import CurvePoint
+from re2_keras.inference.model_card import model_card
 from re2_keras.model_folder import (
+    CARD,
     MANIFEST,
-    MODEL_FILES,
     MODEL_FORMAT,
     REPORT,
     VOCABULARY,
     WEIGHTS,
+    compare_digests,
+    digests_of,
+    local_model,
     read_manifest,
+    replaceable_files,
+    sealed,
+    unsealed,
 )
+from re2_keras.pretrained import archive
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.utils.files import PathLike, atomic_folder
 
@@ -34,7 +41,12 @@ _PREDICTION_FEATURES = {"full": 4, "absolute": 4, "simple": 2, "symmetric": 3}
 
 
 class Manifest(Settings):
-    """What `matcher.json` holds, beside its digests."""
+    """What `matcher.json` holds, beside its digests.
+
+    Attributes:
+        name: Only a pretrained model has one, such as `similarity-en@1`.
+        base_model: The name or `hf://` address that training, or an earlier one, started from.
+    """
 
     format_version: Literal[1, 2] = MODEL_FORMAT
     config: Config
@@ -42,6 +54,8 @@ class Manifest(Settings):
     columns: Columns | None
     history: list[CurvePoint]
     dev_metrics: dict[str, float]
+    name: str | None = None
+    base_model: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,12 +66,14 @@ class StoredModel:
         vocabulary: The tokens in id order.
         weights: `float32` arrays, with the names and shapes of `weight_shapes`.
         report: The page that training wrote, if any.
+        card: A pretrained model's card. Any other model's is made as it is written.
     """
 
     manifest: Manifest
     vocabulary: Sequence[str]
     weights: Mapping[str, np.ndarray]
     report: str | None = None
+    card: str | None = None
 
 
 def write_model(stored: StoredModel, folder: PathLike) -> None:
@@ -71,8 +87,11 @@ def write_model(stored: StoredModel, folder: PathLike) -> None:
         VOCABULARY: json.dumps(list(stored.vocabulary)).encode(),
         WEIGHTS: safetensors.numpy.save(dict(stored.weights)),
     }
-    manifest["digests"] = _digests(manifest, files)
-    with atomic_folder(folder, replacing=MODEL_FILES) as draft:
+    manifest["digests"] = digests_of(manifest, files)
+    about = stored.manifest
+    card = stored.card or model_card(about.task, about.dev_metrics, about.name or about.base_model)
+    with atomic_folder(folder, replacing=replaceable_files(folder)) as draft:
+        (draft / CARD).write_bytes(sealed(card).encode())
         for name, content in files.items():
             (draft / name).write_bytes(content)
         if stored.report is not None:
@@ -81,17 +100,18 @@ def write_model(stored: StoredModel, folder: PathLike) -> None:
         (draft / MANIFEST).write_text(text + "\n", "utf-8")
 
 
-def read_model(folder: PathLike) -> StoredModel:
+def read_model(model: PathLike) -> StoredModel:
     """Reads JSON and plain arrays only, so a model cannot run code.
 
+    `model` is a folder, a pretrained model's name or `hf://owner/name`.
     Nothing is allocated by a size that the manifest states, so a wrong one costs no memory.
 
     Raises:
         ModelError: If the folder is no model, is incomplete, or was changed after it was saved.
     """
-    fields = read_manifest(folder)
+    fields = read_manifest(folder := local_model(model))
     try:
-        return _read(Path(folder), fields)
+        return _read(folder, fields)
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
@@ -118,17 +138,20 @@ def damaged_model(folder: PathLike, cause: str) -> ModelError:
 def _read(folder: Path, fields: dict[str, Any]) -> StoredModel:
     recorded = fields.pop("digests", None)
     manifest = Manifest.model_validate(fields)
-    files = {name: (folder / name).read_bytes() for name in (VOCABULARY, WEIGHTS)}
+    is_archived = archive.is_head(folder)
+    paths = archive.files_of(folder) if is_archived else [folder / VOCABULARY, folder / WEIGHTS]
+    files = {path.name: path.read_bytes() for path in paths}
     has_digests = recorded is not None or manifest.format_version > 1
     if has_digests:
-        _compare_digests(recorded, _digests(fields, files))
-    arrays = safetensors.numpy.load(files[WEIGHTS])
-    report = folder / REPORT
+        compare_digests(recorded, digests_of(fields, files))
+    arrays = archive.weights_in(files) if is_archived else safetensors.numpy.load(files[WEIGHTS])
+    card = _text_of((folder.parent if is_archived else folder) / CARD) if manifest.name else None
     stored = StoredModel(
         manifest,
         TypeAdapter(list[str]).validate_json(files[VOCABULARY]),
         {name: _as_float32(name, array) for name, array in arrays.items()},
-        report.read_text("utf-8", "replace") if report.is_file() else None,
+        _text_of(folder / REPORT),
+        card and unsealed(card),
     )
     _check(stored)
     if not has_digests:
@@ -136,24 +159,8 @@ def _read(folder: Path, fields: dict[str, Any]) -> StoredModel:
     return stored
 
 
-def _digests(manifest: Mapping[str, Any], files: Mapping[str, bytes]) -> dict[str, str]:
-    """The manifest's digest ignores layout, and the threshold, which is the user's to move."""
-    values = json.loads(
-        json.dumps(manifest),
-        parse_int=float,
-        object_hook=lambda fields: {key: fields[key] for key in fields if key != "threshold"},
-    )
-    contents = {MANIFEST: json.dumps(values, sort_keys=True).encode(), **files}
-    return {name: f"sha256:{hashlib.sha256(data).hexdigest()}" for name, data in contents.items()}
-
-
-def _compare_digests(recorded: Any, found: Mapping[str, str]) -> None:
-    if not isinstance(recorded, dict):
-        raise ValueError(f"{MANIFEST} has no `digests`")
-    for name, digest in found.items():
-        if recorded.get(name) != digest:
-            hint = "; only its `threshold` may be edited" if name == MANIFEST else ""
-            raise ValueError(f"{name} has changed since it was saved{hint}")
+def _text_of(path: Path) -> str | None:
+    return path.read_text("utf-8", "replace") if path.is_file() else None
 
 
 def _as_float32(name: str, array: np.ndarray) -> np.ndarray:

@@ -38,6 +38,9 @@ class TrainedModel:
     history: list[CurvePoint] = field(default_factory=list)
     dev_metrics: dict[str, float] = field(default_factory=dict)
     report: str | None = None
+    name: str | None = None
+    base_model: str | None = None
+    card: str | None = None
     # Known only to the process that trained it.
     dev_evidence: Evidence | None = None
 
@@ -77,9 +80,11 @@ def as_stored(trained: TrainedModel) -> StoredModel:
         columns=trained.columns,
         history=trained.history,
         dev_metrics=trained.dev_metrics,
+        name=trained.name,
+        base_model=trained.base_model,
     )
     weights = {weight.path: np.asarray(weight.numpy()) for weight in trained.model.weights}
-    return StoredModel(manifest, trained.tokenizer.vocabulary, weights, trained.report)
+    return StoredModel(manifest, trained.tokenizer.vocabulary, weights, trained.report, trained.card)
 
 
 def load_trained_model(folder: PathLike) -> TrainedModel:
@@ -99,6 +104,9 @@ def from_stored(stored: StoredModel) -> TrainedModel:
         manifest.history,
         manifest.dev_metrics,
         stored.report,
+        manifest.name,
+        manifest.base_model,
+        stored.card,
     )
 
 

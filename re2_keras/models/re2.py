@@ -1,5 +1,6 @@
 """RE2's layers, and the one place where they are wired together."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -9,6 +10,7 @@ import numpy as np
 from keras import ops
 
 from re2_keras.errors import UsageError
+from re2_keras.inference.stored_model import read_model
 from re2_keras.layers import (
     Alignment,
     AugmentedResidual,
@@ -24,7 +26,9 @@ from re2_keras.layers.plain_residual import PlainResidual
 from re2_keras.layers.weight_norm import WeightNormDense
 from re2_keras.models.layout import Layout, Tokens
 from re2_keras.models.pair_model import InputLayers, PairModel, token_embedding
-from re2_keras.presets import preset_settings
+from re2_keras.presets import PRESETS, preset_settings
+from re2_keras.pretrained.names import is_name
+from re2_keras.utils.files import PathLike
 
 
 @dataclass
@@ -284,20 +288,47 @@ class RE2(PairModel):
         return keras.Model(self.inputs, [*self.outputs, *self._vectors])
 
     @classmethod
-    def from_preset(cls, preset: str, **kwargs: Any) -> Self:
+    def from_preset(cls, preset: PathLike, **kwargs: Any) -> Self:
         """Builds an untrained model with a preset's settings, which `kwargs` override.
+
+        A pretrained model's name, a model folder or `hf://owner/name` gives that model with its
+        weights; `Tokenizer.from_preset` gives its tokenizer. Another `num_outputs` then makes
+        the last layer a new one.
 
         Example:
             >>> model = RE2.from_preset("snli", vocabulary_size=100, num_outputs=3)
             >>> model.get_config()["num_blocks"]
             3
         """
-        settings = preset_settings(preset)["model"]
+        is_path = isinstance(preset, str | os.PathLike) and preset not in PRESETS
+        if is_path and (is_name(preset) or os.path.exists(preset)):
+            return cls._with_weights(preset, kwargs)
+        settings = preset_settings(str(preset))["model"]
         if "family" in settings:
             raise UsageError(f"The preset {preset!r} is not an RE2. `Matcher.train` takes it.")
         if np.ndim(kwargs.get("embeddings_initializer", 0)):
             settings = settings | {"embedding_dim": None}  # given vectors set their own width
         return cls(**settings | kwargs)
+
+    @classmethod
+    def _with_weights(cls, source: PathLike, changes: dict[str, Any]) -> Self:
+        stored = read_model(source)
+        architecture, outputs = stored.manifest.config.model, stored.manifest.task.num_outputs
+        if architecture.family != "re2":
+            raise UsageError(f"{source} is not an RE2. `Matcher.load` takes it.")
+        sizes = {"vocabulary_size": len(stored.vocabulary), "num_outputs": outputs}
+        model = cls(**architecture.arguments() | sizes | changes)
+        for weight in model.weights:
+            if weight.path.startswith("prediction/output/") and weight.shape[-1] != outputs:
+                continue
+            values = stored.weights.get(weight.path)
+            if values is None or values.shape != tuple(weight.shape):
+                raise UsageError(
+                    f"With {', '.join(changes)} changed, {source} has no weights that fit "
+                    f"{weight.path}. Keep its architecture."
+                )
+            weight.assign(values)
+        return model
 
     def get_config(self) -> dict[str, Any]:
         names = [keras.saving.get_registered_name(kind) for kind in self.custom_layers]

@@ -12,36 +12,12 @@ from safetensors.numpy import load_file
 from re2_keras.errors import EmbeddingsError
 from re2_keras.text.bert import Transformer, is_supported
 from re2_keras.utils.console import say
+from re2_keras.utils.hub import HubError, model_file
 
 _VOCABULARY, _WEIGHTS = "vocab.txt", "model.safetensors"
 
 _CONFIG = "config.json"
 _TOKENS_PER_BATCH = 512
-
-
-class HubError(Exception):
-    """Its message is the cause, as a clause."""
-
-
-def model_file(name: str, file: str) -> Path:
-    if Path(name).is_dir():
-        return Path(name, file)
-    import huggingface_hub
-    from huggingface_hub import errors
-
-    try:
-        return Path(huggingface_hub.hf_hub_download(name, file))
-    except errors.HFValidationError:
-        cause = "there is no such file or folder, and it is no Hugging Face model's name"
-    except errors.RepositoryNotFoundError:
-        cause = "there is no such file or folder, and no such public model on Hugging Face"
-    except errors.LocalEntryNotFoundError:
-        cause = "Hugging Face cannot be reached, or refused the download"
-    except errors.EntryNotFoundError:
-        cause = f"it has no {file}"
-    except Exception as error:  # the hub passes on its HTTP library's errors, which vary by release
-        cause = f"the download failed ({error})"
-    raise HubError(cause)
 
 
 def _fetch(source: str, file: str) -> Path:

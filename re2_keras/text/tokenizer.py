@@ -16,6 +16,7 @@ from tensorflow_text.core.pybinds import pywrap_fast_wordpiece_tokenizer_model_b
 from re2_keras.config import MAX_LENGTH, Rules
 from re2_keras.data.pair import as_utf8
 from re2_keras.errors import UsageError
+from re2_keras.inference.stored_model import read_model
 from re2_keras.layers.common import Shape, positive, serializable
 from re2_keras.text.counts import TokenCounts
 from re2_keras.text.rules import (
@@ -28,6 +29,7 @@ from re2_keras.text.rules import (
     characters,
 )
 from re2_keras.text.spelling import Speller, bert_spelling
+from re2_keras.utils.files import PathLike
 
 # Under version 1 of the rules, a longer word is unknown. Under version 2, none is too long.
 MAX_WORD_BYTES = 100
@@ -131,6 +133,20 @@ class Tokenizer(keras.Layer):
         self._pieces = _WordPieces(tokens, np.frombuffer(model, np.uint8), speller)
         self.supports_jit = False  # XLA has no strings
         self.built = True
+
+    @classmethod
+    def from_preset(cls, preset: PathLike, **kwargs: Any) -> Self:
+        """The tokenizer of a pretrained model's name, a model folder or `hf://owner/name`.
+
+        `kwargs`, such as `max_length`, override its settings.
+        """
+        stored = read_model(preset)
+        config = stored.manifest.config
+        settings: dict[str, Any] = {
+            "max_length": config.max_length,
+            "rules": config.tokenizer_rules,
+        }
+        return cls(stored.vocabulary, **settings | kwargs)
 
     @classmethod
     def learn(

@@ -6,7 +6,7 @@ import pytest
 
 from re2_keras.distill.cross_encoder import CrossEncoder
 from re2_keras.errors import ModelError
-from re2_keras.text.pretrained import model_file
+from re2_keras.utils.hub import model_file
 
 pytestmark = pytest.mark.slow
 

@@ -1,0 +1,123 @@
+"""The form in which a language's pretrained models are shipped.
+
+en-1/                   a language and a version
+    README.md           the model card, written by hand
+    vocabulary.json
+    trunk.safetensors   what both models share: an int8 table, and float16 for the rest
+    similarity/         matcher.json, with digests of all that it reads, and head.safetensors
+    rerank/             likewise
+"""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load, save
+
+from re2_keras.errors import ModelError, UsageError
+from re2_keras.model_folder import (
+    CARD,
+    MANIFEST,
+    VOCABULARY,
+    WEIGHTS,
+    compare_digests,
+    digests_of,
+    read_manifest,
+)
+from re2_keras.pretrained.names import ARCHIVES, HEADS
+from re2_keras.utils.files import PathLike, atomic_folder
+
+MOST_BYTES = 10_000_000
+
+_TRUNK, _HEAD = "trunk.safetensors", "head.safetensors"
+_TRUNK_LAYERS = ("embedding/", "block1_encoder/", "vector_pooling/", "vector_projection/")
+_TABLE, _TABLE_SCALES = "embedding/embeddings", "embedding/scales"
+
+
+def compressed(weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    arrays = {name: np.asarray(values, np.float16) for name, values in weights.items()}
+    if _TABLE in weights:
+        scales = (np.abs(weights[_TABLE]).max(axis=1, keepdims=True) / 127).astype(np.float16)
+        steps = weights[_TABLE] / np.where(scales, scales, 1)
+        arrays |= {_TABLE: steps.round().clip(-127, 127).astype(np.int8), _TABLE_SCALES: scales}
+    return arrays
+
+
+def expanded(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    weights = {name: values.astype(np.float32) for name, values in arrays.items()}
+    if _TABLE_SCALES in weights:
+        weights[_TABLE] *= weights.pop(_TABLE_SCALES)
+    return weights
+
+
+def is_head(folder: Path) -> bool:
+    return (folder / _HEAD).is_file()
+
+
+def files_of(head: Path) -> list[Path]:
+    return [head.parent / VOCABULARY, head.parent / _TRUNK, head / _HEAD]
+
+
+def weights_in(files: Mapping[str, bytes]) -> dict[str, np.ndarray]:
+    return expanded(load(files[_TRUNK]) | load(files[_HEAD]))
+
+
+def archive_digest(archive: Path) -> str:
+    """Of all that decides its models' answers, which leaves the card free to be corrected."""
+    heads = [archive / head for head in HEADS]
+    paths = sorted({path for head in heads for path in (head / MANIFEST, *files_of(head))})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def write_archive(
+    language: str, version: int, folders: Mapping[str, PathLike], destination: PathLike = ARCHIVES
+) -> Path:
+    """Writes and returns `destination/LANGUAGE-VERSION`. A card that is there already stays.
+
+    Args:
+        folders: The model folders of `"similarity"` and `"rerank"`, which must share a trunk.
+    """
+    if sorted(folders) != sorted(HEADS):
+        raise UsageError(f"An archive has the models {' and '.join(HEADS)}, not {list(folders)}.")
+    contents: dict[str, bytes] = {}
+    for head, folder in folders.items():
+        manifest, files = _split(Path(folder))
+        for name in (VOCABULARY, _TRUNK):
+            if contents.setdefault(name, files[name]) != files[name]:
+                raise ModelError(f"The two models must share their {name}, and do not.")
+        manifest |= {"name": f"{head}-{language}@{version}", "base_model": None}
+        manifest |= {"columns": None, "history": [], "dev_metrics": {}}
+        manifest["config"]["model"]["trainable_embeddings"] = False
+        manifest["digests"] = digests_of(manifest, files)
+        contents[f"{head}/{MANIFEST}"] = f"{json.dumps(manifest, indent=2)}\n".encode()
+        contents[f"{head}/{_HEAD}"] = files[_HEAD]
+    if (size := sum(map(len, contents.values()))) > MOST_BYTES:
+        raise ModelError(f"The archive would have {size:,} bytes, of {MOST_BYTES:,} at most.")
+
+    archive = Path(destination, f"{language}-{version}")
+    with atomic_folder(archive, replacing=(_TRUNK, VOCABULARY, CARD, *HEADS)) as draft:
+        for name, content in contents.items():
+            (draft / name).parent.mkdir(exist_ok=True)
+            (draft / name).write_bytes(content)
+        if (archive / CARD).exists():
+            shutil.copy(archive / CARD, draft)
+    return archive
+
+
+def _split(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """A model folder's manifest, and its other files as an archive has them."""
+    manifest = read_manifest(folder)
+    files = {name: (folder / name).read_bytes() for name in (VOCABULARY, WEIGHTS)}
+    try:
+        compare_digests(manifest.pop("digests", None), digests_of(manifest, files))
+    except ValueError as error:
+        raise ModelError(f"In {folder}, {error}.") from None
+    if manifest["task"]["name"] != "regression" or "vector_size" not in manifest["config"]["model"]:
+        raise ModelError(f"{folder} must be a model for regression with a `vector_size`.")
+    arrays = compressed(load(files.pop(WEIGHTS)))
+    trunk = {name: arrays.pop(name) for name in sorted(arrays) if name.startswith(_TRUNK_LAYERS)}
+    return manifest, files | {_TRUNK: save(trunk), _HEAD: save(arrays)}
