@@ -131,6 +131,19 @@ class Config(Settings):
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     model: Architecture = Architecture()
     training: Training = Training()
+    # `resolve_config` sets these two. The first says that a pretrained model is to be fine-tuned,
+    # or was. That chooses its own settings for training, except those that the second names.
+    pretrained: bool = False
+    given: tuple[str, ...] = ()
+
+    @model_serializer(mode="wrap")
+    def _as_before_pretraining(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """Checkpoints hash this, so an unused setting must not show."""
+        later = ("pretrained", "given")
+        return {name: value for name, value in dump(self).items() if value or name not in later}
+
+    def from_scratch(self) -> Self:
+        return self.model_copy(update={"pretrained": False, "given": ()})
 
     def with_training(self, **changes: Any) -> Self:
         return self.model_copy(update={"training": self.training.model_copy(update=changes)})
@@ -171,6 +184,9 @@ def resolve_config(
         usual = defaults["model"].items()
         defaults["model"] = {name: value for name, value in usual if name not in _RE2_ONLY}
     resolved = validated(Config, _merged(defaults, chosen), file)
+    if resolved.pretrained and "pretrained" not in chosen:
+        named = {*chosen.get("training", {}), *chosen.get("model", {})}
+        resolved = resolved.model_copy(update={"given": tuple(sorted(named))})
     if resolved.training.schedule == "linear":
         for name in ("decay_rate", "decay_examples"):
             unset = defaults.get("training", {}).get(name, Training.model_fields[name].default)
@@ -193,7 +209,7 @@ def validated(
 def _inherited(model: PathLike) -> dict[str, Any]:
     stored = validated(Config, read_manifest(model).get("config", {}))
     return stored.model_dump(
-        include={"preset", "embeddings", "encoded_embeddings", "max_length", "model"}
+        include={"preset", "embeddings", "encoded_embeddings", "max_length", "model", "pretrained"}
     )
 
 

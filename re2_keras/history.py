@@ -6,16 +6,23 @@ from re2_keras.config import Settings
 
 
 class CurvePoint(Settings):
-    """One point of the learning curves."""
+    """One point of the learning curves. At epoch 0, a pretrained start has no train loss."""
 
     epoch: float
-    train_loss: float
+    train_loss: float | None
     dev_loss: float | None = None
     dev_metric: float | None = None
 
 
 def best_of(history: Sequence[CurvePoint]) -> CurvePoint:
     return max(history, key=_merit)
+
+
+def first_or_last(history: Sequence[CurvePoint]) -> CurvePoint:
+    """For a small dev split: the last, unless both the metric and the loss speak for the first."""
+    first, last = history[0], history[-1]
+    (first_metric, first_fit), (last_metric, last_fit) = _merit(first), _merit(last)
+    return first if first_metric >= last_metric and first_fit > last_fit else last
 
 
 def has_stalled(history: Sequence[CurvePoint], patience: int) -> bool:

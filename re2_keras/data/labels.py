@@ -17,10 +17,11 @@ RELEVANT = (
     "match", "matched", "relevant", "correct", "true", "yes", "positive", "pos", "y", "t", "是",
     "匹配", "相关", "正确",
 )  # fmt: skip
-_POSITIVE = (
-    "entailment", "entails", "entailed", "duplicate", "is_duplicate", "dup", "paraphrase", "same",
-    "similar", "equivalent", "相似", "相同", "重复", "蕴含", *RELEVANT,
+SYMMETRIC = (
+    "duplicate", "is_duplicate", "dup", "paraphrase", "same", "similar", "equivalent", "相似",
+    "相同", "重复",
 )  # fmt: skip
+_POSITIVE = ("entailment", "entails", "entailed", *SYMMETRIC, "蕴含", *RELEVANT)
 _NEGATIVE = re.compile(
     r"(0|n|f|x|false|neg(ative)?|neutral|wrong|bad|distinct|unique|fail(ed|ure)?|ng|nok|ko"
     r"|reject(ed)?|invalid|unequal|unmatched|disagree|nein|falsch|faux|falso|não|нет|いいえ|ไม่.*"

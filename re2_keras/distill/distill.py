@@ -19,12 +19,13 @@ from re2_keras.distill.options import DistillOptions
 from re2_keras.distill.scores import as_logits, cached_logits, label_of, read_scores, usual_columns
 from re2_keras.errors import DataError
 from re2_keras.inference.trained_model import TrainedModel
+from re2_keras.inference.warm_start import warm_started
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.tasks.task import gold_labels
 from re2_keras.training.batches import Examples
+from re2_keras.training.fine_tuning import for_fine_tuning
 from re2_keras.training.fit import RunContext, fit
 from re2_keras.training.options import TrainingOptions
-from re2_keras.training.prepare import warm_started
 from re2_keras.training.schedule import epochs_for
 from re2_keras.training.train import train
 from re2_keras.utils.console import say
@@ -46,7 +47,7 @@ def distill(
 def _imitate(
     options: DistillOptions, trained: TrainedModel, data: TrainingData, context: RunContext
 ) -> None:
-    """Trains the model in place, and leaves it half the usual epochs for the labels."""
+    """Trains the model in place, and leaves a new one half the usual epochs for the labels."""
     if options.scores is None:
         pairs, logits = _from_teacher(trained.task, data, options)
     else:
@@ -55,11 +56,16 @@ def _imitate(
     examples = Examples.from_pairs(
         numbered(pairs, in_lists=trained.task.has_lists), trained.tokenizer
     )
-    student = warm_started(trained, _for_imitation(trained.config, options), trained.task)
+    config = (
+        for_fine_tuning(trained.config, len(pairs)) if trained.config.pretrained else trained.config
+    )
+    student = warm_started(trained, _for_imitation(config, options), trained.task)
     fit(student, [examples], [], context.for_stage("imitation"), Imitation(logits=logits))
     trained.model.set_weights(student.model.get_weights())
 
     say("Learning from your labels.")
+    if trained.config.pretrained:
+        return
     usual = epochs_for(data.config.training, len(data.splits[TRAIN]))
     epochs = data.config.training.epochs or math.ceil(usual / 2)
     trained.config = trained.config.with_training(epochs=epochs)

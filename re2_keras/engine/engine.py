@@ -89,7 +89,7 @@ class Engine:
 
         self.stored, self.threads = stored, _threads(threads)
         self.task, self.history = stored.manifest.task, stored.manifest.history
-        config = stored.manifest.config
+        self.name, config = stored.manifest.name, stored.manifest.config
         self.max_length, self._vector_size = config.max_length, config.model.vector_size
         self._match_of, self._width = match_maker(self.task), self.task.num_outputs
         self._arguments = stored, threads, instructions, table_bytes
@@ -143,12 +143,12 @@ class Engine:
         refuse_non_finite(outputs)
         return outputs
 
-    def embed(self, texts: Sequence[str]) -> np.ndarray:
-        """Returns `float32[N, vector_size]`, with rows of length 1."""
+    def embed(self, texts: Sequence[str]) -> tuple[np.ndarray, TokenCounts]:
+        """Returns `float32[N, vector_size]`, with rows of length 1, and what could not be read."""
         if not self._vector_size:
             raise no_vectors()
-        values, _ = self._run(self._model.vectors, texts)
-        return np.frombuffer(values, np.float32).reshape(-1, self._vector_size)
+        values, counts = self._run(self._model.vectors, texts)
+        return np.frombuffer(values, np.float32).reshape(-1, self._vector_size), counts
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
         explanation = explanation_from(text_a, text_b, self.explain_outputs(text_a, text_b))

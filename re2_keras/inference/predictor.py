@@ -19,6 +19,7 @@ from re2_keras.results import (
     Outputs,
     explanation_from,
     matches_from,
+    no_vectors,
     refuse_non_finite,
 )
 from re2_keras.tasks.task import GoldLabels
@@ -58,10 +59,7 @@ class Scorer:
 
     def vectors(self, ids: TokenIds) -> np.ndarray:
         if not self.network.has_vectors:
-            raise UsageError(
-                "This model gives no vectors, since its encoder reads both texts at once. Use a "
-                "pretrained model, one that started from it, or one with a `vector_size`."
-            )
+            raise no_vectors()
         vectors = np.zeros((len(ids), self.network.model.settings["vector_size"]), np.float32)
         order = np.argsort(ids.lengths, kind="stable")
         for rows in np.split(order, range(_BATCH_SIZE, len(order), _BATCH_SIZE)):
@@ -97,7 +95,7 @@ class Predictor:
         self.trained = trained
         self._scorer = Scorer(trained.model)
         self.can_explain = self._scorer.network.aligns_tokens
-        self.task, self.history = trained.task, trained.history
+        self.task, self.history, self.name = trained.task, trained.history, trained.name
         self.max_length = trained.tokenizer.max_length
 
     def count_tokens(self, texts: Iterable[str]) -> TokenCounts:

@@ -91,6 +91,7 @@ def write_archive(
                 raise ModelError(f"The two models must share their {name}, and do not.")
         manifest |= {"name": f"{head}-{language}@{version}", "base_model": None}
         manifest |= {"columns": None, "history": [], "dev_metrics": {}}
+        manifest["config"]["pretrained"] = True
         manifest["config"]["model"]["trainable_embeddings"] = False
         manifest["digests"] = digests_of(manifest, files)
         contents[f"{head}/{MANIFEST}"] = f"{json.dumps(manifest, indent=2)}\n".encode()

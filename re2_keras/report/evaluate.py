@@ -8,6 +8,7 @@ from re2_keras.audit.evidence import Evidence, word_overlap
 from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.data.training_data import for_task
 from re2_keras.report.evaluation import Evaluation, evaluation_page
+from re2_keras.report.label_fit import Relabelled, fitted_to_labels
 from re2_keras.results import Outputs
 from re2_keras.tasks.task import GoldLabels, Task, gold_labels
 from re2_keras.text.counts import say_what_is_lost
@@ -24,8 +25,9 @@ _SMALL_DEV = 100
 
 
 def evaluate_pairs(
-    predictor: "AnyPredictor", pairs: Sequence[Pair], source: str, report: PathLike | None
+    model: "AnyPredictor", pairs: Sequence[Pair], source: str, report: PathLike | None
 ) -> Evidence:
+    predictor, pairs = fitted_to_labels(model, pairs) if model.name and pairs else (model, pairs)
     say_what_is_lost(predictor.count_tokens(chain(*unzip_texts(pairs))), predictor.max_length)
     task = predictor.task
     pairs = list(for_task(pairs, task.name))
@@ -64,7 +66,7 @@ def record_dev_results(
 
 
 def _page(
-    predictor: "AnyPredictor",
+    predictor: "AnyPredictor | Relabelled",
     source: str,
     evidence: Evidence,
     pairs: Sequence[Pair],

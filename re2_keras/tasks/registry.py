@@ -28,3 +28,14 @@ def load_task(folder: PathLike) -> AnyTask:
         return TypeAdapter(AnyTask).validate_python(read_manifest(folder).get("task"))
     except ValidationError:
         raise damaged_manifest(folder) from None
+
+
+def shares_of_logit(task: AnyTask) -> dict[int, float]:
+    """How much of one logit each output takes, for `task`'s score to follow its sigmoid."""
+    pointwise = task.pointwise
+    if isinstance(pointwise, Regression):
+        return {0: 1}
+    if pointwise.positive is None:
+        return {}
+    positive = pointwise.positive_index
+    return {positive: 0.5, 1 - positive: -0.5} if task.num_outputs == 2 else {positive: 1}

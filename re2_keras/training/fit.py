@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from re2_keras.errors import DataError, UsageError
-from re2_keras.history import CurvePoint, best_of, has_stalled
+from re2_keras.history import CurvePoint, best_of, first_or_last, has_stalled
 from re2_keras.inference.predictor import Scored, Scorer
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.tasks.task import GoldLabels, Objective, Task
@@ -19,6 +19,7 @@ from re2_keras.training.batches import Batch, Blocks, epoch_batches
 from re2_keras.training.callbacks import Callbacks
 from re2_keras.training.checkpoints import Checkpoints, Position, State, extended, survey
 from re2_keras.training.distribution import Distribution
+from re2_keras.training.fine_tuning import LEAST_DEV_TO_CHOOSE_BY
 from re2_keras.training.losses import loss_for, y_true_for
 from re2_keras.training.progress import Log, describe_point, progress_bar, tensorboard_log
 from re2_keras.training.schedule import Average, Schedule, assign
@@ -59,11 +60,13 @@ def fit(
 ) -> Scored:
     """Trains the model in place, to its best on `dev` (if not empty), and calibrates it there.
 
-    The objective is by default its task.
+    The objective is by default its task. A pretrained start is a candidate too, and on a small
+    `dev` the only other one is the last.
     """
     logs = context.tensorboard if context.distribution.cluster.is_chief else None
     with context.distribution.reporting_lost_workers(), tensorboard_log(logs) as log:
         run = _Run(trained, objective or trained.task, train, dev, context, log)
+        run.check_the_start()
         run.resume()
         run.train()
         return run.keep_best()
@@ -96,6 +99,20 @@ class _Run:
         self._scorer = Scorer(trained.model)
         self._callbacks = Callbacks(context.callbacks, trained.model, self._schedule, distribution)
         self._at, self._best = Position(tokenizer_rules=trained.tokenizer.rules), list[np.ndarray]()
+        self._start, self._has_small_dev = list[np.ndarray](), False
+
+    def check_the_start(self) -> None:
+        if not self._trained.config.pretrained:
+            return
+        task, dev = self._trained.task, score_blocks(self._scorer, self._dev, self._distribution)
+        if not dev.gold.labels:
+            return
+        point = CurvePoint(epoch=0, train_loss=None, **dev_scores(task, dev, self._distribution))
+        self._at.history, self._best = [point], self._weights()
+        self._start = self._best
+        self._has_small_dev = task.effective_size(dev.gold) < LEAST_DEV_TO_CHOOSE_BY
+        say(self._describe(point))
+        self._log_check(point)
 
     def resume(self) -> None:
         saved = self._checkpoints.load(self._fingerprint) if self._checkpoints else b""
@@ -111,20 +128,19 @@ class _Run:
 
     def train(self) -> None:
         at, schedule, batches = self._at, self._schedule, self._batches()
-        callbacks, patience = self._callbacks, schedule.training.patience
-        stopped = has_stalled(at.history, patience)
+        callbacks, stopped = self._callbacks, self._has_stalled()
         callbacks.begin_training()
         with progress_bar(schedule.total) as show:
             while not (stopped or schedule.is_over(at.steps, at.seen)):
                 batch = next(batches)
-                callbacks.begin_batch(epoch=len(at.history))
+                callbacks.begin_batch(epoch=self._checks())
                 self._learn_from(batch)
                 callbacks.end_batch(at.losses)
                 show(schedule.done(at.steps, at.seen))
                 due = schedule.is_check_due(at.steps, at.seen, len(batch.targets))
                 if checked := due or callbacks.ask_to_stop():
                     self._check()
-                    stopped = has_stalled(at.history, patience) or callbacks.ask_to_stop()
+                    stopped = self._has_stalled() or callbacks.ask_to_stop()
                 if self._checkpoints and (checked or self._checkpoints.is_due()):
                     variables = [one.numpy() for one in self._step.variables]
                     state = State(at, variables, self._average.values, self._best)
@@ -135,7 +151,7 @@ class _Run:
         trained.history = self._at.history
         assign(trained.model.trainable_weights, self._best)
         self._callbacks.end_training()
-        kept = self._describe(best_of(trained.history))
+        kept = self._describe(self._chosen())
         if self._callbacks.in_use:
             self._take_chiefs_weights()
             if not all(map(np.array_equal, self._weights(), self._best)):
@@ -145,6 +161,17 @@ class _Run:
             say(f"Kept {kept}, before calibration.")
             trained.task = trained.task.calibrated(*dev)
         return dev
+
+    def _chosen(self) -> CurvePoint:
+        return (first_or_last if self._has_small_dev else best_of)(self._at.history)
+
+    def _has_stalled(self) -> bool:
+        patience = self._schedule.training.patience
+        return not self._has_small_dev and has_stalled(self._at.history, patience)
+
+    def _checks(self) -> int:
+        """Callbacks count these as epochs."""
+        return len(self._at.history) - bool(self._start)
 
     def _take_chiefs_weights(self) -> None:
         for weight in self._trained.model.weights if self._distribution.cluster.size > 1 else ():
@@ -179,21 +206,24 @@ class _Run:
         self._step.update_trained_model()
         with self._average.placed_in(trained.model.trainable_weights, at.steps):
             dev = score_blocks(self._scorer, self._dev, self._distribution)
+            loss = float(np.mean(at.losses))
             point = CurvePoint(
                 epoch=at.seen / self._schedule.pairs,
-                train_loss=float(np.mean(at.losses)),
+                train_loss=loss,
                 **dev_scores(trained.task, dev, self._distribution),
             )
             at.history.append(point)
             at.losses = []
-            if best_of(at.history) is point:
+            if self._chosen() is point:
                 self._best = self._weights()
+            elif self._has_small_dev:
+                self._best = self._start
             say(self._describe(point))
             self._log_check(point)
             # Here, so that a callback which keeps weights keeps those that were measured.
             if self._callbacks.in_use:
                 metrics = self._dev_metrics(point, dev)
-                self._callbacks.end_epoch(len(at.history) - 1, point.train_loss, metrics)
+                self._callbacks.end_epoch(self._checks() - 1, loss, metrics)
 
     def _weights(self) -> list[np.ndarray]:
         return [weight.numpy() for weight in self._trained.model.trainable_weights]

@@ -7,19 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from re2_keras.config import AUTO_EMBEDDINGS, Config
-from re2_keras.data.labels import label_key
 from re2_keras.data.pair import Columns, Pair
 from re2_keras.errors import UsageError
 from re2_keras.inference.trained_model import TrainedModel, build_model, load_trained_model
+from re2_keras.inference.warm_start import warm_started
+from re2_keras.pretrained.names import hub_repository
 from re2_keras.tasks.registry import AnyTask, task_for
 from re2_keras.text.counts import lost_marks_warning, say_what_is_lost
 from re2_keras.text.embeddings import choose_embeddings
-from re2_keras.text.tokenizer import Tokenizer, count_tokens, share_losing_marks
+from re2_keras.text.tokenizer import count_tokens, share_losing_marks
+from re2_keras.training.fine_tuning import for_fine_tuning
+from re2_keras.training.pretrained_start import from_pretrained
 from re2_keras.training.schedule import epochs_for
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
-
-_HEAD, _OUTPUT_LAYER = "prediction/", "prediction/output/"
 
 
 def prepare(
@@ -34,14 +35,21 @@ def prepare(
     With `start`, the model has that one's architecture, vocabulary and weights.
     """
     labels = Counter(pair.label or "" for pair in train)
+    if config.pretrained and start and start.config.pretrained:
+        config = for_fine_tuning(config, labels.total())
+    else:
+        config = config.from_scratch()
     config = config.with_training(epochs=epochs_for(config.training, labels.total()))
     labels.update(pair.label or "" for pair in held_out)
     task = task_for(config, list(labels.elements()))
     say(task.describe())
     texts = _Texts(train)
-    trained = (
-        _untrained(config, task, texts) if start is None else warm_started(start, config, task)
-    )
+    if start is None:
+        trained = _untrained(config, task, texts)
+    elif config.pretrained:
+        trained = from_pretrained(start, config, task, train)
+    else:
+        trained = warm_started(start, config, task)
     counts = count_tokens(trained.tokenizer, texts)
     say_what_is_lost(counts, trained.config.max_length, inherited=start is not None)
     if warning := lost_marks_warning(share_losing_marks(trained.tokenizer, texts)):
@@ -79,6 +87,8 @@ def load_start(folder: PathLike, config: Config) -> TrainedModel:
             f"A model that starts from {folder} keeps its {', '.join(fixed)}. Leave out "
             "--init, or the preset and settings that differ."
         )
+    if not start.name and (repository := hub_repository(folder)):
+        start.base_model = f"hf://{repository}"
     return start
 
 
@@ -97,41 +107,3 @@ def differences(asked: Config, start: Config) -> list[str]:
     if asked.embeddings not in (AUTO_EMBEDDINGS, start.embeddings):
         names.append("embeddings")
     return names
-
-
-def warm_started(start: TrainedModel, config: Config, task: AnyTask) -> TrainedModel:
-    """`start`'s model for `task`.
-
-    Its last layer is new if the outputs mean something else, and its whole head if `config` asks
-    for another kind.
-    """
-    chosen = config.model.model_dump(include={"dropout", "prediction"})
-    architecture = start.config.model.model_copy(update=chosen)
-    vectors = start.config.model_dump(
-        include={"embeddings", "encoded_embeddings", "tokenizer_rules"}
-    )
-    config = config.model_copy(update={"model": architecture, **vectors})
-    tokenizer = Tokenizer(
-        start.tokenizer.vocabulary, max_length=config.max_length, rules=start.tokenizer.rules
-    )
-    model = build_model(config, task, tokenizer)
-    anew: tuple[str, ...] = () if has_outputs_of(start, task) else (_OUTPUT_LAYER,)
-    if architecture.prediction != start.config.model.prediction:
-        anew = (_HEAD,)
-    for weight, earlier in zip(model.weights, start.model.weights, strict=True):
-        if weight.path.startswith(anew):
-            continue
-        values = earlier.numpy()
-        if weight.path.startswith(_OUTPUT_LAYER) and (classes := _class_keys(task)):
-            values = values[..., list(map(_class_keys(start.task).index, classes))]
-        weight.assign(values)
-    return TrainedModel(config, task, tokenizer, model)
-
-
-def has_outputs_of(start: TrainedModel, task: AnyTask) -> bool:
-    """In any order, since a model from plain Keras has the order that its author chose."""
-    return sorted(_class_keys(start.task)) == sorted(_class_keys(task))
-
-
-def _class_keys(task: AnyTask) -> list[str]:
-    return list(map(label_key, task.pointwise.classes or ()))

@@ -35,7 +35,8 @@ def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
 
 def describe_point(point: CurvePoint, epochs: int | None, metric: str) -> str:
     of_all = f"/{epochs}" if epochs else ""
-    line = f"epoch {point.epoch:.3g}{of_all}  loss {point.train_loss:.4f}"
+    line = f"epoch {point.epoch:.3g}{of_all}"
+    line += "  (the start)" if point.train_loss is None else f"  loss {point.train_loss:.4f}"
     if point.dev_metric is None:
         return line
     return f"{line}  dev loss {point.dev_loss:.4f}  dev {metric} {point.dev_metric:.4f}"

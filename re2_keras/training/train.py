@@ -6,6 +6,7 @@ from re2_keras.config import Config
 from re2_keras.data.pair import DEV, TRAIN
 from re2_keras.data.training_data import TrainingData
 from re2_keras.inference.trained_model import TrainedModel, save_trained_model
+from re2_keras.inference.warm_start import has_outputs_of
 from re2_keras.report.evaluate import record_dev_results
 from re2_keras.training.batches import Examples
 from re2_keras.training.callbacks import check_callbacks
@@ -13,7 +14,7 @@ from re2_keras.training.checkpoints import Checkpoints
 from re2_keras.training.distribution import distribution_for
 from re2_keras.training.fit import RunContext, fit
 from re2_keras.training.options import TrainingOptions
-from re2_keras.training.prepare import has_outputs_of, load_start, prepare
+from re2_keras.training.prepare import load_start, prepare
 from re2_keras.utils.console import say, warn
 from re2_keras.utils.files import PathLike
 
@@ -42,7 +43,9 @@ def train(
     trained, knows_the_task = _starting_model(data, options.init, context)
     if pretrain:
         pretrain(trained, data, context)
-    if pretrain or knows_the_task:
+    if trained.config.pretrained:
+        say(f"Fine-tuning at a learning rate of {trained.config.training.learning_rate:g}.")
+    elif pretrain or knows_the_task:
         trained.config = _for_fine_tuning(trained.config)
     train_blocks, dev_blocks = (
         [Examples.from_pairs(pairs, trained.tokenizer)] for pairs in (train_pairs, dev_pairs)
@@ -66,8 +69,8 @@ def _starting_model(
     if start is None:
         return trained, False
     same_outputs = has_outputs_of(start, trained.task)
-    anew = "" if same_outputs else ", with a new last layer for your labels"
-    say(f"Starting from the weights of {init}{anew}.")
+    anew = "" if same_outputs or start.name else ", with a new last layer for your labels"
+    say(f"Starting from the weights of {start.name or init}{anew}.")
     return trained, same_outputs
 
 

@@ -1,0 +1,39 @@
+"""The numbers with which a pretrained model is fine-tuned."""
+
+import math
+from typing import Any
+
+from re2_keras.config import Config
+from re2_keras.data.labels import SYMMETRIC, label_key
+from re2_keras.tasks.classification import Classification
+from re2_keras.tasks.registry import AnyTask
+
+# With fewer pairs or queries, the best of many checks on dev is only the luckiest.
+LEAST_DEV_TO_CHOOSE_BY = 200
+
+
+def _settings_for(pairs: int) -> dict[str, Any]:
+    return {
+        "learning_rate": float(f"{min(0.001, 0.0003 * math.sqrt(pairs / 300)):.2g}"),
+        "epochs": 4,
+        "batch_size": 32 if pairs < 2000 else 64,
+        "dropout": 0.1,
+    }
+
+
+def for_fine_tuning(config: Config, pairs: int) -> Config:
+    """What the user has set stays."""
+    training = config.training
+    settings = _settings_for(pairs)
+    settings["epochs"] = math.ceil(settings["epochs"] * training.epochs_factor)
+    settings["learning_rate"] = max(settings["learning_rate"], training.min_learning_rate)
+    chosen = {name: value for name, value in settings.items() if name not in config.given}
+    model = config.model.model_copy(update={"dropout": chosen.pop("dropout", config.model.dropout)})
+    return config.model_copy(update={"model": model}).with_training(**chosen)
+
+
+def may_depend_on_order(task: AnyTask) -> bool:
+    """Scores and duplicates do not, and few labels go further in a head that knows it."""
+    if isinstance(task, Classification):
+        return task.num_outputs > 2 or label_key(task.positive or "") not in SYMMETRIC
+    return task.name == "ranking"
