@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 import numpy as np
 
 from re2_keras.config import StrategyName, TaskName
-from re2_keras.data.pair import TEST, ReadOptions, listed_texts, unzip_texts
+from re2_keras.data.pair import TEST, ReadOptions, unzip_texts
 from re2_keras.data.reader import PairReader, Source
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import UsageError
@@ -281,9 +281,8 @@ class Matcher:
 
         The pretrained models have vectors, and so does any other with a `vector_size`.
         """
-        vectors, counts = self._predictor.embed(listed_texts(texts))
-        say_what_is_lost(counts, self.tokenizer.max_length)
-        return vectors
+        listed = candidate_texts(texts, self._trained.columns, name="texts")
+        return self._predictor.embed(listed)
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
         """Returns the match, and the weights with which each token attended to the other text."""

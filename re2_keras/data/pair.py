@@ -85,18 +85,6 @@ def unzip_texts(pairs: Iterable[Sequence[Any]]) -> tuple[list[str], list[str]]:
     return texts_a, texts_b
 
 
-def listed_texts(texts: Iterable[Any]) -> list[str]:
-    if isinstance(texts, str | bytes):
-        raise UsageError(f"Expected a list of texts. Put {texts!r:.40} in one.")
-    if not isinstance(texts, Iterable) or hasattr(texts, "columns"):
-        raise UsageError(f"Expected a list or one column of texts, not a {type(texts).__name__}.")
-    listed = list(texts)
-    for index, text in enumerate(listed):
-        if not isinstance(text, str):
-            raise UsageError(f"Expected a list of texts, but item {index} is {text!r:.80}.")
-    return listed
-
-
 def as_utf8(text: str) -> bytes:
     # Half a surrogate pair, as a cut-off emoji in JSON gives, has no UTF-8 form.
     return text.encode(errors="replace")

@@ -28,42 +28,44 @@ def _is_pair(row: object) -> bool:
     return isinstance(row, tuple) and (len(row) == 2 or isinstance(row, Pair))
 
 
-def candidate_texts(candidates: Any, remembered: Columns | None = None) -> list[str]:
+def candidate_texts(
+    candidates: Any, remembered: Columns | None = None, *, name: str = "candidates"
+) -> list[str]:
     """Takes texts, a table of one column, or one with the columns of a model's second text."""
     if isinstance(candidates, str | bytes | os.PathLike) or not (
         isinstance(candidates, Iterable) or is_table(candidates)
     ):
-        raise UsageError(f"`candidates` must be a list of texts, not {candidates!r:.60}.")
+        raise UsageError(f"`{name}` must be a list of texts, not {candidates!r:.60}.")
     if isinstance(candidates, Mapping):
         if not all(map(is_sequence, candidates.values())):
             raise UsageError(
-                "`candidates` is a dict, whose keys or values could be the texts. Pass "
-                "list(candidates.values()); each result's `index` is its place in that list."
+                f"`{name}` is a dict, whose keys or values could be the texts. Pass "
+                f"list({name}.values()); each result's `index` is its place in that list."
             )
     elif not is_table(candidates):
         candidates = values_of(candidates)
         if not any(isinstance(row, Mapping) for row in islice(candidates, 1)):
-            return _checked(candidates)
+            return _checked(name, candidates)
     table = table_of(candidates)
     names = table.names or []
     wanted = parts_of(remembered.text_b) if remembered else ()
-    if wanted and all(name in names for name in wanted):
-        places = [names.index(str(name)) for name in wanted]
-        return _checked(joined([record.cell(place) for place in places]) for record in table)
+    if wanted and all(part in names for part in wanted):
+        places = [names.index(str(part)) for part in wanted]
+        return _checked(
+            name, (joined([record.cell(place) for place in places]) for record in table)
+        )
     rows = list(table.rows())
     if any(len(row) != 1 for row in rows):
         raise UsageError(
-            f"`candidates` has several columns{f' ({names!r:.200})' if names else ''}. Pass the "
+            f"`{name}` has several columns{f' ({names!r:.200})' if names else ''}. Pass the "
             "one that holds the texts."
         )
-    return _checked(row[0] for row in rows)
+    return _checked(name, (row[0] for row in rows))
 
 
-def _checked(values: Iterable[Any]) -> list[str]:
+def _checked(name: str, values: Iterable[Any]) -> list[str]:
     texts = list(values)
     for index, text in enumerate(texts):
         if not isinstance(text, str):
-            raise UsageError(
-                f"`candidates` must be a list of texts, but item {index} is {text!r:.80}."
-            )
+            raise UsageError(f"`{name}` must be a list of texts, but item {index} is {text!r:.80}.")
     return list(map(str, texts))

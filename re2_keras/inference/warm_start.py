@@ -74,7 +74,7 @@ def _widened(weights: Weights) -> Weights:
     """What read the sum of two features reads each of them."""
     units = len(weights[_HIDDEN_LAYER + "bias"])
     evidence = (len(weights[_OUTPUT[0]]) - units) // len(EVIDENCE["symmetric"])
-    widened = {}
+    widened: Weights = {}
     for layer in (_HIDDEN_LAYER, _OUTPUT_LAYER):
         direction = weights[layer + "direction"]
         own, figures = np.split(direction, [len(direction) - evidence * len(EVIDENCE["symmetric"])])

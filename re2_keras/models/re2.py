@@ -316,7 +316,7 @@ class RE2(PairModel):
         architecture, outputs = stored.manifest.config.model, stored.manifest.task.num_outputs
         if architecture.family != "re2":
             raise UsageError(f"{source} is not an RE2. `Matcher.load` takes it.")
-        sizes = {"vocabulary_size": len(stored.vocabulary), "num_outputs": outputs}
+        sizes: dict[str, Any] = {"vocabulary_size": len(stored.vocabulary), "num_outputs": outputs}
         model = cls(**architecture.arguments() | sizes | changes)
         for weight in model.weights:
             if weight.path.startswith("prediction/output/") and weight.shape[-1] != outputs:

@@ -61,7 +61,8 @@ def find_folder(model: PathLike, files: Sequence[str]) -> Path:
     """`files` are those to download. All of them are of the commit that the first is of."""
     text = os.fspath(model)
     if not is_name(text):
-        return Path(text)
+        # `Path` would make a name of `./similarity-en`.
+        return Path(text).absolute() if is_name(Path(text)) else Path(text)
     if not text.startswith("hf:"):
         return pretrained_folder(text)
     if not (match := _ADDRESS.fullmatch(text)):

@@ -36,7 +36,7 @@ def test_the_vectors_are_the_text_encoders(embedder):
 
 @pytest.mark.parametrize("texts", ["one text", [("a", "b")], ["a", None], None])
 def test_only_a_list_of_texts_is_taken(embedder, texts):
-    with pytest.raises(UsageError, match="Expected a list"):
+    with pytest.raises(UsageError, match="`texts` must be a list"):
         embedder.embed(texts)
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 import grpc
 import numpy as np
 
-from re2_keras.data.pair import ReadOptions, as_utf8, listed_texts, unzip_texts
+from re2_keras.data.pair import ReadOptions, as_utf8, unzip_texts
 from re2_keras.data.reader import Source
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import ServerError, UsageError
@@ -101,7 +101,7 @@ class Calls:
         return (yield from self._for_each_row("serving_default", columns, matches_from, deadline))
 
     def embed(self, texts: Iterable[str], deadline: float | None) -> Call[np.ndarray]:
-        listed = listed_texts(texts)
+        listed = candidate_texts(texts, name="texts")
         # With no texts, one is sent all the same, for the width.
         columns = {"text": listed or [""]}
         vectors = yield from self._for_each_row("embed", columns, itemgetter("vector"), deadline)
