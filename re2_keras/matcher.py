@@ -281,8 +281,11 @@ class Matcher:
 
         The pretrained models have vectors, and so does any other with a `vector_size`.
         """
-        listed = candidate_texts(texts, self._trained.columns, name="texts")
-        return self._predictor.embed(listed)
+        listed = candidate_texts(texts, self._runtime.details.columns, name="texts")
+        predictor = self._runtime.predictor
+        vectors, counts = predictor.embed(listed)
+        say_what_is_lost(counts, predictor.max_length)
+        return vectors
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
         """Returns the match, and the weights with which each token attended to the other text."""

@@ -121,8 +121,9 @@ class Predictor:
         refuse_non_finite(outputs)
         return outputs, counts_a + counts_b
 
-    def embed(self, texts: Sequence[str]) -> np.ndarray:
-        return self._scorer.vectors(encode(self.trained.tokenizer, texts))
+    def embed(self, texts: Sequence[str]) -> tuple[np.ndarray, TokenCounts]:
+        ids, counts = encode_and_count(self.trained.tokenizer, texts)
+        return self._scorer.vectors(ids), counts
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
         if not self.can_explain:

@@ -84,7 +84,9 @@ def as_stored(trained: TrainedModel) -> StoredModel:
         base_model=trained.base_model,
     )
     weights = {weight.path: np.asarray(weight.numpy()) for weight in trained.model.weights}
-    return StoredModel(manifest, trained.tokenizer.vocabulary, weights, trained.report, trained.card)
+    return StoredModel(
+        manifest, trained.tokenizer.vocabulary, weights, trained.report, trained.card
+    )
 
 
 def load_trained_model(folder: PathLike) -> TrainedModel:

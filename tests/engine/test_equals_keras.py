@@ -34,7 +34,7 @@ def assert_equals_keras(architecture, seed):
         engine = Engine(stored, instructions=instructions)
         np.testing.assert_allclose(engine.logits(first, second)[0], logits, **close)
         if vectors:
-            np.testing.assert_allclose(engine.embed(first), vectors[0], **close)
+            np.testing.assert_allclose(engine.embed(first)[0], vectors[0], **close)
         for row, (a, b) in enumerate(zip(first, second, strict=True)):
             _, *found = engine._model.attention(a, b)
             expected = of_a[row, : len(a), : len(b)], of_b[row, : len(b), : len(a)]

@@ -74,7 +74,7 @@ def test_a_fork_and_a_pickle_give_the_same_answers(engine):
 
 @pytest.mark.parametrize("count", [0, 1, 4097])
 def test_any_number_of_texts_gets_that_many_rows(engine, count):
-    vectors = engine.embed(["ab z"] * count)
+    vectors, _ = engine.embed(["ab z"] * count)
     matches, counts = engine.matches(["ab z"] * count, [""] * count)
     assert (vectors.shape, len(matches)) == ((count, 4), count)
     assert (counts.tokens, counts.unknown) == (3 * count, count)
