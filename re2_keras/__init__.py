@@ -12,19 +12,23 @@ from re2_keras.registration import register_with_keras
 
 if TYPE_CHECKING:
     from re2_keras import layers, losses
+    from re2_keras.index import Index
     from re2_keras.matcher import Matcher
     from re2_keras.models.re2 import RE2
-    from re2_keras.results import Explanation, Match, Ranked
+    from re2_keras.results import Explanation, Hit, Match, Ranked, Result
     from re2_keras.text.embeddings import load_embeddings
     from re2_keras.text.tokenizer import Tokenizer
 
 __all__ = [
     "RE2",
     "Explanation",
+    "Hit",
+    "Index",
     "Match",
     "Matcher",
     "RE2Error",
     "Ranked",
+    "Result",
     "Tokenizer",
     "layers",
     "load_embeddings",
@@ -34,9 +38,12 @@ __all__ = [
 _MODULES = {
     "RE2": "models.re2",
     "Explanation": "results",
+    "Hit": "results",
+    "Index": "index",
     "Match": "results",
     "Matcher": "matcher",
     "Ranked": "results",
+    "Result": "results",
     "Tokenizer": "text.tokenizer",
     "load_embeddings": "text.embeddings",
 }

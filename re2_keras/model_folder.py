@@ -15,6 +15,7 @@ ExportFormat = Literal["saved-model", "onnx"]
 Precision = Literal["float32", "bfloat16"]
 
 MANIFEST = "matcher.json"
+INDEX_MANIFEST = "index.json"
 CARD = "README.md"
 REPORT = "report.html"
 VOCABULARY = "vocabulary.json"
@@ -26,6 +27,7 @@ ROOT_STAMP = "root.json"
 ONNX_FILES = ("model.onnx", "tokenizer.json")
 EXPORT_FILES = (SAVED_MODEL, "variables", "assets", "assets.extra", "fingerprint.pb")
 MODEL_FORMAT: Final = 2
+INDEX_FORMAT: Final = 1
 EXPORT_FORMAT = 1
 ONNX_FORMAT = 1
 
@@ -56,6 +58,10 @@ def read_manifest(folder: PathLike) -> dict[str, Any]:
     return manifest
 
 
+def is_index(folder: PathLike) -> bool:
+    return Path(folder, INDEX_MANIFEST).exists()
+
+
 def damaged_manifest(folder: PathLike) -> ModelError:
     return ModelError(f"{Path(folder, MANIFEST)} is damaged. Copy the whole folder again.")
 
@@ -63,6 +69,8 @@ def damaged_manifest(folder: PathLike) -> ModelError:
 def _why_not(folder: Path) -> str:
     if (folder / SAVED_MODEL).exists():
         return "it is an export, for `re2 serve`. Name the folder that it was exported from."
+    if (folder / INDEX_MANIFEST).exists():
+        return f"it is an index, for `re2 search`. Its model is in {folder / 'model'}."
     if (folder / ROOT_STAMP).exists():
         return f"it is a pipeline's root. Name a version in {folder / 'models'}."
     if folder.suffix in (".keras", ".h5") and not folder.is_dir():
@@ -77,23 +85,25 @@ def _why_not(folder: Path) -> str:
     return f"{cause}. Name a folder that `re2 train -o` wrote, or {others}."
 
 
-def digests_of(manifest: Mapping[str, Any], files: Mapping[str, bytes]) -> dict[str, str]:
+def digests_of(
+    manifest: Mapping[str, Any], files: Mapping[str, bytes], manifest_name: str = MANIFEST
+) -> dict[str, str]:
     """The manifest's digest ignores layout, and the threshold, which is the user's to move."""
     values = json.loads(
         json.dumps(manifest),
         parse_int=float,
         object_hook=lambda fields: {key: fields[key] for key in fields if key != "threshold"},
     )
-    contents = {MANIFEST: json.dumps(values, sort_keys=True).encode(), **files}
+    contents = {manifest_name: json.dumps(values, sort_keys=True).encode(), **files}
     return {name: f"sha256:{hashlib.sha256(data).hexdigest()}" for name, data in contents.items()}
 
 
-def compare_digests(recorded: Any, found: Mapping[str, str]) -> None:
+def compare_digests(recorded: Any, found: Mapping[str, str], manifest_name: str = MANIFEST) -> None:
     if not isinstance(recorded, dict):
-        raise ValueError(f"{MANIFEST} has no `digests`")
+        raise ValueError(f"{manifest_name} has no `digests`")
     for name, digest in found.items():
         if recorded.get(name) != digest:
-            hint = "; only its `threshold` may be edited" if name == MANIFEST else ""
+            hint = "; only its `threshold` may be edited" if name == manifest_name else ""
             raise ValueError(f"{name} has changed since it was saved{hint}")
 
 

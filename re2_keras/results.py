@@ -43,6 +43,30 @@ class Ranked:
 
 
 @dataclass(frozen=True)
+class Hit:
+    """An entry of an index, and its score for the query, from 0 to 1."""
+
+    id: str
+    text: str
+    label: str | None
+    score: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a search found.
+
+    Attributes:
+        label: The best hit's label, or its id if it has none. `None` means no match.
+        hits: The best entries first, even when there is no match.
+    """
+
+    query: str
+    label: str | None
+    hits: list[Hit]
+
+
+@dataclass(frozen=True)
 class Explanation:
     """A match, and what each token attended to in the model's last alignment.
 

@@ -46,7 +46,7 @@ class Runtime:
         return runtime
 
     def __getstate__(self) -> dict[str, Any]:
-        stored, pickled = self._current(), self._pickled
+        stored, pickled = self.current(), self._pickled
         if stored is None and not pickled:
             from re2_keras.inference.pickling import pickle_model
 
@@ -75,7 +75,7 @@ class Runtime:
     @property
     def predictor(self) -> "AnyPredictor":
         if isinstance(self._predictor, Engine):
-            if self._predictor.stored is self._current():
+            if self._predictor.stored is self.current():
                 return self._predictor
         elif self._predictor:
             check_not_forked()
@@ -88,7 +88,7 @@ class Runtime:
         self._predictor = self.predictor
 
     def save(self, folder: PathLike) -> None:
-        if stored := self._current():
+        if stored := self.current():
             write_model(stored, folder)
         else:
             from re2_keras.inference.trained_model import save_trained_model
@@ -96,7 +96,7 @@ class Runtime:
             save_trained_model(self.trained, folder)
 
     def _new_predictor(self) -> "AnyPredictor":
-        if not (stored := self._current()):
+        if not (stored := self.current()):
             _say_why("the engine runs no layer of your own")
         elif reason := obstacle(stored):
             _say_why(reason)
@@ -107,7 +107,7 @@ class Runtime:
 
         return Predictor(trained)
 
-    def _current(self) -> StoredModel | None:
+    def current(self) -> StoredModel | None:
         if self.is_shared and self._stored:
             from re2_keras.inference.trained_model import as_stored
 

@@ -1,0 +1,1 @@
+"""Finds the entries of a collection that a text matches, on the engine."""

@@ -1,0 +1,43 @@
+"""What search asks of a model: a text's vector and spelling, and a pair's score from 0 to 1."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from re2_keras.engine.engine import Engine, obstacle
+from re2_keras.errors import UsageError
+from re2_keras.inference.stored_model import StoredModel
+from re2_keras.search.words import spellings
+from re2_keras.tasks.classification import Classification
+from re2_keras.text.counts import TokenCounts
+
+
+class Encoder:
+    """A model without vectors gives ones of size 0, and its shortlist goes by words alone."""
+
+    def __init__(self, model: StoredModel, threads: int | None = None) -> None:
+        if reason := obstacle(model):
+            raise UsageError(f"Search needs the engine, but {reason}.")
+        task = model.manifest.task.pointwise
+        if isinstance(task, Classification) and task.positive is None:
+            raise UsageError(
+                "This model gives no score, since none of its classes is the positive one. Train "
+                "it with --positive-label, or use another model."
+            )
+        self.model, self.engine = model, Engine(model, threads)
+        self.vector_size = model.manifest.config.model.vector_size or 0
+        self._range, self._spellings = task.score_range, spellings(model.vocabulary)
+
+    def vectors(self, texts: Sequence[str]) -> tuple[np.ndarray, TokenCounts]:
+        if self.vector_size:
+            return self.engine.embed(texts)
+        return np.zeros((len(texts), 0), np.float32), self.engine.count_tokens(texts)
+
+    def spelled(self, texts: Iterable[str]) -> Iterator[str]:
+        spelling = self._spellings.__getitem__
+        return ("".join(map(spelling, self.engine.ids(text))) for text in texts)
+
+    def alignments(self, queries: Sequence[str], entries: Sequence[str]) -> np.ndarray:
+        lowest, highest = self._range
+        scores = [match.score for match in self.engine.matches(queries, entries)[0]]
+        return (np.array(scores, np.float32) - lowest) / ((highest - lowest) or 1)

@@ -1,0 +1,132 @@
+"""From a query to its hits: shortlist, pool by label, judge by alignment.
+
+1. The `shortlist` entries of highest similarity are taken (see `Shortlist`).
+2. Ridge regression writes the query as a weighted sum of them. A label's *support* is the sum of
+   its entries' weights, clipped to 0..1. So entries that say the same count once, and entries
+   that each share a part of the query add up.
+3. A label's *prior* is `(1 - support - alignment) * its best similarity + support * its support`.
+4. The model aligns the query with the nearest entry of each of the `judged` labels of highest
+   prior. A label's score is `prior + alignment * the model's score`.
+5. An entry of those labels scores what its label does, less the amount by which its similarity
+   is under the label's best. The hits are the highest, and then scores are clipped to 0..1.
+
+An entry without a label is a label of its own. A `top_k` above `shortlist` or `judged` raises it.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from re2_keras.config import Settings
+from re2_keras.results import Hit, Result
+from re2_keras.search.encoder import Encoder
+from re2_keras.search.entries import Entries
+from re2_keras.search.shortlist import Nearest, Shortlist
+from re2_keras.tasks.classification import Classification
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+_QUERIES_AT_ONCE = 512
+
+
+class Scoring(Settings):
+    """Saved with an index, so that its scores do not move with a release."""
+
+    words: Share
+    support: Share
+    alignment: Share
+    ridge: PositiveFloat = 0.5
+    shortlist: PositiveInt = 40
+    judged: PositiveInt
+
+    @classmethod
+    def for_model(cls, encoder: Encoder, *, labelled: bool) -> Self:
+        words = 0.3 if encoder.vector_size else 1.0
+        if labelled:
+            return cls(words=words, support=0.45, alignment=0.25, judged=5)
+        # A model that learned the user's own "same or not" has the last word.
+        decides = isinstance(encoder.model.manifest.task, Classification)
+        return cls(words=words, support=0, alignment=1 if decides else 0.5, judged=20)
+
+
+class Ranking(NamedTuple):
+    """Every shortlisted entry of the judged labels, best first."""
+
+    rows: np.ndarray
+    scores: np.ndarray
+
+
+class _Pooled(NamedTuple):
+    """`places` are those in the shortlist of each judged label's nearest entry."""
+
+    nearest: Nearest
+    members: np.ndarray
+    places: np.ndarray
+    priors: np.ndarray
+
+
+class Searcher:
+    def __init__(self, encoder: Encoder, scoring: Scoring, entries: Entries) -> None:
+        self.encoder, self.scoring, self.entries = encoder, scoring, entries
+        self.shortlist = Shortlist(entries, scoring.words)
+
+    def results(self, queries: Sequence[str], top_k: int, threshold: float) -> list[Result]:
+        entries, results = self.entries, []
+        for query, (rows, scores) in zip(queries, self.rank(queries, top_k), strict=True):
+            best = zip(rows[:top_k].tolist(), scores[:top_k].tolist(), strict=True)
+            hits = [Hit(entries.ids[i], entries.texts[i], entries.labels[i], s) for i, s in best]
+            is_match = bool(hits) and hits[0].score >= threshold
+            results.append(Result(query, (hits[0].label or hits[0].id) if is_match else None, hits))
+        return results
+
+    def rank(self, queries: Sequence[str], top_k: int = 1) -> list[Ranking]:
+        """A blank query has no hits."""
+        rankings = [Ranking(np.zeros(0, int), np.zeros(0))] * len(queries)
+        asked = [at for at, query in enumerate(queries) if query.strip() and len(self.entries)]
+        for start in range(0, len(asked), _QUERIES_AT_ONCE):
+            places = asked[start : start + _QUERIES_AT_ONCE]
+            texts = [queries[at] for at in places]
+            found = self.nearest(texts, max(top_k, self.scoring.shortlist))
+            for at, ranking in zip(places, self.judge(texts, found, top_k), strict=True):
+                rankings[at] = ranking
+        return rankings
+
+    def nearest(self, texts: Sequence[str], count: int) -> list[Nearest]:
+        words = list(map(self.entries.words.query, self.encoder.spelled(texts)))
+        return list(self.shortlist.nearest(self.encoder.vectors(texts)[0], words, count))
+
+    def judge(
+        self, queries: Sequence[str], shortlists: Sequence[Nearest], top_k: int = 1
+    ) -> list[Ranking]:
+        pools = [self._pooled(nearest, max(top_k, self.scoring.judged)) for nearest in shortlists]
+        judged = [pool.nearest.rows[pool.places].tolist() for pool in pools]
+        alignments = self.encoder.alignments(
+            [query for query, rows in zip(queries, judged, strict=True) for _ in rows],
+            [self.entries.texts[row] for rows in judged for row in rows],
+        )
+        rankings, start = [], 0
+        for (rows, similarities), members, places, priors in pools:
+            scores = priors + self.scoring.alignment * alignments[start : start + len(places)]
+            start += len(places)
+            label, entry = members.nonzero()
+            scores = (scores - similarities[places])[label] + similarities[entry]
+            order = (-scores).argsort(kind="stable")
+            rankings.append(Ranking(rows[entry[order]], scores[order].clip(0, 1)))
+        return rankings
+
+    def _pooled(self, nearest: Nearest, count: int) -> _Pooled:
+        scoring, (rows, similarities) = self.scoring, nearest
+        groups = self.entries.groups[rows]
+        same = groups[:, None] == groups
+        (places,) = (same.argmax(axis=1) == np.arange(len(rows))).nonzero()
+        priors = (1 - scoring.support - scoring.alignment) * similarities[places]
+        if scoring.support:
+            # A larger `top_k` lengthens the shortlist, but must not move the scores.
+            gram = self.shortlist.among(rows[: scoring.shortlist])
+            gram.flat[:: len(gram) + 1] += scoring.ridge
+            weights = np.linalg.solve(gram, similarities[: len(gram)])
+            priors += scoring.support * (same[places, : len(gram)] @ weights).clip(0, 1)
+        best = (-priors).argsort(kind="stable")[:count]
+        return _Pooled(nearest, same[places[best]], places[best], priors[best])

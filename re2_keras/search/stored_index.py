@@ -1,0 +1,158 @@
+"""An index's folder: JSON and plain arrays, with its model, so that loading runs no code."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, ValidationError
+
+from re2_keras.config import Settings
+from re2_keras.errors import ModelError
+from re2_keras.inference.stored_model import read_model, write_model
+from re2_keras.model_folder import (
+    INDEX_FORMAT,
+    INDEX_MANIFEST,
+    MANIFEST,
+    WEIGHTS,
+    compare_digests,
+    digests_of,
+    read_manifest,
+)
+from re2_keras.search.encoder import Encoder
+from re2_keras.search.entries import Entries
+from re2_keras.search.scoring import Scoring, Searcher, Share
+from re2_keras.search.words import Words
+from re2_keras.utils.files import PathLike, atomic_folder
+
+_TEXTS, _ARRAYS, _MODEL = "entries.json", "entries.safetensors", "model"
+INDEX_FILES = (INDEX_MANIFEST, _TEXTS, _ARRAYS, _MODEL)
+
+
+class Details(Settings):
+    """What an index keeps beside its entries.
+
+    Attributes:
+        fields: The columns that made each text, which are looked for in a file that is added.
+        off_topic: Queries that should have no match, kept to calibrate again after a change.
+        next_id: The number that the next entry without an id gets. None is given twice.
+    """
+
+    fields: tuple[str, ...] = ()
+    off_topic: tuple[str, ...] = ()
+    next_id: int = 1
+
+
+@dataclass(frozen=True)
+class StoredIndex:
+    searcher: Searcher
+    threshold: float
+    details: Details
+
+
+class _Manifest(Settings):
+    format_version: Literal[1] = INDEX_FORMAT
+    threshold: Share
+    scoring: Scoring
+    details: Details
+    weights: str
+
+
+class _Texts(BaseModel):
+    ids: list[str]
+    texts: list[str]
+    labels: list[str | None]
+    trigrams: list[str]
+
+
+def write_index(index: StoredIndex, folder: PathLike) -> None:
+    searcher = index.searcher
+    entries, words = searcher.entries, searcher.entries.words
+    texts = {"ids": entries.ids, "texts": entries.texts, "labels": entries.labels}
+    arrays = {"vectors": entries.vectors, "starts": words.starts, "columns": words.columns}
+    files = {
+        _TEXTS: json.dumps(texts | {"trigrams": words.trigrams}).encode(),
+        _ARRAYS: safetensors.numpy.save(arrays),
+    }
+    with atomic_folder(folder, replacing=INDEX_FILES) as draft:
+        write_model(searcher.encoder.model, draft / _MODEL)
+        manifest = _Manifest(
+            threshold=index.threshold,
+            scoring=searcher.scoring,
+            details=index.details,
+            weights=_weights_digest(draft),
+        ).model_dump()
+        manifest["digests"] = digests_of(manifest, files, INDEX_MANIFEST)
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        (draft / INDEX_MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
+
+
+def read_index(folder: PathLike, threads: int | None = None) -> StoredIndex:
+    """Raises `ModelError` if the folder is no index, is incomplete, or has been changed."""
+    folder = Path(folder)
+    if not (folder / INDEX_MANIFEST).is_file():
+        raise ModelError(f"{folder} is not an index: {_why_not(folder)}")
+    try:
+        return _read(folder, json.loads((folder / INDEX_MANIFEST).read_bytes()), threads)
+    except ModelError:
+        raise
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg']}"
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}"
+    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, RecursionError):
+        cause = "a file in it cannot be read"
+    except (ValueError, safetensors.SafetensorError) as error:
+        cause = str(error)
+    raise ModelError(
+        f"The index in {folder} is damaged or incomplete ({cause:.300}). Copy the whole folder "
+        "again, or build it anew with `re2 index`."
+    )
+
+
+def _read(folder: Path, fields: dict[str, Any], threads: int | None) -> StoredIndex:
+    if fields["format_version"] > INDEX_FORMAT:
+        raise ModelError(
+            f"{folder} has format version {fields['format_version']}, and this release reads up "
+            f"to {INDEX_FORMAT}. Upgrade re2-keras."
+        )
+    recorded = fields.pop("digests", None)
+    manifest = _Manifest.model_validate(fields)
+    files = {name: (folder / name).read_bytes() for name in (_TEXTS, _ARRAYS)}
+    compare_digests(recorded, digests_of(fields, files, INDEX_MANIFEST), INDEX_MANIFEST)
+    if not (folder / _MODEL / MANIFEST).is_file() or _weights_digest(folder) != manifest.weights:
+        raise ValueError(f"{_MODEL}/ does not hold the model that made it")
+    encoder = Encoder(read_model(folder / _MODEL), threads)
+    texts = _Texts.model_validate(json.loads(files.pop(_TEXTS)))
+    arrays = safetensors.numpy.load(files.pop(_ARRAYS))
+    vectors, starts, columns = arrays["vectors"], arrays["starts"], arrays["columns"]
+    count = len(texts.ids)
+    if not (
+        len(texts.texts) == len(texts.labels) == len(starts) - 1 == count
+        and vectors.shape == (count, encoder.vector_size)
+        and (vectors.dtype, starts.dtype, columns.dtype) == (np.float32, np.int64, np.int32)
+        and (starts[0], starts[-1]) == (0, len(columns))
+        and columns.max(initial=-1) < len(texts.trigrams)
+    ):
+        raise ValueError(f"{_ARRAYS} does not fit {_TEXTS}")
+    words = Words(texts.trigrams, starts, columns)
+    entries = Entries(texts.ids, texts.texts, texts.labels, vectors, words)
+    searcher = Searcher(encoder, manifest.scoring, entries)
+    return StoredIndex(searcher, manifest.threshold, manifest.details)
+
+
+def _weights_digest(folder: Path) -> str:
+    return read_manifest(folder / _MODEL)["digests"][WEIGHTS]
+
+
+def _why_not(folder: Path) -> str:
+    if (folder / MANIFEST).exists():
+        return f"it is a model. Index a file with it: `re2 index FILE --model {folder} -o INDEX`."
+    if folder.is_file():
+        return f"it is a file. Index it first: `re2 index {folder} -o INDEX`."
+    cause = f"it has no {INDEX_MANIFEST}" if folder.is_dir() else "there is no such folder"
+    return f"{cause}. Name a folder that `re2 index -o` wrote."

@@ -1,0 +1,130 @@
+"""Compares texts by their spelling: the cosine of TF-IDF vectors of character trigrams.
+
+The trigrams are those of the model's tokens, so case, accents and width are folded once, by the
+tokenizer. Each Chinese character is a word there, so its trigrams are characters and their pairs.
+"""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from re2_keras.text.rules import SUFFIX, UNKNOWN
+
+
+def spellings(vocabulary: Sequence[str]) -> list[str]:
+    """What each token adds to a text: a space opens a word, and punctuation adds nothing."""
+
+    def spelling(token: str) -> str:
+        if token in (vocabulary[0], UNKNOWN) or not any(map(str.isalnum, token)):
+            return ""
+        return token.removeprefix(SUFFIX) if token.startswith(SUFFIX) else f" {token}"
+
+    return list(map(spelling, vocabulary))
+
+
+def trigrams_of(spelled: str) -> dict[str, None]:
+    """Each one once, in order. A space closes the last word."""
+    spelled += " "
+    return {spelled[start : start + 3]: None for start in range(len(spelled) - 2)}
+
+
+class QueryWords(NamedTuple):
+    """A text's vector, without the trigrams that no entry has."""
+
+    columns: np.ndarray
+    weights: np.ndarray
+
+
+class Words:
+    """The entries' trigrams, as a sparse matrix of ones.
+
+    Attributes:
+        trigrams: What each column stands for.
+        starts: `int64[entries + 1]`. Entry `i` has `columns[starts[i] : starts[i + 1]]`.
+        idf: Each column's weight. `unseen_idf` is that of a trigram that no entry has.
+        scales: What gives each entry's vector the length 1.
+    """
+
+    def __init__(self, trigrams: Sequence[str], starts: np.ndarray, columns: np.ndarray) -> None:
+        self.trigrams, self.starts, self.columns = trigrams, starts, columns
+        self._column_of = {trigram: column for column, trigram in enumerate(trigrams)}
+        self._counts = np.bincount(columns, minlength=len(trigrams))
+        self.unseen_idf = float(1 + np.log(len(starts)))
+        self.idf = (self.unseen_idf - np.log1p(self._counts)).astype(np.float32)
+        self._sizes = np.diff(starts)
+        squares = sums_by_row((self.idf**2)[columns], self._sizes)
+        self.scales = (squares + 1e-12) ** -0.5
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls([], np.zeros(1, np.int64), np.zeros(0, np.int32))
+
+    def __len__(self) -> int:
+        return len(self._sizes)
+
+    def extended(self, spelled: Iterable[str]) -> Self:
+        column_of, columns, ends = dict(self._column_of), array("i"), array("q")
+        for text in spelled:
+            columns.extend([column_of.setdefault(t, len(column_of)) for t in trigrams_of(text)])
+            ends.append(len(self.columns) + len(columns))
+        starts = np.concatenate([self.starts, ends])
+        return type(self)(list(column_of), starts, np.concatenate([self.columns, columns]))
+
+    def subset(self, rows: np.ndarray) -> Self:
+        starts = np.concatenate([[0], np.cumsum(self._sizes[rows])])
+        return type(self)(self.trigrams, starts, self._columns_of(rows))
+
+    def query(self, spelled: str) -> QueryWords:
+        """Unseen trigrams count towards its length, so a text about something else scores low."""
+        trigrams = trigrams_of(spelled)
+        known = [column for column in map(self._column_of.get, trigrams) if column is not None]
+        columns = np.array(known, np.intp)
+        weights = self.idf[columns]
+        square = float(weights @ weights) + (len(trigrams) - len(known)) * self.unseen_idf**2
+        return QueryWords(columns, weights * (square + 1e-12) ** -0.5)
+
+    def of_entry(self, row: int) -> QueryWords:
+        columns = self.columns[self.starts[row] : self.starts[row + 1]]
+        return QueryWords(columns, self.idf[columns] * self.scales[row])
+
+    def cosines(self, query: QueryWords) -> np.ndarray:
+        """With every entry."""
+        if not len(query.columns):
+            return np.zeros(len(self), np.float32)
+        postings = self._postings
+        rows = np.concatenate([postings[column] for column in query.columns.tolist()])
+        products = (query.weights * self.idf[query.columns]).repeat(self._counts[query.columns])
+        return np.bincount(rows, products, len(self)).astype(np.float32) * self.scales
+
+    def cosines_with(self, query: QueryWords, rows: np.ndarray) -> np.ndarray:
+        products = np.zeros(len(self.trigrams), np.float32)
+        products[query.columns] = query.weights * self.idf[query.columns]
+        return sums_by_row(products[self._columns_of(rows)], self._sizes[rows]) * self.scales[rows]
+
+    def cosines_among(self, rows: np.ndarray) -> np.ndarray:
+        """`float32[len(rows), len(rows)]`."""
+        used, places = np.unique(self._columns_of(rows), return_inverse=True)
+        dense = np.zeros((len(rows), len(used)), np.float32)
+        dense[np.arange(len(rows)).repeat(self._sizes[rows]), places] = self.idf[used][places]
+        dense *= self.scales[rows, None]
+        return dense @ dense.T
+
+    def _columns_of(self, rows: np.ndarray) -> np.ndarray:
+        sizes = self._sizes[rows]
+        shifts = (self.starts[rows] - (sizes.cumsum() - sizes)).repeat(sizes)
+        return self.columns[shifts + np.arange(len(shifts))]
+
+    @cached_property
+    def _postings(self) -> list[np.ndarray]:
+        """For each column, the entries that have it."""
+        rows = np.arange(len(self), dtype=np.int32).repeat(self._sizes)
+        return np.split(rows[np.argsort(self.columns, kind="stable")], self._counts.cumsum()[:-1])
+
+
+def sums_by_row(values: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    sums, filled = np.zeros(len(sizes), np.float32), sizes > 0
+    sums[filled] = np.add.reduceat(values, (sizes.cumsum() - sizes)[filled])
+    return sums
