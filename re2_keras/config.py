@@ -28,6 +28,9 @@ from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
 
 TaskName = Literal["classification", "regression", "ranking"]
+MetricName = Literal[
+    "accuracy", "balanced_accuracy", "f1", "auc", "spearman", "pearson", "mrr", "map", "ndcg"
+]
 Rules = Literal[1, 2]
 
 AUTO_EMBEDDINGS = "auto"
@@ -135,11 +138,12 @@ class Config(Settings):
     # or was. That chooses its own settings for training, except those that the second names.
     pretrained: bool = False
     given: tuple[str, ...] = ()
+    metric: MetricName | None = None
 
     @model_serializer(mode="wrap")
     def _as_before_pretraining(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
         """Checkpoints hash this, so an unused setting must not show."""
-        later = ("pretrained", "given")
+        later = ("pretrained", "given", "metric")
         return {name: value for name, value in dump(self).items() if value or name not in later}
 
     def from_scratch(self) -> Self:

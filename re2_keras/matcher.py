@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 
-from re2_keras.config import StrategyName, TaskName
+from re2_keras.config import MetricName, StrategyName, TaskName
 from re2_keras.data.pair import TEST, ReadOptions, unzip_texts
 from re2_keras.data.reader import PairReader, Source
 from re2_keras.data.texts import candidate_texts, texts_to_score
@@ -76,6 +76,7 @@ class Matcher:
         epochs: int | None = None,
         max_steps: int | None = None,
         seed: int | None = None,
+        metric: MetricName | None = None,
         text_a: TextColumns = None,
         text_b: TextColumns = None,
         label: Column = None,
@@ -118,6 +119,7 @@ class Matcher:
             epochs=epochs,
             max_steps=max_steps,
             seed=seed,
+            metric=metric,
             text_a=text_a,
             text_b=text_b,
             label=label,

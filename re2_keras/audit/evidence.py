@@ -74,7 +74,7 @@ def word_overlap(
     labels = gold_labels(fitted).labels
     if isinstance(task, Classification):
         targets = np.eye(task.num_outputs)[task.targets(labels).astype(int)]
-        if task.class_weights:  # balanced accuracy is highest if each class weighs the same
+        if task.main_metric == "balanced_accuracy":  # highest if each class weighs the same
             targets /= np.maximum(targets.sum(axis=0), 1)
     else:
         targets = task.pointwise.gains(labels)
@@ -88,5 +88,10 @@ def word_overlap(
         outputs = {"label": np.array(task.classes, object)[scores.argmax(axis=1)]}
         if task.positive is not None:
             outputs["score"] = scores[:, task.positive_index]
+        if task.main_metric == "f1" and task.num_outputs == 2:
+            # As many matches as the labels have: the likelier class alone would find too few.
+            cut = np.quantile(outputs["score"], 1 - task.gains(labels).mean())
+            chosen = np.where(outputs["score"] > cut, task.positive_index, 1 - task.positive_index)
+            outputs["label"] = np.array(task.classes, object)[chosen]
     estimate = task.estimate(gold_labels(measured), outputs)
     return WordOverlap(estimate, method, measured, outputs) if estimate else None

@@ -82,6 +82,10 @@ Init = Annotated[
     str | None,
     Option(metavar="MODEL", help="Fine-tune this earlier model. Its labels may be other ones."),
 ]
+Metric = Annotated[
+    str | None,
+    Option(metavar="NAME", help="What to choose the model by, such as f1. Default: by the task."),
+]
 Seed = Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")]
 
 
@@ -110,6 +114,7 @@ class Training:
     epochs: Epochs = None
     max_steps: MaxSteps = None
     seed: Seed = None
+    metric: Metric = None
 
 
 @dataclass(frozen=True)

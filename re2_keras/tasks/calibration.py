@@ -27,8 +27,8 @@ def fit_scaling(logits: np.ndarray, targets: np.ndarray) -> tuple[float, tuple[f
     return float(np.exp(best[0])), tuple(best[1:].tolist())
 
 
-def choose_threshold(is_positive: np.ndarray, scores: np.ndarray, *, for_f1: bool) -> float:
-    """The threshold with the best accuracy or F1; of equals, the one nearest to a half."""
+def choose_threshold(is_positive: np.ndarray, scores: np.ndarray, metric: str) -> float:
+    """The one with the best accuracy, balanced accuracy or F1; of equals, the one nearest to a half."""
     if is_positive.all() or not is_positive.any():
         return 0.5
     candidates = np.array(sorted(np.arange(1, 100) / 100, key=lambda value: abs(value - 0.5)))
@@ -39,8 +39,10 @@ def choose_threshold(is_positive: np.ndarray, scores: np.ndarray, *, for_f1: boo
 
     scores = scores.astype(np.float64)
     hits, false_alarms = chosen(scores[is_positive]), chosen(scores[~is_positive])
-    if for_f1:
+    if metric == "f1":
         merit = 2 * hits / (hits + false_alarms + is_positive.sum())
+    elif metric == "balanced_accuracy":
+        merit = (hits / is_positive.sum() - false_alarms / np.sum(~is_positive)) / 2
     else:
         merit = (hits + np.sum(~is_positive) - false_alarms) / len(scores)
     return float(candidates[np.argmax(merit >= merit.max() - 1e-4)])

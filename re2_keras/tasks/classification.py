@@ -65,8 +65,9 @@ class Classification(PointwiseTask):
         return len(self.classes)
 
     @property
-    def main_metric(self) -> str:
-        return "accuracy" if self.class_weights is None else "balanced_accuracy"
+    def possible_metrics(self) -> tuple[str, ...]:
+        accuracies = ("accuracy", "balanced_accuracy")[:: -1 if self.class_weights else 1]
+        return *accuracies, "f1", *(["auc"] if self.num_outputs == 2 else [])
 
     @property
     def score_range(self) -> tuple[float, float]:
@@ -111,10 +112,11 @@ class Classification(PointwiseTask):
         )
         if self.threshold is None:
             return scaled
+        usual = "f1" if self.class_weights else "accuracy"
         threshold = choose_threshold(
             classes == self.positive_index,
             scaled.outputs(logits)["score"],
-            for_f1=self.class_weights is not None,
+            usual if self.metric in (None, "auc") else self.main_metric,
         )
         return scaled.model_copy(update={"threshold": threshold})
 
@@ -169,19 +171,28 @@ class Classification(PointwiseTask):
         return found
 
     def estimate(self, gold: GoldLabels, outputs: Outputs) -> Estimate | None:
+        truth, positive = _keys(gold.labels), label_key(self.positive or "")
+        if self.main_metric == "auc":
+            return _auc(truth == positive, outputs["score"]) if "score" in outputs else None
         if "label" not in outputs:
             return None
-        value, count = self.judge(gold, outputs), len(gold.labels)
-        if self.class_weights is None:
-            return estimate_of(value, intervals.of_share(value, count), count)
-        truth, said = _keys(gold.labels), _keys(as_texts(outputs["label"]))
-        return estimate_of(value, intervals.of_balanced_accuracy(truth, said), count)
+        said = _keys(as_texts(outputs["label"]))
+        if self.main_metric == "f1":
+            classes = [positive] if self.num_outputs == 2 else np.unique(truth)
+            marks = [(truth == name, said == name) for name in classes]
+            value = float(np.mean([metrics.f1(*each) for each in marks]))
+            interval = intervals.averaged([intervals.of_f1(*each) for each in marks])
+        elif self.main_metric == "balanced_accuracy":
+            value = metrics.balanced_accuracy(truth, said)
+            interval = intervals.of_balanced_accuracy(truth, said)
+        else:
+            value = metrics.accuracy(truth, said)
+            interval = intervals.of_share(value, len(truth))
+        return estimate_of(value, interval, len(truth))
 
     def judge(self, gold: GoldLabels, outputs: Outputs) -> float:
-        if "label" not in outputs:
-            return 0.0
-        metric = metrics.accuracy if self.class_weights is None else metrics.balanced_accuracy
-        return metric(_keys(gold.labels), _keys(as_texts(outputs["label"])))
+        estimate = self.estimate(gold, outputs)
+        return estimate.value if estimate else 0.0
 
     def agreement(self, gold: GoldLabels, outputs: Outputs) -> float:
         if "label" not in outputs:
@@ -190,17 +201,32 @@ class Classification(PointwiseTask):
 
     def chance(self, gold: GoldLabels) -> Chance:
         counts = np.array(list(count_labels(gold.labels).values()))
-        if self.class_weights is None:
+        if self.main_metric == "accuracy":
             share = counts.max() / counts.sum()
             return Chance(share, np.sqrt(share * (1 - share) / counts.sum()))
+        if self.main_metric == "auc":
+            return Chance(0.5, np.sqrt(np.sum(1 / counts) / 12))
+        if self.main_metric == "f1" and self.num_outputs == 2:
+            # Of guesses, "all are positive" has the best F1.
+            share = np.mean(_keys(gold.labels) == label_key(self.positive or ""))
+            error = np.sqrt(share * (1 - share) / counts.sum())
+            return Chance(2 * share / (1 + share), 2 * error / (1 + share) ** 2)
         share = 1 / len(counts)
         return Chance(share, share * np.sqrt(np.sum(share * (1 - share) / counts)))
 
     def effective_size(self, gold: GoldLabels) -> float:
-        if self.class_weights is None:
+        if self.main_metric == "accuracy":
             return len(gold.labels)
         counts = np.array(list(count_labels(gold.labels).values()))
         return float(len(counts) ** 2 / np.sum(1 / counts))
+
+
+def _auc(is_positive: np.ndarray, scores: np.ndarray) -> Estimate | None:
+    positives, count = int(is_positive.sum()), len(scores)
+    if positives in (0, count):
+        return None
+    area = metrics.auc(is_positive, scores)
+    return estimate_of(area, intervals.of_auc(area, positives, count - positives), count)
 
 
 def _keys(labels: Sequence[str]) -> np.ndarray:

@@ -17,21 +17,28 @@ def balanced_accuracy(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean([np.mean(predicted[truth == name] == name) for name in np.unique(truth)]))
 
 
+def f1(is_so: np.ndarray, said_so: np.ndarray) -> float:
+    return float(2 * np.sum(is_so & said_so) / (np.sum(is_so) + np.sum(said_so) or 1))
+
+
+def auc(is_so: np.ndarray, scores: np.ndarray) -> float:
+    """By Mann and Whitney's ranks. It needs rows of both kinds."""
+    return float((_ranks(scores)[is_so].mean() - (np.sum(is_so) + 1) / 2) / np.sum(~is_so))
+
+
 def classification_metrics(
     truth: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray, positive: int | None
 ) -> dict[str, float]:
     """Takes class indices. F1 and AUC are macro means, or for two classes the positive one's."""
-    from sklearn.metrics import f1_score, roc_auc_score
-
     binary = probabilities.shape[1] == 2
     classes = [positive] if binary else np.unique(truth).tolist()
     metrics = {
         "accuracy": accuracy(truth, predicted),
         "balanced_accuracy": balanced_accuracy(truth, predicted),
-        "f1": float(f1_score(truth, predicted, labels=classes, average="macro", zero_division=0)),
+        "f1": float(np.mean([f1(truth == index, predicted == index) for index in classes])),
     }
     if len(np.unique(truth)) > 1:
-        areas = [roc_auc_score(truth == index, probabilities[:, index]) for index in classes]
+        areas = [auc(truth == index, probabilities[:, index]) for index in classes]
         metrics["auc"] = float(np.mean(areas))
     counts, confidences, accuracies = calibration_bins(truth, probabilities)
     metrics["ece"] = float(np.average(np.abs(confidences - accuracies), weights=counts))

@@ -42,8 +42,9 @@ class Ranking(Task):
         return self.pointwise.num_outputs
 
     @property
-    def main_metric(self) -> str:
-        return "mrr" if isinstance(self.pointwise, Classification) else "ndcg"
+    def possible_metrics(self) -> tuple[str, ...]:
+        is_binary = isinstance(self.pointwise, Classification)
+        return ("mrr", "map", "ndcg") if is_binary else ("ndcg", "mrr", "map")
 
     def describe(self) -> str:
         return self.pointwise.describe()

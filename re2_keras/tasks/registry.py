@@ -17,9 +17,10 @@ AnyTask = Annotated[Classification | Regression | Ranking, Field(discriminator="
 
 def task_for(config: Config, labels: Sequence[str]) -> AnyTask:
     if config.task == "regression":
-        return Regression.from_labels(labels)
+        return Regression.from_labels(labels).judged_by(config.metric)
     kind = Ranking if config.task == "ranking" else Classification
-    return kind.from_labels(labels, config.positive_label, config.training.label_smoothing)
+    task = kind.from_labels(labels, config.positive_label, config.training.label_smoothing)
+    return task.judged_by(config.metric)
 
 
 def load_task(folder: PathLike) -> AnyTask:

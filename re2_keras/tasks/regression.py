@@ -44,8 +44,8 @@ class Regression(PointwiseTask):
         return 1
 
     @property
-    def main_metric(self) -> str:
-        return "spearman"
+    def possible_metrics(self) -> tuple[str, ...]:
+        return "spearman", "pearson"
 
     @property
     def score_range(self) -> tuple[float, float]:

@@ -1,13 +1,15 @@
 """What every task can be asked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from pydantic import model_serializer
 
-from re2_keras.config import Settings
+from re2_keras.config import MetricName, Settings
 from re2_keras.data.pair import Pair
+from re2_keras.errors import UsageError
 from re2_keras.results import Outputs
 from re2_keras.tasks.intervals import Estimate
 
@@ -54,14 +56,34 @@ class Objective(Settings, ABC):
 class Task(Objective):
     """What a model is asked. Its fields are saved with the model."""
 
+    metric: MetricName | None = None
+
+    @model_serializer(mode="wrap")
+    def _as_before_the_metric(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """Checkpoints hash this, so an unused setting must not show."""
+        return {name: value for name, value in dump(self).items() if value or name != "metric"}
+
     @property
     @abstractmethod
     def num_outputs(self) -> int: ...
 
     @property
     @abstractmethod
+    def possible_metrics(self) -> tuple[str, ...]:
+        """Those that can be the main one, with the default first."""
+
+    @property
     def main_metric(self) -> str:
         """The metric that early stopping and the pipeline's gate go by. Higher is better."""
+        return self.metric or self.possible_metrics[0]
+
+    def judged_by(self, metric: MetricName | None) -> Self:
+        if metric not in (None, *self.possible_metrics):
+            raise UsageError(
+                f"These labels cannot be judged by {metric}. Give --metric one of: "
+                f"{', '.join(self.possible_metrics)}."
+            )
+        return self.model_copy(update={"metric": metric})
 
     @abstractmethod
     def describe(self) -> str: ...

@@ -38,6 +38,7 @@ class TrainingOptions:
     epochs: int | None = None
     max_steps: int | None = None
     seed: int | None = None
+    metric: str | None = None
 
     text_a: TextColumns = None
     text_b: TextColumns = None
@@ -65,6 +66,7 @@ class TrainingOptions:
             epochs=self.epochs,
             max_steps=self.max_steps,
             seed=self.seed,
+            metric=self.metric,
         )
 
     def devices(self) -> Devices:

@@ -148,3 +148,34 @@ def test_a_symmetric_model_learns_and_ignores_order_exactly_also_once_exported(p
     )
     np.testing.assert_array_equal(forth["score"], back["score"])
     np.testing.assert_allclose(forth["score"], [match.score for match in matches], atol=1e-5)
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "f1", "auc"])
+def test_a_chosen_metric_judges_and_sets_the_threshold(metric):
+    from sklearn import metrics
+
+    gold, logits, _ = two_classes(0.1, count=3000)
+    usual = Classification.from_labels(gold.labels, None)
+    task = usual.judged_by(metric).calibrated(gold, logits)
+    truth, outputs = np.array(gold.labels) == "1", task.outputs(logits)
+    reference = getattr(metrics, f"{metric.replace('auc', 'roc_auc')}_score")
+    if metric == "auc":
+        value = reference(truth, outputs["score"])
+    else:
+        value = reference(truth, outputs["label"] == b"1")
+        best = max(reference(truth, outputs["score"] >= at) for at in np.arange(0.05, 1, 0.05))
+        assert value > best - 0.02
+    assert task.judge(gold, outputs) == pytest.approx(value)
+    assert task.estimate(gold, outputs) == task.estimates(gold, outputs)[metric]
+    guess = task.outputs(np.random.default_rng(0).permutation(logits))
+    assert task.judge(gold, guess) < task.chance(gold).clearly_above < value
+    assert "metric" not in usual.model_dump_json()
+
+
+def test_the_model_keeps_its_metric_and_one_that_does_not_fit_is_refused(tmp_path):
+    matcher = Matcher.train(toy_rows(200), config=TINY, metric="auc", epochs=1, verbose=False)
+    matcher.save(tmp_path / "model")
+    assert load_task(tmp_path / "model").main_metric == "auc"
+    assert matcher._trained.history[0].dev_metric == pytest.approx(matcher.dev_metrics["auc"])
+    with pytest.raises(RE2Error, match="one of: spearman, pearson"):
+        Matcher.train(scored_rows(50), config=TINY, metric="f1", verbose=False)

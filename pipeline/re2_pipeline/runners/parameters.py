@@ -37,6 +37,7 @@ class RunParameters(Settings):
     max_steps: Annotated[str, Field(description="The most batches to train on.")] = ""
     seed: Annotated[str, Field(description="The same seed gives the same model.")] = ""
     task: Annotated[str, Field(description="classification, regression or ranking.")] = ""
+    metric: Annotated[str, Field(description="What chooses and gates the model.")] = ""
     positive_label: Annotated[str, Field(description="Its probability is the score.")] = ""
     symmetric: Annotated[str, Field(description="true makes the texts' order not matter.")] = ""
     floor: Annotated[str, Field(description="The least metric to push.")] = ""
