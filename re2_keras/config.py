@@ -31,6 +31,7 @@ TaskName = Literal["classification", "regression", "ranking"]
 MetricName = Literal[
     "accuracy", "balanced_accuracy", "f1", "auc", "spearman", "pearson", "mrr", "map", "ndcg"
 ]
+LayoutName = Literal["pairs", "intents", "positives", "triplets", "lists", "beir"]
 Rules = Literal[1, 2]
 
 AUTO_EMBEDDINGS = "auto"
@@ -139,12 +140,19 @@ class Config(Settings):
     pretrained: bool = False
     given: tuple[str, ...] = ()
     metric: MetricName | None = None
+    layout: LayoutName | None = None
+    # Reading sets this, for a layout whose matches say the same thing and are no answers.
+    paraphrases: bool = False
 
     @model_serializer(mode="wrap")
     def _as_before_pretraining(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
         """Checkpoints hash this, so an unused setting must not show."""
-        later = ("pretrained", "given", "metric")
+        later = ("pretrained", "given", "metric", "layout", "paraphrases")
         return {name: value for name, value in dump(self).items() if value or name not in later}
+
+    @property
+    def has_mined_pairs(self) -> bool:
+        return self.layout not in (None, "pairs")
 
     def from_scratch(self) -> Self:
         return self.model_copy(update={"pretrained": False, "given": ()})

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 
-from re2_keras.config import MetricName, StrategyName, TaskName
-from re2_keras.data.pair import TEST, ReadOptions, unzip_texts
-from re2_keras.data.reader import PairReader, Source
+from re2_keras.config import LayoutName, MetricName, StrategyName, TaskName
+from re2_keras.data.formats.open import Source, name_of
+from re2_keras.data.pair import ReadOptions, unzip_texts
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import UsageError
 from re2_keras.inference.stored_model import StoredModel, read_model
@@ -77,6 +77,7 @@ class Matcher:
         max_steps: int | None = None,
         seed: int | None = None,
         metric: MetricName | None = None,
+        layout: LayoutName | None = None,
         text_a: TextColumns = None,
         text_b: TextColumns = None,
         label: Column = None,
@@ -91,7 +92,7 @@ class Matcher:
         verbose: bool = True,
         callbacks: "Sequence[keras.callbacks.Callback] | None" = None,
     ) -> Self:
-        """Trains on a file, a table or `(a, b, label)` rows.
+        """Trains on a file, a table or rows: `(a, b, label)`, `(text, intent)` or another layout.
 
         The arguments are the options of `re2 train`; `config` may also be a dict. Without
         `validation`, a tenth of `data` is held back for early stopping. Without `checkpoints`,
@@ -120,6 +121,7 @@ class Matcher:
             max_steps=max_steps,
             seed=seed,
             metric=metric,
+            layout=layout,
             text_a=text_a,
             text_b=text_b,
             label=label,
@@ -314,11 +316,13 @@ class Matcher:
         The main metric's count, its interval and the word-overlap baseline are logged. With
         `report`, also writes a page of every metric's interval, charts and mistakes to that file.
         """
+        from re2_keras.data.layouts.splits import read_pairs_to_judge
         from re2_keras.report.evaluate import evaluate_pairs
 
         options = ReadOptions(text_a, text_b, label, group, encoding, header, split)
-        reader = PairReader(data, options, remembered=self._runtime.details.columns).for_use(TEST)
-        return evaluate_pairs(self._runtime.predictor, reader.read(), reader.name, report).metrics
+        details = self._runtime.details
+        pairs = read_pairs_to_judge(data, options, details.columns, details.config.layout)
+        return evaluate_pairs(self._runtime.predictor, pairs, name_of(data), report).metrics
 
     def save(self, folder: PathLike) -> None:
         """Writes all that the model needs. An earlier model there stays whole until this one is."""

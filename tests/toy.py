@@ -52,6 +52,14 @@ def ranking_rows(queries, seed=0):
     return rows
 
 
+def intent_rows(each):
+    """Up to 20 texts for each thing, which is their intent."""
+    openings = ["", "hello, ", "quick question: ", "sorry, ", "once again "]
+    frames = [opening + frame for frame in FRAMES for opening in openings]
+    choose = random.Random(0)
+    return [(frame.format(t), t) for t in THINGS for frame in choose.sample(frames, each)]
+
+
 def write_tsv(path, rows, header=("text_a", "text_b", "label")):
     path.write_text("".join("\t".join(map(str, row)) + "\n" for row in [header, *rows]), "utf-8")
     return path

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
 from re2_keras.audit.baseline import Baseline, sampled_baseline, words
-from re2_keras.config import Config, TaskName
-from re2_keras.data.labels import as_number, count_labels, label_key
+from re2_keras.config import Config, LayoutName, TaskName
+from re2_keras.data.labels import as_number, count_labels, label_key, listed
+from re2_keras.data.layouts.splits import MinedSplits
 from re2_keras.data.pair import DEV, TRAIN, Pair, pair_key, split_of, text_key
 from re2_keras.data.task_choice import Tally, choose_task
 from re2_keras.data.training_data import (
@@ -83,6 +84,8 @@ class Audit:
     distinct_labels: int
     repeats: Repeats
     lengths: dict[str, Lengths]
+    layout: LayoutName = "pairs"
+    mined_pairs: int | None = None
     task: TaskName | None = None
     task_reason: str | None = None
     positive_label: str | None = None
@@ -94,7 +97,7 @@ class Audit:
 
     @property
     def has_classes(self) -> bool:
-        return has_classes(self.task, self.distinct_labels)
+        return self.layout == "intents" or has_classes(self.task, self.distinct_labels)
 
 
 def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> Audit:
@@ -130,6 +133,36 @@ def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> 
     if not audit.has_classes:
         audit.labels = label_histogram(labels)
     return audit
+
+
+def audit_layout(mined: MinedSplits) -> Audit:
+    """Counts the source's rows, with any intents as the labels, and not the pairs made of them."""
+    config, queries, train, dev = mined.config, mined.queries, mined.pairs[TRAIN], mined.pairs[DEV]
+    rows = queries.rows
+    intents = count_labels(row.intent for row in rows)
+    lengths = {"text_a": text_lengths((row.text for row in rows), config.max_length)}
+    if not intents:
+        candidates = (text for row in rows for text in row.positives + row.negatives)
+        lengths["text_b"] = text_lengths(candidates, config.max_length)
+    lines = (line for note in mined.notes for line in note.splitlines())
+    warnings = [line.partition(" ")[2] for line in lines if line.startswith("Warning: ")]
+    if single := [intent for intent, count in intents.items() if count == 1]:
+        warnings.append(f"There is only one text for {listed(single)}. Aim for five or more each.")
+    task = config.task or "ranking"
+    return Audit(
+        rows=len(rows),
+        skipped=dict(sorted(queries.skipped.items())),
+        labels=intents,
+        distinct_labels=len(intents),
+        repeats=Repeats(len(rows) - len(set(rows)), 0, []),
+        lengths=lengths,
+        layout=queries.layout,
+        mined_pairs=len(train),
+        task=task,
+        task_reason="each match is set against hard negatives",
+        baseline=sampled_baseline(task, train, dev, None),
+        warnings=[warning[0].upper() + warning[1:] for warning in warnings],
+    )
 
 
 def _label_problems(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from re2_keras.audit.audit import Audit
 from re2_keras.audit.baseline import Baseline
 from re2_keras.data.labels import listed
+from re2_keras.data.layouts.queries import MEANINGS
 from re2_keras.text.counts import lost_marks_warning
 from re2_keras.utils.console import counted
 
@@ -25,7 +26,10 @@ def audit_lines(audit: Audit) -> Iterator[str]:
 
 
 def _facts(audit: Audit) -> Iterator[tuple[str, str]]:
+    yield "Layout", f"{audit.layout} ({MEANINGS[audit.layout]})"
     yield "Rows", f"{audit.rows:,} usable, {sum(audit.skipped.values()):,} skipped"
+    if audit.mined_pairs:
+        yield "Pairs", f"{audit.mined_pairs:,} made to train on"
     if audit.task:
         yield "Task", f"{audit.task} ({audit.task_reason})"
     for place, line in enumerate(_label_lines(audit)):
@@ -49,7 +53,7 @@ def _label_lines(audit: Audit) -> Iterator[str]:
     hidden = len(labels) - _MOST_CLASSES_SHOWN if audit.has_classes else 0
     if hidden > 0:
         labels = sorted(labels, key=lambda item: -item[1])[:_MOST_CLASSES_SHOWN]
-    width = max(len(f"{count:,}") for _, count in labels)
+    width = max(len(f"{count:,}") for _, count in labels) if labels else 0
     for label, count in labels:
         mark = " (positive)" if label == audit.positive_label else ""
         yield f"{count:>{width},}  {count / audit.rows:>6.1%}  {label[:60]}{mark}"
@@ -70,7 +74,7 @@ def warnings_of(audit: Audit) -> list[str]:
 def _of_rows(audit: Audit) -> Iterator[str]:
     if audit.skipped:
         yield f"Training would skip {_skipped(audit.skipped)}."
-    if audit.rows < _FEW_PAIRS:
+    if audit.layout == "pairs" and audit.rows < _FEW_PAIRS:
         yield f"{counted(audit.rows, 'pair')} to learn from is few. Aim for some thousands."
     if duplicates := audit.repeats.duplicates:
         yield f"Found {counted(duplicates, 'duplicate row')}. A repeated pair weighs more."
@@ -84,7 +88,7 @@ def _of_rows(audit: Audit) -> Iterator[str]:
 
 def _of_labels(audit: Audit) -> Iterator[str]:
     yield from audit.warnings
-    if audit.task != "classification" or audit.distinct_labels < 2:
+    if audit.mined_pairs or audit.task != "classification" or audit.distinct_labels < 2:
         return
     label, most = max(audit.labels.items(), key=lambda item: item[1])
     if most > _MOST_OF_ONE_CLASS * audit.rows:

@@ -10,7 +10,7 @@ from re2_keras.cli import options
 from re2_keras.data.pair import Pair
 from re2_keras.data.writer import to_json
 from re2_keras.errors import DataError
-from re2_keras.utils.console import printable
+from re2_keras.utils.console import printable, say
 from re2_keras.utils.imports import import_tensorflow
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ def check(
     file: options.PairsFile,
     validation: options.Validation = None,
     task: options.Task = None,
+    layout: options.Layout = None,
     positive_label: options.PositiveLabel = None,
     tokens: Annotated[
         bool, typer.Option("--tokens", help="Load the tokenizer and count unknown tokens.")
@@ -37,21 +38,31 @@ def check(
     as_json: options.AsJson = False,
 ) -> None:
     """Say how a file is read, and what in it would stop or spoil training."""
-    from re2_keras.audit.audit import Rows, audit_pairs
+    from re2_keras.audit.audit import Rows, audit_layout, audit_pairs
     from re2_keras.audit.messages import audit_lines, warnings_of
     from re2_keras.config import resolve_config
-    from re2_keras.data.pair import TRAIN, ReadOptions
+    from re2_keras.data.layouts.open import open_layout
+    from re2_keras.data.layouts.splits import MinedSplits
+    from re2_keras.data.pair import DEV, TRAIN, ReadOptions
     from re2_keras.data.reader import PairReader
     from re2_keras.data.training_data import held_out_reader
 
-    config = resolve_config(task=task, positive_label=positive_label, embeddings=embeddings)
+    config = resolve_config(
+        task=task, positive_label=positive_label, embeddings=embeddings, layout=layout
+    )
     reading = ReadOptions(text_a, text_b, label, group, encoding, header, split)
-    reader = PairReader(file, reading).for_use(TRAIN)
-    train, held_out = Rows(reader.read(), reader.skipped, reader.warnings), None
-    if other := held_out_reader(reader, validation, reading):
-        held_out = Rows(other.read(), other.skipped, other.warnings)
+    opened = open_layout(file, reading, config.layout)
+    if isinstance(opened, PairReader):
+        reader = opened.for_use(TRAIN)
+        train, held_out = Rows(reader.read(), reader.skipped, reader.warnings), None
+        if other := held_out_reader(reader, validation, reading):
+            held_out = Rows(other.read(), other.skipped, other.warnings)
+        audit = audit_pairs(config, train, held_out)
+    else:
+        mined = MinedSplits(config, opened, reading, {DEV: validation})
+        say("\n".join(mined.notes))
+        train, audit = Rows(mined.pairs[TRAIN]), audit_layout(mined)
 
-    audit = audit_pairs(config, train, held_out)
     if tokens or embeddings:
         audit.tokens = _count_tokens(config, train.pairs)
     if as_json:

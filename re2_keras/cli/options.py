@@ -86,6 +86,14 @@ Metric = Annotated[
     str | None,
     Option(metavar="NAME", help="What to choose the model by, such as f1. Default: by the task."),
 ]
+Layout = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="What a row holds: pairs, intents, positives, triplets, lists or beir. "
+        "Default: inferred.",
+    ),
+]
 Seed = Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")]
 
 
@@ -115,6 +123,7 @@ class Training:
     max_steps: MaxSteps = None
     seed: Seed = None
     metric: Metric = None
+    layout: Layout = None
 
 
 @dataclass(frozen=True)

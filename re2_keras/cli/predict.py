@@ -85,11 +85,12 @@ def evaluate(
     as_json: options.AsJson = False,
 ) -> None:
     """Print a model's metrics on labelled pairs, and write a page of charts and mistakes."""
-    from re2_keras.data.pair import TEST, ReadOptions
-    from re2_keras.data.reader import PairReader, remembered_columns
+    from re2_keras.data.layouts.splits import read_pairs_to_judge, remembered_layout
+    from re2_keras.data.pair import ReadOptions
+    from re2_keras.data.reader import remembered_columns
 
     reading = ReadOptions(text_a, text_b, label, group, encoding, header, split)
-    pairs = PairReader(file, reading, remembered=remembered_columns(model)).for_use(TEST).read()
+    pairs = read_pairs_to_judge(file, reading, remembered_columns(model), remembered_layout(model))
     page = None if no_report else report or _default_report()
 
     from re2_keras.report.evaluate import evaluate_pairs

@@ -57,7 +57,7 @@ class Collection:
         labelled: bool = True,
         fields: Sequence[str] = (),
     ) -> None:
-        self.name, self._options, self._warnings = name_of(source), options, list[str]()
+        self.name, self._options, self.warnings = name_of(source), options, list[str]()
         self._table, self._storage = _open(source, options)
         head = _head(self._table)
         place = self._find_header(head) if self._table.may_have_header else None
@@ -104,6 +104,10 @@ class Collection:
 
     def account(self) -> str:
         """Tells what was read, and how."""
+        read = f"Read {counted(len(self), 'row')} from {self.name} ({self.describe()})."
+        return "\n".join([read, *(f"Warning: {warning}" for warning in self.warnings)])
+
+    def describe(self) -> str:
         form = self._table.format + (" with a header" if self._header else "")
         text, label, id, _ = self.columns
         roles = ", ".join(
@@ -111,9 +115,7 @@ class Collection:
             for role, columns in (("text", text), ("label", [label]), ("id", [id]))
             if columns[0]
         )
-        how = f"{', '.join([form, *self._storage])}; {roles}"
-        read = f"Read {counted(len(self), 'row')} from {self.name} ({how})."
-        return "\n".join([read, *(f"Warning: {warning}" for warning in self._warnings)])
+        return f"{', '.join([form, *self._storage])}; {roles}"
 
     def _find_header(self, head: list[Record]) -> int | None:
         options = self._options
@@ -128,7 +130,7 @@ class Collection:
         if place is None and options.header:
             return 0
         if place is None and header_doubt(head) != "none":
-            self._warnings.append(
+            self.warnings.append(
                 f"The first row ({', '.join(f'{cell!r:.40}' for cell in first[:5])}) is read as an "
                 "entry. If it names the columns, pass --has-header (in Python, `header=True`)."
             )

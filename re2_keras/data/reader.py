@@ -123,9 +123,14 @@ class PairReader:
     def __iter__(self) -> Iterator[Pair]:
         return (pair for pair, _ in self._pairs_and_records())
 
+    @property
+    def names(self) -> list[str | None]:
+        """Of all the columns, if they have any."""
+        return list(self._header.cells if self._header else self._table.names or ())
+
     def with_other_columns(self) -> Iterator[tuple[Pair, dict[str, str | None]]]:
         """Each pair, and the rest of its row by name. `column_3` is a third without its own."""
-        names = list(self._header.cells if self._header else self._table.names or ())
+        names = self.names
         own = {at: name for at, name in enumerate(names) if name and name not in names[:at]}
         # A text that joins several columns is a copy of none of them.
         texts = (self._found.text_a, self._found.text_b)

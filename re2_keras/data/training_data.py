@@ -9,6 +9,9 @@ from re2_keras.config import Config, TaskName
 from re2_keras.data.formats.encoding import is_utf8
 from re2_keras.data.formats.file import DataFile
 from re2_keras.data.labels import as_number, find_positive, label_key, listed, needs_guess
+from re2_keras.data.layouts.open import open_layout
+from re2_keras.data.layouts.queries import Queries
+from re2_keras.data.layouts.splits import MinedSplits
 from re2_keras.data.pair import (
     DEV,
     TRAIN,
@@ -22,7 +25,7 @@ from re2_keras.data.pair import (
 from re2_keras.data.reader import PairReader, Source
 from re2_keras.data.task_choice import Tally, TaskChoice, choose_task
 from re2_keras.errors import DataError
-from re2_keras.utils.console import say
+from re2_keras.utils.console import say, warn
 
 
 def has_classes(task: TaskName | None, distinct_labels: int) -> bool:
@@ -63,7 +66,8 @@ def too_few_labels(labels: Mapping[str, int], trained_on: Iterable[str | None]) 
     if len(labels) < 2:
         return (
             f"Every pair has the label {listed(labels)}, and training needs at least two "
-            "classes. Add pairs of another class, or name another column with --label."
+            "classes. Add pairs of another class, or name another column with --label. If all "
+            "are matches, pass --layout positives."
         )
     keys = (label_key(label or "") for label in trained_on)
     first = next(keys, None)
@@ -138,7 +142,7 @@ class TrainingData:
 
     config: Config
     splits: dict[str, list[Pair]]
-    columns: Columns
+    columns: Columns | None
     encoding: str | None = None
 
     def encoding_of(self, other: Source) -> str | None:
@@ -152,7 +156,13 @@ def read_training_data(
     config: Config, source: Source, options: ReadOptions, held_out: Mapping[str, Source | None]
 ) -> TrainingData:
     """`held_out` names the other splits; one without a source comes from `source`."""
-    reader = PairReader(source, options).for_use(TRAIN)
+    opened = open_layout(source, options, config.layout)
+    if isinstance(opened, Queries):
+        mined = MinedSplits(config, opened, options, held_out)
+        for note in mined.notes:
+            (warn if "\n" in note else say)(note)
+        return TrainingData(mined.config, mined.pairs, opened.columns, options.encoding)
+    reader = opened.for_use(TRAIN)
     pairs = reader.read()
     tally = Tally.of(pairs)
     task = choose_task(tally, config.task)

@@ -76,7 +76,7 @@ def label_of(column: str) -> str:
 
 
 def read_scores(
-    source: Source, columns: Sequence[str], texts: Columns, encoding: str | None = None
+    source: Source, columns: Sequence[str], texts: Columns | None, encoding: str | None = None
 ) -> tuple[list[Texts], np.ndarray]:
     """Returns the pairs, and `[pairs, columns]`. `texts` is where to look for them first."""
     pairs, scores = list[Texts](), list[list[float | None]]()

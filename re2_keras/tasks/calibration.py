@@ -28,7 +28,7 @@ def fit_scaling(logits: np.ndarray, targets: np.ndarray) -> tuple[float, tuple[f
 
 
 def choose_threshold(is_positive: np.ndarray, scores: np.ndarray, metric: str) -> float:
-    """The one with the best accuracy, balanced accuracy or F1; of equals, the one nearest to a half."""
+    """The best by accuracy, balanced accuracy or F1; of equals, the one nearest to a half."""
     if is_positive.all() or not is_positive.any():
         return 0.5
     candidates = np.array(sorted(np.arange(1, 100) / 100, key=lambda value: abs(value - 0.5)))

@@ -18,6 +18,7 @@ from re2_keras.tasks.task import GoldLabels, Objective, Task
 from re2_keras.training.batches import Batch, Blocks, epoch_batches
 from re2_keras.training.callbacks import Callbacks
 from re2_keras.training.checkpoints import Checkpoints, Position, State, extended, survey
+from re2_keras.training.contrast import with_contrast
 from re2_keras.training.distribution import Distribution
 from re2_keras.training.fine_tuning import LEAST_DEV_TO_CHOOSE_BY
 from re2_keras.training.losses import loss_for, y_true_for
@@ -60,9 +61,12 @@ def fit(
 ) -> Scored:
     """Trains the model in place, to its best on `dev` (if not empty), and calibrates it there.
 
-    The objective is by default its task. A pretrained start is a candidate too, and on a small
-    `dev` the only other one is the last.
+    The objective is by default its task, and for mined pairs the vectors' contrast too. A
+    pretrained start is a candidate, and on a small `dev` the only other one is the last.
     """
+    config = trained.config
+    if objective is None and config.has_mined_pairs and config.model.vector_size:
+        objective, train = with_contrast(trained.task, train, transitive=config.paraphrases)
     logs = context.tensorboard if context.distribution.cluster.is_chief else None
     with context.distribution.reporting_lost_workers(), tensorboard_log(logs) as log:
         run = _Run(trained, objective or trained.task, train, dev, context, log)

@@ -39,6 +39,7 @@ class TrainingOptions:
     max_steps: int | None = None
     seed: int | None = None
     metric: str | None = None
+    layout: str | None = None
 
     text_a: TextColumns = None
     text_b: TextColumns = None
@@ -67,6 +68,7 @@ class TrainingOptions:
             max_steps=self.max_steps,
             seed=self.seed,
             metric=self.metric,
+            layout=self.layout,
         )
 
     def devices(self) -> Devices:

@@ -81,6 +81,25 @@ def muted() -> Iterator[None]:
         logger.removeHandler(handler)
 
 
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Logs each of this thread's messages only once."""
+    said, thread = set[str](), threading.get_ident()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        if record.thread != thread:
+            return True
+        count = len(said)
+        said.add(record.getMessage())
+        return len(said) > count
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
+
+
 def shows_progress() -> bool:
     return bool(_handler.users) and console.is_terminal
 

@@ -10,7 +10,14 @@ from typing import cast
 from re2_keras.data.formats import limits
 from re2_keras.data.formats.file import Line, TextFile
 from re2_keras.data.formats.json_objects import rows_in
-from re2_keras.data.formats.table import HEAD_CHARACTERS, HEAD_ROWS, Cell, Record, keys_of
+from re2_keras.data.formats.table import (
+    HEAD_CHARACTERS,
+    HEAD_ROWS,
+    Cell,
+    Record,
+    keys_of,
+    list_as_cell,
+)
 from re2_keras.errors import DataError
 
 # Numbers keep their spelling, and NaN is a missing value.
@@ -50,20 +57,22 @@ def too_deep(name: str, line: int) -> DataError:
     )
 
 
-def json_record(number: int, row: object, names: Sequence[str] | None) -> Record:
+def json_record(number: int, row: object, names: Sequence[str] | None, lists: bool) -> Record:
     if names and isinstance(row, dict):
-        return Record(number, [_cell(row[name]) if name in row else None for name in names])
+        return Record(number, [_cell(row.get(name, []), lists) for name in names])
     if not names and isinstance(row, list):
-        return Record(number, [_cell(value) for value in row])
+        return Record(number, [_cell(value, lists) for value in row])
     return Record(number, (), "a value that is no row")
 
 
-def _cell(value: object) -> Cell:
+def _cell(value: object, lists: bool) -> Cell:
     if isinstance(value, bool):
         return json.dumps(value)
     if value is None:
         return ""
-    return value if isinstance(value, str) else None
+    if isinstance(value, str):
+        return value
+    return list_as_cell(value) if lists else None
 
 
 def is_json(start: str) -> bool:
@@ -77,14 +86,16 @@ class JsonTable:
     format = "JSON"
     unit = "item"
 
-    def __init__(self, file: TextFile) -> None:
-        self._file = file
+    def __init__(self, file: TextFile, lists: bool = False) -> None:
+        self._file, self._lists = file, lists
         self.names: list[str] | None = keys_of(self._first_rows()) or None
         self.may_have_header = self.names is None
 
     def __iter__(self) -> Iterator[Record]:
         rows = _Scanner(self._file).rows()
-        return (json_record(number, row, self.names) for number, row in enumerate(rows, 1))
+        return (
+            json_record(number, row, self.names, self._lists) for number, row in enumerate(rows, 1)
+        )
 
     def _first_rows(self) -> Iterator[object]:
         size = 0
@@ -189,8 +200,8 @@ class JsonLinesTable:
     format = "JSON Lines"
     unit = "line"
 
-    def __init__(self, file: TextFile, head: list[Line]) -> None:
-        self._file = file
+    def __init__(self, file: TextFile, head: list[Line], lists: bool = False) -> None:
+        self._file, self._lists = file, lists
         self.names: list[str] | None = keys_of(_parse(t) for _, t in head[:HEAD_ROWS]) or None
         self.may_have_header = self.names is None
 
@@ -203,7 +214,7 @@ class JsonLinesTable:
         row = _parse(line.text)
         if row is None:
             return Record(line.number, (), "invalid JSON")
-        return json_record(line.number, row, self.names)
+        return json_record(line.number, row, self.names, self._lists)
 
 
 def _parse(text: str) -> object:

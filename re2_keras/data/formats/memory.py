@@ -21,11 +21,13 @@ class MemoryTable:
     Attributes:
         in_order: Whether the rows are sequences, and so `(text_a, text_b, label, group)`.
         from_tuples: Whether the columns were a dict's tuples, which could be rows instead.
+        lists: Whether a list of texts is a cell.
     """
 
     unit = "row"
     may_have_header = False
     from_tuples = False
+    lists = False
 
     def __init__(
         self, format: str, names: Iterable[Any] | None, rows: Callable[[], Iterable[Any]]
@@ -42,7 +44,7 @@ class MemoryTable:
         for number, row in enumerate(self.rows(), 1):
             if not is_sequence(row):
                 raise _mixed(number, row)
-            yield Record(number, [_cell(value) for value in row])
+            yield Record(number, [_cell(value, self.lists) for value in row])
 
 
 def table_of(source: Any) -> MemoryTable:
@@ -136,14 +138,14 @@ def _rows(rows: Iterable[Any]) -> MemoryTable:
         for number, row in enumerate(rows, 1):
             if not isinstance(row, Mapping):
                 raise _mixed(number, row)
-            # A list is no cell, so an absent key is told from an empty value.
+            # An empty list is no cell, so an absent key is told from an empty value.
             yield [row.get(key, []) for key in keys]
 
     return MemoryTable("rows", keys, values)
 
 
-def _cell(value: object) -> Cell:
-    cell = as_cell(value)
+def _cell(value: object, lists: bool) -> Cell:
+    cell = as_cell(value, lists)
     # As a Python float, a 32-bit 3.8 is 3.799999952316284.
     if isinstance(value, float) and len(cell or "") > 12 and 0 < abs(value) < 1e4:
         import numpy as np

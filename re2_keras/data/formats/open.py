@@ -39,26 +39,34 @@ def name_of(source: Source) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else "the given rows"
 
 
-def open_table(source: Source, encoding: str | None) -> tuple[Table, list[str]]:
-    """Returns the table, and its encoding and packing where it has them."""
+def open_table(
+    source: Source, encoding: str | None, *, lists: bool = False
+) -> tuple[Table, list[str]]:
+    """Returns the table, and its encoding and packing where it has them.
+
+    Args:
+        lists: Whether a list of texts is a cell, which holds it as JSON.
+    """
     if not isinstance(source, str | os.PathLike):
-        return table_of(source), []
+        rows = table_of(source)
+        rows.lists = lists
+        return rows, []
     if encoding:
         check_encoding_name(encoding)
     file = DataFile(name_of(source))
     packing = ["gzipped"] if file.is_gzipped else []
-    if table := _binary_table(file):
+    if table := _binary_table(file, lists):
         return table, packing
     text = TextFile(file, find_encoding(file, encoding))
-    return _text_table(text), [text.encoding, *packing]
+    return _text_table(text, lists), [text.encoding, *packing]
 
 
-def _binary_table(file: DataFile) -> Table | None:
+def _binary_table(file: DataFile, lists: bool) -> Table | None:
     # Each of these libraries takes longer to import than a small text file takes to read.
     if file.start.startswith(_PARQUET):
         from re2_keras.data.formats.parquet import ParquetTable
 
-        return ParquetTable(file)
+        return ParquetTable(file, lists)
     if file.start.startswith(_ZIP):
         from re2_keras.data.formats.workbook import WorkbookTable
 
@@ -71,9 +79,9 @@ def _binary_table(file: DataFile) -> Table | None:
     return None
 
 
-def _text_table(file: TextFile) -> Table:
+def _text_table(file: TextFile, lists: bool) -> Table:
     if is_json(file.start):
-        return JsonTable(file)
+        return JsonTable(file, lists)
     head = file.head()
     for line, kind in _TREC_LINES.items():
         if all(re.fullmatch(line, text.strip(), re.ASCII) for _, text in head if text.strip()):
@@ -81,4 +89,4 @@ def _text_table(file: TextFile) -> Table:
                 f"{file.name} is {kind}, with the ids of queries and documents but no texts. "
                 "Join it with both, so that each row has a query, a document and a label."
             )
-    return JsonLinesTable(file, head) if is_json_lines(head) else DelimitedTable(file, head)
+    return JsonLinesTable(file, head, lists) if is_json_lines(head) else DelimitedTable(file, head)

@@ -22,10 +22,10 @@ class ParquetTable:
     unit = "row"
     may_have_header = False
 
-    def __init__(self, file: DataFile) -> None:
+    def __init__(self, file: DataFile, lists: bool = False) -> None:
         self._file = file
         with self._open() as table:
-            fields = [field.name for field in table.schema_arrow if _is_plain(field)]
+            fields = [field.name for field in table.schema_arrow if _is_read(field, lists)]
             chunks = list(_column_chunks(table.metadata))
             file.check_unpacked(sum(c.total_uncompressed_size + c.num_values for c in chunks))
             self._batch_rows = _batch_rows(chunks)
@@ -66,8 +66,10 @@ def _seekable(file: DataFile) -> Iterator[BinaryIO]:
             yield unpacked
 
 
-def _is_plain(field: Any) -> bool:
-    return not (pa.types.is_nested(field.type) or field.name.startswith("__index_level_"))
+def _is_read(field: Any, lists: bool) -> bool:
+    if pa.types.is_nested(field.type):
+        return lists and hasattr(field.type, "value_type")
+    return not field.name.startswith("__index_level_")
 
 
 def _column_chunks(metadata: Any) -> Iterator[Any]:
@@ -94,4 +96,4 @@ def _cells(column: Any) -> list[Cell]:
         return ["" if text in (None, "nan") else text for text in column.cast("string").to_pylist()]
     if pa.types.is_boolean(column.type):
         column = column.cast("string")
-    return [as_cell(value) for value in column.to_pylist()]
+    return [as_cell(value, lists=True) for value in column.to_pylist()]

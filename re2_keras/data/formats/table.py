@@ -1,5 +1,6 @@
 """Rows of cells: what every format gives."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -77,7 +78,15 @@ def joint_of_two_texts(cells: Sequence[str]) -> str | None:
     return None
 
 
-def as_cell(value: object) -> Cell:
+def list_as_cell(value: object) -> Cell:
+    """A list of texts or of passages, as JSON. Any other value that is not plain is no cell."""
+    items = value.tolist() if hasattr(value, "tolist") else value
+    if not (isinstance(items, list | tuple) and items and isinstance(items[0], str | dict)):
+        return None
+    return json.dumps(items, ensure_ascii=False, default=str)
+
+
+def as_cell(value: object, lists: bool = False) -> Cell:
     if isinstance(value, str):
         return str(value)
     if isinstance(value, bytes):
@@ -86,7 +95,7 @@ def as_cell(value: object) -> Cell:
         except UnicodeDecodeError:
             return None
     if hasattr(value, "__len__"):
-        return None
+        return list_as_cell(value) if lists else None
     text = str(value)
     # How None and the missing values of NumPy and pandas print, to know them without an import.
     return "" if text in ("None", "nan", "NaN", "<NA>", "NaT") else text

@@ -1,0 +1,89 @@
+"""A BEIR folder: `corpus.jsonl`, `queries.jsonl`, and in `qrels/` a file for each split."""
+
+import heapq
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from re2_keras.data.columns.splits import split_named
+from re2_keras.data.labels import as_number
+from re2_keras.data.layouts.queries import Queries, Query
+from re2_keras.data.layouts.sheet import Sheet
+from re2_keras.data.pair import ReadOptions, as_utf8, joined
+from re2_keras.errors import DataError
+
+# Of the documents that no query names, so many are kept to find negatives among.
+_MOST_OTHERS = 20_000
+
+# By split and query's id: each document's id, whether it is relevant, and where that is said.
+Qrels = dict[tuple[str | None, str], list[tuple[str, bool, str]]]
+
+
+def is_beir(folder: Path) -> bool:
+    return (folder / "qrels").is_dir()
+
+
+def read_beir(folder: Path, options: ReadOptions) -> Queries:
+    """A document is relevant if its score is above 0. A row is a query with its documents."""
+    queries = Queries("beir", str(folder), "a BEIR folder; a row is a query")
+    reading = ReadOptions(encoding=options.encoding)
+    qrels = _read_qrels(folder, reading, queries)
+    texts = dict(_texts(folder, "queries", reading, queries))
+    named = {id for judged in qrels.values() for id, _, _ in judged}
+    documents: dict[str, str] = {}
+
+    def others() -> Iterator[str]:
+        for id, text in _texts(folder, "corpus", reading, queries):
+            if id in named:
+                documents[id] = text
+            else:
+                yield text
+
+    queries.others = heapq.nsmallest(_MOST_OTHERS, others(), lambda t: zlib.crc32(as_utf8(t)))
+    for (split, query), judged in qrels.items():
+        sides: dict[bool, list[str]] = {True: [], False: []}
+        for id, is_relevant, place in judged:
+            if query in texts and id in documents:
+                sides[is_relevant].append(documents[id])
+            else:
+                queries.skip("an id that has no text", place)
+        if sides[True]:
+            right, wrong = map(tuple, sides.values())
+            queries.rows.append(Query(texts[query], right, wrong, split=split))
+        elif sides[False]:
+            queries.skip("no positive", judged[0][2])
+    return queries
+
+
+def _read_qrels(folder: Path, options: ReadOptions, queries: Queries) -> Qrels:
+    qrels: Qrels = defaultdict(list)
+    files = sorted(file for file in folder.glob("qrels/[!.]*") if file.is_file())
+    if not files:
+        raise DataError(f"{folder} has no qrels/train.tsv. Add it, or name a file of pairs.")
+    for file in files:
+        sheet, split = Sheet(file, options), split_named(file.name.partition(".")[0])
+        for record in sheet.records(queries):
+            place = f"qrels/{file.name}, {sheet.place(record)}"
+            *ids, score = ((cell or "").strip() for cell in record.cells)
+            if len(ids) < 2 or (grade := as_number(score)) is None:
+                queries.skip("no two ids and a score", place)
+            else:
+                qrels[split, ids[0]].append((ids[-1], grade > 0, place))
+    return qrels
+
+
+def _texts(
+    folder: Path, name: str, options: ReadOptions, queries: Queries
+) -> Iterator[tuple[str, str]]:
+    file = min(folder.glob(f"{name}.*"), default=None)
+    if file is None:
+        raise DataError(f"{folder} has no {name}.jsonl. Add it, or name a file of pairs.")
+    sheet = Sheet(file, options)
+    places = {column.key: column.index for column in sheet.columns}
+    if not {"id", "text"} <= places.keys():
+        raise DataError(f"The rows of {file} lack `_id` or `text`. Give each row both.")
+    for record in sheet.records(queries):
+        text = joined([record.cell(places.get(key)) for key in ("title", "text")])
+        if text:
+            yield (record.cell(places["id"]) or "").strip(), text

@@ -1,0 +1,208 @@
+"""From a layout's rows to the pairs that a model trains on and is judged by."""
+
+from collections.abc import Mapping, Sequence
+from statistics import median
+
+from re2_keras.config import Config, LayoutName
+from re2_keras.data.formats.open import Source
+from re2_keras.data.labels import count_labels, find_positive, label_key, listed
+from re2_keras.data.layouts.holding_out import (
+    carve,
+    marked_as_held_out,
+    marked_for,
+    phrasing,
+    with_mark,
+)
+from re2_keras.data.layouts.open import open_like
+from re2_keras.data.layouts.pairing import (
+    MATCH,
+    NO_MATCH,
+    mostly_share_answers,
+    pairs_to_judge,
+    pairs_to_train,
+)
+from re2_keras.data.layouts.queries import MEANINGS, Queries, Query
+from re2_keras.data.pair import TEST, TRAIN, Columns, Pair, ReadOptions, with_query
+from re2_keras.data.reader import PairReader
+from re2_keras.data.task_choice import Tally
+from re2_keras.errors import DataError, UsageError
+from re2_keras.model_folder import read_manifest
+from re2_keras.utils.console import counted, say
+from re2_keras.utils.files import PathLike
+
+# Answers that are this many times as long as their queries are no phrasings of them.
+_LONG_ANSWERS = 1.5
+
+
+class MinedSplits:
+    """Splits a layout's rows, and makes pairs of each split.
+
+    Args:
+        config: Its seed draws the training pairs. The splits and held-out pairs have no seed.
+        held_out: A source for `dev`, `gate` or both. For `None`, the rows that the training file
+            marks for the split are taken, or else a tenth of its queries.
+
+    Attributes:
+        config: With the layout and the task filled in.
+        rows: Each split's rows. A split that was given as labelled pairs has none.
+        pairs: Each split's pairs, with groups and the labels `1` and `0`.
+        carved: The splits that were held back from the training rows.
+        notes: What to tell the user, in order.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        queries: Queries,
+        options: ReadOptions,
+        held_out: Mapping[str, Source | None],
+    ) -> None:
+        if config.positive_label is not None:
+            raise UsageError(f"Leave out --positive-label, since {queries.name} has no such label.")
+        self.queries, self.notes = queries, list[str]()
+        self.pairs: dict[str, list[Pair]] = {}
+        train = _rows_for(queries, TRAIN, options, self.notes)
+        self.notes.append(f"Layout: {queries.layout}, {MEANINGS[queries.layout]} (--layout).")
+        given = self._read_held_out(options, held_out)
+        self.carved = [split for split, rows in given.items() if not rows]
+        self.rows = given | carve(train, self.carved)
+        for split in given:
+            self._pair_held_out(split)
+        self.pairs[TRAIN] = self._pair_training_rows(config.seed)
+        chosen = {
+            "layout": queries.layout,
+            "task": config.task or "ranking",
+            "paraphrases": not _are_answers(train),
+        }
+        self.config = config.model_copy(update=chosen)
+
+    def _read_held_out(
+        self, options: ReadOptions, held_out: Mapping[str, Source | None]
+    ) -> dict[str, list[Query]]:
+        queries, reading, given = self.queries, options.for_held_out(), {}
+        for split, source in held_out.items():
+            if source is None:
+                trained_on = marked_for(queries, TRAIN, options.split)
+                given[split] = marked_as_held_out(queries, split, trained_on)
+                continue
+            other = open_like(queries.layout, source, reading, queries.columns)
+            if isinstance(other, PairReader):
+                reader = other.for_use(split)
+                self.pairs[split] = _as_matches(list(reader), reader.name)
+                self.notes.append(reader.account(len(self.pairs[split])))
+            elif (other.layout == "intents") == (queries.layout == "intents"):
+                given[split] = _rows_for(other, split, reading, self.notes)
+            else:
+                raise DataError(f"Give {other.name} the training file's layout, or labelled pairs.")
+        return given
+
+    def _pair_held_out(self, split: str) -> None:
+        rows, train, name = self.rows[split], self.rows[TRAIN], f"the {split} split"
+        if split in self.carved:
+            self.notes.append(f"Held back {counted(len(rows), 'row')} as {name}.")
+        self.pairs[split] = _judged(rows, train, self.queries.others, name, self.notes)
+        trained_on = {phrasing(row.text) for row in train}
+        if shared := sum(phrasing(row.text) in trained_on for row in rows):
+            self.notes.append(
+                f"Warning: {name} shares {shared:,} of its queries with the training rows, which "
+                "flatters its scores."
+            )
+
+    def _pair_training_rows(self, seed: int) -> list[Pair]:
+        rows = self.rows[TRAIN]
+        unseen = {phrasing(row.text) for split in self.carved for row in self.rows[split]}
+
+        def allowed(texts: Sequence[str]) -> tuple[str, ...]:
+            return tuple(text for text in texts if phrasing(text) not in unseen)
+
+        kept = [
+            r._replace(positives=allowed(r.positives), negatives=allowed(r.negatives)) for r in rows
+        ]
+        if lost := _count_candidates(rows) - _count_candidates(kept):
+            self.notes.append(
+                f"Left {counted(lost, 'candidate')} out of training, for being held-out queries."
+            )
+        kept = [row for row in kept if row.positives or row.intent]
+        pairs = pairs_to_train(kept, allowed(self.queries.others), seed) if kept else []
+        if not (wrong := sum(pair.label == NO_MATCH for pair in pairs)):
+            needs = "two intents, and two texts of one" if rows[0].intent else "two unrelated rows"
+            raise DataError(
+                f"Cannot use {self.queries.name}. Training needs at least {needs}. Add rows."
+            )
+        self.notes.append(f"Made {len(pairs):,} pairs to train on, {wrong:,} of them negatives.")
+        return pairs
+
+
+def read_pairs_to_judge(
+    source: Source, options: ReadOptions, columns: Columns | None, layout: LayoutName | None
+) -> list[Pair]:
+    """A test file's pairs, for a model that was trained on these `columns` and this `layout`.
+
+    In a layout other than pairs, the file's texts are one another's candidates.
+    """
+    opened = open_like(layout, source, options, columns)
+    if isinstance(opened, PairReader):
+        pairs = opened.for_use(TEST).read()
+        return pairs if layout in (None, "pairs") else _as_matches(pairs, opened.name)
+    notes: list[str] = []
+    rows = _rows_for(opened, TEST, options, notes)
+    pairs = _judged(rows, rows, opened.others, opened.name, notes)
+    if all(pair.label == MATCH for pair in pairs):
+        needs = "two intents, and two texts of one" if rows[0].intent else "two unrelated rows"
+        raise DataError(f"Cannot use {opened.name}. Ranking needs at least {needs}. Add rows.")
+    for note in notes:
+        say(note)
+    say(f"Layout: {opened.layout}. Each query is set against hard negatives from the same rows.")
+    return pairs
+
+
+def remembered_layout(folder: PathLike) -> LayoutName | None:
+    """That of the file that the model was trained on."""
+    config = read_manifest(folder).get("config")
+    layout = config.get("layout") if isinstance(config, dict) else None
+    return next((name for name in MEANINGS if name == layout), None)
+
+
+def _are_answers(rows: Sequence[Query]) -> bool:
+    """Whether a match answers its query, and is not just another way to put it."""
+    if rows[0].intent or mostly_share_answers(rows):
+        return False
+    return median(len(row.positives[0]) / len(row.text) for row in rows) >= _LONG_ANSWERS
+
+
+def _as_matches(pairs: list[Pair], name: str) -> list[Pair]:
+    """With the labels of mined pairs."""
+    labels = count_labels(pair.label for pair in pairs)
+    if len(labels) != 2:
+        raise DataError(
+            f"The labels of {name} are {listed(labels)}. Give it two, for a match and for none."
+        )
+    positive = label_key(find_positive(labels, None, Tally.of(pairs).overlaps) or "")
+    marks = (MATCH if label_key(pair.label or "") == positive else NO_MATCH for pair in pairs)
+    marked = [pair._replace(label=mark) for pair, mark in zip(pairs, marks, strict=True)]
+    return list(map(with_query, marked))
+
+
+def _rows_for(queries: Queries, use: str, options: ReadOptions, notes: list[str]) -> list[Query]:
+    notes.append(queries.account())
+    rows = with_mark(queries.rows, mark := marked_for(queries, use, options.split))
+    if mark:
+        notes.append(f"Taking the {len(rows):,} that are marked {mark} (--split).")
+        if unmarked := sum(row.split is None for row in queries.rows):
+            notes.append(f"Warning: skipped {counted(unmarked, 'row')} with an unknown split.")
+    return rows
+
+
+def _judged(
+    rows: list[Query], known: list[Query], others: Sequence[str], name: str, notes: list[str]
+) -> list[Pair]:
+    pairs = pairs_to_judge(rows, known, others)
+    if rows and rows[0].intent and (alone := len(rows) - len({pair.group for pair in pairs})):
+        notes.append(
+            f"Warning: left out {counted(alone, 'text')} of {name} whose intent has no other text."
+        )
+    return pairs
+
+
+def _count_candidates(rows: Sequence[Query]) -> int:
+    return sum(len(row.positives) + len(row.negatives) for row in rows)
