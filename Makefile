@@ -1,10 +1,11 @@
 PYTHON ?= python3.11
 LOCK := pipeline/re2_pipeline/environment/requirements.lock
 DATA ?= $(or $(RE2_TEST_DATA),../shared)/data
+BENCH = --data "$(DATA)" $(if $(AGAINST),--against "$(AGAINST)")
 BIN := .venv/bin
 ENGINE := re2_keras/engine/_native.abi3.so
 
-.PHONY: setup demo lint bytecode test test-quick acceptance bench results lock
+.PHONY: setup demo lint bytecode test test-quick acceptance bench bench-quick results lock
 
 setup: $(ENGINE)
 
@@ -47,8 +48,12 @@ acceptance: setup
 	$(BIN)/pytest -s -m acceptance
 
 bench: setup
-	$(BIN)/python -m benchmarks.speed --data "$(DATA)"
-	$(BIN)/python -m benchmarks.load --data "$(DATA)"
+	$(BIN)/python -m benchmarks.speed $(BENCH)
+	$(BIN)/python -m benchmarks.load $(BENCH)
+
+bench-quick: setup
+	$(BIN)/python -m benchmarks.speed $(BENCH) --quick
+	$(BIN)/python -m benchmarks.load $(BENCH) --presets fast --seconds 2
 
 results: setup
 	$(BIN)/python -m benchmarks.results "$(DATA)" $(ONLY)

@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import json
-import os
 import re
 import subprocess
 import sys
@@ -18,8 +17,9 @@ from typing import Any
 import numpy as np
 import psutil
 
+from benchmarks.checkout import add_against_option, running_in, write_in
 from benchmarks.speed.cases import MIXED, ONE, Request, find_files, make_cases
-from benchmarks.speed.systems import ENGINE, System, Worker
+from benchmarks.speed.systems import BEFORE, ENGINE, System, Worker
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
 from re2_serving import AsyncClient, Client
@@ -28,18 +28,6 @@ CLIENTS = (1, 8, 64)
 
 _ROUNDS = 10
 _CLIENTS_TO_COMPARE = 8
-_EXPORT = """
-import sys, pathlib
-from benchmarks.speed.tensorflow_models import write_export
-write_export(pathlib.Path(sys.argv[1]), sys.argv[2], "float32")
-"""
-
-
-def _running_in(checkout: Path) -> dict[str, Any]:
-    """What makes a new process import that checkout's packages."""
-    folders = [checkout.resolve() / name for name in ("", "pipeline", "serving", "compat")]
-    path = os.pathsep.join(map(str, folders))
-    return {"cwd": checkout, "env": os.environ | {"PYTHONPATH": path}}
 
 
 @contextmanager
@@ -47,7 +35,7 @@ def served(
     model: Path | str, *options: str, checkout: Path | None = None
 ) -> Iterator[tuple[subprocess.Popen, list[str]]]:
     """Yields the process of `re2 serve`, ours or another checkout's, and its addresses."""
-    module, place = ("re2_cli", _running_in(checkout)) if checkout else ("re2_keras", {})
+    module, place = ("re2_cli", running_in(checkout)) if checkout else ("re2_keras", {})
     command = [sys.executable, "-m", module, "serve", model, "--port", "0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **place) as server:
         try:
@@ -127,8 +115,7 @@ def compare(preset: str, checkout: Path, requests: list[Request], seconds: float
         return run | {"cpu_ms_a_pair": 1000 * (sum(process.cpu_times()[:2]) - before) / pairs}
 
     with tempfile.TemporaryDirectory() as folder:
-        export = [sys.executable, "-c", _EXPORT, Path(folder, "1"), preset]
-        subprocess.run(export, check=True, **_running_in(checkout))
+        write_in(checkout, preset, Path(folder, BEFORE), Path(folder, "1"))
         with (
             served(write_model(System(preset, ENGINE), Path(folder))) as (ours, (our_address,)),
             served(folder, checkout=checkout) as (theirs, (their_address,)),
@@ -151,12 +138,13 @@ def describe_load(results: dict[str, Any]) -> Iterator[str]:
     for name, result in results.items():
         for case, runs in result["load"].items():
             yield f"| `{name}`, {case} | {' | '.join(map(_cell, runs.values()))} |"
-    for name, result in results.items():
-        yield f"{name}: gRPC has {result['share_of_in_process']:.0%} of the in-process throughput"
+    shares = (f"{one['share_of_in_process']:.0%} for `{name}`" for name, one in results.items())
+    yield "\nFor one caller with batches of 128, gRPC has this share of the in-process throughput:"
+    yield f"{', '.join(shares)}."
 
 
 def describe_comparison(results: dict[str, Any]) -> Iterator[str]:
-    yield "| Pairs a second (p50 / p99 in ms); server's CPU ms a pair | Ours | Theirs | Ratio |"
+    yield "| Pairs a second (p50 / p99 in ms); server's CPU ms a pair | Now | Before | Ratio |"
     yield "|---|---|---|---|"
     for preset, result in results.items():
         runs = result["ours"], result["theirs"]
@@ -169,27 +157,21 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--presets", nargs="+", default=["base", "fast"])
     parser.add_argument("--seconds", type=float, default=4, help="for each number of clients")
-    parser.add_argument(
-        "--against",
-        type=Path,
-        metavar="CHECKOUT",
-        help="only compare with the server of this checkout, for 8 clients of single pairs",
-    )
+    add_against_option(parser, "also compare with this checkout's server, on single pairs")
     parser.add_argument("--output", type=Path, default=Path("runs/bench/load.json"))
     options = parser.parse_args()
-    if options.against and not (options.against / "serving" / "re2_serving").is_dir():
-        parser.error("--against takes a checkout, as from `git worktree add FOLDER COMMIT`")
-    cases, results = make_cases(find_files(options.data), set(), seed=0), {}
+    cases, loads, comparisons = make_cases(find_files(options.data), set(), seed=0), {}, {}
     for preset in options.presets:
         say(f"Loading servers of {preset}")
+        for system in (System(preset, ENGINE), System(preset)):
+            loads[system.name] = measure(system, cases, options.seconds)
         if options.against:
-            results[preset] = compare(preset, options.against, cases[ONE], options.seconds)
-        else:
-            for system in (System(preset, ENGINE), System(preset)):
-                results[system.name] = measure(system, cases, options.seconds)
+            comparisons[preset] = compare(preset, options.against, cases[ONE], options.seconds)
     options.output.parent.mkdir(parents=True, exist_ok=True)
-    options.output.write_text(json.dumps(results, indent=2) + "\n")
-    print(*(describe_comparison if options.against else describe_load)(results), sep="\n")
+    options.output.write_text(json.dumps({"load": loads, "against": comparisons}, indent=2) + "\n")
+    lines = [*describe_load(loads), "", *(describe_comparison(comparisons) if comparisons else ())]
+    options.output.with_suffix(".md").write_text("\n".join(lines) + "\n")
+    print(*lines, sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times our models beside a small transformer, and writes JSON and a chart."""
+"""Times our models beside a small transformer, and writes JSON, tables and a chart."""
 
 import argparse
 import json
@@ -9,16 +9,19 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.checkout import add_against_option, write_in
 from benchmarks.speed import report
 from benchmarks.speed.cases import MIXED, REQUESTS, TRAINING, find_files, make_cases
 from benchmarks.speed.startup import measure_startup
-from benchmarks.speed.systems import HEADLINE, PEER_TO_BEAT, SYSTEMS, TRAINERS
+from benchmarks.speed.systems import BEFORE, HEADLINE, PEER_TO_BEAT, SYSTEMS, TRAINERS, System
 from benchmarks.speed.timing import measure
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
 
 
-def run(data: Path, models: list[str] | None, quick: bool, requests: int) -> report.Results:
+def run(
+    data: Path, models: list[str] | None, quick: bool, requests: int, against: Path | None
+) -> report.Results:
     import_tensorflow()
     from benchmarks.speed import tensorflow_models
     from re2_keras import load_embeddings
@@ -32,9 +35,12 @@ def run(data: Path, models: list[str] | None, quick: bool, requests: int) -> rep
     )
     say(f"Pairs from {', '.join(file.name for file in files)}. Keep the machine idle.")
     with tempfile.TemporaryDirectory() as exports:
+        if against:
+            systems.append(before := System("fast", BEFORE))
+            write_in(against, "fast", Path(exports, BEFORE), before.location(Path(exports)))
         inference = measure(systems, cases, rehearsal, Path(exports))
         say("Timing: start-up")
-        startup = measure_startup(systems, Path(exports))
+        startup = measure_startup(systems, Path(exports), against)
     training = measure(trainers, cases, rehearsal)
     peers = [inference[one.name]["cases"] for one in systems if one.model == PEER_TO_BEAT]
     for result in inference.values():
@@ -72,17 +78,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path(), help="the public data sets' folder")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--models", nargs="+", help="only these presets, beside TinyBERT-L2")
+    parser.add_argument("--models", nargs="+", help="only these models, beside TinyBERT-L2")
     parser.add_argument("--quick", action="store_true", help="only the headline systems")
     parser.add_argument("--requests", type=int, default=REQUESTS, help="batches of each kind")
+    add_against_option(parser, "also time this checkout's SavedModel, and its start-up")
     parser.add_argument("--output", type=Path, default=Path("runs/bench"))
     options = parser.parse_args()
     # Every process started from here inherits these cores, and sizes its thread pools by them.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     options.output.mkdir(parents=True, exist_ok=True)
-    results = run(options.data, options.models, options.quick, options.requests)
+    results = run(options.data, options.models, options.quick, options.requests, options.against)
     (options.output / "speed.json").write_text(json.dumps(results, indent=2) + "\n")
     report.draw(results, options.output / "speed.png")
+    (options.output / "speed.md").write_text(report.tables(results) + "\n")
     print(report.tables(results), json.dumps(results["summary"], indent=2), sep="\n\n")
 
 

@@ -10,13 +10,12 @@ Results = dict[str, Any]
 
 
 def tables(results: Results) -> str:
-    rows = [
-        ["Median / p99 in ms (speed-up)", *INFERENCE, "Peak MB"],
-        ["---"] * (len(INFERENCE) + 2),
-    ]
+    head = ["Median / p99 in ms (speed-up)", *INFERENCE, "Peak MB", "MB on disk"]
+    rows = [head, ["---"] * len(head)]
     for name, system in results["inference"].items():
         cells = (_cell(system["cases"].get(case)) for case in INFERENCE)
-        rows.append([name, *cells, f"{system['peak_mb']:.0f}"])
+        sizes = (f"{size:.0f}" if size else "" for size in (system["peak_mb"], system["disk_mb"]))
+        rows.append([name, *cells, *sizes])
     rows += [[], ["To the first answer", "Seconds", "Peak MB"], ["---"] * 3]
     for name, start in results["startup"].items():
         rows.append([name, f"{start['seconds']:.2f}", f"{start['peak_mb']:.0f}"])

@@ -16,7 +16,8 @@ from benchmarks.speed.cases import MIXED, ONE, PAPER, RANKING, TRAINING, Request
 from benchmarks.speed.peer import PEERS, PRECISIONS, Peer, Plan
 from re2_keras.audit.baseline import overlap_scores
 from re2_keras.data.pair import Pair
-from re2_keras.presets import PRESETS, PRETRAINED_PRESET
+from re2_keras.presets import PRESETS
+from re2_keras.pretrained.names import is_name
 from re2_keras.utils.imports import import_tensorflow
 from re2_serving.startup import THREADS_PER_OP
 
@@ -24,6 +25,9 @@ INFERENCE = (ONE, MIXED, RANKING, PAPER)
 WORD_OVERLAP = "word overlap"
 # Through `Matcher`. A preset with no form is its SavedModel.
 ENGINE = "engine"
+# The SavedModel that another checkout exports.
+BEFORE = "before"
+PRETRAINED = "rerank-en"
 
 
 class System(NamedTuple):
@@ -39,12 +43,16 @@ class System(NamedTuple):
     def is_exported(self) -> bool:
         return self.model in PRESETS | PEERS and TRAINING not in self.cases
 
+    def location(self, exports: Path) -> Path:
+        """Its files in `exports`, or a pretrained model's name."""
+        return Path(self.model) if is_name(self.model) else exports / self.name
+
 
 # In each case, the faster of its two precisions.
 PEER_TO_BEAT = "TinyBERT-L2"
 HEADLINE = [
     *(System(PEER_TO_BEAT, precision) for precision in PRECISIONS),
-    *(System(preset, ENGINE) for preset in ("fast", PRETRAINED_PRESET)),
+    *(System(model, ENGINE) for model in ("fast", PRETRAINED)),
     System("fast"),
 ]
 SYSTEMS = [
@@ -76,7 +84,7 @@ _answer: Callable[[Request], Any]
 class Worker:
     def __init__(self, system: System, exports: Path) -> None:
         self._process = ProcessPoolExecutor(1, get_context("spawn"))
-        self._process.submit(_load, system, exports / system.name).result()
+        self._process.submit(_load, system, system.location(exports)).result()
 
     def warm_up(self, requests: list[Request]) -> Plan | None:
         """Returns the plan that the peer chose for such requests."""

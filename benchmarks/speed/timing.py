@@ -21,15 +21,15 @@ Cases = dict[str, list[Request]]
 def measure(
     systems: list[System], cases: Cases, rehearsal: Cases, exports: Path | None = None
 ) -> dict[str, dict[str, Any]]:
-    """`exports` is a folder in which to leave each system's files, under its name."""
+    """`exports` is a folder in which to find or leave each system's files, under its name."""
     from benchmarks.speed.tensorflow_models import write_export
 
     with tempfile.TemporaryDirectory() as scratch:
         exports = exports or Path(scratch)
         for system in systems:
-            if system.is_exported:
+            if system.is_exported and not system.location(exports).exists():
                 write = write_peer if system.model in PEERS else write_export
-                write(exports / system.name, system.model, system.form)
+                write(system.location(exports), system.model, system.form)
         return _in_turns(systems, cases, rehearsal, exports)
 
 
@@ -63,6 +63,7 @@ def _in_turns(
     return {
         system.name: {
             "peak_mb": workers[system].close(),
+            "disk_mb": _megabytes(system.location(exports)) if system.is_exported else None,
             "plans": plans[system],
             "cases": {
                 case: {"median_ms": np.median(taken), "p99_ms": np.percentile(taken, 99)}
@@ -71,3 +72,7 @@ def _in_turns(
         }
         for system in systems
     }
+
+
+def _megabytes(folder: Path) -> float:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6
