@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from re2_keras.errors import ModelError, ServerError, UsageError
 from re2_keras.model_folder import MANIFEST, ROOT_STAMP, find_versions, is_version_name
+from re2_keras.pretrained.names import is_name
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
 
@@ -34,7 +35,7 @@ _EVERY_INTERFACE = "0.0.0.0"  # fixed in TF Serving's source; no flag changes it
 
 def is_one_model(model: PathLike) -> bool:
     """As opposed to a folder of versions."""
-    return os.path.exists(Path(model, MANIFEST))
+    return is_name(model) or os.path.exists(Path(model, MANIFEST))
 
 
 def model_folder_of(version: Path) -> Path:

@@ -16,6 +16,8 @@ from re2_keras.__main__ import app
 from re2_keras.errors import ModelError, UsageError
 from re2_keras.inference.stored_model import read_model
 from re2_keras.pretrained.archive import archive_digest, write_archive
+from re2_serving import Client
+from re2_serving.server.embedded import EmbeddedServer
 from tests.toy import HARD_PAIRS, THINGS, ranking_rows, toy_rows, write_tsv
 
 pytestmark = pytest.mark.usefixtures("archives")
@@ -40,6 +42,15 @@ def test_an_archive_holds_the_model_that_it_was_made_from(heads, head):
     for name, values in whole.weights.items():
         tolerance = 0.01 if name == "embedding/embeddings" else 0.001
         np.testing.assert_allclose(archived.weights[name], values, atol=tolerance)
+
+
+def test_a_name_is_served_with_its_vectors():
+    matcher, texts = Matcher.load("rerank-en"), [text for text, _ in PAIRS]
+    with EmbeddedServer("rerank-en", port=0) as server, Client(server.address) as client:
+        np.testing.assert_allclose(scores(client), scores(matcher), atol=1e-6)
+        np.testing.assert_array_equal(client.embed(texts), matcher.embed(texts))
+    refusal = CliRunner().invoke(app, ["serve", "rerank-fr", "--port", "0"]).exception
+    assert "This release has: similarity-en, rerank-en" in str(refusal)
 
 
 def test_a_name_is_the_newest_version_unless_it_pins_one_or_is_a_folder(

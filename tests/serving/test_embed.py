@@ -47,12 +47,13 @@ def test_a_model_without_vectors_says_so(matcher, toy_server):
         client.embed(["card"])
 
 
-def test_a_server_gives_the_same_vectors(embedder, tmp_path):
+@pytest.mark.parametrize("on_engine", [True, False])
+def test_a_server_gives_the_same_vectors(embedder, tmp_path, on_engine):
     async def awaited(address):
         async with AsyncClient(address) as client:
             return await client.embed(TEXTS)
 
-    embedder.export(tmp_path / "1")
+    embedder.save(tmp_path) if on_engine else embedder.export(tmp_path / "1")
     body = json.dumps({"signature_name": "embed", "instances": TEXTS}).encode()
     with EmbeddedServer(tmp_path, port=0, rest_port=0) as server, Client(server.address) as client:
         with urlopen(f"http://{server.rest_address}/v1/models/re2:predict", body) as reply:

@@ -38,7 +38,7 @@ class EngineServable(Servable):
             "explain": _signature(_PAIR, self._explanations([], [])),
         }
         if stored.manifest.config.model.vector_size:
-            signatures["embed"] = _signature(["text"], {"vector": self._engine.embed([])})
+            signatures["embed"] = _signature(["text"], {"vector": self._engine.embed([])[0]})
         super().__init__(version, signatures, self._engine.task.pointwise.score_range)
 
     def run(
@@ -59,7 +59,7 @@ class EngineServable(Servable):
 
     def _outputs(self, signature: Any, inputs: Arrays) -> Arrays:
         if "text" in inputs:
-            return {"vector": self._engine.embed(_decoded(inputs["text"]))}
+            return {"vector": self._engine.embed(_decoded(inputs["text"]))[0]}
         if "examples" in inputs:
             pairs = [_pair_in(example) for example in inputs["examples"]]
             inputs = dict(zip(_PAIR, np.array(pairs, object).reshape(-1, 2).T, strict=True))
