@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from re2_keras.errors import RE2Error
 from re2_keras.registration import register_with_keras
+from re2_keras.utils.install import may_need_full_install
 
 if TYPE_CHECKING:
     from re2_keras import layers, losses
@@ -49,6 +50,7 @@ _MODULES = {
 }
 
 
+@may_need_full_install()
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

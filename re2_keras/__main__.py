@@ -11,6 +11,7 @@ import re2_serving.cli
 from re2_keras.cli import check, explain, predict, train
 from re2_keras.errors import RE2Error
 from re2_keras.utils.console import say, shown
+from re2_keras.utils.install import distribution, may_need_full_install
 
 app = typer.Typer(
     help="Train, judge and serve a model that tells how two texts relate.",
@@ -36,9 +37,7 @@ app.add_typer(re2_pipeline.cli.app, name="pipeline")
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(version("re2-keras"))
+        print(distribution().version)
         raise typer.Exit
 
 
@@ -58,7 +57,8 @@ def main() -> None:
         encoding = "utf-8" if "--json" in sys.argv else None
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        app(prog_name="re2")
+        with may_need_full_install():
+            app(prog_name="re2")
     except RE2Error as error:
         say(f"Error: {error}")
         sys.exit(error.exit_status)

@@ -25,6 +25,10 @@ class EmbeddingsError(UsageError):
     """The embeddings cannot be found or read."""
 
 
+class MissingPackageError(UsageError, ImportError):
+    """A package that this needs is not installed."""
+
+
 class RefusedError(RE2Error):
     """The pipeline refused the data or the model."""
 

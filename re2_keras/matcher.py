@@ -19,6 +19,7 @@ from re2_keras.text.counts import say_what_is_lost
 from re2_keras.training.options import Column, TextColumns, TrainingOptions
 from re2_keras.utils.console import muted, shown
 from re2_keras.utils.files import PathLike
+from re2_keras.utils.install import may_need_full_install
 from re2_keras.utils.processes import check_not_forked
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ class Matcher:
         return matcher
 
     @classmethod
+    @may_need_full_install()
     def train(
         cls,
         data: Source,
@@ -139,6 +141,7 @@ class Matcher:
             return cls._after_training(train(options), options)
 
     @classmethod
+    @may_need_full_install()
     def distill(
         cls,
         data: Source,
@@ -200,6 +203,7 @@ class Matcher:
         return matcher
 
     @classmethod
+    @may_need_full_install()
     def from_keras(
         cls,
         model: "keras.Model",
@@ -328,6 +332,7 @@ class Matcher:
         """Writes all that the model needs. An earlier model there stays whole until this one is."""
         self._runtime.save(folder)
 
+    @may_need_full_install()
     def export(
         self,
         folder: PathLike,

@@ -12,6 +12,7 @@ from re2_keras.engine.engine import Engine, instruction_sets, obstacle
 from re2_keras.inference.stored_model import Manifest, StoredModel, write_model
 from re2_keras.utils.console import say, warn
 from re2_keras.utils.files import PathLike
+from re2_keras.utils.install import may_need_full_install
 from re2_keras.utils.processes import check_not_forked
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ class Runtime:
         return self._stored.manifest if self._stored else self.trained
 
     @property
+    @may_need_full_install()
     def trained(self) -> "TrainedModel":
         check_not_forked()
         # Only at first use: a pool whose worker fails while unpickling its task waits for ever.

@@ -15,6 +15,7 @@ from re2_keras.data.pair import Pair, as_utf8
 from re2_keras.errors import DataError, UsageError
 from re2_keras.utils.console import counted, say
 from re2_keras.utils.files import PathLike, atomic_file
+from re2_keras.utils.install import may_need_full_install
 
 if TYPE_CHECKING:
     from re2_keras.results import Match
@@ -153,6 +154,7 @@ def _as_cell(value: Any) -> Any:
     return guarded(value) if isinstance(value, str) else value
 
 
+@may_need_full_install()
 def _write_parquet(rows: Rows, path: Path) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from re2_keras.errors import UsageError
+from re2_keras.errors import MissingPackageError
 
 _CLIENT_PACKAGES = {"grpc": "grpcio", "google.protobuf": "protobuf"}
 _SERVER_PACKAGES = _CLIENT_PACKAGES | {
@@ -11,10 +11,6 @@ _SERVER_PACKAGES = _CLIENT_PACKAGES | {
     "aiohttp": "aiohttp",
     "prometheus_client": "prometheus-client",
 }
-
-
-class MissingExtraError(UsageError, ImportError):
-    """A package of the `serving` extra is not installed."""
 
 
 def require_client_packages() -> None:
@@ -28,7 +24,7 @@ def require_server_packages() -> None:
 def _require(packages: dict[str, str]) -> None:
     missing = [package for module, package in packages.items() if not _is_installed(module)]
     if missing:
-        raise MissingExtraError(
+        raise MissingPackageError(
             f"Serving needs {' and '.join(missing)}. "
             "Install the serving extra: pip install '.[serving]'"
         )

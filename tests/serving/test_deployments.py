@@ -103,6 +103,7 @@ def test_kserve_runs_the_pinned_release():
     [
         ("compose-spec", "serving/compose.yaml"),
         ("github-workflows", ".github/workflows/tf-serving.yaml"),
+        ("github-workflows", ".github/workflows/wheels.yaml"),
     ],
 )
 def test_a_file_fits_its_published_schema(schema, file):

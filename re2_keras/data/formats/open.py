@@ -12,6 +12,7 @@ from re2_keras.data.formats.json import JsonLinesTable, JsonTable, is_json, is_j
 from re2_keras.data.formats.memory import table_of
 from re2_keras.data.formats.table import Table
 from re2_keras.errors import DataError
+from re2_keras.utils.install import may_need_full_install
 
 # A path, a table in memory, or an iterable of (a, b[, label[, group]]) rows or of dicts.
 Source = str | os.PathLike[str] | Iterable[Any]
@@ -61,6 +62,7 @@ def open_table(
     return _text_table(text, lists), [text.encoding, *packing]
 
 
+@may_need_full_install()
 def _binary_table(file: DataFile, lists: bool) -> Table | None:
     # Each of these libraries takes longer to import than a small text file takes to read.
     if file.start.startswith(_PARQUET):

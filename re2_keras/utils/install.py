@@ -1,0 +1,37 @@
+"""The same code is installed as re2-keras, or as re2-keras-lite, which has no TensorFlow."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from re2_keras.errors import MissingPackageError
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
+
+FULL, LITE = "re2-keras", "re2-keras-lite"
+
+_ONLY_IN_FULL = {FULL, "keras", "ml_dtypes", "scipy", "sklearn", "tensorflow", "tensorflow_text"}
+
+
+def distribution() -> "Distribution":
+    from importlib.metadata import Distribution, distributions
+
+    return next(iter(distributions(name=LITE)), None) or Distribution.from_name(FULL)
+
+
+@contextmanager
+def may_need_full_install() -> Iterator[None]:
+    """Turns the import of a package that re2-keras-lite lacks into an error with the way out."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        if package == "pyarrow":
+            raise MissingPackageError("A Parquet file needs pyarrow: pip install pyarrow") from None
+        if package in _ONLY_IN_FULL:
+            raise MissingPackageError(
+                f"This needs the full install, which has TensorFlow ({package} is missing). "
+                f"In a clone, run `pip uninstall {LITE}` and then `pip install .`"
+            ) from None
+        raise

@@ -1,0 +1,128 @@
+"""The light install, as a Python that sees only the packages that lite/pyproject.toml asks for."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import distribution
+
+import pytest
+from packaging.requirements import Requirement
+
+from re2_keras import Matcher
+from tests.conftest import PROJECT
+from tests.serving.test_commands import assert_fails
+from tests.toy import toy_rows, write_tsv
+
+FULL, LITE = (
+    tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+    for folder in (PROJECT, PROJECT / "lite")
+)
+MODEL = PROJECT / "tests/data/format1/classification"
+PAIR = ("where is my card", "card problem")
+
+
+def with_their_own(requirements):
+    needed = (
+        one for one in map(Requirement, requirements) if not one.marker or one.marker.evaluate()
+    )
+    return {
+        name
+        for one in needed
+        for name in (one.name, *with_their_own(distribution(one.name).requires or ()))
+    }
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    venv = tmp_path_factory.mktemp("lite")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    [site] = venv.glob("lib/*/site-packages")
+    for one in map(distribution, with_their_own(LITE["dependencies"])):
+        for name in {file.parts[0] for file in one.files} - {"..", *os.listdir(site)}:
+            (site / name).symlink_to(one.locate_file(name))
+    (site / "ours.pth").write_text(f"{PROJECT}\n{PROJECT}/pipeline\n{PROJECT}/serving\n")
+    (info := site / "re2_keras_lite-0.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Name: {LITE['name']}\nVersion: {LITE['version']}\n")
+    return venv / "bin" / "python"
+
+
+def run(python, folder, *arguments):
+    # -I: neither PYTHONPATH nor the current folder may lend it a package.
+    command = [python, "-I", *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+
+
+def assert_answers_and_serves(python, folder):
+    def re2(*arguments):
+        result = run(python, folder, "-m", "re2_keras", *arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    matcher, rows = Matcher.load(MODEL), toy_rows(60)
+    write_tsv(folder / "pairs.tsv", rows)
+    assert re2("--version").strip() == FULL["version"]
+    re2("check", "pairs.tsv")
+    re2("predict", MODEL, "pairs.tsv", "-o", "answers.xlsx")
+    metrics = json.loads(re2("evaluate", MODEL, "pairs.tsv", "--json"))
+    assert matcher.evaluate(rows).items() <= metrics.items()
+    assert (folder / "report.html").is_file()
+    score = pytest.approx(matcher.predict([PAIR])[0].score, abs=1e-6)
+    assert json.loads(re2("explain", MODEL, *PAIR, "--json", "-o", "map.html"))["score"] == score
+
+    command = [python, "-I", "-m", "re2_keras", "serve", MODEL, "--port", "0", "--rest-port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address, _ = re.findall(r"127\.0\.0\.1:\d+", server.stderr.readline())
+            assert json.loads(re2("query", *PAIR, "--address", address, "--json"))["score"] == score
+        finally:
+            server.kill()
+
+
+def test_the_two_sets_of_metadata_agree():
+    for field in ("version", "requires-python", "license", "scripts"):
+        assert LITE[field] == FULL[field]
+    assert {*LITE["dependencies"]} < {
+        *FULL["dependencies"],
+        *FULL["optional-dependencies"]["serving"],
+    }
+
+
+@pytest.mark.slow
+def test_it_answers_and_serves(python, tmp_path):
+    assert_answers_and_serves(python, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "way_out"),
+    [
+        (["train", "pairs.tsv", "-o", "model"], "pip install ."),
+        (["export", MODEL, "1"], "pip install ."),
+        (["predict", MODEL.parent / "esim/model", "pairs.tsv"], "pip install ."),
+        (["pipeline", "setup"], "pip install ."),
+        (["predict", MODEL, "pairs.tsv", "-o", "answers.parquet"], "pip install pyarrow"),
+    ],
+)
+def test_a_command_that_needs_more_says_what(python, tmp_path, monkeypatch, command, way_out):
+    monkeypatch.setenv("RE2_CACHE", str(tmp_path))
+    write_tsv(tmp_path / "pairs.tsv", toy_rows(200))
+    assert_fails(run(python, tmp_path, "-m", "re2_keras", *command), 2, way_out)
+
+
+def test_a_call_that_needs_more_says_what(python, tmp_path):
+    calls = ["re2_keras.RE2", "matcher.model", "matcher.train([])", "matcher.export('1')"]
+    code = f"""
+import re2_keras
+matcher = re2_keras.Matcher.load({str(MODEL)!r})
+matcher.save("copy")
+for call in {calls!r}:
+    try:
+        eval(call)
+    except re2_keras.RE2Error as error:
+        print(error)
+"""
+    result = run(python, tmp_path, "-c", code)
+    assert result.stdout.count("This needs the full install") == len(calls), result.stderr
