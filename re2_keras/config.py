@@ -43,6 +43,7 @@ _RE2_ONLY = (
     "num_blocks", "encoder_layers", "kernel_size", "encoder_activation", "residual", "alignment",
     "fusion", "soft_match", "bigram_match", "vector_size",
 )  # fmt: skip
+_OF_A_NEW_MODEL = ("preset", "embeddings", "encoded_embeddings", "tokenizer_rules")
 
 StrategyName = Literal["auto", "one-device", "mirrored", "multi-worker", "tpu"]
 
@@ -148,7 +149,15 @@ class Config(Settings):
     def _as_before_pretraining(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
         """Checkpoints hash this, so an unused setting must not show."""
         later = ("pretrained", "given", "metric", "layout", "paraphrases")
-        return {name: value for name, value in dump(self).items() if value or name not in later}
+        values = dump(self)
+        unused = {name for name in later if not values.get(name)}
+        unused -= {"given"} if self.pretrained else set()
+        return {name: value for name, value in values.items() if name not in unused}
+
+    @property
+    def leaves_model_open(self) -> bool:
+        """Whether training chooses a pretrained model. The preset is for texts that none reads."""
+        return self.pretrained and (self.preset, self.embeddings) == ("base", AUTO_EMBEDDINGS)
 
     @property
     def has_mined_pairs(self) -> bool:
@@ -173,6 +182,7 @@ def resolve_config(
     """Layers `options` over `config` over the preset. An option that is `None` is not set.
 
     With `init`, the preset is by default that model's, with the architecture that it has.
+    Without it, a pretrained model is fine-tuned, unless a setting describes a new one.
     """
     given = {name: value for name, value in options.items() if value is not None}
     for name, value in (("epochs", epochs), ("max_steps", max_steps)):
@@ -196,15 +206,31 @@ def resolve_config(
         usual = defaults["model"].items()
         defaults["model"] = {name: value for name, value in usual if name not in _RE2_ONLY}
     resolved = validated(Config, _merged(defaults, chosen), file)
-    if resolved.pretrained and "pretrained" not in chosen:
-        named = {*chosen.get("training", {}), *chosen.get("model", {})}
-        resolved = resolved.model_copy(update={"given": tuple(sorted(named))})
+    # Settings that were resolved before spell out the preset's values, which nobody chose.
+    resolved = _with_start(resolved, given if "given" in written else chosen, init)
     if resolved.training.schedule == "linear":
         for name in ("decay_rate", "decay_examples"):
             unset = defaults.get("training", {}).get(name, Training.model_fields[name].default)
             if getattr(resolved.training, name) != unset:
                 say(f"Warning: `training.{name}` has no effect without `schedule: staircase`.")
     return resolved
+
+
+def _with_start(config: Config, chosen: Mapping[str, Any], init: PathLike | None) -> Config:
+    """Sets `pretrained` and `given`."""
+    model = chosen.get("model", {})
+    new = [name for name in _OF_A_NEW_MODEL if name in chosen]
+    new += [f"model.{name}" for name in model if name != "dropout"]
+    if model.get("prediction") == "symmetric":
+        new.remove("model.prediction")
+    if init is None and config.pretrained and new:
+        raise UsageError(
+            f"A pretrained model has its own {', '.join(new)}. Leave out `pretrained`, or that."
+        )
+    if not (config.pretrained or (init is None and not new and "pretrained" not in chosen)):
+        return config
+    named = {*config.given, *chosen.get("training", {}), *model}
+    return config.model_copy(update={"pretrained": True, "given": tuple(sorted(named))})
 
 
 def validated(

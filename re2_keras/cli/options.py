@@ -53,7 +53,12 @@ Validation = Annotated[
     Option(metavar="FILE", help="Pairs for early stopping. Default: a tenth of the training file."),
 ]
 Preset = Annotated[
-    str | None, Option(metavar="NAME", help=f"One of {', '.join(PRESETS)}. Default: base.")
+    str | None,
+    Option(
+        metavar="NAME",
+        help=f"Train from scratch: one of {', '.join(PRESETS)}. Default: fine-tune the pretrained "
+        "model for English or Chinese, and otherwise base.",
+    ),
 ]
 ConfigFile = Annotated[
     Path | None, Option(metavar="FILE", help="YAML settings, which override the preset.")
@@ -62,8 +67,8 @@ EmbeddingsSource = Annotated[
     str | None,
     Option(
         metavar="SOURCE",
-        help="A WordPiece model's name or folder, a file of word vectors, or `none` to learn "
-        "vectors with no network. Default: by the texts' script.",
+        help="Train from scratch on these vectors: a WordPiece model's name or folder, a file of "
+        "word vectors, `none` to learn them, or `auto` to go by the texts' script.",
     ),
 ]
 Task = Annotated[

@@ -17,12 +17,8 @@ _MOST_SYMBOLS_LOST = 0.2
 
 def best_covering(texts: Iterable[str], vocabulary_of: Callable[[str], Sequence[str]]) -> str:
     """The vectors for the texts' script if they fit, or else the multilingual ones, or `none`."""
-    is_ascii = Counter(map(str.isascii, texts))
-    if not is_ascii[False]:
+    if (words := _words_unless_ascii(texts)) is None:
         return ENGLISH
-    step = is_ascii.total() // _MOST_TEXTS | 1  # Odd, since first and second texts alternate.
-    sample = islice(texts, 0, None, step)
-    words = Counter(word for text in sample for word in characters().words(text))
     # All of them were made without these marks, which takes no download to know.
     accents = [mark for mark in characters().marks if unicodedata.category(mark) == "Mn"]
     if _confused(words, accents) <= _MOST_WORDS_LOST * words.total():
@@ -30,6 +26,20 @@ def best_covering(texts: Iterable[str], vocabulary_of: Callable[[str], Sequence[
             if _covers(Alphabet(vocabulary_of(source)), words):
                 return source
     return LEARNED_EMBEDDINGS
+
+
+def can_read(vocabulary: Sequence[str], texts: Iterable[str]) -> bool:
+    words = _words_unless_ascii(texts)
+    return words is None or _covers(Alphabet(vocabulary), words)
+
+
+def _words_unless_ascii(texts: Iterable[str]) -> Counter[str] | None:
+    is_ascii = Counter(map(str.isascii, texts))
+    if not is_ascii[False]:
+        return None
+    step = is_ascii.total() // _MOST_TEXTS | 1  # Odd, since first and second texts alternate.
+    sample = islice(texts, 0, None, step)
+    return Counter(word for text in sample for word in characters().words(text))
 
 
 def _covers(alphabet: Alphabet, words: Counter[str]) -> bool:

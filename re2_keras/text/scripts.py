@@ -17,6 +17,11 @@ _LEAST_SHARE_OF_TEXTS = 0.02
 _LEAST_SHARE_OF_A_TEXT = 0.25
 
 
+def language_of(texts: Iterable[str]) -> str | None:
+    """The pretrained models' language that has these texts' script."""
+    return {ENGLISH: "en", CHINESE: "zh"}.get(embeddings_for(texts))
+
+
 def embeddings_for(texts: Iterable[str]) -> str:
     total = chinese = other = 0
     for text in texts:

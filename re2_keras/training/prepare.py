@@ -9,15 +9,21 @@ from typing import Any
 from re2_keras.config import AUTO_EMBEDDINGS, Config
 from re2_keras.data.pair import Columns, Pair
 from re2_keras.errors import UsageError
-from re2_keras.inference.trained_model import TrainedModel, build_model, load_trained_model
+from re2_keras.inference.trained_model import (
+    TrainedModel,
+    build_model,
+    from_stored,
+    load_trained_model,
+)
 from re2_keras.inference.warm_start import warm_started
 from re2_keras.pretrained.names import hub_repository
 from re2_keras.tasks.registry import AnyTask, task_for
 from re2_keras.text.counts import lost_marks_warning, say_what_is_lost
 from re2_keras.text.embeddings import choose_embeddings
 from re2_keras.text.tokenizer import count_tokens, share_losing_marks
+from re2_keras.training.default_start import default_start, language_to_start_from
 from re2_keras.training.fine_tuning import for_fine_tuning
-from re2_keras.training.pretrained_start import from_pretrained
+from re2_keras.training.pretrained_start import from_pretrained, pairs_to_try
 from re2_keras.training.schedule import epochs_for
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
@@ -32,18 +38,23 @@ def prepare(
 ) -> TrainedModel:
     """`train` is read several times, and never kept. Of `held_out`, only labels are looked at.
 
-    With `start`, the model has that one's architecture, vocabulary and weights.
+    With `start`, the model has that one's architecture, vocabulary and weights. Without it, it
+    has those of a pretrained model, unless `config` describes a new one.
     """
     labels = Counter(pair.label or "" for pair in train)
-    if config.pretrained and start and start.config.pretrained:
-        config = for_fine_tuning(config, labels.total())
-    else:
-        config = config.from_scratch()
-    config = config.with_training(epochs=epochs_for(config.training, labels.total()))
+    count = labels.total()
     labels.update(pair.label or "" for pair in held_out)
     task = task_for(config, list(labels.elements()))
     say(task.describe())
     texts = _Texts(train)
+    if start is None and (language := language_to_start_from(config, texts)):
+        start = from_stored(default_start(config, language, task, pairs_to_try(train)))
+        say(f"Starting from the pretrained {start.name}. `--preset base` trains from scratch.")
+    if config.pretrained and start and start.config.pretrained:
+        config = for_fine_tuning(config, count)
+    else:
+        config = config.from_scratch()
+    config = config.with_training(epochs=epochs_for(config.training, count))
     if start is None:
         trained = _untrained(config, task, texts)
     elif config.pretrained:
@@ -94,6 +105,9 @@ def load_start(folder: PathLike, config: Config) -> TrainedModel:
 
 def differences(asked: Config, start: Config) -> list[str]:
     """The settings that `asked` has and `start` has not."""
+    if asked.leaves_model_open and start.pretrained:
+        is_other = "prediction" in asked.given and asked.model.prediction != start.model.prediction
+        return ["model.prediction"] if is_other else []
     wanted, has = (
         asked.model.model_dump(exclude={"dropout", "unknown_id"}),
         start.model.model_dump(),

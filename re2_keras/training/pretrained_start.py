@@ -16,7 +16,11 @@ from re2_keras.tasks.registry import AnyTask
 from re2_keras.training.batches import Examples
 from re2_keras.training.fine_tuning import may_depend_on_order
 
-_PAIRS_TO_SCALE_BY = 2000
+_PAIRS_TO_TRY = 2000
+
+
+def pairs_to_try(train: Iterable[Pair]) -> list[Pair]:
+    return sample(train)[:_PAIRS_TO_TRY]
 
 
 def from_pretrained(
@@ -32,7 +36,7 @@ def from_pretrained(
     config = config.model_copy(update={"model": model, "preset": start.config.preset})
     trained = warm_started(start, config, task)
     if start.name:
-        _scale_to_labels(trained, sample(train)[:_PAIRS_TO_SCALE_BY])
+        _scale_to_labels(trained, pairs_to_try(train))
     return trained
 
 

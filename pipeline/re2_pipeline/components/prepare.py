@@ -16,21 +16,27 @@ from re2_keras.config import Config
 from re2_keras.data.pair import DEV, GATE, TRAIN
 from re2_keras.data.training_data import with_positive
 from re2_keras.inference.trained_model import load_trained_model, save_trained_model
+from re2_keras.pretrained.names import versions
 from re2_keras.training.prepare import prepare
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import Artifacts, CacheKeyDriver, Properties, Records, matcher_uri
 from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.root.folder import Root
 from re2_pipeline.storage import read_record, stored, write_record
-from re2_pipeline.training.starting_point import StartingPoint, choose_starting_point
+from re2_pipeline.training.starting_point import (
+    StartingPoint,
+    choose_starting_point,
+    in_line_with_served,
+)
 
 
 def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Config, StartingPoint]:
     data = read_record(inputs["examples"][0].uri, DataSummary)
     config = Config.model_validate_json(properties["config"]).model_copy(update={"task": data.task})
     config = with_positive(config, data.classes, data.positive)
-    warm_start = json.loads(properties["warm_start"])
-    return data, config, choose_starting_point(Root(properties["root"]), data, config, warm_start)
+    root, warm_start = Root(properties["root"]), json.loads(properties["warm_start"])
+    config = in_line_with_served(root, data, config, warm_start)
+    return data, config, choose_starting_point(root, data, config, warm_start)
 
 
 class Executor(base_executor.BaseExecutor):
@@ -48,7 +54,7 @@ class Executor(base_executor.BaseExecutor):
         )
         with stored(matcher_uri(uri)) as folder:
             save_trained_model(trained, folder)
-        write_record(uri, start.origin)
+        write_record(uri, start.origin.model_copy(update={"base_model": trained.base_model}))
 
 
 class Driver(CacheKeyDriver):
@@ -56,7 +62,8 @@ class Driver(CacheKeyDriver):
         _, config, start = _plan(execution.input_dict, execution.exec_properties)
         vectors = Path(config.embeddings)
         files = sorted(vectors.iterdir()) if vectors.is_dir() else filter(Path.is_file, [vectors])
-        return start.origin, [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        stamps = [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        return start.origin, versions() if config.pretrained else stamps
 
 
 class Spec(ComponentSpec):

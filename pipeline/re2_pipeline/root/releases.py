@@ -22,6 +22,11 @@ class Origin(Settings):
 
     recipe: str
     started_from: str | None
+    base_model: str | None = None
+
+    def is_same_run(self, other: "Origin") -> bool:
+        """The recipe does not say which pretrained model training chose, if any."""
+        return (self.recipe, self.base_model) == (other.recipe, other.base_model)
 
 
 class Provenance(Settings):
@@ -108,7 +113,7 @@ def push(
         if served and served.digest == digest:
             return served.version, False
         for gone in withdrawn_releases(root):
-            if gone.provenance and gone.provenance.origin.recipe == provenance.origin.recipe:
+            if gone.provenance and gone.provenance.origin.is_same_run(provenance.origin):
                 raise RefusedError(
                     f"the same data and settings made version {gone.version}, which was rolled "
                     f"back (`re2 pipeline rollback --to {gone.version}` serves it again)"

@@ -37,9 +37,20 @@ def choose_starting_point(
     return StartingPoint(origin, model, f"Starting from version {release.version}.")
 
 
+def in_line_with_served(
+    root: Root, data: DataSummary, config: Config, warm_start: bool | None
+) -> Config:
+    """A root that warm-starts from a model trained from scratch keeps to that model's settings."""
+    warm = data.in_spans if warm_start is None else warm_start
+    if not (config.leaves_model_open and warm and (releases := kept_releases(root))):
+        return config
+    served = Config.model_validate(read_manifest(root.models / str(releases[0].version))["config"])
+    return config if served.pretrained or differences(config, served) else config.from_scratch()
+
+
 def _set(config: Config) -> str:
     # A setting that a later release adds must not make the same recipe look new.
-    return config.model_dump_json(exclude_defaults=True)
+    return config.from_scratch().model_dump_json(exclude_defaults=True)
 
 
 def _parent(releases: list[Release], recipe: str) -> Release | None:
