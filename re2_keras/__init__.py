@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from re2_keras.errors import RE2Error
 from re2_keras.registration import register_with_keras
+from re2_keras.utils.cuda import load_solver_with_tensorflow
 from re2_keras.utils.install import may_need_full_install
 
 if TYPE_CHECKING:
@@ -64,3 +65,4 @@ def __dir__() -> list[str]:
 
 
 register_with_keras()
+load_solver_with_tensorflow()

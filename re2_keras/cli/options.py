@@ -99,7 +99,7 @@ Layout = Annotated[
         "Default: inferred.",
     ),
 ]
-Seed = Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")]
+Seed = Annotated[int | None, Option(help="The same seed repeats a run on a CPU. Default: 0.")]
 
 
 @dataclass(frozen=True)

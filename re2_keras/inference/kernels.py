@@ -66,7 +66,8 @@ class FoldedWeights:
     def of(self, layer: WeightNormDense, first_width: int) -> Weights:
         key = layer.direction.path, first_width
         if key not in self._known:
-            with tf.init_scope():
+            # A GPU multiplies in TF32, which would move the export's probabilities.
+            with tf.init_scope(), tf.device("CPU:0"):
                 first, others, bias, _ = Weights.of(layer, first_width)
                 table = None if first is None else self._table(layer)
                 # A graph embeds an array, where a tensor would be one of its inputs.

@@ -13,7 +13,8 @@ import tensorflow as tf
 
 from re2_keras.config import Cluster, Devices, Training
 from re2_keras.errors import RE2Error, UsageError
-from re2_keras.utils.console import say
+from re2_keras.utils import cuda
+from re2_keras.utils.console import say, warn
 
 _BYTES_PER_MESSAGE = 2**22
 _CONNECT_SECONDS = 5
@@ -87,10 +88,32 @@ def distribution_for(devices: Devices) -> Distribution:
         return _on_tpu(devices.tpu)
     if (cluster := devices.cluster()).size > 1:
         return _in_cluster(cluster)
-    several_gpus = len(tf.config.get_visible_devices("GPU")) > 1
-    if devices.strategy == "mirrored" or (several_gpus and devices.strategy != "one-device"):
+    gpus = gpu_names()
+    if devices.strategy == "mirrored" or (len(gpus) > 1 and devices.strategy != "one-device"):
         return _mirrored()
+    _say_device(gpus[:1])
     return Distribution()
+
+
+def gpu_names() -> list[str]:
+    """Those that TensorFlow will use."""
+    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    return [one.get("device_name", "GPU") for one in details]
+
+
+def why_no_gpu() -> str:
+    if tf.config.list_physical_devices("GPU"):
+        return "this program has hidden the GPUs from TensorFlow"
+    return cuda.why_no_gpu(tf.test.is_built_with_cuda())
+
+
+def _say_device(gpus: list[str]) -> None:
+    if gpus:
+        say(f"Training on {', '.join(gpus)}.")
+        return
+    is_chosen = cuda.are_gpus_hidden() or tf.config.list_physical_devices("GPU")
+    tell = warn if cuda.has_driver() and not is_chosen else say
+    tell(f"Training on the CPU, since {why_no_gpu()}.")
 
 
 def _mirrored() -> Distribution:
@@ -98,8 +121,8 @@ def _mirrored() -> Distribution:
     gpus, cpus = (tf.config.list_logical_devices(kind) for kind in ("GPU", "CPU"))
     if not gpus and len(cpus) < 2:
         raise UsageError(
-            "--strategy mirrored found no GPU. Install the `gpu` extra and check `nvidia-smi`, "
-            "or leave out --strategy. To try it on a CPU, set RE2_CPU_DEVICES=2."
+            f"--strategy mirrored found no GPU, since {why_no_gpu()}. Leave out --strategy, or "
+            "to try it on a CPU, set RE2_CPU_DEVICES=2."
         )
     say(f"Training on {len(gpus or cpus)} {'GPU' if gpus else 'CPU'} devices (--strategy).")
     # The default, NCCL, is for GPUs only.
@@ -124,6 +147,7 @@ def _split_cpu() -> None:
 @cache
 def _in_cluster(cluster: Cluster) -> Distribution:
     say(f"Worker {cluster.rank + 1} of {cluster.size} (TF_CONFIG). Waiting for the others.")
+    _say_device(gpu_names())
     try:
         return Distribution(tf.distribute.MultiWorkerMirroredStrategy(), cluster)
     except RuntimeError as error:
