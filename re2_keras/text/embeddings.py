@@ -18,9 +18,10 @@ from re2_keras.models.pair_model import VECTOR_SCALE
 from re2_keras.text.coverage import best_covering
 from re2_keras.text.pretrained import beside_outputs, read_token_table, read_vocabulary
 from re2_keras.text.rules import PAD
-from re2_keras.text.scripts import ENGLISH, embeddings_for
+from re2_keras.text.scripts import ENGLISH, REVISIONS, embeddings_for
 from re2_keras.text.tokenizer import Tokenizer, count_words
 from re2_keras.text.word_vectors import read_word_vectors
+from re2_keras.utils.console import warn
 from re2_keras.utils.files import PathLike, atomic_file, cache_folder
 
 _CACHE_VERSION = 1
@@ -73,17 +74,31 @@ def load_embeddings(
     return Embeddings(Tokenizer(vocabulary, max_length=max_length, rules=rules), vectors)
 
 
-def _cache_file(name: str, dim: int, encoded: bool) -> Path:
+def cache_file(name: str, dim: int, encoded: bool, *, pinned: bool = True) -> Path:
+    """Without `pinned`, where a release that pinned no revision kept it."""
+    revision = f"@{REVISIONS[name][:12]}" if pinned and name in REVISIONS else ""
     kind = f"{dim}-encoded" if encoded else dim
-    file_name = f"{quote(name, safe='')}-{kind}-v{_CACHE_VERSION}.safetensors"
+    file_name = f"{quote(name, safe='')}{revision}-{kind}-v{_CACHE_VERSION}.safetensors"
     return cache_folder() / "embeddings" / file_name
 
 
-def _through_cache(name: str, dim: int, encoded: bool) -> tuple[list[str], np.ndarray]:
-    cached = _cache_file(name, dim, encoded)
+def _read_cache(cached: Path) -> tuple[list[str], np.ndarray] | None:
     with suppress(OSError, SafetensorError), safe_open(cached, framework="numpy") as file:
         return json.loads(file.metadata()["vocabulary"]), file.get_tensor("vectors")
-    vocabulary, vectors = _from_model(name, dim, encoded)
+    return None
+
+
+def _through_cache(name: str, dim: int, encoded: bool) -> tuple[list[str], np.ndarray]:
+    cached = cache_file(name, dim, encoded)
+    if table := _read_cache(cached):
+        return table
+    try:
+        vocabulary, vectors = _from_model(name, dim, encoded)
+    except EmbeddingsError:
+        if not (table := _read_cache(cache_file(name, dim, encoded, pinned=False))):
+            raise
+        warn(f"Cannot fetch {name}, so a cached copy of an unknown revision is used.")
+        return table
     # A cache that cannot be written only costs time.
     with suppress(OSError, UsageError), atomic_file(cached) as draft:
         save_file({"vectors": vectors}, draft, {"vocabulary": json.dumps(vocabulary)})
@@ -145,9 +160,10 @@ def choose_embeddings(
 
 def _automatic(config: Config, texts: Iterable[str]) -> str:
     def vocabulary_of(name: str) -> list[str]:
-        cached = _cache_file(name, config.model.embedding_dim, config.encoded_embeddings)
-        with suppress(OSError, SafetensorError), safe_open(cached, framework="numpy") as file:
-            return json.loads(file.metadata()["vocabulary"])
+        dim, encoded = config.model.embedding_dim, config.encoded_embeddings
+        for pinned in (True, False):
+            if table := _read_cache(cache_file(name, dim, encoded, pinned=pinned)):
+                return table[0]
         return read_vocabulary(name)
 
     if config.tokenizer_rules == 1:

@@ -11,6 +11,7 @@ from safetensors.numpy import load_file
 
 from re2_keras.errors import EmbeddingsError
 from re2_keras.text.bert import Transformer, is_supported
+from re2_keras.text.scripts import REVISIONS
 from re2_keras.utils.console import say
 from re2_keras.utils.hub import HubError, model_file
 
@@ -20,9 +21,13 @@ _CONFIG = "config.json"
 _TOKENS_PER_BATCH = 512
 
 
+def _file(source: str, file: str) -> Path:
+    return model_file(source, file, REVISIONS.get(source))
+
+
 def _fetch(source: str, file: str) -> Path:
     try:
-        return model_file(source, file)
+        return _file(source, file)
     except HubError as cause:
         raise EmbeddingsError(
             f"Cannot load the embeddings {source!r}: {cause}. Pass `--embeddings none` to learn "
@@ -68,11 +73,11 @@ def beside_outputs(source: str, vocabulary: list[str], table: np.ndarray) -> np.
     if Path(source).is_dir() and not Path(source, _CONFIG).exists():
         return table
     try:
-        config = json.loads(model_file(source, _CONFIG).read_bytes())
+        config = json.loads(_file(source, _CONFIG).read_bytes())
         if not (config.get("architectures") == ["BertModel"] and is_supported(config)):
             return table
         say(f"Passing each of its {len(vocabulary):,} tokens through the encoder.")
-        weights = load_file(model_file(source, "model.safetensors"))
+        weights = load_file(_file(source, "model.safetensors"))
         outputs = _outputs(Transformer(config, weights, tf.float32), vocabulary)
     except (HubError, OSError, AttributeError, KeyError, ValueError, SafetensorError) as error:
         raise EmbeddingsError(

@@ -7,9 +7,9 @@ class HubError(Exception):
     """Its message is the cause, as a clause."""
 
 
-def model_file(name: str, file: str) -> Path:
+def model_file(name: str, file: str, revision: str | None = None) -> Path:
     """`name` is a folder, or else a model on Hugging Face."""
-    return Path(name, file) if Path(name).is_dir() else hub_file(name, file)
+    return Path(name, file) if Path(name).is_dir() else hub_file(name, file, revision)
 
 
 def hub_file(name: str, file: str, revision: str | None = None) -> Path:

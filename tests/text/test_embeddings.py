@@ -142,3 +142,28 @@ def test_the_encoders_outputs_bring_synonyms_nearer():
         return cosines.diagonal().mean() - cosines.mean()
 
     assert lead_of_synonyms(True) > lead_of_synonyms(False) + 0.03
+
+
+def test_the_defaults_are_fetched_and_cached_by_revision(tmp_path, monkeypatch, caplog):
+    import huggingface_hub
+
+    def download(name, file, revision):
+        if not (tmp_path / revision).is_dir():
+            raise OSError("no network")
+        return tmp_path / revision / file
+
+    def at(revision):
+        monkeypatch.setitem(embeddings.REVISIONS, embeddings.ENGLISH, revision)
+        return load_embeddings().vectors.shape[1]
+
+    monkeypatch.setenv("RE2_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    for revision, width in ("first", 8), ("second", 16):
+        (tmp_path / revision).mkdir()
+        model_folder(tmp_path / revision, random_table(width))
+        assert at(revision) == width
+
+    # As an earlier release named it.
+    cached = next(tmp_path.glob("embeddings/*@first*"))
+    cached.rename(cached.with_name(cached.name.replace("@first", "")))
+    assert (at("third"), "unknown revision" in caplog.text) == (8, True)
