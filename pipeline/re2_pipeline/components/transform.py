@@ -17,7 +17,9 @@ from re2_pipeline.storage import fetched
 
 
 def preprocessing_fn(inputs: dict[str, Any], custom_config: dict[str, str]) -> dict[str, Any]:
-    tokenizer = load_tokenizer(custom_config["matcher"])
+    # Traced on Beam's workers too, which cannot see what the driver has fetched.
+    with fetched(custom_config["matcher"]) as folder:
+        tokenizer = load_tokenizer(folder)
     pair = {name: inputs[name][:, 0] for name in Pair._fields}
     return pair | {
         f"ids_{side}": tf.cast(tokenizer.ragged(pair[f"text_{side}"]), tf.int64) for side in "ab"
@@ -26,9 +28,8 @@ def preprocessing_fn(inputs: dict[str, Any], custom_config: dict[str, str]) -> d
 
 class Executor(executor.Executor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, properties: Properties) -> None:
-        with fetched(matcher_uri(input_dict["model"][0].uri)) as folder:
-            custom_config = json.dumps({"matcher": str(folder)})
-            super().Do(input_dict, output_dict, properties | {"custom_config": custom_config})
+        custom_config = json.dumps({"matcher": matcher_uri(input_dict["model"][0].uri)})
+        super().Do(input_dict, output_dict, properties | {"custom_config": custom_config})
 
 
 class Spec(standard_component_specs.TransformSpec):
