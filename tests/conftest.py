@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,21 @@ LONGEST = (
 )
 
 
+def project_files(pattern="*"):
+    """Those that git does not ignore."""
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", pattern]
+    names = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True).stdout.split("\0")
+    return [PROJECT / name for name in names if (PROJECT / name).is_file()]
+
+
+def copy_project(folder):
+    for file in project_files():
+        copy = folder / file.relative_to(PROJECT)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
+    return folder
+
+
 def pytest_collection_modifyitems(items):
     places = {PROJECT / file: place for place, file in enumerate(LONGEST)}
     items.sort(key=lambda item: places.get(item.path, len(places)))
@@ -31,6 +47,7 @@ def pytest_addoption(parser):
     contract.addoption("--rest", metavar="HOST:PORT", help="its REST port")
     contract.addoption("--name", default="re2", help="the model's name there")
     contract.addoption("--model", metavar="DIR", help="the folder that its model was exported from")
+    contract.addoption("--batching", action="store_true", help="it is TF Serving with batching")
     contract.addoption("--deadline", type=float, default=60, help="seconds for each request")
 
 

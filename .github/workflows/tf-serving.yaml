@@ -27,7 +27,7 @@ jobs:
       - run: docker compose -f serving/compose.yaml up --build --wait
       - run: >-
           .venv/bin/pytest tests/contract --model runs/model
-          --server 127.0.0.1:8500 --rest 127.0.0.1:8501 --deadline 2
+          --server 127.0.0.1:8500 --rest 127.0.0.1:8501 --deadline 2 --batching
       - run: curl --fail --silent 127.0.0.1:8501/metrics | grep request_count
       - if: always()
         run: docker compose -f serving/compose.yaml logs

@@ -11,6 +11,11 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("server", backends, indirect=True, scope="module")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("no_rows") and item.config.getoption("--batching"):
+        pytest.skip("TF Serving's batching never schedules a request without rows")
+
+
 @pytest.fixture(scope="module")
 def server(request):
     from re2_keras import Matcher

@@ -66,7 +66,7 @@ def predict(server, channel, expected):
     assert call(inputs=inputs_of(pairs)).outputs["score"].float_val == expected(pairs)
 
 
-@pytest.mark.parametrize("count", [0, 1, 7, 128])
+@pytest.mark.parametrize("count", [pytest.param(0, marks=pytest.mark.no_rows), 1, 7, 128])
 @pytest.mark.parametrize("signature", ["serving_default", "examples", "explain"])
 def test_each_signature_gives_a_row_for_each_pair(predict, expected, signature, count):
     pairs = [*HARD_PAIRS, *toy_rows(count)][:count]

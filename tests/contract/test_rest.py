@@ -48,6 +48,7 @@ def test_columns_of_a_chosen_version_and_signature(server, ask, expected):
     assert outputs["tokens_a"] == [server.matcher.tokenizer.tokens(a)]
 
 
+@pytest.mark.no_rows
 def test_an_empty_batch_of_columns(ask):
     status, answer = ask(":predict", {"inputs": {"text_a": [], "text_b": []}})
     assert (status, answer["outputs"]["score"]) == (200, [])
