@@ -4,10 +4,10 @@
 
 # TFX's wheels are for x86-64 and need glibc 2.39, which Debian has from trixie on.
 FROM --platform=linux/amd64 python:3.11-slim-trixie AS build
+# For the engine, and for pyfarmhash, which has no wheel.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++
 ARG EXTRAS=pipeline
 ENV RE2_CACHE=/opt/re2/cache
-# For the engine.
-RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
 WORKDIR /source
 COPY . .
 RUN pip install --no-cache-dir -c pipeline/re2_pipeline/environment/requirements.lock uv wrapt
@@ -21,10 +21,12 @@ RUN /opt/re2/venv/bin/python -P -m re2_pipeline.environment.bake ${EMBEDDINGS} \
 FROM --platform=linux/amd64 python:3.11-slim-trixie
 COPY --from=build /opt/re2 /opt/re2
 RUN useradd --uid 1000 --create-home re2
+# Beam's `boot` would otherwise make an environment of its own, which this user cannot write.
 # The last two are how GKE and the NVIDIA runtime hand a GPU's driver to a container.
 ENV PATH=/opt/re2/venv/bin:$PATH \
     RE2_CACHE=/opt/re2/cache \
     PYTHONUNBUFFERED=1 \
+    RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 # By number, so that Kubernetes can tell that it is not root.

@@ -11,6 +11,21 @@ spec:
     - name: mysql
       port: 3306
 ---
+# In the sidecar's place, this keeps other namespaces out.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: re2-mysql
+spec:
+  podSelector:
+    matchLabels:
+      app: re2-mysql
+  ingress:
+    - from:
+        - podSelector: {}
+      ports:
+        - port: 3306
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -24,6 +39,8 @@ spec:
     metadata:
       labels:
         app: re2-mysql
+        # In a Kubeflow profile, a sidecar would refuse a run's pods, which have none.
+        sidecar.istio.io/inject: "false"
     spec:
       automountServiceAccountToken: false
       securityContext:

@@ -12,6 +12,7 @@ spec:
     metadata:
       labels:
         app: re2-toolbox
+        sidecar.istio.io/inject: "false"
     spec:
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 1
