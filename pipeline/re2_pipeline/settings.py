@@ -8,6 +8,7 @@ from pydantic import Field, PositiveInt
 from re2_keras.config import Config, Devices, Settings, resolve_config
 from re2_keras.data.pair import ReadOptions
 from re2_keras.utils.files import PathLike
+from re2_pipeline.storage import check_scheme
 
 MODEL_NAME = "re2"
 
@@ -77,3 +78,5 @@ class PipelineSettings(Settings):
     ) -> None:
         chosen = config.model_dump(exclude_unset=True) if isinstance(config, Config) else config
         super().__init__(**fields | {"config": resolve_config(chosen)})
+        for location in (self.data.train, self.data.validation, self.data.gate, self.artifacts):
+            check_scheme(location)

@@ -1,6 +1,7 @@
 """Lets code that works on local files work on URIs such as gs:// too, by copying."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -10,13 +11,25 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from re2_keras.errors import DataError
+from re2_keras.errors import DataError, UsageError
 
 Record = TypeVar("Record", bound=BaseModel)
+
+# What TensorFlow's `gfile`, through which TFX reads and writes, has a file system for.
+SCHEMES = ("gs", "file", "ram")
 
 
 def is_uri(location: str) -> bool:
     return "://" in location
+
+
+def check_scheme(location: str | None) -> None:
+    address = re.match(r"([\w+.-]+)://", location or "")
+    if address and address[1] not in SCHEMES:
+        raise UsageError(
+            f"TensorFlow cannot open {address[1]}:// addresses. Use gs://, or mount or copy the "
+            "files to a folder and give its path."
+        )
 
 
 def absolute(location: str) -> str:

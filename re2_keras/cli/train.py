@@ -175,10 +175,11 @@ def _train_and_save(
     distill_options: "DistillOptions | None" = None,
 ) -> None:
     from re2_keras.model_folder import REPORT, replaceable_files
-    from re2_keras.utils.files import check_replaceable
+    from re2_keras.utils.files import check_local, check_replaceable
 
     is_chief, model = asked.devices().cluster().is_chief, output.resolve()
     for name, folder in (("checkpoints", asked.checkpoints), ("tensorboard", asked.tensorboard)):
+        check_local(folder or "")
         if folder and Path(folder).resolve().is_relative_to(model):
             raise UsageError(f"--{name} must be outside {output}, which is replaced as a whole.")
     if asked.checkpoints is None:

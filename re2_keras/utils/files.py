@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import secrets
 import shutil
 import stat
@@ -30,6 +31,7 @@ def atomic_file(path: PathLike) -> Iterator[Path]:
     A device, a pipe or a descriptor such as `/dev/stdout` is sent the contents instead, and a
     symbolic link is followed.
     """
+    check_local(path)
     if os.path.isdir(path):
         raise UsageError(f"{path} is a folder. Name a file to write.")
     if stream := _open_in_place(Path(path)):
@@ -73,6 +75,7 @@ def atomic_folder(path: PathLike, *, replacing: Sequence[str] = ()) -> Iterator[
 
 def check_replaceable(path: PathLike, replacing: Sequence[str]) -> None:
     """Raises now what `atomic_folder` would raise after the work is done."""
+    check_local(path)
     target = Path(path).resolve()
     if target.is_dir():
         entries = {entry.name for entry in target.iterdir()} - {".DS_Store"}
@@ -88,6 +91,15 @@ def check_replaceable(path: PathLike, replacing: Sequence[str]) -> None:
         raise UsageError(f"{path} is a file. Name a folder to write.")
     with _staging(target):
         pass
+
+
+def check_local(path: PathLike) -> None:
+    """As a path, `s3://bucket/model` would be written to a folder named `s3:`."""
+    if address := re.match(r"([a-z][a-z0-9]+):/", os.fspath(path)):
+        raise UsageError(
+            f"This needs a path, not an address with {address[1]}://. Mount the storage, or write "
+            "to a folder here and copy it."
+        )
 
 
 def _open_in_place(path: Path) -> BinaryIO | None:

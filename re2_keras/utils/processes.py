@@ -1,4 +1,4 @@
-"""What happens when this process is terminated or forked."""
+"""What happens when this process is terminated, is forked, or starts another."""
 
 import os
 import signal
@@ -40,6 +40,11 @@ def _clean_up_and_end(number: int, _: object) -> None:
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
     os._exit(128 + number)  # a container's first process outlives the signal
+
+
+def same_imports() -> dict[str, str]:
+    """The environment in which a child `python -P` imports from where this process does."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
 
 
 def check_not_forked() -> None:

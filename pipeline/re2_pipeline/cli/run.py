@@ -120,11 +120,14 @@ def score(
 
     from re2_pipeline.root.folder import Root
     from re2_pipeline.scoring.score import files_to_score, scoring
+    from re2_pipeline.storage import check_scheme
 
     folders, reading = (
         Root(root),
         ReadOptions(text_a, text_b, encoding=encoding, header=header, id=id_column),
     )
+    for location in (pairs, artifacts):
+        check_scheme(location)
     unlabelled = files_to_score(pairs, reading, folders)
     check_destination(output, unlabelled.files)
     with scoring(unlabelled, folders, beam or (), artifacts) as (version, answers):

@@ -6,6 +6,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,10 +25,11 @@ _GLIBC_PARTS = (
 
 
 def create_venv(venv: Path, toolchain: Path, requirements: Sequence[str]) -> None:
+    site_packages = venv / "lib" / f"python{PYTHON}" / "site-packages"
+    check_system(must_compile=not any(site_packages.glob("pyfarmhash-*")))
     python = provide_python(toolchain)
     _uv("venv", "--quiet", "--allow-existing", "--python", python, venv)
     if python.is_relative_to(toolchain):
-        site_packages = venv / "lib" / f"python{PYTHON}" / "site-packages"
         (site_packages / "re2_libstdcxx.pth").write_text(preload_line(toolchain))
     # Without bytecode, importing TFX takes three times as long on every run.
     _uv(
@@ -37,6 +39,29 @@ def create_venv(venv: Path, toolchain: Path, requirements: Sequence[str]) -> Non
         *("--constraints", LOCK_FILE.as_uri()),
         *requirements,
     )
+
+
+def check_system(*, must_compile: bool = True) -> None:
+    """Raises now what would otherwise fail after gigabytes have been downloaded."""
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        raise RE2Error(
+            f"TFX is built for Linux on x86-64 only, and this is {sys.platform} on "
+            f"{platform.machine()}. `re2 train` needs no TFX."
+        )
+    if not must_compile:
+        return
+    need = "TFX needs pyfarmhash, which has no wheel and is compiled here"
+    compiler, *_ = os.environ.get("CXX", "").split() or ["g++"]
+    if not shutil.which(compiler):
+        raise RE2Error(
+            f"{need}, but there is no {compiler}. Install it (`apt install g++`, `dnf install "
+            "gcc-c++`), or name your compilers in CC and CXX."
+        )
+    if system_python_suffices() and not Path(sysconfig.get_path("include"), "Python.h").exists():
+        raise RE2Error(
+            f"{need}, but Python's headers are missing. Install them (`apt install "
+            f"python{PYTHON}-dev`, `dnf install python{PYTHON}-devel`)."
+        )
 
 
 def system_python_suffices() -> bool:
@@ -50,11 +75,6 @@ def system_python_suffices() -> bool:
 
 def provide_python(toolchain: Path) -> Path:
     """Returns this Python if TFX runs on it, else one with its own glibc under `toolchain`."""
-    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        raise RE2Error(
-            f"TFX is built for Linux on x86-64 only, and this is {sys.platform} on "
-            f"{platform.machine()}. `re2 train` needs no TFX."
-        )
     if system_python_suffices():
         return Path(sys.executable)
     python = toolchain / "bin" / f"python{PYTHON}"

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from re2_keras.errors import RE2Error, ServerError, UsageError
 from re2_keras.model_folder import ROOT_STAMP, find_versions
 from re2_keras.utils.console import say
-from re2_keras.utils.files import PathLike, atomic_file
+from re2_keras.utils.files import PathLike, atomic_file, check_local
 from re2_pipeline.settings import MODEL_NAME
 
 FORMAT_VERSION = 1
@@ -27,6 +27,7 @@ class Root:
     """Example: `Root("runs/support").serving` is the folder to give to a server."""
 
     def __init__(self, path: PathLike) -> None:
+        check_local(path)
         self.path = Path(path).absolute()
 
     @property

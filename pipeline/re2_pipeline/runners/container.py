@@ -11,13 +11,13 @@ import textwrap
 from collections.abc import Callable
 from typing import Any
 
-from re2_keras.errors import RE2Error, RefusedError
+from re2_keras.errors import RE2Error, RefusedError, UsageError
 from re2_keras.utils.console import printable, say, shown
 from re2_keras.utils.files import atomic_file
 from re2_pipeline.root.folder import Root
 from re2_pipeline.root.runs import Push, RunRecord, open_run
 from re2_pipeline.runners.local import run_node
-from re2_pipeline.runners.parameters import RunParameters
+from re2_pipeline.runners.parameters import OLDEST_KUBEFLOW, RunParameters
 from re2_pipeline.settings import PipelineSettings
 from re2_pipeline.storage import read_record
 
@@ -125,7 +125,13 @@ def _metrics(record: RunRecord) -> dict[str, float]:
 
 
 def _inputs(executor_input: str) -> dict[str, Any]:
-    return json.loads(executor_input)["inputs"]["parameterValues"]
+    inputs = json.loads(executor_input)["inputs"]["parameterValues"]
+    if "{{" in inputs["run_id"]:
+        raise UsageError(
+            "Kubeflow Pipelines did not fill in the run's id, so runs would share one record. "
+            f"Upgrade it to {OLDEST_KUBEFLOW} or later."
+        )
+    return inputs
 
 
 def _record(executor_input: str) -> RunRecord:

@@ -18,6 +18,7 @@ from re2_pipeline.data.survey import survey_here
 from re2_pipeline.root.folder import Root, check_connection
 from re2_pipeline.root.runs import RunRecord, new_run_id, open_run
 from re2_pipeline.settings import Data, PipelineSettings
+from re2_pipeline.training.device_check import check_devices
 
 if TYPE_CHECKING:
     from re2_pipeline.runners.launcher import Run
@@ -76,8 +77,8 @@ def run_pipeline(settings: PipelineSettings, root: Root) -> RunRecord:
     settings = settings.model_copy(update={"data": _with_absolute_paths(settings)})
     run_id = new_run_id()
     with _recording_failure(root, run_id):
-        settings.devices.cluster()  # raises now for a wrong TF_CONFIG
         _check_small_data(settings)
+        check_devices(settings.devices)
     with root.claimed():
         log = root.logs / f"{run_id}.log"
         say(f"Running TFX. The libraries' log is {log}")

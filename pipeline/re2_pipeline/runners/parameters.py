@@ -15,9 +15,11 @@ from re2_keras.config_file import read_config_file
 from re2_keras.errors import UsageError
 from re2_keras.training.options import TrainingOptions
 from re2_pipeline.settings import Data, Gate, PipelineSettings
-from re2_pipeline.storage import is_uri
+from re2_pipeline.storage import check_scheme, is_uri
 
 TRAINER = "Trainer"
+# 2.3 rejects the way in which the volume is named, and 2.4 does not fill in the run's id.
+OLDEST_KUBEFLOW = "2.5"
 
 _Name = Annotated[str, Field(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$", max_length=253)]
 _Word = Annotated[str, Field(pattern=r"^\S+$")]
@@ -35,7 +37,7 @@ class RunParameters(Settings):
     embeddings: Annotated[str, Field(description="A WordPiece model, vectors, or none.")] = ""
     epochs: Annotated[str, Field(description="The most passes to make.")] = ""
     max_steps: Annotated[str, Field(description="The most batches to train on.")] = ""
-    seed: Annotated[str, Field(description="The same seed gives the same model.")] = ""
+    seed: Annotated[str, Field(description="The same seed repeats a run on a CPU.")] = ""
     task: Annotated[str, Field(description="classification, regression or ranking.")] = ""
     metric: Annotated[str, Field(description="What chooses and gates the model.")] = ""
     positive_label: Annotated[str, Field(description="Its probability is the score.")] = ""
@@ -96,6 +98,7 @@ def on_one_line(config: Path) -> str:
 
 def check_locations(locations: Mapping[str, str | None]) -> None:
     for name, location in locations.items():
+        check_scheme(location)
         if location and not (is_uri(location) or location.startswith("/")):
             raise UsageError(
                 f"A pod cannot find the {name} at {location!r}. Give its full path there, or a URI."

@@ -41,14 +41,11 @@ def submit_run(
     # Finds a mistake now, and not in a pod tonight.
     parameters.applied_to(PipelineSettings(data=Data(train=parameters.data)))
     schedule = None if cron is None else _with_seconds(cron)
-    host = _checked_host(to.host)
+    host = checked_host(to.host)
     with _client(host, to.namespace) as client:
         experiment = client.create_experiment(to.experiment, namespace=to.namespace)
         if not experiment.experiment_id:
-            raise ServerError(
-                f"{host} did not answer as Kubeflow Pipelines does. If that is a login page, put "
-                f"a token in {TOKEN_VARIABLE}. Behind the dashboard, the URL ends in /pipeline."
-            )
+            raise not_kubeflow(host)
         job = {
             "experiment_id": experiment.experiment_id,
             "job_name": name,
@@ -64,6 +61,13 @@ def submit_run(
             **job, cron_expression=schedule, max_concurrency=1, no_catchup=True
         ).recurring_run_id
         return Submitted(recurring, f"{host}/#/recurringrun/details/{recurring}")
+
+
+def not_kubeflow(host: str) -> ServerError:
+    return ServerError(
+        f"{host} did not answer as Kubeflow Pipelines does. If that is a login page, put a token "
+        f"in {TOKEN_VARIABLE}. Behind the dashboard, the URL ends in /pipeline."
+    )
 
 
 def _read_defaults(file: Path) -> dict[str, str]:
@@ -92,7 +96,7 @@ def _with_seconds(cron: str) -> str:
     return " ".join(["0", *fields])
 
 
-def _checked_host(host: str) -> str:
+def checked_host(host: str) -> str:
     """Given no host, the client would go looking for a cluster."""
     with suppress(ValueError):
         parts = urlsplit(host)

@@ -24,6 +24,7 @@ from re2_keras.training.checkpoints import Checkpoints, make_folder, replace_fil
 from re2_keras.training.distribution import Distribution, distribution_for
 from re2_keras.training.fit import RunContext, fit
 from re2_keras.utils.console import console, say, shown
+from re2_keras.utils.processes import same_imports
 from re2_pipeline.storage import fetched, stored
 from re2_pipeline.training.blocks import RecordBlocks
 
@@ -75,9 +76,8 @@ def run_in_child(job: Job) -> None:
     path, failure = job_file(job.checkpoints), None
     make_folder(job.checkpoints)
     replace_file(path, job.model_dump_json().encode())
-    # The child imports from where this process does, and not from the current folder.
     command, pipe = [sys.executable, "-P", "-m", __name__, path], subprocess.PIPE
-    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    env = same_imports()
     try:
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env, encoding="utf-8") as child:
             for line in map(str.rstrip, child.stdout or ()):
