@@ -1,16 +1,18 @@
 """`re2`: gathers the commands, and turns a known error into a sentence and an exit status."""
 
 import io
+import json
 import sys
+from itertools import chain
 from typing import Annotated
 
 import typer
 
 import re2_pipeline.cli
 import re2_serving.cli
-from re2_keras.cli import check, explain, predict, train
+from re2_keras.cli import check, explain, options, predict, train
 from re2_keras.errors import RE2Error
-from re2_keras.utils.console import say, shown
+from re2_keras.utils.console import printable, say, shown
 from re2_keras.utils.install import distribution, may_need_full_install
 
 app = typer.Typer(
@@ -33,6 +35,39 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(re2_pipeline.cli.app, name="pipeline")
+
+
+@app.command()
+@options.with_groups
+def doctor(
+    hardware: options.Hardware,
+    address: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="A server to query over gRPC.")
+    ] = None,
+    name: Annotated[str, typer.Option(help="The name under which its model is served.")] = "re2",
+    host: Annotated[
+        str | None, typer.Option(metavar="URL", help="Kubeflow Pipelines, to ask for its release.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say what this installation can do, and why not. Fails only for what you asked for."""
+    from re2_keras.doctor import library_findings
+    from re2_pipeline.doctor import pipeline_findings
+    from re2_serving.doctor import serving_findings
+
+    findings = {}
+    for subject, works, detail in chain(
+        library_findings(hardware.devices()),
+        pipeline_findings(host),
+        serving_findings(address, name),
+    ):
+        findings[subject] = {"works": works, "detail": detail}
+        if not as_json:
+            print(f"{subject:<12}{'yes' if works else 'no':<5}{printable(detail)}", flush=True)
+    if as_json:
+        print(json.dumps(findings))
+    named = findings.keys() & {"strategy", "server", "Kubeflow"}
+    raise typer.Exit(int(not all(findings[subject]["works"] for subject in named)))
 
 
 def _print_version(asked: bool) -> None:

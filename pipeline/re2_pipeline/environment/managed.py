@@ -29,18 +29,25 @@ def set_up() -> Path:
     return home
 
 
+def python_with_tfx() -> Path | None:
+    """This one, or else the managed one."""
+    if has_tfx():
+        return Path(sys.executable)
+    python = _home() / "venv" / "bin" / "python"
+    is_ready = (_home() / "ready").exists() and python.exists()
+    return python if is_ready and Path(sys.executable) != python else None
+
+
 def run_where_tfx_is() -> None:
     """Returns if this Python has TFX. Otherwise the managed one takes over this `re2` command."""
     if has_tfx():
         return
-    home = _home()
-    python = home / "venv" / "bin" / "python"
-    if not (home / "ready").exists() or Path(sys.executable) == python or not python.exists():
+    if (python := python_with_tfx()) is None:
         raise UsageError(
             "The pipeline needs TFX, which is not installed. Run `re2 pipeline setup` once: "
             "it needs no root and leaves this environment as it is."
         )
-    environment = os.environ | {"PYTHONPATH": str(copy_of_this_build(home))}
+    environment = os.environ | {"PYTHONPATH": str(copy_of_this_build(_home()))}
     # -P: a folder in the current directory must not stand in for one of our packages.
     os.execve(python, [str(python), "-P", "-m", "re2_keras", *sys.argv[1:]], environment)
 

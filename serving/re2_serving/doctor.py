@@ -1,0 +1,20 @@
+"""What `re2 doctor` finds out about a server."""
+
+from collections.abc import Iterator
+
+from re2_keras.doctor import Finding, attempt
+
+_SECONDS = 10
+
+
+def serving_findings(address: str | None, name: str) -> Iterator[Finding]:
+    if address is not None:
+        yield attempt("server", _ask, address, name)
+
+
+def _ask(address: str, name: str) -> str:
+    from re2_serving import Client
+
+    with Client(address, name=name, timeout=_SECONDS, retries=0) as client:
+        client.predict([("a", "b")])
+    return f"{address} answers for the model {name!r}."
