@@ -10,11 +10,18 @@ UV = [sys.executable, "-m", "uv", "--quiet"]
 
 def install_program(spec, folder):
     """Returns the folder that has its commands."""
+    install_into(folder / "env", spec)
+    return folder / "env" / "bin"
+
+
+def install_into(prefix, *specs, seen_as=None):
+    """`seen_as` is the prefix's path for those who will run the program."""
 
     async def install():
         system = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], [spec], virtual_packages=system)
-        await rattler.install(records, target_prefix=folder / "env", show_progress=False)
+        records = await rattler.solve(["conda-forge"], specs, virtual_packages=system)
+        await rattler.install(
+            records, prefix, alternative_target_prefix=seen_as, show_progress=False
+        )
 
     asyncio.run(install())
-    return folder / "env" / "bin"
