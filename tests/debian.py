@@ -46,11 +46,14 @@ class System:
         known = next((one for one in accounts if user in (one[0], one[2])), None)
         user, home = (known[2], known[5]) if known else (user, "/")
         enter = [shutil.which("unshare"), "--pid", "--kill-child", "--mount-proc"]
-        enter += [f"--root={self.root}", f"--wd={self.folder}", *([] if network else ["--net"])]
+        enter += [f"--root={self.root}", f"--wd={self.folder}"]
         enter += [f"--setuid={user}", f"--setgid={group if group.isdigit() else user}"]
         outside = {name: value for name, value in os.environ.items() if _NETWORK.fullmatch(name)}
         # A mount can be put only inside another.
-        bind = ["unshare", "--mount", "sh", "-ec", 'mount --bind "$0" "$0"; exec "$@"', self.root]
+        apart, prepare = ["unshare", "--mount"], 'mount --bind "$0" "$0"; exec "$@"'
+        if not network:
+            apart, prepare = [*apart, "--net"], f"ip link set lo up; {prepare}"
+        bind = [*apart, "sh", "-ec", prepare, self.root]
         env = outside | _TRUST | {"HOME": home} | self.env
         variables = ["env", "-i", *(f"{name}={value}" for name, value in env.items())]
         return subprocess.run(

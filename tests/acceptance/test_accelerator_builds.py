@@ -62,7 +62,10 @@ def test_a_tpus_tensorflow_trains_with_xla_in_bfloat16(python, tmp_path):
     docs = (PROJECT / "docs" / "devices.md").read_text()
     [release] = re.findall(r"'tensorflow-tpu==([\d.]+)\.\*'", docs)
     [oldest] = re.findall(r'"safetensors>=([\d.]+)', (PROJECT / "pyproject.toml").read_text())
-    install("./project", f"tensorflow=={release}.*", f"safetensors=={oldest}")
+    pins = [f"{name}=={release}.*" for name in ("tensorflow", "tensorflow-text")]
+    install("./project", *pins, f"safetensors=={oldest}")
+    # Only resolved: on import, the TPU's runtime looks for Google's metadata server.
+    install("--dry-run", f"tensorflow-tpu=={release}.*")
 
     write_tsv(tmp_path / "pairs.tsv", toy_rows(900))
     training = TINY["training"] | {"xla": True, "precision": "bfloat16"}

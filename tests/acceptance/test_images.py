@@ -1,11 +1,12 @@
 """The Dockerfiles and the README's commands, on a Debian that has nothing they did not ask for.
 
-These need root and debootstrap, and each downloads up to 5 GB.
+These need root, debootstrap and iproute2, and each downloads up to 5 GB.
 """
 
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -61,6 +62,9 @@ def test_an_image_builds_and_its_user_can_work_without_a_network(dockerfile, bas
     if dockerfile.parent.name == "pipeline":
         assert works >= {"TFX", "embeddings"}
         assert_pushes_a_model(image)
+    else:
+        query = "until re2 query a b; do kill -0 $! || exit; sleep 1; done"
+        image.run(f"{shlex.join([program, *arguments])} & {query}", network=False)
 
 
 def assert_pushes_a_model(image):
@@ -73,30 +77,32 @@ def assert_pushes_a_model(image):
     assert image.path("root/serving/re2/1/saved_model.pb").is_file()
 
 
-@pytest.fixture
-def checkout(base, scratch):
-    system = base.clone(scratch / "system")
+def checkout(base, root, packages):
+    system = base.clone(root)
     system.folder = "/re2-keras"
     copy_project(system.path("."))
+    command = f"apt-get update && apt-get install --yes --no-install-recommends {packages}"
+    system.run(command, stdout=subprocess.DEVNULL)
     return system
 
 
-def apt_install(system, packages):
-    command = f"apt-get update && apt-get install --yes --no-install-recommends {packages}"
-    system.run(command, stdout=subprocess.DEVNULL)
-
-
-def test_without_a_compiler_the_setup_says_so_before_it_installs(checkout):
-    apt_install(checkout, "make")
-    result = checkout.run("make setup", check=False, capture_output=True)
+def test_without_a_compiler_the_setup_says_so_before_it_installs(base, scratch):
+    system = checkout(base, scratch / "system", "make")
+    result = system.run("make setup", check=False, capture_output=True)
     assert result.returncode
     assert "apt install g++" in result.stderr
-    assert not checkout.path(".venv").exists()
+    assert not system.path(".venv").exists()
+
+
+@pytest.fixture(scope="module")
+def as_the_readme_asks(base, tmp_path_factory):
+    packages = re.search(r"`apt install ([^`]+)`", (PROJECT / "README.md").read_text())[1]
+    system = checkout(base, tmp_path_factory.mktemp("readme") / "system", packages)
+    yield system
+    shutil.rmtree(system.root)
 
 
 @pytest.mark.parametrize("target", ["demo", "test"])
-def test_a_command_of_the_readme_needs_only_the_packages_that_it_names(checkout, target):
-    readme = (PROJECT / "README.md").read_text()
-    assert f"$ make {target} " in readme
-    apt_install(checkout, re.search(r"`apt install ([^`]+)`", readme)[1])
-    checkout.run(f"make {target}")
+def test_a_command_of_the_readme_needs_only_the_packages_that_it_names(as_the_readme_asks, target):
+    assert f"$ make {target} " in (PROJECT / "README.md").read_text()
+    as_the_readme_asks.run(f"make {target}")
