@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from re2_keras.errors import RE2Error, UsageError
+from re2_keras.pretrained.names import pretrained_names
 from re2_keras.utils.files import cache_folder
 from re2_keras.utils.imports import import_tensorflow
+from re2_keras.utils.install import FULL, distribution, may_need_full_install
 
 if TYPE_CHECKING:
     from re2_keras.config import Devices
@@ -29,14 +31,16 @@ class Finding(NamedTuple):
 def attempt(name: str, check: Callable[..., str], *arguments: object) -> Finding:
     """`check` describes what works, or raises the reason why it does not."""
     try:
-        return Finding(name, True, check(*arguments))
+        with may_need_full_install():
+            return Finding(name, True, check(*arguments))
     except (RE2Error, ImportError) as error:
         return Finding(name, False, str(error))
 
 
 def library_findings(devices: "Devices") -> Iterator[Finding]:
     yield attempt("engine", _engine)
-    for extra in _EXTRAS:
+    yield attempt("pretrained", _pretrained)
+    for extra in _EXTRAS if distribution().name == FULL else ():
         yield attempt(extra, _extra, extra)
     yield attempt("cache", _cache)
     yield (tensorflow := attempt("TensorFlow", _tensorflow))
@@ -49,8 +53,8 @@ def library_findings(devices: "Devices") -> Iterator[Finding]:
         yield attempt("embeddings", _embeddings)
 
 
-def _version(distribution: str) -> str | None:
-    return next((one.version for one in importlib.metadata.distributions(name=distribution)), None)
+def _version(name: str) -> str | None:
+    return next((one.version for one in importlib.metadata.distributions(name=name)), None)
 
 
 def _engine() -> str:
@@ -64,8 +68,14 @@ def _engine() -> str:
     return f"Answers with the {sets[0]} kernels."
 
 
+def _pretrained() -> str:
+    if not (names := pretrained_names()):
+        raise UsageError("This installation has no pretrained models.")
+    return ", ".join(names)
+
+
 def _extra(extra: str) -> str:
-    declared = importlib.metadata.requires("re2-keras") or []
+    declared = distribution().requires or []
     lines = (line for line in declared if re.search(rf"""extra == ['"]{extra}['"]""", line))
     names = (re.split(r"[^\w.-]", line)[0] for line in lines)
     if missing := [name for name in names if not _version(name)]:
@@ -122,7 +132,7 @@ def _embeddings() -> str:
     shape = config.model.embedding_dim, config.encoded_embeddings
     if not (cached := [name for name in REVISIONS if cache_file(name, *shape).is_file()]):
         raise UsageError(
-            "None are cached, so the first training fetches them from Hugging Face. "
+            "None are cached, so the first training from scratch fetches them from Hugging Face. "
             "`--embeddings none` needs no network."
         )
     return f"Cached for the default preset: {', '.join(cached)}."

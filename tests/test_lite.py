@@ -112,6 +112,13 @@ def test_a_command_that_needs_more_says_what(python, tmp_path, monkeypatch, comm
     assert_fails(run(python, tmp_path, "-m", "re2_keras", *command), 2, way_out)
 
 
+def test_the_doctor_says_what_needs_the_full_install(python, tmp_path):
+    result = run(python, tmp_path, "-m", "re2_keras", "doctor", "--json")
+    findings = json.loads(result.stdout)
+    assert (result.returncode, findings["engine"]["works"]) == (0, True)
+    assert all("full install" in findings[name]["detail"] for name in ("TensorFlow", "TFX"))
+
+
 def test_a_call_that_needs_more_says_what(python, tmp_path):
     calls = ["re2_keras.RE2", "matcher.model", "matcher.train([])", "matcher.export('1')"]
     code = f"""

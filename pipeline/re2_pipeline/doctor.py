@@ -11,6 +11,7 @@ from urllib.request import Request, urlopen
 
 from re2_keras.doctor import Finding, attempt
 from re2_keras.errors import RE2Error, ServerError, UsageError
+from re2_keras.utils.install import FULL, distribution
 from re2_pipeline.environment import managed
 from re2_pipeline.environment.venv import check_system
 
@@ -27,6 +28,8 @@ def pipeline_findings(kubeflow: str | None) -> Iterator[Finding]:
 
 def _tfx() -> str:
     if (python := managed.python_with_tfx()) is None:
+        if distribution().name != FULL:
+            raise UsageError("The pipeline needs the full install, which has TensorFlow.")
         try:
             check_system()
         except RE2Error as obstacle:

@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from re2_keras.pretrained.names import pretrained_names
 from re2_pipeline.doctor import _kubeflow, _tfx, attempt
 from re2_pipeline.environment import managed
 from re2_pipeline.runners.submit import TOKEN_VARIABLE
@@ -46,9 +47,9 @@ def test_what_is_missing_is_explained_and_fails_only_if_it_was_asked_for(fork_re
     plain = fork_re2("doctor", env=env)
     assert (plain.returncode, plain.stderr) == (0, "")
     answers = dict(line.split()[:2] for line in plain.stdout.splitlines())
-    assert {name for name, answer in answers.items() if answer == "no"} == {
-        *("GPU", "TPU", "embeddings")
-    }
+    assert answers.pop("pretrained") == ("yes" if pretrained_names() else "no")
+    missing = {name for name, answer in answers.items() if answer == "no"}
+    assert missing == {"GPU", "TPU", "embeddings"}
     assert answers.keys() > {"engine", "serving", "cache", "TensorFlow", "TFX"}
 
     (tmp_path / "cache").touch()
