@@ -21,7 +21,7 @@ from re2_keras.search.entries import Entries
 from re2_keras.search.scoring import Scoring, Searcher
 from re2_keras.search.stored_index import Details, StoredIndex, read_index, write_index
 from re2_keras.search.threshold import calibrate
-from re2_keras.text.scripts import CHINESE, ENGLISH, embeddings_for
+from re2_keras.text.scripts import language_of
 from re2_keras.training.options import Column, TextColumns
 from re2_keras.utils.console import counted, say
 from re2_keras.utils.files import PathLike
@@ -167,7 +167,7 @@ def stored_model(model: Matcher | PathLike) -> StoredModel:
 
 
 def pretrained_for(texts: Sequence[str]) -> StoredModel:
-    language = {ENGLISH: "en", CHINESE: "zh"}.get(embeddings_for(texts))
+    language = language_of(texts)
     if (name := f"similarity-{language}") not in pretrained_names():
         raise ModelError(
             "This release has no pretrained model for the language of these texts. Train one "
