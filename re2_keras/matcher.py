@@ -1,7 +1,7 @@
 """Text in, answer out. Only the methods that need TensorFlow import it."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
@@ -144,7 +144,7 @@ class Matcher:
     @may_need_full_install()
     def distill(
         cls,
-        data: Source,
+        data: Source | None = None,
         *,
         teacher: PathLike | None = None,
         scores: Source | None = None,
@@ -162,7 +162,8 @@ class Matcher:
 
         The arguments are the options of `re2 distill`, and `options` are those of `train`.
         `unlabelled` and `exclude` also take a list of files. `callbacks` follow only the
-        stage that learns from the labels.
+        stage that learns from the labels. If `data` has no labels, or is left out, the teacher
+        gives them.
 
         Example:
             ```python
@@ -173,19 +174,22 @@ class Matcher:
         from re2_keras.distill.distill import distill
         from re2_keras.distill.options import DistillOptions
         from re2_keras.distill.sources import TransferSources
+        from re2_keras.distill.unlabelled import NO_PAIRS, read_for_distillation
 
         check_not_forked()
-        singles = [] if texts is None else [texts]
+        singles = [] if texts is None else [_rereadable(texts)]
         sources = TransferSources(
             _listed(unlabelled), singles, _listed(exclude), pairs, shared_answers
         )
         distill_options = DistillOptions(
-            sources, teacher, scores, score_columns, label_map or {}, passes
+            sources, teacher, _rereadable(scores), score_columns, label_map or {}, passes
         )
         verbose, callbacks = options.pop("verbose", True), options.pop("callbacks", None)
-        training = TrainingOptions(data, callbacks=callbacks or (), **options)
+        given = NO_PAIRS if data is None else _rereadable(data)
+        training = TrainingOptions(given, callbacks=callbacks or (), **options)
         with shown() if verbose else muted():
-            return cls._after_training(distill(training, distill_options), training)
+            trained = distill(training, distill_options, read_for_distillation(training))
+        return cls._after_training(trained, training)
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
@@ -363,4 +367,8 @@ class Matcher:
 def _listed(source: Source | None) -> list[Source]:
     if isinstance(source, list | tuple) and all(isinstance(s, str | os.PathLike) for s in source):
         return list(source)
-    return [] if source is None else [source]
+    return [] if source is None else [_rereadable(source)]
+
+
+def _rereadable(source: Any) -> Any:
+    return list(source) if isinstance(source, Iterator) else source

@@ -16,6 +16,7 @@ from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
 
 if TYPE_CHECKING:
+    from re2_keras.data.reader import Source
     from re2_keras.distill.options import DistillOptions
     from re2_keras.distill.sources import TransferSources
     from re2_keras.training.options import TrainingOptions
@@ -119,7 +120,10 @@ def train(
 
 @with_groups
 def distill(
-    file: options.PairsFile,
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="Text pairs, with or without labels."),
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="The model folder to write.")
     ] = None,
@@ -139,7 +143,12 @@ def distill(
     as_json: options.AsJson = False,
 ) -> None:
     """Train on a teacher's scores for many more pairs than FILE has, and then on its labels."""
-    asked = _training_options(file, validation, init, training, reading, hardware, outputs)
+    from re2_keras.distill.unlabelled import NO_PAIRS, read_for_distillation, with_first_pairs
+
+    if not (file or more.unlabelled or more.texts or teacher.scores):
+        raise UsageError("Name a FILE of pairs, or a file of single texts with --texts.")
+    given = file or NO_PAIRS
+    asked = _training_options(given, validation, init, training, reading, hardware, outputs)
     sources = more.sources()
     inputs = [file, validation, teacher.scores, *(more.unlabelled or ()), *(more.texts or ())]
     inputs += more.exclude or ()
@@ -154,13 +163,14 @@ def distill(
     if output or teacher != Teacher():
         raise UsageError("--write-pairs trains nothing. Leave out -o and the teacher's options.")
     check_destination(write_pairs, filter(None, inputs), as_json)
-    rows = ({"text_a": a, "text_b": b} for a, b in sources.pairs_to_score(asked.training_data))
+    data = with_first_pairs(read_for_distillation(asked), sources)
+    rows = ({"text_a": a, "text_b": b} for a, b in sources.pairs_to_score(data))
     count = write_records(rows, write_pairs, as_json)
     say(f"Wrote {count:,} pairs to {write_pairs}. Add a `score` to each, and pass it to --scores.")
 
 
 def _training_options(
-    file: Path, validation: Path | None, init: str | None, *groups: object
+    file: "Source", validation: Path | None, init: str | None, *groups: object
 ) -> "TrainingOptions":
     from re2_keras.training.options import TrainingOptions
 
@@ -174,6 +184,7 @@ def _train_and_save(
     as_json: bool,
     distill_options: "DistillOptions | None" = None,
 ) -> None:
+    from re2_keras.distill.unlabelled import read_for_distillation
     from re2_keras.model_folder import REPORT, replaceable_files
     from re2_keras.utils.files import check_local, check_replaceable
 
@@ -184,7 +195,8 @@ def _train_and_save(
             raise UsageError(f"--{name} must be outside {output}, which is replaced as a whole.")
     if asked.checkpoints is None:
         asked = replace(asked, checkpoints=model.parent / f".{model.name}.checkpoints")
-    _ = asked.training_data  # bad data is refused before the wait for TensorFlow
+    # Bad data is refused before the wait for TensorFlow.
+    data = asked.training_data if distill_options is None else read_for_distillation(asked)
     if is_chief:
         check_replaceable(output, replaceable_files(output))
 
@@ -195,7 +207,7 @@ def _train_and_save(
     if distill_options is None:
         trained = train(asked, output=output)
     else:
-        trained = distill(asked, distill_options, output=output)
+        trained = distill(asked, distill_options, data, output=output)
     if not is_chief:
         say("Done. The chief saves the model.")
         return

@@ -56,6 +56,11 @@ def transfer_set(
     return list(found)
 
 
+def nearest_pairs(texts: Sequence[str]) -> Iterator[Texts]:
+    neighbours = Neighbours(texts, 1)
+    return ((text, other) for text in texts for other in neighbours.of(text)[:1])
+
+
 def usual_size(labelled: int) -> int:
     return min(max(3 * labelled, 20_000), 500_000)
 

@@ -12,7 +12,7 @@ from re2_keras.errors import UsageError
 # The spread that the student's logits are taught to have, whatever the teacher's scale.
 _SPREAD = 2.0
 # Hugging Face's name for the second of two classes that were given no names.
-_UNNAMED_POSITIVE = "LABEL_1"
+UNNAMED_POSITIVE = "LABEL_1"
 _HOW_TO_MAP = "Say which is which with --map TEACHERS_LABEL=YOUR_LABEL."
 
 
@@ -106,7 +106,7 @@ def _in_two(
     """What the names leave open goes to the side that has nothing, or else to the negative."""
     side = classes.index(positive)
     yes, no = sources[side], sources[1 - side]
-    name = known_positive(teachers) or (_UNNAMED_POSITIVE if len(teachers) == 2 else None)
+    name = known_positive(teachers) or (UNNAMED_POSITIVE if len(teachers) == 2 else None)
     usual = [
         index for index, other in enumerate(teachers) if other == name and index not in yes + no
     ]

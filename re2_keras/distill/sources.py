@@ -11,7 +11,14 @@ from re2_keras.data.formats.open import name_of, open_table
 from re2_keras.data.pair import DEV, SAME_NAMES, TRAIN, FlagNames, ReadOptions, Texts, unzip_texts
 from re2_keras.data.reader import PairReader, Source
 from re2_keras.data.training_data import TrainingData
-from re2_keras.distill.augment import HeldOut, loose_key, transfer_set, usual_size, way_out
+from re2_keras.distill.augment import (
+    HeldOut,
+    loose_key,
+    nearest_pairs,
+    transfer_set,
+    usual_size,
+    way_out,
+)
 from re2_keras.errors import DataError, UsageError
 from re2_keras.utils.console import counted, say
 
@@ -50,6 +57,21 @@ class TransferSources:
             say(f"Warning: {shared:,} of the pairs of --exclude are labelled training pairs too.")
         texts = chain(*unzip_texts(data.splits[DEV]), chain.from_iterable(excluded))
         return HeldOut(texts, (pair.text_b for pair in train if self.shared_answers))
+
+    def first_pairs(self, data: TrainingData) -> list[Texts]:
+        """Where none is labelled: the given pairs, or else each text with its nearest."""
+        held_out = self.held_out(data)
+        given = {pair[:2] for pair in data.splits[TRAIN]} or set(_pairs_in(self.unlabelled, data))
+        if not given:
+            texts = {text for source in self.texts for text in _texts_in(source, data)}
+            singles = sorted(text for text in texts if held_out.allows(text, text))
+            given = set(nearest_pairs(singles))
+        if pairs := sorted(pair for pair in given if held_out.allows(*pair)):
+            return pairs
+        raise DataError(
+            "There is nothing to show a teacher. Name a file of pairs, or with --texts a file of "
+            "texts that share some words, which --exclude does not hold out."
+        )
 
     def pairs_to_score(self, data: TrainingData) -> list[Texts]:
         """The given pairs come first."""

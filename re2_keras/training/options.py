@@ -74,11 +74,13 @@ class TrainingOptions:
     def devices(self) -> Devices:
         return validated(Devices, {"strategy": self.strategy, "tpu": self.tpu})
 
+    def reading(self) -> ReadOptions:
+        return ReadOptions(
+            self.text_a, self.text_b, self.label, self.group, self.encoding, self.header, self.split
+        )
+
     @cached_property
     def training_data(self) -> TrainingData:
         """Read once, so that a command can refuse bad data before it imports TensorFlow."""
-        reading = ReadOptions(
-            self.text_a, self.text_b, self.label, self.group, self.encoding, self.header, self.split
-        )
         held_out = {DEV: self.validation}
-        return read_training_data(self.resolved_config(), self.data, reading, held_out)
+        return read_training_data(self.resolved_config(), self.data, self.reading(), held_out)

@@ -36,16 +36,17 @@ def from_pretrained(
     config = config.model_copy(update={"model": model, "preset": start.config.preset})
     trained = warm_started(start, config, task)
     if start.name:
-        _scale_to_labels(trained, pairs_to_try(train))
+        scale_to_labels(trained, train)
     return trained
 
 
-def _scale_to_labels(trained: TrainedModel, pairs: list[Pair]) -> None:
+def scale_to_labels(trained: TrainedModel, train: Iterable[Pair]) -> None:
     """Stretches and shifts the logits, which keeps their order.
 
     Otherwise the first steps would bend every layer only to move the mean score.
     """
-    task, examples = trained.task.pointwise, Examples.from_pairs(pairs, trained.tokenizer)
+    task = trained.task.pointwise
+    examples = Examples.from_pairs(pairs_to_try(train), trained.tokenizer)
     logits = Scorer(trained.model).logits(examples.ids_a, examples.ids_b)
     targets = task.targets(examples.gold.labels)
     if isinstance(task, Classification):

@@ -22,20 +22,26 @@ Stage = Callable[[TrainedModel, TrainingData, RunContext], None]
 
 
 def train(
-    options: TrainingOptions, *, output: PathLike | None = None, pretrain: Stage | None = None
+    options: TrainingOptions,
+    *,
+    output: PathLike | None = None,
+    pretrain: Stage | None = None,
+    get_data: Callable[[], TrainingData] | None = None,
 ) -> TrainedModel:
     """Reads the data, builds or loads the model, and fits it to the labels.
 
     Args:
         output: Where the chief saves the model, before it clears the checkpoints away.
         pretrain: Trains the model in place before it sees the labels, which then fine-tune it.
+        get_data: In place of reading `options.data`. It may run TensorFlow.
     """
     check_callbacks(options.callbacks)
-    devices, data = options.devices(), options.training_data
+    devices = options.devices()
     checkpoints = None if options.checkpoints is None else Checkpoints(options.checkpoints)
     context = RunContext(
         distribution_for(devices), checkpoints, options.tensorboard, options.callbacks
     )
+    data = get_data() if get_data else options.training_data
     train_pairs, dev_pairs = data.splits[TRAIN], data.splits[DEV]
     if not dev_pairs:
         say("No dev pairs, so no early stopping or calibration. Pass some with --validation.")
