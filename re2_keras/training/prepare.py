@@ -46,7 +46,7 @@ def prepare(
     labels.update(pair.label or "" for pair in held_out)
     task = task_for(config, list(labels.elements()))
     say(task.describe())
-    texts = _Texts(train)
+    texts, is_users_start = _Texts(train), start is not None
     if start is None and (language := language_to_start_from(config, texts)):
         start = from_stored(default_start(config, language, task, pairs_to_try(train)))
         say(f"Starting from the pretrained {start.name}. `--preset base` trains from scratch.")
@@ -62,7 +62,7 @@ def prepare(
     else:
         trained = warm_started(start, config, task)
     counts = count_tokens(trained.tokenizer, texts)
-    say_what_is_lost(counts, trained.config.max_length, inherited=start is not None)
+    say_what_is_lost(counts, trained.config.max_length, inherited=is_users_start)
     if warning := lost_marks_warning(share_losing_marks(trained.tokenizer, texts)):
         say(f"Warning: {warning}")
     trained.columns = columns
