@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -66,6 +67,15 @@ def shared_data():
 @pytest.fixture(scope="session")
 def parity_data():
     return _test_data("parity")
+
+
+@pytest.fixture
+def offline(tmp_path):
+    """Environment variables with which nothing is cached, and Hugging Face does not answer."""
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        caches = dict.fromkeys(("HF_HOME", "HF_HUB_CACHE", "RE2_CACHE"), str(tmp_path / "cache"))
+        yield caches | {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
 
 
 @pytest.fixture(scope="session")

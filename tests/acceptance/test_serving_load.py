@@ -30,7 +30,7 @@ def models(tmp_path_factory):
     folders = []
     for seed in (0, 1):
         folder = tmp_path_factory.mktemp("model")
-        matcher = Matcher.train(toy_rows(200), epochs=1, seed=seed, verbose=False)
+        matcher = Matcher.train(toy_rows(200), preset="base", epochs=1, seed=seed, verbose=False)
         matcher.save(folder / "model")
         matcher.export(folder / "export" / "1")
         folders.append(folder)

@@ -1,6 +1,5 @@
 import gzip
 import math
-import socket
 
 import numpy as np
 import pytest
@@ -113,17 +112,9 @@ def test_a_folder_that_is_no_model_is_named(tmp_path):
 
 
 @pytest.mark.slow
-def test_without_a_network_a_preset_says_how_to_go_on(run_re2, tmp_path):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        nowhere = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
-            "HF_HOME": str(tmp_path),
-            "HF_HUB_CACHE": str(tmp_path),
-            "RE2_CACHE": str(tmp_path),
-        }
-        pairs = write_tsv(tmp_path / "pairs.tsv", toy_rows(50))
-        result = run_re2("train", pairs, "--preset", "base", "-o", tmp_path / "model", env=nowhere)
+def test_without_a_network_a_preset_says_how_to_go_on(run_re2, tmp_path, offline):
+    pairs = write_tsv(tmp_path / "pairs.tsv", toy_rows(50))
+    result = run_re2("train", pairs, "--preset", "base", "-o", tmp_path / "model", env=offline)
     assert result.returncode == 2
     assert "--embeddings none" in result.stderr
     assert "Traceback" not in result.stderr
