@@ -10,7 +10,7 @@ import typer
 
 import re2_pipeline.cli
 import re2_serving.cli
-from re2_keras.cli import check, explain, options, predict, train
+from re2_keras.cli import check, dedupe, explain, options, predict, search, train
 from re2_keras.errors import RE2Error
 from re2_keras.utils.console import printable, say, shown
 from re2_keras.utils.install import distribution, may_need_full_install
@@ -30,6 +30,9 @@ for command in (
     predict.predict,
     explain.explain,
     predict.export,
+    search.index,
+    search.search,
+    dedupe.dedupe,
     re2_serving.cli.serve,
     re2_serving.cli.query,
 ):

@@ -2,29 +2,30 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from re2_keras.data.collection import Collection, CollectionOptions
 from re2_keras.data.formats.open import Source
 from re2_keras.data.labels import label_key
-from re2_keras.data.pair import parts_of
 from re2_keras.data.texts import candidate_texts
-from re2_keras.errors import DataError, ModelError, UsageError
+from re2_keras.errors import DataError, UsageError
 from re2_keras.inference.stored_model import StoredModel, read_model
 from re2_keras.matcher import Matcher
-from re2_keras.pretrained.names import pretrained_names
-from re2_keras.results import Result
-from re2_keras.search.encoder import Encoder
-from re2_keras.search.entries import Entries
+from re2_keras.results import Hit, Result
+from re2_keras.search import duplicates
+from re2_keras.search.encoder import Encoder, fields_of, pretrained_for
+from re2_keras.search.entries import Entries, rows_with_text
 from re2_keras.search.scoring import Scoring, Searcher
 from re2_keras.search.stored_index import Details, StoredIndex, read_index, write_index
 from re2_keras.search.threshold import calibrate
-from re2_keras.text.scripts import language_of
 from re2_keras.training.options import Column, TextColumns
-from re2_keras.utils.console import counted, say
+from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
+
+if TYPE_CHECKING:
+    from re2_keras.audit.evidence import Evidence
 
 
 class Index:
@@ -56,6 +57,7 @@ class Index:
         id: Column = None,
         encoding: str | None = None,
         header: bool | None = None,
+        split: str | None = None,
     ) -> Self:
         """Indexes a file, a table, texts, `(text, label)` rows or dicts.
 
@@ -65,22 +67,22 @@ class Index:
             off_topic: Queries that should have no match, which make `threshold` better.
             text: The texts' column, or a list of columns to join. This, `label` (an intent or an
                 answer) and `id` are inferred by default. Without ids, rows count from 1.
+            split: Of a source with a column of splits, the one to index. By default, all rows.
         """
         stored = None if model is None else stored_model(model)
         options = CollectionOptions(text, label, id, encoding, header)
-        collection = Collection(source, options, fields=fields_of(stored))
+        collection = Collection(source, options, fields=fields_of(stored, "text_b"))
         say(collection.account())
+        strangers = _off_topic_texts(off_topic)
         encoder = Encoder(stored or pretrained_for(collection.texts))
-        entries, next_id = _extended(Entries.empty(encoder), encoder, collection, 1)
+        entries, next_id = _extended(Entries.empty(encoder), encoder, collection, 1, split)
         scoring = Scoring.for_model(encoder, labelled=entries.label_count > 0)
-        searcher = Searcher(encoder, scoring, entries)
-        strangers = [] if off_topic is None else Collection(off_topic, labelled=False).texts
+        searcher = Searcher.build(encoder, scoring, entries)
         details = Details(
             fields=tuple(column.name for column in collection.columns.text if column.name),
-            off_topic=tuple(filter(str.strip, strangers)),
             next_id=next_id,
         )
-        return cls(StoredIndex(searcher, calibrate(searcher, details.off_topic), details))
+        return cls(StoredIndex(searcher, calibrate(searcher, strangers), details))
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
@@ -97,9 +99,7 @@ class Index:
 
     @threshold.setter
     def threshold(self, value: float) -> None:
-        if not 0 <= value <= 1:
-            raise UsageError(f"The threshold is a score from 0 to 1. Received: {value}")
-        self._stored = replace(self._stored, threshold=float(value))
+        self._stored = replace(self._stored, threshold=_checked(value))
 
     def search(self, query: str, top_k: int = 5) -> Result:
         """Returns the query's label, or `None` for no match, and the best `top_k` entries."""
@@ -136,7 +136,9 @@ class Index:
         collection = Collection(source, options, fields=details.fields)
         before = searcher.entries
         entries, next_id = _extended(before, searcher.encoder, collection, details.next_id)
-        self._change(entries, details.model_copy(update={"next_id": next_id}))
+        searcher = Searcher.build(searcher.encoder, searcher.scoring, entries, searcher.graph)
+        details = details.model_copy(update={"next_id": next_id})
+        self._stored = StoredIndex(searcher, self.threshold, details)
         return entries.ids[len(before) :]
 
     def remove(self, ids: Iterable[str | int] | str | int) -> None:
@@ -146,16 +148,92 @@ class Index:
         if unknown := unwanted.difference(entries.ids):
             raise UsageError(f"The index has no entry with the id {min(unknown)!r:.60}.")
         kept = np.flatnonzero([id not in unwanted for id in entries.ids])
-        self._change(entries.subset(kept), self._stored.details)
+        self._stored = replace(self._stored, searcher=self._stored.searcher.subset(kept))
 
-    def _change(self, entries: Entries, details: Details) -> None:
-        old = self._stored.searcher
-        searcher = Searcher(old.encoder, old.scoring, entries)
-        self._stored = StoredIndex(searcher, self.threshold, details)
+    def duplicates(self, threshold: float | None = None) -> list[list[Hit]]:
+        """Returns the clusters of two or more entries that say the same, whatever their labels.
+
+        A hit's score is its highest with another of its cluster.
+
+        Args:
+            threshold: The score from which two entries are the same; by default, as `re2 dedupe`.
+        """
+        own = self._stored.searcher
+        entries, scoring = own.entries, Scoring.for_duplicates(own.encoder)
+        searcher = Searcher(own.encoder, scoring, entries, own.graph)
+        least = duplicates.default_threshold(searcher) if threshold is None else _checked(threshold)
+        if len(entries) < 2:
+            return []
+        found = duplicates.cluster(searcher, duplicates.find_links(searcher, least), least)
+        clusters: dict[int, list[Hit]] = {}
+        for row in np.flatnonzero(found.matches >= 0):
+            hit = entries.hit(row, float(found.scores[row]))
+            clusters.setdefault(found.firsts[row], []).append(hit)
+        return list(clusters.values())
+
+    def evaluate(
+        self,
+        data: Source,
+        *,
+        off_topic: Source | None = None,
+        text: TextColumns = None,
+        label: Column = None,
+        encoding: str | None = None,
+        header: bool | None = None,
+        split: str | None = None,
+        report: PathLike | None = None,
+    ) -> dict[str, float]:
+        """Returns metrics such as `top_1_accuracy`, on queries with the labels that they should get.
+
+        Args:
+            off_topic: Queries that should get no match, as should those of `data` whose label is
+                empty or on no entry.
+            report: A file for a page of the confused labels, and of coverage against precision.
+        """
+        found = self._evaluate(data, off_topic, text, label, encoding, header, split, report)
+        return {name: estimate.value for name, estimate in found.estimates.items()}
+
+    def _evaluate(
+        self,
+        data: Source,
+        off_topic: Source | None,
+        text: TextColumns,
+        label: Column,
+        encoding: str | None,
+        header: bool | None,
+        split: str | None,
+        report: PathLike | None,
+    ) -> "Evidence":
+        from re2_keras.report.search import evaluate_queries
+
+        stored, options = self._stored, CollectionOptions(text, label, None, encoding, header)
+        asked = Collection(data, options, fields=stored.query_fields)
+        say(asked.account())
+        by_id = not (asked.columns.label or stored.searcher.entries.label_count)
+        labels = asked.ids if by_id else asked.labels
+        if not labels or not any(labels):
+            raise DataError(f"Found no labels in {asked.name}. Name their column with --label.")
+        rows, strangers = asked.in_split(split), _off_topic_texts(off_topic)
+        queries = [*(asked.texts[row] for row in rows), *strangers]
+        expected = [*(labels[row] for row in rows), *[None] * len(strangers)]
+        return evaluate_queries(stored, queries, expected, asked.name, report)
 
     def save(self, folder: PathLike) -> None:
         """Writes the entries and the model. An earlier index there stays whole until this is."""
         write_index(self._stored, folder)
+
+
+def _checked(threshold: float) -> float:
+    if not 0 <= threshold <= 1:
+        raise UsageError(f"The threshold is a score from 0 to 1. Received: {threshold}")
+    return float(threshold)
+
+
+def _off_topic_texts(source: Source | None) -> list[str]:
+    if source is None:
+        return []
+    collection = Collection(source)
+    return [collection.texts[row] for row in rows_with_text(collection)]
 
 
 def stored_model(model: Matcher | PathLike) -> StoredModel:
@@ -166,33 +244,10 @@ def stored_model(model: Matcher | PathLike) -> StoredModel:
     raise UsageError("Search needs the engine, which runs no layer of your own.")
 
 
-def pretrained_for(texts: Sequence[str]) -> StoredModel:
-    language = language_of(texts)
-    if (name := f"similarity-{language}") not in pretrained_names():
-        raise ModelError(
-            "This release has no pretrained model for the language of these texts. Train one "
-            "with `re2 train`, and pass it as --model (in Python, `model=`)."
-        )
-    return read_model(name)
-
-
-def fields_of(model: StoredModel | None) -> list[str]:
-    """The columns of the records that a model was trained on."""
-    columns = model and model.manifest.columns
-    parts = parts_of(columns.text_b) if columns else ()
-    return [str(part) for part in parts if isinstance(part, str)] if len(parts) > 1 else []
-
-
 def _extended(
-    entries: Entries, encoder: Encoder, new: Collection, next_id: int
+    entries: Entries, encoder: Encoder, new: Collection, next_id: int, split: str | None = None
 ) -> tuple[Entries, int]:
-    rows = [row for row, text in enumerate(new.texts) if text.strip()]
-    if not rows:
-        raise DataError(f"Every text in {new.name} is empty. Name their column with --text.")
-    if len(rows) < len(new):
-        first = next(row for row, text in enumerate(new.texts) if not text.strip())
-        blank = counted(len(new) - len(rows), "row")
-        say(f"Warning: left out {blank} without a text, the first at {new.place(first)}.")
+    rows = rows_with_text(new, split)
     if new.ids is None:
         numbers = (int(id) for id in entries.ids if id.isdecimal() and len(id) < 19)
         first = max(next_id, max(numbers, default=0) + 1)

@@ -48,6 +48,19 @@ Split = Annotated[
     Option(metavar="NAME", help="Of a file with a column of splits: train, dev, test or all."),
 ]
 
+Text = Annotated[list[str] | None, Option("--text", metavar="COLUMN", help=f"The {_TEXT}")]
+SearchModel = Annotated[
+    str | None,
+    Option(
+        "--model",
+        metavar="MODEL",
+        help="A folder or a name. Default: the pretrained model for the texts' language.",
+    ),
+]
+OffTopic = Annotated[
+    Path | None, Option(metavar="FILE", help="Queries that should get no match, one on each row.")
+]
+
 Validation = Annotated[
     Path | None,
     Option(metavar="FILE", help="Pairs for early stopping. Default: a tenth of the training file."),
@@ -114,6 +127,16 @@ class Reading:
 
     def options(self) -> ReadOptions:
         return ReadOptions(**vars(self))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """How to read a file with one text on each row."""
+
+    text: Text = None
+    id: Annotated[str | None, Option("--id", metavar="COLUMN", help=f"The ids' {_COLUMN}")] = None
+    encoding: Encoding = None
+    header: Header = None
 
 
 @dataclass(frozen=True)

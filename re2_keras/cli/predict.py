@@ -14,6 +14,7 @@ from re2_keras.cli.loading import load_predictor
 from re2_keras.cli.options import with_groups
 from re2_keras.cli.output import Delivery, Row, print_metrics
 from re2_keras.data.pair import unzip_texts
+from re2_keras.errors import UsageError
 from re2_keras.model_folder import (
     EXPORT_FILES,
     ONNX_FILES,
@@ -21,6 +22,7 @@ from re2_keras.model_folder import (
     ExportFormat,
     Precision,
     find_versions,
+    is_index,
     is_version_name,
     read_manifest,
 )
@@ -82,20 +84,40 @@ def evaluate(
     encoding: options.Encoding = None,
     header: options.Header = None,
     split: options.Split = None,
+    text: options.Text = None,
+    off_topic: options.OffTopic = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Print a model's metrics on labelled pairs, and write a page of charts and mistakes."""
+    """Print a model's metrics on labelled pairs, and write a page of charts and mistakes.
+
+    MODEL may also be an index. FILE then has a query and its label on each row.
+    """
     from re2_keras.data.layouts.splits import read_pairs_to_judge, remembered_layout
     from re2_keras.data.pair import ReadOptions
     from re2_keras.data.reader import remembered_columns
 
-    reading = ReadOptions(text_a, text_b, label, group, encoding, header, split)
-    pairs = read_pairs_to_judge(file, reading, remembered_columns(model), remembered_layout(model))
     page = None if no_report else report or _default_report()
+    if is_index(model):
+        from re2_keras.index import Index
 
-    from re2_keras.report.evaluate import evaluate_pairs
+        if text_a or text_b or group:
+            raise UsageError(
+                "An index is evaluated on single texts. Name their column with --text."
+            )
+        evidence = Index.load(model)._evaluate(
+            file, off_topic, text, label, encoding, header, split, page
+        )
+    elif text or off_topic:
+        raise UsageError(f"--text and --off-topic are for an index, and {model} is none.")
+    else:
+        reading = ReadOptions(text_a, text_b, label, group, encoding, header, split)
+        remembered = remembered_columns(model), remembered_layout(model)
+        pairs = read_pairs_to_judge(file, reading, *remembered)
 
-    print_metrics(evaluate_pairs(load_predictor(model), pairs, str(file), page), as_json)
+        from re2_keras.report.evaluate import evaluate_pairs
+
+        evidence = evaluate_pairs(load_predictor(model), pairs, str(file), page)
+    print_metrics(evidence, as_json)
     if page is not None:
         say(f"The report is in {page}.")
 

@@ -98,6 +98,17 @@ class Collection:
         for record in self._records:
             yield {name: record.cell(at) for at, name in enumerate(names)}
 
+    def in_split(self, split: str | None) -> list[int]:
+        """The rows of `train`, `dev` or `test`; or every row, for `all` or `None`."""
+        if split in (None, "all"):
+            return list(range(len(self)))
+        wanted = split_named(split or "")
+        if not (
+            rows := [row for row, own in enumerate(self.splits or ()) if own and own == wanted]
+        ):
+            raise DataError(f"{self.name} has no rows in a split {split!r}. Leave out --split.")
+        return rows
+
     def place(self, row: int) -> str:
         """Where a user finds the row, such as "line 17"."""
         return f"{self._table.unit} {self._records[row].number}"

@@ -81,6 +81,10 @@ def check_destination(path: Path, inputs: Iterable[PathLike], as_json: bool = Fa
         raise UsageError(f"{path} is a folder. Name a file to write.")
 
 
+def is_table_file(path: Path) -> bool:
+    return path.suffix.lower() in (*_DELIMITERS, *_BINARY)
+
+
 def write_records(
     records: Iterable[Record], path: Path, as_json: bool, *, as_array: bool = False
 ) -> int:

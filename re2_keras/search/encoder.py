@@ -4,16 +4,23 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from re2_keras.data.pair import parts_of
 from re2_keras.engine.engine import Engine, obstacle
-from re2_keras.errors import UsageError
-from re2_keras.inference.stored_model import StoredModel
+from re2_keras.errors import ModelError, UsageError
+from re2_keras.inference.stored_model import StoredModel, read_model
+from re2_keras.pretrained.names import pretrained_names
 from re2_keras.search.words import spellings
 from re2_keras.tasks.classification import Classification
 from re2_keras.text.counts import TokenCounts
+from re2_keras.text.scripts import CHINESE, ENGLISH, embeddings_for
 
 
 class Encoder:
-    """A model without vectors gives ones of size 0, and its shortlist goes by words alone."""
+    """A model without vectors gives ones of size 0, and its shortlist goes by words alone.
+
+    Attributes:
+        threshold: The model's own, if it learned "same or not" from the user's pairs.
+    """
 
     def __init__(self, model: StoredModel, threads: int | None = None) -> None:
         if reason := obstacle(model):
@@ -26,6 +33,8 @@ class Encoder:
             )
         self.model, self.engine = model, Engine(model, threads)
         self.vector_size = model.manifest.config.model.vector_size or 0
+        classifies = isinstance(model.manifest.task, Classification)
+        self.threshold = task.threshold if classifies else None
         self._range, self._spellings = task.score_range, spellings(model.vocabulary)
 
     def vectors(self, texts: Sequence[str]) -> tuple[np.ndarray, TokenCounts]:
@@ -41,3 +50,20 @@ class Encoder:
         lowest, highest = self._range
         scores = [match.score for match in self.engine.matches(queries, entries)[0]]
         return (np.array(scores, np.float32) - lowest) / ((highest - lowest) or 1)
+
+
+def pretrained_for(texts: Sequence[str]) -> StoredModel:
+    language = {ENGLISH: "en", CHINESE: "zh"}.get(embeddings_for(texts))
+    if (name := f"similarity-{language}") not in pretrained_names():
+        raise ModelError(
+            "This release has no pretrained model for the language of these texts. Train one "
+            "with `re2 train`, and pass it as --model (in Python, `model=`)."
+        )
+    return read_model(name)
+
+
+def fields_of(model: StoredModel | None, side: str) -> list[str]:
+    """The columns of the records that a model was trained on, as `text_a` or `text_b`."""
+    columns = model and model.manifest.columns
+    parts = parts_of(getattr(columns, side)) if columns else ()
+    return [str(part) for part in parts if isinstance(part, str)] if len(parts) > 1 else []

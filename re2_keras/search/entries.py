@@ -7,9 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from re2_keras.data.collection import Collection
+from re2_keras.errors import DataError
+from re2_keras.results import Hit
 from re2_keras.search.encoder import Encoder
 from re2_keras.search.words import Words
-from re2_keras.text.counts import say_what_is_lost
+from re2_keras.text.counts import TokenCounts, say_what_is_lost
+from re2_keras.utils.console import counted, in_chunks, say
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +40,24 @@ class Entries:
         texts: Sequence[str],
         labels: Sequence[str | None],
     ) -> Self:
-        vectors, counts = encoder.vectors(texts)
+        vectors = np.empty((len(self) + len(texts), encoder.vector_size), np.float32)
+        vectors[: len(self)] = self.vectors
+        spelled, counts, start = list[str](), TokenCounts(), len(self)
+        for some in in_chunks("Encoding", texts):
+            vectors[start : start + len(some)], more = encoder.vectors(some)
+            spelled += encoder.spelled(some)
+            counts, start = counts + more, start + len(some)
         say_what_is_lost(counts, encoder.engine.max_length)
         return type(self)(
             [*self.ids, *ids],
             [*self.texts, *texts],
             [*self.labels, *labels],
-            np.concatenate([self.vectors, vectors]) if len(self) else vectors,
-            self.words.extended(encoder.spelled(texts)),
+            vectors,
+            self.words.extended(spelled),
         )
+
+    def hit(self, row: int, score: float) -> Hit:
+        return Hit(self.ids[row], self.texts[row], self.labels[row], score)
 
     def subset(self, rows: np.ndarray) -> Self:
         return type(self)(
@@ -65,3 +78,17 @@ class Entries:
     @cached_property
     def label_count(self) -> int:
         return len(set(filter(None, self.labels)))
+
+
+def rows_with_text(collection: Collection, split: str | None = None) -> list[int]:
+    rows, blank = list[int](), list[int]()
+    for row in collection.in_split(split):
+        (rows if collection.texts[row].strip() else blank).append(row)
+    if not rows:
+        raise DataError(f"Every text in {collection.name} is empty. Name their column with --text.")
+    if blank:
+        say(
+            f"Warning: {counted(len(blank), 'row')} without a text can match nothing; the first "
+            f"is {collection.place(blank[0])} of {collection.name}."
+        )
+    return rows

@@ -20,14 +20,16 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from re2_keras.config import Settings
-from re2_keras.results import Hit, Result
+from re2_keras.results import Result
 from re2_keras.search.encoder import Encoder
 from re2_keras.search.entries import Entries
+from re2_keras.search.graph import Graph
 from re2_keras.search.shortlist import Nearest, Shortlist
-from re2_keras.tasks.classification import Classification
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
+# Up to so many entries, every one is compared with the query.
+EXACT_UP_TO = 20_000
 _QUERIES_AT_ONCE = 512
 
 
@@ -46,9 +48,15 @@ class Scoring(Settings):
         words = 0.3 if encoder.vector_size else 1.0
         if labelled:
             return cls(words=words, support=0.45, alignment=0.25, judged=5)
+        return cls.for_duplicates(encoder)
+
+    @classmethod
+    def for_duplicates(cls, encoder: Encoder) -> Self:
+        words = 0.3 if encoder.vector_size else 1.0
+        if encoder.threshold is None:
+            return cls(words=words, support=0, alignment=0.5, judged=10)
         # A model that learned the user's own "same or not" has the last word.
-        decides = isinstance(encoder.model.manifest.task, Classification)
-        return cls(words=words, support=0, alignment=1 if decides else 0.5, judged=20)
+        return cls(words=words, support=0, alignment=1, judged=20)
 
 
 class Ranking(NamedTuple):
@@ -68,15 +76,39 @@ class _Pooled(NamedTuple):
 
 
 class Searcher:
-    def __init__(self, encoder: Encoder, scoring: Scoring, entries: Entries) -> None:
-        self.encoder, self.scoring, self.entries = encoder, scoring, entries
-        self.shortlist = Shortlist(entries, scoring.words)
+    """Without a graph, the shortlist is exact."""
+
+    def __init__(
+        self, encoder: Encoder, scoring: Scoring, entries: Entries, graph: Graph | None = None
+    ) -> None:
+        self.encoder, self.scoring, self.entries, self.graph = encoder, scoring, entries, graph
+        self.shortlist = Shortlist(entries, scoring.words, graph, encoder.engine.threads)
+
+    @classmethod
+    def build(
+        cls, encoder: Encoder, scoring: Scoring, entries: Entries, graph: Graph | None = None
+    ) -> Self:
+        """With a graph if the entries are many. `graph` is one of the first entries, if any."""
+        threads = encoder.engine.threads
+        if len(entries) <= EXACT_UP_TO:
+            graph = None
+        elif graph:
+            graph = graph.extended(entries, threads)
+        else:
+            graph = Graph.build(entries, scoring.words, threads)
+        return cls(encoder, scoring, entries, graph)
+
+    def subset(self, rows: np.ndarray) -> Self:
+        """`rows` rise."""
+        entries = self.entries if len(rows) == len(self.entries) else self.entries.subset(rows)
+        return self.build(
+            self.encoder, self.scoring, entries, self.graph and self.graph.subset(rows)
+        )
 
     def results(self, queries: Sequence[str], top_k: int, threshold: float) -> list[Result]:
         entries, results = self.entries, []
         for query, (rows, scores) in zip(queries, self.rank(queries, top_k), strict=True):
-            best = zip(rows[:top_k].tolist(), scores[:top_k].tolist(), strict=True)
-            hits = [Hit(entries.ids[i], entries.texts[i], entries.labels[i], s) for i, s in best]
+            hits = list(map(entries.hit, rows[:top_k].tolist(), scores[:top_k].tolist()))
             is_match = bool(hits) and hits[0].score >= threshold
             results.append(Result(query, (hits[0].label or hits[0].id) if is_match else None, hits))
         return results

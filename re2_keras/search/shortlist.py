@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from re2_keras.search.entries import Entries
+from re2_keras.search.graph import Graph
 from re2_keras.search.words import QueryWords
 
 _QUERIES_AT_ONCE = 128
+# The graph is asked for so many times the entries that are wanted.
+_SPARE = 5
 
 
 class Nearest(NamedTuple):
@@ -19,27 +22,46 @@ class Nearest(NamedTuple):
 
 
 class Shortlist:
-    """A similarity is `(1 - words) * the vectors' cosine + words * the words' cosine`."""
+    """A similarity is `(1 - words) * the vectors' cosine + words * the words' cosine`.
 
-    def __init__(self, entries: Entries, words: float) -> None:
-        self.entries, self._words = entries, words
+    Without a graph, every entry is compared. With one, only those that it proposes.
+    """
+
+    def __init__(
+        self, entries: Entries, words: float, graph: Graph | None = None, threads: int = 1
+    ) -> None:
+        self.entries, self._words, self._graph, self._threads = entries, words, graph, threads
 
     def nearest(
         self, vectors: np.ndarray, words: Sequence[QueryWords], count: int
     ) -> Iterator[Nearest]:
-        entries = self.entries
+        entries, graph = self.entries, self._graph
         for start in range(0, len(words), _QUERIES_AT_ONCE):
             some = slice(start, start + _QUERIES_AT_ONCE)
+            if graph and count < len(entries):
+                found = graph.candidates(vectors[some], words[some], _SPARE * count, self._threads)
+                for rows, vector, query in zip(found, vectors[some], words[some], strict=True):
+                    similarities = self._with(vector, query, rows)
+                    best = _highest(similarities, count)
+                    yield Nearest(rows[best], similarities[best])
+                continue
             by_vector = ((1 - self._words) * vectors[some]) @ entries.vectors.T
             for similarities, query in zip(by_vector, words[some], strict=True):
                 similarities += self._words * entries.words.cosines(query)
                 rows = _highest(similarities, count)
                 yield Nearest(rows, similarities[rows])
 
+    def between(self, row: int, others: np.ndarray) -> np.ndarray:
+        return self._with(self.entries.vectors[row], self.entries.words.of_entry(row), others)
+
     def among(self, rows: np.ndarray) -> np.ndarray:
         """The similarity of each of these entries with each other."""
         vectors, by_words = self.entries.vectors[rows], self.entries.words.cosines_among(rows)
         return (1 - self._words) * (vectors @ vectors.T) + self._words * by_words
+
+    def _with(self, vector: np.ndarray, words: QueryWords, rows: np.ndarray) -> np.ndarray:
+        by_words = self.entries.words.cosines_with(words, rows)
+        return (1 - self._words) * (self.entries.vectors[rows] @ vector) + self._words * by_words
 
 
 def _highest(values: np.ndarray, count: int) -> np.ndarray:

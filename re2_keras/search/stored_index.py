@@ -1,6 +1,7 @@
 """An index's folder: JSON and plain arrays, with its model, so that loading runs no code."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -21,14 +22,16 @@ from re2_keras.model_folder import (
     digests_of,
     read_manifest,
 )
-from re2_keras.search.encoder import Encoder
+from re2_keras.search.encoder import Encoder, fields_of
 from re2_keras.search.entries import Entries
+from re2_keras.search.graph import Graph
 from re2_keras.search.scoring import Scoring, Searcher, Share
 from re2_keras.search.words import Words
 from re2_keras.utils.files import PathLike, atomic_folder
 
 _TEXTS, _ARRAYS, _MODEL = "entries.json", "entries.safetensors", "model"
-INDEX_FILES = (INDEX_MANIFEST, _TEXTS, _ARRAYS, _MODEL)
+_GRAPH = "graph.usearch"
+INDEX_FILES = (INDEX_MANIFEST, _TEXTS, _ARRAYS, _GRAPH, _MODEL)
 
 
 class Details(Settings):
@@ -36,12 +39,10 @@ class Details(Settings):
 
     Attributes:
         fields: The columns that made each text, which are looked for in a file that is added.
-        off_topic: Queries that should have no match, kept to calibrate again after a change.
         next_id: The number that the next entry without an id gets. None is given twice.
     """
 
     fields: tuple[str, ...] = ()
-    off_topic: tuple[str, ...] = ()
     next_id: int = 1
 
 
@@ -50,6 +51,11 @@ class StoredIndex:
     searcher: Searcher
     threshold: float
     details: Details
+
+    @property
+    def query_fields(self) -> Sequence[str]:
+        """The columns that make a query, if a file of queries has them all."""
+        return fields_of(self.searcher.encoder.model, "text_a") or self.details.fields
 
 
 class _Manifest(Settings):
@@ -72,10 +78,14 @@ def write_index(index: StoredIndex, folder: PathLike) -> None:
     entries, words = searcher.entries, searcher.entries.words
     texts = {"ids": entries.ids, "texts": entries.texts, "labels": entries.labels}
     arrays = {"vectors": entries.vectors, "starts": words.starts, "columns": words.columns}
+    if searcher.graph:
+        arrays["nodes"] = searcher.graph.rows
     files = {
         _TEXTS: json.dumps(texts | {"trigrams": words.trigrams}).encode(),
         _ARRAYS: safetensors.numpy.save(arrays),
     }
+    if searcher.graph:
+        files[_GRAPH] = searcher.graph.to_bytes()
     with atomic_folder(folder, replacing=INDEX_FILES) as draft:
         write_model(searcher.encoder.model, draft / _MODEL)
         manifest = _Manifest(
@@ -122,7 +132,8 @@ def _read(folder: Path, fields: dict[str, Any], threads: int | None) -> StoredIn
         )
     recorded = fields.pop("digests", None)
     manifest = _Manifest.model_validate(fields)
-    files = {name: (folder / name).read_bytes() for name in (_TEXTS, _ARRAYS)}
+    names = [_TEXTS, _ARRAYS, *([_GRAPH] if _GRAPH in (recorded or ()) else [])]
+    files = {name: (folder / name).read_bytes() for name in names}
     compare_digests(recorded, digests_of(fields, files, INDEX_MANIFEST), INDEX_MANIFEST)
     if not (folder / _MODEL / MANIFEST).is_file() or _weights_digest(folder) != manifest.weights:
         raise ValueError(f"{_MODEL}/ does not hold the model that made it")
@@ -141,7 +152,10 @@ def _read(folder: Path, fields: dict[str, Any], threads: int | None) -> StoredIn
         raise ValueError(f"{_ARRAYS} does not fit {_TEXTS}")
     words = Words(texts.trigrams, starts, columns)
     entries = Entries(texts.ids, texts.texts, texts.labels, vectors, words)
-    searcher = Searcher(encoder, manifest.scoring, entries)
+    graph = None
+    if _GRAPH in files:
+        graph = Graph.from_bytes(files[_GRAPH], arrays["nodes"], manifest.scoring.words)
+    searcher = Searcher(encoder, manifest.scoring, entries, graph)
     return StoredIndex(searcher, manifest.threshold, manifest.details)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from re2_keras.search.scoring import Searcher
 from re2_keras.search.shortlist import Nearest
-from re2_keras.tasks.classification import Classification
 
 _SAMPLE = 400
 _BOUNDS = 0.3, 0.55
@@ -14,12 +13,11 @@ _BOUNDS = 0.3, 0.55
 
 def calibrate(searcher: Searcher, off_topic: Sequence[str]) -> float:
     """Entries stand in for queries: without itself, one is in scope; without its label, not."""
-    task = searcher.encoder.model.manifest.task
     if off_topic:
         scores = [ranking.scores[0] for ranking in searcher.rank(off_topic)]
         return round(float(np.quantile(scores, 0.95)), 3)
-    if searcher.scoring.alignment == 1 and isinstance(task, Classification):
-        return task.threshold or 0.5
+    if searcher.scoring.alignment == 1 and searcher.encoder.threshold is not None:
+        return searcher.encoder.threshold
     in_scope, strangers = _held_out_scores(searcher)
     bars = [_BOUNDS[1]]
     if len(in_scope):

@@ -22,10 +22,10 @@ from re2_keras.training.contrast import with_contrast
 from re2_keras.training.distribution import Distribution
 from re2_keras.training.fine_tuning import LEAST_DEV_TO_CHOOSE_BY
 from re2_keras.training.losses import loss_for, y_true_for
-from re2_keras.training.progress import Log, describe_point, progress_bar, tensorboard_log
+from re2_keras.training.progress import Log, describe_point, tensorboard_log
 from re2_keras.training.schedule import Average, Schedule, assign
 from re2_keras.training.step import TrainingStep
-from re2_keras.utils.console import say
+from re2_keras.utils.console import progress_bar, say
 from re2_keras.utils.files import PathLike
 
 _STEPS_PER_LOG = 50
@@ -134,7 +134,7 @@ class _Run:
         at, schedule, batches = self._at, self._schedule, self._batches()
         callbacks, stopped = self._callbacks, self._has_stalled()
         callbacks.begin_training()
-        with progress_bar(schedule.total) as show:
+        with progress_bar("Training", schedule.total) as show:
             while not (stopped or schedule.is_over(at.steps, at.seen)):
                 batch = next(batches)
                 callbacks.begin_batch(epoch=self._checks())

@@ -5,32 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 
 import tensorflow as tf
-from rich import progress
 
 from re2_keras.history import CurvePoint
 from re2_keras.training.checkpoints import make_folder
-from re2_keras.utils.console import console, shows_progress
 from re2_keras.utils.files import PathLike
 
 Log = Callable[[int, Mapping[str, float | None]], None]
-
-
-@contextmanager
-def progress_bar(total: int) -> Iterator[Callable[[int], None]]:
-    """Yields a function that moves the bar to so many examples."""
-    with progress.Progress(
-        progress.TextColumn("Training"),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-        disable=not shows_progress(),
-    ) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda examples: bar.update(task, completed=examples)
 
 
 def describe_point(point: CurvePoint, epochs: int | None, metric: str) -> str:

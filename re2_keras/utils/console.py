@@ -1,9 +1,12 @@
 """Messages go to the logger `re2_keras`. Commands and `verbose=True` show them, with progress."""
 
 import logging
+import math
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -13,6 +16,8 @@ logger = logging.getLogger("re2_keras")
 # Users' text passes through here, so nothing in it may be read as markup.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
+_Items = TypeVar("_Items", bound="Sequence[Any] | Any")
+_CHUNK = 2048
 _LEVELS = {"Warning": logging.WARNING, "Error": logging.ERROR}
 
 
@@ -102,6 +107,41 @@ def without_repeats() -> Iterator[None]:
 
 def shows_progress() -> bool:
     return bool(_handler.users) and console.is_terminal
+
+
+@contextmanager
+def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function that moves the bar to so many of `total`."""
+    from rich import progress
+
+    with progress.Progress(
+        progress.TextColumn(title),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+        disable=not shows_progress(),
+    ) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done: bar.update(task, completed=done)
+
+
+def in_chunks(title: str, items: _Items) -> Iterator[_Items]:
+    """Slices of `items`, with a bar if there are several; in a log, a line every half minute."""
+    if len(items) <= _CHUNK:
+        yield from [items] if len(items) else []
+        return
+    with progress_bar(title, len(items)) as move_to:
+        told = -math.inf
+        for start in range(0, len(items), _CHUNK):
+            if not shows_progress() and time.monotonic() > told + 30:
+                say(f"{title}: {start:,} of {len(items):,}")
+                told = time.monotonic()
+            move_to(start)
+            yield items[start : start + _CHUNK]  # type: ignore[misc]
 
 
 def printable(text: str) -> str:

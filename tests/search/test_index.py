@@ -31,19 +31,19 @@ def test_no_match_still_has_hits_and_a_blank_query_has_none(index):
     assert [(r.label, r.hits) for r in index.search_many(["", " \n"])] == [(None, [])] * 2
 
 
-def test_without_labels_the_id_is_the_answer(matcher):
-    index = Index.build([text for text, _ in FAQ], model=matcher)
+def test_without_labels_the_id_is_the_answer(small):
+    index = Index.build([text for text, _ in FAQ], model=small)
     result = index.search(FAQ[3][0])
     assert (result.label, result.hits[0].label) == ("4", None)
 
 
 @pytest.mark.parametrize("rows", [FAQ[:3], FAQ[:1]])
-def test_one_intent_is_enough(matcher, rows):
-    assert Index.build(rows, model=matcher).search("I lost my card").label == "lost_card"
+def test_one_intent_is_enough(small, rows):
+    assert Index.build(rows, model=small).search("I lost my card").label == "lost_card"
 
 
-def test_adding_and_removing_equal_building_anew(matcher, index):
-    changed = Index.build([("zebra crossing", "road"), *FAQ[:4]], model=matcher)
+def test_adding_and_removing_equal_building_anew(small, index):
+    changed = Index.build([("zebra crossing", "road"), *FAQ[:4]], model=small)
     assert changed.add(FAQ[4:]) == ["6", "7", "8", "9", "10"]
     changed.remove(["1"])
     found, expected = (i.search("a new card for my zebra").hits for i in (changed, index))
@@ -79,10 +79,10 @@ def test_a_refused_change_changes_nothing(index):
         ("id,text\na,one card\n,two cards\n", "line 3 has no id"),
     ],
 )
-def test_a_bad_file_is_named(matcher, tmp_path, content, message):
+def test_a_bad_file_is_named(small, tmp_path, content, message):
     (tmp_path / "faq.csv").write_text(content)
     with pytest.raises(DataError, match=message):
-        Index.build(tmp_path / "faq.csv", model=matcher)
+        Index.build(tmp_path / "faq.csv", model=small)
 
 
 def test_saving_and_pickling_keep_every_answer(index, tmp_path):

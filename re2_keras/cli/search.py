@@ -1,0 +1,122 @@
+"""`re2 index` and `re2 search`."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from re2_keras.cli import options
+from re2_keras.cli.options import with_groups
+from re2_keras.data.writer import (
+    FORMATS,
+    Record,
+    check_destination,
+    is_table_file,
+    json_pieces,
+    with_columns,
+    write_records,
+)
+from re2_keras.errors import UsageError
+from re2_keras.utils.console import fitted, in_chunks, say
+from re2_keras.utils.files import check_replaceable
+
+if TYPE_CHECKING:
+    from re2_keras.results import Result
+
+Threshold = Annotated[
+    float | None,
+    Option(min=0, max=1, help="The score from which a hit is a match. Default: calibrated."),
+]
+
+
+@with_groups
+def index(
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="A text on each row, perhaps with an id and a label.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", metavar="INDEX", help="The folder to write.")],
+    reading: options.Rows,
+    label: options.Label = None,
+    split: options.Split = None,
+    model: options.SearchModel = None,
+    off_topic: options.OffTopic = None,
+    threshold: Threshold = None,
+) -> None:
+    """Index a file of texts, such as an FAQ, for `re2 search`."""
+    from re2_keras.index import Index
+    from re2_keras.search.stored_index import INDEX_FILES
+
+    check_replaceable(output, INDEX_FILES)
+    built = Index.build(
+        file, model=model, off_topic=off_topic, label=label, split=split, **vars(reading)
+    )
+    if threshold is not None:
+        built.threshold = threshold
+    built.save(output)
+    say(
+        f"Entries indexed: {len(built):,}. A match needs a score of {built.threshold:g}.\n"
+        f"Search them with `re2 search {shlex.quote(str(output))} QUERY`."
+    )
+
+
+@with_groups
+def search(
+    folder: Annotated[Path, Argument(metavar="INDEX", help="A folder that `re2 index` wrote.")],
+    reading: options.Rows,
+    query: Annotated[str | None, Argument(metavar="[QUERY]", help="The text to look for.")] = None,
+    queries: Annotated[Path | None, Option(metavar="FILE", help="A query on each row.")] = None,
+    top_k: Annotated[int, Option("--top-k", "-k", min=1, help="The hits for each query.")] = 5,
+    threshold: Threshold = None,
+    output: Annotated[Path | None, Option("--output", "-o", help=FORMATS)] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find the label and the best entries for a query, or for each in a file."""
+    from re2_keras.data.collection import Collection, CollectionOptions
+    from re2_keras.index import Index
+    from re2_keras.search.stored_index import read_index
+
+    if (query is None) == (queries is None):
+        raise UsageError("Give either a QUERY or --queries FILE.")
+    if output is not None:
+        check_destination(output, [queries] if queries else [], as_json)
+    stored = read_index(folder)
+    opened, texts, rows = Index(stored), [query or ""], iter([dict[str, str | None]()])
+    if threshold is not None:
+        opened.threshold = threshold
+    if queries is not None:
+        asked = Collection(queries, CollectionOptions(**vars(reading)), fields=stored.query_fields)
+        say(asked.account())
+        texts, rows = asked.texts, asked.rows()
+    results: Iterator[Result] = (
+        result
+        for some in in_chunks("Searching", texts)
+        for result in opened.search_many(some, top_k)
+    )
+    if output is not None:
+        is_table = is_table_file(output) and not as_json
+        records = map(_flat, results, rows) if is_table else map(asdict, results)
+        say(f"Wrote {write_records(records, output, as_json):,} results to {output}.")
+    elif as_json:
+        sys.stdout.writelines(json_pieces(map(asdict, results), as_array=False))
+    else:
+        for result in results:
+            _print(result)
+
+
+def _flat(result: "Result", row: dict[str, str | None]) -> Record:
+    """A table has room for the best hit alone."""
+    hit = next(iter(result.hits), None)
+    found = {"label": result.label, "score": hit.score if hit else 0.0}
+    found |= {"hit_id": hit and hit.id, "hit_text": hit and hit.text}
+    return with_columns(found, row or {"query": result.query})
+
+
+def _print(result: "Result") -> None:
+    print(f"{fitted(result.query, 200)} -> {fitted(result.label or 'no match', 400)}")
+    for hit in result.hits:
+        label = f"  [{fitted(hit.label, 30)}]" if hit.label else ""
+        print(f"  {hit.score:.3f}  {fitted(hit.id, 20)}  {fitted(hit.text, 80)}{label}")

@@ -1,0 +1,102 @@
+"""Proposes a text's neighbours among many entries, with USearch's HNSW graph.
+
+A point is the text's vector beside a sketch of its words, each weighted as in the similarity, so
+one walk follows both. The sketch is noisy, so the caller asks for spare rows and scores them.
+"""
+
+import threading
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from re2_keras.search.entries import Entries
+from re2_keras.search.words import QueryWords
+from re2_keras.utils.console import in_chunks
+
+_POINT_SIZE = 512
+_LEAST_SKETCH_SIZE = 256
+# A unit vector's components are near 0.04, and a word's in the sketch reach 0.3.
+_TO_INT8 = 400
+_MOST_REMOVED = 0.25
+
+
+class Graph:
+    """Never changed: `extended` and `subset` give new ones.
+
+    Attributes:
+        rows: For each node, its entry's row, or -1 if that was removed.
+    """
+
+    def __init__(self, nodes: Any, rows: np.ndarray, words: float) -> None:
+        self._nodes, self.rows, self._words = nodes, rows, words
+        self._walking = threading.Lock()
+
+    @classmethod
+    def build(cls, entries: Entries, words: float, threads: int) -> Self:
+        nodes = _no_nodes(entries.vectors.shape[1])
+        return cls(nodes, np.zeros(0, np.int64), words).extended(entries, threads)
+
+    @classmethod
+    def from_bytes(cls, content: bytes, rows: np.ndarray, words: float) -> Self:
+        from usearch.index import Index
+
+        nodes = Index.restore(content)
+        if nodes is None or len(nodes) != len(rows):
+            raise ValueError("its graph does not fit its entries")
+        return cls(nodes, rows, words)
+
+    def to_bytes(self) -> bytes:
+        return bytes(self._nodes.save())
+
+    def __reduce__(self) -> tuple[Any, tuple]:
+        return self.from_bytes, (self.to_bytes(), self.rows, self._words)
+
+    def extended(self, entries: Entries, threads: int) -> Self:
+        """`entries` begin with those that the graph has."""
+        if not (new := range(np.sum(self.rows >= 0), len(entries))):
+            return self
+        nodes = self._nodes.copy()
+        for rows in in_chunks("Linking", new):
+            words = [entries.words.of_entry(row) for row in rows]
+            points = self._points(entries.vectors[rows.start : rows.stop], words)
+            nodes.add(len(nodes) + np.arange(len(rows)), points, threads=threads)
+        return type(self)(nodes, np.concatenate([self.rows, np.array(new, np.int64)]), self._words)
+
+    def subset(self, kept: np.ndarray) -> Self | None:
+        """Removed nodes stay as stepping stones. `None` if so many do that it is better rebuilt."""
+        if len(kept) < (1 - _MOST_REMOVED) * len(self.rows):
+            return None
+        rows = np.where(np.isin(self.rows, kept), np.searchsorted(kept, self.rows), -1)
+        return type(self)(self._nodes, rows, self._words)
+
+    def candidates(
+        self, vectors: np.ndarray, words: Sequence[QueryWords], count: int, threads: int
+    ) -> list[np.ndarray]:
+        """Up to `count` rows for each text, in rising order."""
+        points = self._points(vectors, words)
+        with self._walking:
+            found = self._nodes.search(points, count, threads=min(threads, len(points)))
+        each = [found] if len(points) == 1 else (found[at] for at in range(len(points)))
+        rows = (np.sort(self.rows[matches.keys]) for matches in each)
+        return [some[some >= 0] for some in rows]
+
+    def _points(self, vectors: np.ndarray, words: Sequence[QueryWords]) -> np.ndarray:
+        size = self._nodes.ndim - vectors.shape[1]
+        columns = np.concatenate([one.columns for one in words]).astype(np.uint64)
+        texts = np.arange(len(words)).repeat([len(one.columns) for one in words])
+        # Each trigram adds to one place, with a sign, by Fibonacci hashing of its column.
+        hashes = ((columns + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) >> 40).astype(np.int64)
+        weights = np.concatenate([one.weights for one in words]) * (hashes % 2 * 2 - 1)
+        sketches = np.bincount(texts * size + hashes // 2 % size, weights, len(words) * size)
+        points = np.hstack(
+            [(1 - self._words) ** 0.5 * vectors, self._words**0.5 * sketches.reshape(-1, size)]
+        )
+        return (points * _TO_INT8).round().clip(-127, 127).astype(np.int8)
+
+
+def _no_nodes(vector_size: int) -> Any:
+    from usearch.index import Index
+
+    size = max(_POINT_SIZE, vector_size + _LEAST_SKETCH_SIZE)
+    return Index(ndim=size, metric="cos", dtype="i8", expansion_add=64, expansion_search=32)

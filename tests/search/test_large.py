@@ -1,0 +1,57 @@
+"""The graph, on a collection that is made to count as large."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from re2_keras import Index
+from re2_keras.search import scoring
+
+_random = np.random.default_rng(0)
+WORDS = ["".join(_random.choice(list("abcdefghijklmnop"), 5)) for _ in range(200)]
+TEXTS = [" ".join(_random.choice(WORDS, 4)) for _ in range(900)]
+
+
+@pytest.fixture
+def large(small, monkeypatch):
+    monkeypatch.setattr(scoring, "EXACT_UP_TO", 300)
+    return Index.build(TEXTS[:600], model=small)
+
+
+def found(index, texts):
+    return [result.hits[0].text for result in index.search_many(texts)]
+
+
+def test_it_finds_what_exact_search_does(large, small, monkeypatch):
+    monkeypatch.undo()
+    queries, exact = TEXTS[800:], Index.build(TEXTS[:600], model=small)
+    assert large._stored.searcher.graph
+    assert np.mean(np.equal(found(large, queries), found(exact, queries))) >= 0.95
+    assert len(large.search("abc", top_k=1000).hits) == 600
+
+
+@pytest.mark.parametrize("removed", [50, 250, 400])
+def test_changes_survive_saving_and_pickling(large, tmp_path, removed):
+    before = Index(large._stored)
+    large.remove(range(1, removed + 1))
+    large.add(TEXTS[600:650])
+    large.save(tmp_path / "index")
+    kept = TEXTS[removed:650:7]
+    for index in (large, Index.load(tmp_path / "index"), pickle.loads(pickle.dumps(large))):
+        assert found(index, kept) == kept
+        assert not set(found(index, TEXTS[:20])) & set(TEXTS[:removed])
+    assert found(before, TEXTS[:20]) == TEXTS[:20]
+
+
+def test_threads_search_at_once(large):
+    with ThreadPoolExecutor(8) as pool:
+        assert [r.hits[0].text for r in pool.map(large.search, TEXTS[:64])] == TEXTS[:64]
+
+
+def test_duplicates_are_found_through_the_graph(large):
+    large.add([TEXTS[5], TEXTS[7] + "s"])
+    clusters = [{hit.id for hit in hits} for hits in large.duplicates(0.68)]
+    assert {"6", "601"} in clusters
+    assert {"8", "602"} in clusters
