@@ -166,7 +166,7 @@ class Index:
             return []
         found = duplicates.cluster(searcher, duplicates.find_links(searcher, least), least)
         clusters: dict[int, list[Hit]] = {}
-        for row in np.flatnonzero(found.matches >= 0):
+        for row in np.flatnonzero(found.matches >= 0).tolist():
             hit = entries.hit(row, float(found.scores[row]))
             clusters.setdefault(found.firsts[row], []).append(hit)
         return list(clusters.values())
@@ -183,7 +183,7 @@ class Index:
         split: str | None = None,
         report: PathLike | None = None,
     ) -> dict[str, float]:
-        """Returns metrics such as `top_1_accuracy`, on queries with the labels that they should get.
+        """Returns metrics such as `top_1_accuracy`, on queries with their right labels.
 
         Args:
             off_topic: Queries that should get no match, as should those of `data` whose label is

@@ -1,7 +1,7 @@
 """`re2 dedupe`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -54,7 +54,7 @@ def dedupe(
     check_destination(output, filter(None, [file, against, pairs]))
     stored = None if model is None else read_model(model)
 
-    def read(path: Path, side: str, **columns: str | list[str] | None) -> Collection:
+    def read(path: Path, side: str, **columns: Any) -> Collection:
         given = vars(reading) | {role: name for role, name in columns.items() if name}
         rows = Collection(
             path, CollectionOptions(**given), labelled=False, fields=fields_of(stored, side)

@@ -110,7 +110,7 @@ def search(
 def _flat(result: "Result", row: dict[str, str | None]) -> Record:
     """A table has room for the best hit alone."""
     hit = next(iter(result.hits), None)
-    found = {"label": result.label, "score": hit.score if hit else 0.0}
+    found: Record = {"label": result.label, "score": hit.score if hit else 0.0}
     found |= {"hit_id": hit and hit.id, "hit_text": hit and hit.text}
     return with_columns(found, row or {"query": result.query})
 

@@ -85,7 +85,7 @@ def cluster_rows(encoder: Encoder, rows: Collection, aim: Aim) -> Iterator[dict[
     _, numbers, sizes = np.unique(firsts, return_inverse=True, return_counts=True)
     say(
         f"From a score of {threshold:.3g}, {counted(sizes[sizes > 1].sum(), 'row')} of "
-        f"{len(rows):,} fall into {counted(np.sum(sizes > 1), 'cluster')} of duplicates."
+        f"{len(rows):,} fall into {counted(len(sizes[sizes > 1]), 'cluster')} of duplicates."
     )
     ids = searcher.entries.ids
     return (

@@ -48,7 +48,7 @@ class Outcomes:
             MAIN_METRIC: self.places[in_scope] == 0,
             f"top_{TOP_K}_accuracy": self.places[in_scope] < TOP_K,
             "coverage": answered[in_scope],
-            "precision": self.places[answered] == 0,
+            "match_precision": self.places[answered] == 0,
             "no_match_recall": ~answered[~in_scope],
         }
         found = {name: share_of(each) for name, each in shares.items() if len(each)}

@@ -54,7 +54,7 @@ class Graph:
 
     def extended(self, entries: Entries, threads: int) -> Self:
         """`entries` begin with those that the graph has."""
-        if not (new := range(np.sum(self.rows >= 0), len(entries))):
+        if not (new := range(np.count_nonzero(self.rows >= 0), len(entries))):
             return self
         nodes = self._nodes.copy()
         for rows in in_chunks("Linking", new):
