@@ -49,6 +49,7 @@ acceptance: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks.speed $(BENCH)
+	$(BIN)/python -m benchmarks.search.speed --data "$(DATA)"
 	$(BIN)/python -m benchmarks.load $(BENCH)
 
 bench-quick: setup

@@ -1,5 +1,6 @@
 """Pairs up questions.yaml into train.tsv, dev.tsv, gate.tsv and test.tsv beside it.
 
+faq.tsv and faq-test.tsv hold the phrasings of train and test, each with its topic.
 The test split's phrasings appear in no other split, and dev's and gate's never in training.
 """
 
@@ -13,7 +14,7 @@ HERE = Path(__file__).parent
 PHRASINGS = {"train": slice(0, 10), "held_out": slice(10, 13), "test": slice(13, 16)}
 SHARE_FROM_SAME_FAMILY = 0.75
 
-Row = tuple[str, str, str]
+Row = tuple[str, ...]
 
 
 def make_splits() -> dict[str, list[Row]]:
@@ -28,7 +29,17 @@ def make_splits() -> dict[str, list[Row]]:
         _pair_up([(family, phrasings[part]) for family, phrasings in topics], choose)
         for part in PHRASINGS.values()
     )
-    return {"train": train, "dev": held_out[::2], "gate": held_out[1::2], "test": test}
+    names = [f"{family}_{topic}" for family, members in families.items() for topic in members]
+    faq, faq_test = (
+        [
+            (text, name)
+            for name, (_, phrasings) in zip(names, topics, strict=True)
+            for text in phrasings[PHRASINGS[split]]
+        ]
+        for split in ("train", "test")
+    )
+    pairs = {"train": train, "dev": held_out[::2], "gate": held_out[1::2], "test": test}
+    return pairs | {"faq": faq, "faq-test": faq_test}
 
 
 def _pair_up(topics: list[tuple[str, list[str]]], choose: random.Random) -> list[Row]:
@@ -52,7 +63,8 @@ def _pair_up(topics: list[tuple[str, list[str]]], choose: random.Random) -> list
 
 
 def as_tsv(rows: list[Row]) -> str:
-    return "".join("\t".join(row) + "\n" for row in [("text_a", "text_b", "label"), *rows])
+    header = ("text_a", "text_b", "label") if len(rows[0]) == 3 else ("text", "intent")
+    return "".join("\t".join(row) + "\n" for row in [header, *rows])
 
 
 if __name__ == "__main__":

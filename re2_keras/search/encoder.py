@@ -8,11 +8,11 @@ from re2_keras.data.pair import parts_of
 from re2_keras.engine.engine import Engine, obstacle
 from re2_keras.errors import ModelError, UsageError
 from re2_keras.inference.stored_model import StoredModel, read_model
-from re2_keras.pretrained.names import pretrained_names
+from re2_keras.pretrained.names import pretrained_folder, versions
 from re2_keras.search.words import spellings
 from re2_keras.tasks.classification import Classification
 from re2_keras.text.counts import TokenCounts
-from re2_keras.text.scripts import CHINESE, ENGLISH, embeddings_for
+from re2_keras.text.scripts import language_of
 
 
 class Encoder:
@@ -33,7 +33,8 @@ class Encoder:
             )
         self.model, self.engine = model, Engine(model, threads)
         self.vector_size = model.manifest.config.model.vector_size or 0
-        classifies = isinstance(model.manifest.task, Classification)
+        is_mined = model.manifest.config.has_mined_pairs
+        classifies = isinstance(model.manifest.task, Classification) and not is_mined
         self.threshold = task.threshold if classifies else None
         self._range, self._spellings = task.score_range, spellings(model.vocabulary)
 
@@ -53,13 +54,12 @@ class Encoder:
 
 
 def pretrained_for(texts: Sequence[str]) -> StoredModel:
-    language = {ENGLISH: "en", CHINESE: "zh"}.get(embeddings_for(texts))
-    if (name := f"similarity-{language}") not in pretrained_names():
+    if (language := language_of(texts)) not in versions():
         raise ModelError(
             "This release has no pretrained model for the language of these texts. Train one "
             "with `re2 train`, and pass it as --model (in Python, `model=`)."
         )
-    return read_model(name)
+    return read_model(pretrained_folder(f"similarity-{language}"))
 
 
 def fields_of(model: StoredModel | None, side: str) -> list[str]:

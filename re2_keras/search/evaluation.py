@@ -9,6 +9,7 @@ from re2_keras.data.labels import label_key
 from re2_keras.search.scoring import Searcher
 from re2_keras.tasks import intervals
 from re2_keras.tasks.intervals import Estimate, estimate_of
+from re2_keras.tasks.metrics import auc
 from re2_keras.utils.console import in_chunks
 
 TOP_K = 5
@@ -53,9 +54,7 @@ class Outcomes:
         }
         found = {name: share_of(each) for name, each in shares.items() if len(each)}
         if in_scope.any() and not in_scope.all():
-            from sklearn.metrics import roc_auc_score
-
-            area = float(roc_auc_score(in_scope, self.scores))
+            area = auc(in_scope, self.scores)
             interval = intervals.of_auc(area, in_scope.sum(), np.sum(~in_scope))
             found["no_match_auc"] = estimate_of(area, interval, len(in_scope), "queries")
         return found

@@ -1,11 +1,10 @@
 """From 100,000 rows to 1,000,000."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
+from tests.acceptance.usage import measure
 from tests.toy import toy_rows, write_tsv
 
 pytestmark = pytest.mark.acceptance
@@ -20,20 +19,6 @@ def files(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("large")
     return {count: write_tsv(folder / f"{count}.tsv", rows(count)) for count in SIZES}
-
-
-def measure(*arguments):
-    """Returns the output, the processor's seconds (which other work cannot inflate) and peak MB."""
-    command = [sys.executable, "-m", "re2_keras", *arguments]
-    # Through a small parent, since a child starts with its parent's memory on its account.
-    parent = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"
-    peak = "import atexit, resource; atexit.register(lambda: print(*resource.getrusage(-1)[:3])); "
-    *output, usage = subprocess.check_output(
-        [sys.executable, "-c", peak + parent, *command]
-    ).splitlines()
-    user, system, kilobytes = map(float, usage.split())
-    print(f"re2 {arguments[0]}: {user + system:.1f} s, {kilobytes / 1024:.0f} MB")
-    return b"".join(output), user + system, kilobytes / 1024
 
 
 def test_check_grows_linearly(files):

@@ -25,7 +25,7 @@ def write_rows(path, rows):
 @pytest.fixture
 def folder(re2, small_dir, tmp_path):
     faq = write_rows(tmp_path / "faq.tsv", FAQ)
-    re2("index", faq, "--model", small_dir, "--threshold", "0.4", "-o", tmp_path / "index")
+    re2("index", faq, "--model", small_dir, "--threshold", "0.5", "-o", tmp_path / "index")
     return tmp_path / "index"
 
 
@@ -52,7 +52,12 @@ def test_evaluate_counts_and_reports(re2, folder, tmp_path):
     metrics = json.loads(printed)
     assert metrics == Index.load(folder).evaluate(queries, off_topic=tmp_path / "other.txt")
     assert metrics.pop("no_match_auc") >= 2 / 3
-    expected = {"top_1_accuracy": 2 / 3, "top_5_accuracy": 1, "coverage": 1, "match_precision": 2 / 4}
+    expected = {
+        "top_1_accuracy": 2 / 3,
+        "top_5_accuracy": 1,
+        "coverage": 1,
+        "match_precision": 2 / 4,
+    }
     assert metrics == pytest.approx(expected | {"no_match_recall": 2 / 3})
     assert "'weather'" in said
     text = page.read_text()

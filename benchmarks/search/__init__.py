@@ -1,0 +1,1 @@
+"""Search among labelled entries, beside TF-IDF and a small transformer."""
