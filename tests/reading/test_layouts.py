@@ -54,7 +54,10 @@ def write_lines(path, rows):
         (("text", "label"), [(t, THINGS.index(i)) for t, i in INTENTS], "intents"),
         (("text", "label", "label_text"), [(t, THINGS.index(i), i) for t, i in INTENTS], "intents"),
         (("问题", "意图"), [(f"我的{t}在哪里", f"查询{i}") for t, i in INTENTS], "intents"),
+        (("text", "intent", "remark"), [(*row, "checked") for row in INTENTS], "intents"),
         (("question", "answer"), ANSWERED, "positives"),
+        (("question", "answer", "topic"), [(q, a, q.split()[2]) for q, a in ANSWERED], "positives"),
+        (("question", "answer", "category"), toy_rows(40), "pairs"),
         (ANSWERED[0], ANSWERED[1:], "positives"),
         (("anchor", "positive", "negative"), TRIPLETS, "triplets"),
         (("query", "neg", "pos"), [(q, n, p) for q, p, n in TRIPLETS], "triplets"),
@@ -180,6 +183,13 @@ def test_rows_that_cannot_be_used_are_counted(tmp_path):
         )
     assert "1 row with no positive (first at line 66)" in opened(tmp_path / "faq.csv").account()
     assert opened(tmp_path / "faq.csv").skipped.total() == 2
+
+
+def test_lines_of_which_some_have_a_comma_are_no_pairs(tmp_path):
+    lines = [text for text, _ in INTENTS if "," in text][:9] + [q for q, _ in ANSWERED]
+    (tmp_path / "texts.txt").write_text("\n".join(lines))
+    with pytest.raises(DataError):
+        opened(tmp_path / "texts.txt")
 
 
 def test_two_texts_without_a_label_are_matches_only_with_a_warning():

@@ -7,9 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from re2_keras.config import LayoutName
-from re2_keras.data.columns.profile import LABELS, name_key
+from re2_keras.data.columns.profile import FIRST_TEXTS, LABELS, SECOND_TEXTS, name_key, names_label
 from re2_keras.data.formats.open import Source, name_of
 from re2_keras.data.formats.table import HEAD_ROWS
+from re2_keras.data.labels import as_number, count_labels, known_positive
 from re2_keras.data.layouts.beir import is_beir, read_beir
 from re2_keras.data.layouts.candidates import (
     NEGATIVE,
@@ -22,7 +23,7 @@ from re2_keras.data.layouts.candidates import (
 from re2_keras.data.layouts.intents import INTENT, holds_intents, read_intents
 from re2_keras.data.layouts.queries import Queries
 from re2_keras.data.layouts.sheet import Sheet
-from re2_keras.data.pair import Columns, ReadOptions
+from re2_keras.data.pair import Columns, Pair, ReadOptions
 from re2_keras.data.reader import PairReader
 from re2_keras.errors import DataError
 from re2_keras.utils.console import without_repeats
@@ -112,9 +113,11 @@ def _inferred(source: Source, options: ReadOptions) -> Queries | None:
         columns = find_candidates(sheet, options)
     except DataError:
         return None
-    if options.label is None and has_no_label(sheet, columns):
-        return read_candidates(sheet, columns, is_asked=False)
-    return None
+    if options.label is not None or not has_no_label(sheet, columns):
+        return None
+    queries = read_candidates(sheet, columns, is_asked=False)
+    # Lines of plain text, of which some have a comma, are no pairs.
+    return queries if sheet.columns[0].name or len(queries.rows) > queries.skipped.total() else None
 
 
 def _second_look(reader: PairReader, source: Source, options: ReadOptions) -> PairReader | Queries:
@@ -126,18 +129,31 @@ def _second_look(reader: PairReader, source: Source, options: ReadOptions) -> Pa
     has_both = all(any(map(kind.fullmatch, keys)) for kind in (POSITIVE, NEGATIVE))
     if has_both and label not in LABELS:
         return _inferred(source, options) or reader
-    if len(texts) == 2 and any(map(INTENT.fullmatch, (*texts, label))):
-        sides = [side for side, key in enumerate(texts) if INTENT.fullmatch(key)]
-        if sides and _only_names_the_label(reader, sides[0]):
+    if len(texts) > 2 or not any(map(INTENT.fullmatch, (*texts, label))):
+        return reader
+    head = list(islice(reader, HEAD_ROWS))
+    labels = count_labels(pair.label for pair in head)
+    has_verdicts = known_positive(labels) or None not in map(as_number, labels)
+    is_label = has_verdicts or names_label(label)
+    for side, key in enumerate(texts):
+        if INTENT.fullmatch(key) and (not is_label or _only_names_the_label(head, side)):
             return _inferred(source, options) or reader
-        reader.warnings.append(
-            f"{reader.name} is read as two texts and a label. If a row is a text and its intent, "
-            "pass --layout intents; if its texts always match, --layout positives."
+    if not is_label and texts[0] in FIRST_TEXTS and texts[1] in SECOND_TEXTS:
+        # An FAQ, whose entries are filed under topics.
+        queries = _as_told(source, options, "intents" if "intent" in label else "positives")
+        queries.warnings.append(
+            f"The column {reader.columns.label!r} is not taken for the label of a pair. If it is "
+            "one, pass --layout pairs."
         )
+        return queries
+    reader.warnings.append(
+        f"{reader.name} is read as two texts and a label. If a row is a text and its intent, "
+        "pass --layout intents; if its texts always match, --layout positives."
+    )
     return reader
 
 
-def _only_names_the_label(reader: PairReader, side: int) -> bool:
+def _only_names_the_label(pairs: list[Pair], side: int) -> bool:
     """As `label_text` does beside `text` and `label`."""
-    seen = {(pair[side], pair.label) for pair in islice(reader, HEAD_ROWS)}
+    seen = {(pair[side], pair.label) for pair in pairs}
     return len(seen) == len({name for name, _ in seen}) == len({label for _, label in seen})
