@@ -34,7 +34,7 @@ class Encoder:
         self.model, self.engine = model, Engine(model, threads)
         self.vector_size = model.manifest.config.model.vector_size or 0
         is_mined = model.manifest.config.has_mined_pairs
-        classifies = isinstance(model.manifest.task, Classification) and not is_mined
+        classifies = isinstance(task, Classification) and not is_mined
         self.threshold = task.threshold if classifies else None
         self._range, self._spellings = task.score_range, spellings(model.vocabulary)
 

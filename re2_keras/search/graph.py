@@ -68,7 +68,9 @@ class Graph:
         if len(kept) < (1 - _MOST_REMOVED) * len(self.rows):
             return None
         rows = np.where(np.isin(self.rows, kept), np.searchsorted(kept, self.rows), -1)
-        return type(self)(self._nodes, rows, self._words)
+        smaller = type(self)(self._nodes, rows, self._words)
+        smaller._walking = self._walking  # USearch has one scratch space for these nodes
+        return smaller
 
     def candidates(
         self, vectors: np.ndarray, words: Sequence[QueryWords], count: int, threads: int

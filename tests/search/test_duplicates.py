@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from re2_keras import Index, Matcher
+from re2_keras.data.pair import Columns
 from re2_keras.errors import DataError
 from re2_keras.search.duplicates import threshold_for
 from re2_keras.tasks.classification import Classification
+from re2_keras.tasks.ranking import Ranking
 from tests.engine.models import random_model
 from tests.search.models import VOCABULARY, small_model
 from tests.toy import write_tsv
@@ -60,6 +62,23 @@ def test_against_another_file(re2, small_dir, tickets, tmp_path):
     assert rows[5]["match_text"] == known[0][0]
     assert rows[0]["input_score"] == "'=1+1"
     assert "a match is a row's number" in said
+
+
+@pytest.mark.parametrize("form", ["left_{} right_{}", "{}_a {}_b", "{} {}"])
+def test_records_are_joined_as_in_training(re2, tmp_path, form):
+    model, fields = small_model(), ("price", "product_name")
+    columns = Columns(
+        text_a=tuple(map(form.split()[0].format, fields)),
+        text_b=tuple(map(form.split()[1].format, fields)),
+    )
+    manifest = model.manifest.model_copy(update={"columns": columns})
+    Matcher(replace(model, manifest=manifest)).save(tmp_path / "model")
+    row = ("steel kettle", "a note that the model never saw", "25")
+    file = write_csv(tmp_path / "shop.csv", ["Product name", "note", "price"], [row])
+    re2(
+        "dedupe", file, "--against", file, "--model", tmp_path / "model", "-o", tmp_path / "o.jsonl"
+    )
+    assert read_lines(tmp_path / "o.jsonl")[0]["match_text"] == "25 steel kettle"
 
 
 @pytest.mark.parametrize("texts", [["only one"], ["twice", "twice"]])
@@ -119,14 +138,17 @@ def test_the_threshold_for_a_precision_splits_no_tie():
         threshold_for(0.5, scores, 1 - truth)
 
 
-def test_a_model_of_the_users_pairs_gives_its_own_score_and_threshold():
+@pytest.mark.parametrize("ranks", [False, True])
+def test_a_model_of_the_users_pairs_gives_its_own_score_and_threshold(ranks):
     model = random_model(None, VOCABULARY, tokenizer_rules=2)
     weights = {
         name: weight[..., :2].copy() if name.startswith("prediction/output") else weight
         for name, weight in model.weights.items()
     }
     task = Classification(classes=("no", "yes"), positive="yes", threshold=0.37)
-    manifest = model.manifest.model_copy(update={"task": task})
+    manifest = model.manifest.model_copy(
+        update={"task": Ranking(pointwise=task) if ranks else task}
+    )
     small = Matcher(replace(model, weights=weights, manifest=manifest))
     texts = [text for _, text, _ in TICKETS if text]
     index = Index.build(texts, model=small)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from re2_keras.data.columns.profile import FEW_ROWS, Column, Content, name_key, names_id
+from re2_keras.data.columns.records import without_side
 from re2_keras.data.columns.splits import split_column
 from re2_keras.data.labels import listed
 from re2_keras.data.pair import Reference, TextReference, parts_of
@@ -75,9 +76,9 @@ def find_entry_columns(
     text = [flagged("--text", part) for part in parts_of(options.text)]
     label = None if options.label is None else flagged("--label", options.label)
     id = None if options.id is None else flagged("--id", options.id)
-    if not text and fields:
-        remembered = [column for field in fields if (column := _column(columns, field))]
-        text = remembered if len(remembered) == len(fields) else []
+    for names in (fields, without_side(fields)):
+        remembered = [column for name in names if (column := _column(columns, name))]
+        text = text or (remembered if len(remembered) == len(names) else [])
 
     def free() -> list[Column]:
         return [column for column in columns if column not in (*text, label, id, split)]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 
 from re2_keras.data.columns.profile import Column, Content, names_id, names_label
 
@@ -19,12 +20,25 @@ def paired_columns(columns: Sequence[Column]) -> list[tuple[Column, Column]]:
     return []
 
 
+def without_side(names: Sequence[str]) -> list[str]:
+    """What one record's columns are called in a table of their own: `left_title` is `title`."""
+    for side in chain(*_SIDES):
+        if all(fields := [_field(name, side) for name in names]):
+            return fields
+    return list(names)
+
+
 def _fields(columns: Sequence[Column], side: str) -> dict[str, Column]:
-    fields = {}
-    for column in columns:
-        words = [word.casefold() for word in _WORD.findall(column.name)]
-        if len(words) > 1 and side in (words[0], words[-1]):
-            field = "_".join(words[1:] if words[0] == side else words[:-1])
-            if not (names_id(field) or names_label(field)):
-                fields[field] = column
-    return fields
+    return {
+        field: column
+        for column in columns
+        if (field := _field(column.name, side)) and not (names_id(field) or names_label(field))
+    }
+
+
+def _field(name: str, side: str) -> str:
+    """Empty if the name is not of this side."""
+    words = [word.casefold() for word in _WORD.findall(name)]
+    if len(words) < 2 or side not in (words[0], words[-1]):
+        return ""
+    return "_".join(words[1:] if words[0] == side else words[:-1])
