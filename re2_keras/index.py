@@ -13,7 +13,7 @@ from re2_keras.data.texts import candidate_texts
 from re2_keras.errors import DataError, UsageError
 from re2_keras.inference.stored_model import StoredModel, read_model
 from re2_keras.matcher import Matcher
-from re2_keras.results import Hit, Result
+from re2_keras.results import Hit, Result, check_one_query, check_top_k
 from re2_keras.search import duplicates
 from re2_keras.search.encoder import Encoder, fields_of, pretrained_for
 from re2_keras.search.entries import Entries, rows_with_text
@@ -23,6 +23,8 @@ from re2_keras.search.threshold import calibrate
 from re2_keras.training.options import Column, TextColumns
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
+from re2_keras.utils.install import may_need_full_install
+from re2_keras.utils.processes import check_not_forked
 
 if TYPE_CHECKING:
     from re2_keras.audit.evidence import Evidence
@@ -103,8 +105,7 @@ class Index:
 
     def search(self, query: str, top_k: int = 5) -> Result:
         """Returns the query's label, or `None` for no match, and the best `top_k` entries."""
-        if not isinstance(query, str):
-            raise UsageError(f"`query` must be a text, not {query!r:.60}. See `search_many`.")
+        check_one_query(query)
         return self._results([query], top_k)[0]
 
     def search_many(self, queries: Iterable[str], top_k: int = 5) -> list[Result]:
@@ -112,8 +113,7 @@ class Index:
         return self._results(candidate_texts(queries, name="queries"), top_k)
 
     def _results(self, queries: Sequence[str], top_k: int) -> list[Result]:
-        if not isinstance(top_k, int | np.integer) or top_k < 1:
-            raise UsageError(f"`top_k` must be a whole number from 1. Received: {top_k!r}")
+        check_top_k(top_k)
         stored = self._stored
         return stored.searcher.results(queries, top_k, stored.threshold)
 
@@ -221,6 +221,16 @@ class Index:
     def save(self, folder: PathLike) -> None:
         """Writes the entries and the model. An earlier index there stays whole until this is."""
         write_index(self._stored, folder)
+
+    @may_need_full_install()
+    def export(self, folder: PathLike) -> None:
+        """Writes a SavedModel with the entries inside, for `Client.search`. Needs TensorFlow."""
+        if not len(self):
+            raise UsageError("The index has no entries, so there is nothing to export. Add some.")
+        check_not_forked()
+        from re2_keras.export.saved_model import export_index
+
+        export_index(self._stored, folder)
 
 
 def _checked(threshold: float) -> float:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -59,7 +60,7 @@ def read_manifest(folder: PathLike) -> dict[str, Any]:
 
 
 def is_index(folder: PathLike) -> bool:
-    return Path(folder, INDEX_MANIFEST).exists()
+    return os.path.exists(Path(folder, INDEX_MANIFEST))
 
 
 def damaged_manifest(folder: PathLike) -> ModelError:

@@ -1,6 +1,6 @@
 """The answers that `Matcher` and `Client` give, built from a model's named outputs."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +9,9 @@ from re2_keras.errors import ModelError, UsageError
 
 # A model's outputs by name. Dimension 0 is the pair; strings may be `bytes` or `str`.
 Outputs = Mapping[str, np.ndarray]
+
+# The hits that the `search` signature gives, and the most that `search_top_k` may be asked for.
+TOP_K, MAX_TOP_K = 5, 1000
 
 
 @dataclass(frozen=True)
@@ -136,6 +139,43 @@ def _shares(weights: np.ndarray) -> list[list[float]]:
     return (weights / weights.sum(axis=1, keepdims=True)).tolist()
 
 
+def check_top_k(top_k: int) -> None:
+    if not isinstance(top_k, int | np.integer) or top_k < 1:
+        raise UsageError(f"`top_k` must be a whole number from 1. Received: {top_k!r}")
+
+
+def check_one_query(query: str) -> None:
+    if not isinstance(query, str):
+        raise UsageError(f"`query` must be a text, not {query!r:.60}. See `search_many`.")
+
+
+def search_outputs(results: Sequence[Result], width: int) -> dict[str, np.ndarray]:
+    """Those of the `search` signature. An empty text is no match, no label or no hit."""
+    texts, scores = np.full((3, len(results), width), "", object), np.zeros((len(results), width))
+    for row, result in enumerate(results):
+        for place, hit in enumerate(result.hits):
+            texts[:, row, place], scores[row, place] = (
+                (hit.id, hit.text, hit.label or ""),
+                hit.score,
+            )
+    return dict(zip(("ids", "texts", "labels"), texts, strict=True)) | {
+        "label": np.array([result.label or "" for result in results], object),
+        "scores": scores.astype(np.float32),
+    }
+
+
+def labels_and_hits_from(outputs: Outputs) -> list[tuple[str | None, list[Hit]]]:
+    """The reverse of `search_outputs`."""
+    refuse_non_finite(outputs)
+    found = []
+    for row, best in enumerate(as_texts(outputs["label"])):
+        texts = (as_texts(outputs[name][row]) for name in ("ids", "texts", "labels"))
+        cells = zip(*texts, outputs["scores"][row].tolist(), strict=True)
+        hits = [Hit(id, text, label or None, score) for id, text, label, score in cells if id]
+        found.append((best or None, hits))
+    return found
+
+
 def no_vectors() -> UsageError:
     return UsageError(
         "This model gives no vectors, since its encoder reads both texts at once. Use a "
@@ -151,7 +191,7 @@ def not_numbers() -> ModelError:
 
 
 def refuse_non_finite(outputs: Outputs) -> None:
-    numbers = (outputs[name] for name in ("score", "probabilities") if name in outputs)
+    numbers = (outputs[name] for name in ("score", "scores", "probabilities") if name in outputs)
     if not all(np.isfinite(values).all() for values in numbers):
         raise not_numbers()
 

@@ -143,17 +143,26 @@ def export(
         Precision, typer.Option(help="bfloat16 suits wide models, on a CPU that has it.")
     ] = "float32",
 ) -> None:
-    """Write a SavedModel to exactly DIR, for `re2 serve` or TF Serving; or an ONNX model."""
-    read_manifest(model)
+    """Write a SavedModel to exactly DIR, for `re2 serve` or TF Serving; or an ONNX model.
+
+    MODEL may be an index. Its SavedModel holds the entries, and can search them.
+    """
+    if not is_index(model):
+        read_manifest(model)
+    elif (format, precision) != ("saved-model", "float32"):
+        raise UsageError("An index is exported only as it is. Leave out --format and --precision.")
     check_replaceable(folder, ONNX_FILES if format == "onnx" else EXPORT_FILES)
     replaces = (folder / SAVED_MODEL).exists()
 
     import_tensorflow()
-    from re2_keras import Matcher
+    from re2_keras import Index, Matcher
     from re2_keras.inference.stored_model import read_model
 
-    Matcher(read_model(model)).export(folder, format=format, precision=precision)
-    say(f"Exported the model to {folder}.")
+    if is_index(model):
+        Index.load(model).export(folder)
+    else:
+        Matcher(read_model(model)).export(folder, format=format, precision=precision)
+    say(f"Exported the {'index' if is_index(model) else 'model'} to {folder}.")
     if format == "saved-model":
         say(_how_to_serve(folder, replaces))
 

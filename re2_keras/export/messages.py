@@ -13,7 +13,7 @@ PREDICT_METHOD = "/tensorflow.serving.PredictionService/Predict"
 MODEL_STATUS_METHOD = "/tensorflow.serving.ModelService/GetModelStatus"
 
 AVAILABLE = 30  # of ModelVersionStatus.state
-DT_STRING = 7
+DT_INT32, DT_STRING = 3, 7
 
 _PACKAGE = "re2_serving.wire"
 
@@ -101,7 +101,7 @@ def model_spec(name: str, version: int | None = None, label: str | None = None) 
 
 
 def encode_request(
-    inputs: Mapping[str, Sequence[bytes]],
+    inputs: Mapping[str, Sequence[bytes | int]],
     *,
     name: str,
     signature: str,
@@ -110,9 +110,9 @@ def encode_request(
 ) -> Any:
     spec = model_spec(name, version, label) | {"signature_name": signature}
     request = PredictRequest(model_spec=spec)
-    for key, texts in inputs.items():
-        shape = {"dim": [{"size": len(texts)}]}
-        request.inputs.add(
-            key=key, value={"dtype": DT_STRING, "tensor_shape": shape, "string_val": texts}
-        )
+    for key, values in inputs.items():
+        are_numbers = any(isinstance(value, int) for value in values[:1])
+        dtype, field = (DT_INT32, "int_val") if are_numbers else (DT_STRING, "string_val")
+        shape = {"dim": [{"size": len(values)}]}
+        request.inputs.add(key=key, value={"dtype": dtype, "tensor_shape": shape, field: values})
     return request

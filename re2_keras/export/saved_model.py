@@ -4,24 +4,39 @@ import json
 from collections.abc import Iterable
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import keras
 import tensorflow as tf
 
 from re2_keras.export.messages import PredictionLog, encode_request
+from re2_keras.export.search import SearchGraph
 from re2_keras.inference.network import Network
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.predictor import explain_outputs, in_fixed_order
-from re2_keras.inference.trained_model import TrainedModel
+from re2_keras.inference.trained_model import TrainedModel, from_stored
 from re2_keras.model_folder import EXPORT_DETAILS, EXPORT_FILES, EXPORT_FORMAT, WARM_UP_REQUESTS
+from re2_keras.results import MAX_TOP_K, TOP_K
+from re2_keras.search.stored_index import StoredIndex
 from re2_keras.utils.files import PathLike, atomic_folder
 
 # One pair, one chunk, and a full request of the client's; `explain` comes a few pairs at a time.
 _SIZES = {"serving_default": (1, 8, 128), "examples": (1, 8), "explain": (1, 8), "embed": (1, 128)}
+_SIZES |= {"search": (1, 8), "search_top_k": (1,)}
 _LENGTHS = (3, 7, 12, 18, 28, 44)
 
 
-def export_saved_model(trained: TrainedModel, folder: PathLike, precision: str = "float32") -> None:
+def export_index(index: StoredIndex, folder: PathLike) -> None:
+    export_saved_model(from_stored(index.searcher.encoder.model), folder, index=index)
+
+
+def export_saved_model(
+    trained: TrainedModel,
+    folder: PathLike,
+    precision: str = "float32",
+    index: StoredIndex | None = None,
+) -> None:
+    """With an `index` of this model, the export holds its entries and can search them."""
     network = Network.for_export(trained.model, precision)
 
     @tf.function(autograph=False)
@@ -56,6 +71,9 @@ def export_saved_model(trained: TrainedModel, folder: PathLike, precision: str =
         endpoints["explain"] = explain, texts
     if network.has_vectors:
         endpoints["embed"] = embed, _strings("text")
+    if index:
+        graph = SearchGraph(index, trained.tokenizer, network, answer)
+        endpoints |= _search_endpoints(graph)
     for name, (function, inputs) in endpoints.items():
         archive.add_endpoint(name, function, inputs)
     with atomic_folder(folder, replacing=EXPORT_FILES) as draft:
@@ -63,14 +81,31 @@ def export_saved_model(trained: TrainedModel, folder: PathLike, precision: str =
         _write_extras(trained, endpoints, draft)
 
 
-def _lists_of_one_length(*inputs: tf.Tensor) -> list[tf.Tensor]:
+def _search_endpoints(graph: SearchGraph) -> dict[str, Any]:
+    def search(query: tf.Tensor) -> dict[str, tf.Tensor]:
+        [query] = _lists_of_one_length(query)
+        return graph.outputs(query, tf.fill(tf.shape(query), TOP_K), TOP_K)
+
+    def search_top_k(query: tf.Tensor, top_k: tf.Tensor) -> dict[str, tf.Tensor]:
+        query, top_k = _lists_of_one_length(query, top_k, names="query and top_k")
+        is_allowed = tf.reduce_all((top_k >= 1) & (top_k <= MAX_TOP_K))
+        check = tf.debugging.Assert(is_allowed, [f"top_k must be from 1 to {MAX_TOP_K}"])
+        with tf.control_dependencies([check]):
+            top_k = tf.identity(top_k)
+        return graph.outputs(query, top_k, tf.maximum(1, tf.reduce_max(top_k)))
+
+    inputs = [*_strings("query"), tf.TensorSpec([None], tf.int32, name="top_k")]
+    return {"search": (search, inputs[:1]), "search_top_k": (search_top_k, inputs)}
+
+
+def _lists_of_one_length(*inputs: tf.Tensor, names: str = "text_a and text_b") -> list[tf.Tensor]:
     """TF Serving feeds a tensor of any shape, whatever the signature says."""
     # Raw ops, or Python would put in the signature's rank for the real one.
     ranks = tf.stack([tf.raw_ops.Rank(input=tensor) for tensor in inputs])
     checks = [
         tf.debugging.assert_equal(ranks, 1, "Each input must be a list of strings"),
         tf.debugging.assert_equal(
-            tf.size(inputs[0]), tf.size(inputs[-1]), "text_a and text_b must have the same length"
+            tf.size(inputs[0]), tf.size(inputs[-1]), f"{names} must have the same length"
         ),
     ]
     with tf.control_dependencies(checks):
@@ -105,11 +140,15 @@ def export_details(trained: TrainedModel) -> dict[str, object]:
     }
 
 
-def _inputs(signature: str, size: int) -> dict[str, list[bytes]]:
+def _inputs(signature: str, size: int) -> dict[str, list[Any]]:
     """Made-up texts, since an export travels further than the user's data may."""
     texts = [b"a " * length for length in islice(cycle(_LENGTHS), size + 1)]
     if signature == "embed":
         return {"text": texts[:-1]}
+    if signature == "search":
+        return {"query": texts[:-1]}
+    if signature == "search_top_k":
+        return {"query": texts[:-1], "top_k": [TOP_K] * size}
     inputs = {"text_a": texts[:-1], "text_b": texts[1:]}
     if signature != "examples":
         return inputs

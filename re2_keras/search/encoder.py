@@ -1,6 +1,7 @@
 """What search asks of a model: a text's vector and spelling, and a pair's score from 0 to 1."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -48,9 +49,12 @@ class Encoder:
         return ("".join(map(spelling, self.engine.ids(text))) for text in texts)
 
     def alignments(self, queries: Sequence[str], entries: Sequence[str]) -> np.ndarray:
-        lowest, highest = self._range
         scores = [match.score for match in self.engine.matches(queries, entries)[0]]
-        return (np.array(scores, np.float32) - lowest) / ((highest - lowest) or 1)
+        return self.from_0_to_1(np.array(scores, np.float32))
+
+    def from_0_to_1(self, scores: Any) -> Any:
+        lowest, highest = self._range
+        return (scores - lowest) / ((highest - lowest) or 1)
 
 
 def pretrained_for(texts: Sequence[str]) -> StoredModel:

@@ -11,10 +11,12 @@
    is under the label's best. The hits are the highest, and then scores are clipped to 0..1.
 
 An entry without a label is a label of its own. A `top_k` above `shortlist` or `judged` raises it.
+
+`export/search.py` takes the same steps in TensorFlow ops, and a test holds its hits equal to these.
 """
 
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -57,6 +59,13 @@ class Scoring(Settings):
             return cls(words=words, support=0, alignment=0.5, judged=10)
         # A model that learned the user's own "same or not" has the last word.
         return cls(words=words, support=0, alignment=1, judged=20)
+
+    # Plain arithmetic, which takes an export's tensors as well as arrays.
+    def prior(self, similarity: Any, support: Any) -> Any:
+        return (1 - self.support - self.alignment) * similarity + self.support * support
+
+    def label_score(self, prior: Any, alignment: Any) -> Any:
+        return prior + self.alignment * alignment
 
 
 class Ranking(NamedTuple):
@@ -140,7 +149,7 @@ class Searcher:
         )
         rankings, start = [], 0
         for (rows, similarities), members, places, priors in pools:
-            scores = priors + self.scoring.alignment * alignments[start : start + len(places)]
+            scores = self.scoring.label_score(priors, alignments[start : start + len(places)])
             start += len(places)
             label, entry = members.nonzero()
             scores = (scores - similarities[places])[label] + similarities[entry]
@@ -153,12 +162,13 @@ class Searcher:
         groups = self.entries.groups[rows]
         same = groups[:, None] == groups
         (places,) = (same.argmax(axis=1) == np.arange(len(rows))).nonzero()
-        priors = (1 - scoring.support - scoring.alignment) * similarities[places]
+        support = 0
         if scoring.support:
             # A larger `top_k` lengthens the shortlist, but must not move the scores.
             gram = self.shortlist.among(rows[: scoring.shortlist])
             gram.flat[:: len(gram) + 1] += scoring.ridge
             weights = np.linalg.solve(gram, similarities[: len(gram)])
-            priors += scoring.support * (same[places, : len(gram)] @ weights).clip(0, 1)
+            support = (same[places, : len(gram)] @ weights).clip(0, 1)
+        priors = scoring.prior(similarities[places], support)
         best = (-priors).argsort(kind="stable")[:count]
         return _Pooled(nearest, same[places[best]], places[best], priors[best])

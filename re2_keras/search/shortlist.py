@@ -1,7 +1,7 @@
 """Finds the entries nearest to a text, by vector and by words together."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,9 @@ class Shortlist:
     ) -> None:
         self.entries, self._words, self._graph, self._threads = entries, words, graph, threads
 
+    def similarity(self, by_vector: Any, by_words: Any) -> Any:
+        return (1 - self._words) * by_vector + self._words * by_words
+
     def nearest(
         self, vectors: np.ndarray, words: Sequence[QueryWords], count: int
     ) -> Iterator[Nearest]:
@@ -45,9 +48,9 @@ class Shortlist:
                     best = _highest(similarities, count)
                     yield Nearest(rows[best], similarities[best])
                 continue
-            by_vector = ((1 - self._words) * vectors[some]) @ entries.vectors.T
-            for similarities, query in zip(by_vector, words[some], strict=True):
-                similarities += self._words * entries.words.cosines(query)
+            by_vectors = vectors[some] @ entries.vectors.T
+            for by_vector, query in zip(by_vectors, words[some], strict=True):
+                similarities = self.similarity(by_vector, entries.words.cosines(query))
                 rows = _highest(similarities, count)
                 yield Nearest(rows, similarities[rows])
 
@@ -57,11 +60,11 @@ class Shortlist:
     def among(self, rows: np.ndarray) -> np.ndarray:
         """The similarity of each of these entries with each other."""
         vectors, by_words = self.entries.vectors[rows], self.entries.words.cosines_among(rows)
-        return (1 - self._words) * (vectors @ vectors.T) + self._words * by_words
+        return self.similarity(vectors @ vectors.T, by_words)
 
     def _with(self, vector: np.ndarray, words: QueryWords, rows: np.ndarray) -> np.ndarray:
         by_words = self.entries.words.cosines_with(words, rows)
-        return (1 - self._words) * (self.entries.vectors[rows] @ vector) + self._words * by_words
+        return self.similarity(self.entries.vectors[rows] @ vector, by_words)
 
 
 def _highest(values: np.ndarray, count: int) -> np.ndarray:

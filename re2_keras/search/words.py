@@ -7,7 +7,7 @@ tokenizer. Each Chinese character is a word there, so its trigrams are character
 from array import array
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -83,8 +83,11 @@ class Words:
         known = [column for column in map(self._column_of.get, trigrams) if column is not None]
         columns = np.array(known, np.intp)
         weights = self.idf[columns]
-        square = float(weights @ weights) + (len(trigrams) - len(known)) * self.unseen_idf**2
-        return QueryWords(columns, weights * (square + 1e-12) ** -0.5)
+        scale = self.query_scale(float(weights @ weights), len(trigrams) - len(known))
+        return QueryWords(columns, weights * scale)
+
+    def query_scale(self, known_squares: Any, unseen: Any) -> Any:
+        return (known_squares + unseen * self.unseen_idf**2 + 1e-12) ** -0.5
 
     def of_entry(self, row: int) -> QueryWords:
         columns = self.columns[self.starts[row] : self.starts[row + 1]]

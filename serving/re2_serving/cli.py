@@ -34,9 +34,9 @@ def serve(
     model: Annotated[
         str,
         typer.Argument(
-            metavar="MODEL",
-            help="A model folder, a pretrained model's name, or a folder of numbered versions "
-            "such as ROOT/serving/re2.",
+            metavar="MODEL_OR_INDEX",
+            help="A model folder, an index, a pretrained model's name, or a folder of numbered "
+            "versions such as ROOT/serving/re2.",
         ),
     ],
     host: Annotated[
@@ -63,7 +63,7 @@ def serve(
         ),
     ] = Backend.EMBEDDED,
 ) -> None:
-    """Serve a model over gRPC and HTTP; or a folder's newest version, as each one arrives."""
+    """Serve a model or an index over gRPC and HTTP; or a folder's newest version, as it comes."""
     if not name:
         raise UsageError("--name is empty. Give the model a name, such as re2.")
     if port and rest_port == port:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from re2_keras.errors import ModelError, ServerError, UsageError
-from re2_keras.model_folder import MANIFEST, ROOT_STAMP, find_versions, is_version_name
+from re2_keras.model_folder import MANIFEST, ROOT_STAMP, find_versions, is_index, is_version_name
 from re2_keras.pretrained.names import is_name
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
@@ -19,7 +19,8 @@ MAX_QUEUED_BYTES = 256 * 2**20
 QUEUE = 128
 # A shape alone can ask for any number of rows.
 MAX_ROWS = 65_536
-MAX_ROWS_TO_EXPLAIN = 256
+# For `explain` and `search_top_k`, whose answers are as wide as their widest row.
+MAX_PADDED_ROWS = 256
 # A query is repeated for each document.
 MAX_QUERY_BYTES = 256 * 2**10
 # In both of an answer's alignments, which are padded to the request's longest texts.
@@ -35,7 +36,11 @@ _EVERY_INTERFACE = "0.0.0.0"  # fixed in TF Serving's source; no flag changes it
 
 def is_one_model(model: PathLike) -> bool:
     """As opposed to a folder of versions."""
-    return is_name(model) or os.path.exists(Path(model, MANIFEST))
+    return is_name(model) or _suits_engine(Path(model))
+
+
+def _suits_engine(folder: Path) -> bool:
+    return os.path.exists(folder / MANIFEST) or is_index(folder)
 
 
 def model_folder_of(version: Path) -> Path:
@@ -61,8 +66,8 @@ def _find_mistake(base_dir: Path, on_engine: bool) -> str | None:
     if not base_dir.is_dir():
         return (
             f"{base_dir} {'is a file' if base_dir.exists() else 'does not exist'}. "
-            "Name a model folder, a pretrained model, or a folder of numbered versions, such as "
-            "ROOT/serving/re2 after `re2 pipeline run`, or BASE_DIR after "
+            "Name a model folder, an index, a pretrained model, or a folder of numbered versions, "
+            "such as ROOT/serving/re2 after `re2 pipeline run`, or BASE_DIR after "
             "`re2 export MODEL BASE_DIR/1`."
         )
     if _is_saved_model(base_dir):
@@ -75,7 +80,7 @@ def _find_mistake(base_dir: Path, on_engine: bool) -> str | None:
         return f"{base_dir} is one SavedModel, not a folder of numbered versions. {way_out}"
     versions = find_versions(base_dir)
     has_exports = any(map(_is_saved_model, versions.values()))
-    has_models = any((model_folder_of(one) / MANIFEST).is_file() for one in versions.values())
+    has_models = any(_suits_engine(model_folder_of(one)) for one in versions.values())
     if has_models if on_engine else has_exports:
         return None
     if has_exports:

@@ -20,12 +20,18 @@ from re2_keras.data.reader import Source
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import ServerError, UsageError
 from re2_keras.export import messages
-from re2_keras.export.messages import DT_STRING
+from re2_keras.export.messages import DT_INT32, DT_STRING
 from re2_keras.results import (
+    MAX_TOP_K,
+    TOP_K,
     Explanation,
     Match,
     Ranked,
+    Result,
+    check_one_query,
+    check_top_k,
     explanation_from,
+    labels_and_hits_from,
     matches_from,
     pairs_to_rank,
     ranked_from,
@@ -35,10 +41,10 @@ from re2_serving.client.channel import explain_failure, is_passing
 MAX_PAIRS_PER_REQUEST = 128
 MAX_TEXT_BYTES_PER_REQUEST = 3 * 2**20  # a gRPC server accepts 4 MiB unless told otherwise
 
-_DT_FLOAT, _DT_INT32, _DT_INT64 = 1, 3, 9
+_DT_FLOAT, _DT_INT64 = 1, 9
 _FIELD_AND_DTYPE = {
     _DT_FLOAT: ("float_val", "<f4"),
-    _DT_INT32: ("int_val", "<i4"),
+    DT_INT32: ("int_val", "<i4"),
     DT_STRING: ("string_val", "object"),
     _DT_INT64: ("int64_val", "<i8"),
 }
@@ -64,8 +70,10 @@ class Pause(NamedTuple):
     seconds: float
 
 
-Result = TypeVar("Result")
-Call = Generator[Send | Pause, Any, Result]
+Answer = TypeVar("Answer")
+Call = Generator[Send | Pause, Any, Answer]
+# Each input's texts or numbers.
+_Columns = dict[str, list[Any]]
 # From a response's outputs to an answer for each row.
 _Reader = Callable[[dict[str, np.ndarray]], Iterable[Any]]
 
@@ -113,6 +121,23 @@ class Calls:
         pairs = pairs_to_rank(query, candidate_texts(candidates), top_k)
         return ranked_from(pairs, (yield from self.predict(pairs, ReadOptions(), deadline)), top_k)
 
+    def search(self, query: str, top_k: int, deadline: float | None) -> Call[Result]:
+        check_one_query(query)
+        return (yield from self.search_many([query], top_k, deadline))[0]
+
+    def search_many(
+        self, queries: Iterable[str], top_k: int, deadline: float | None
+    ) -> Call[list[Result]]:
+        check_top_k(top_k)
+        if top_k > MAX_TOP_K:
+            raise UsageError(f"A server gives at most {MAX_TOP_K:,} hits. Received: top_k={top_k}")
+        listed = candidate_texts(queries, name="queries")
+        signature, columns = "search", _Columns(query=listed)
+        if top_k != TOP_K:
+            signature, columns["top_k"] = "search_top_k", [int(top_k)] * len(listed)
+        found = yield from self._for_each_row(signature, columns, labels_and_hits_from, deadline)
+        return [Result(query, *answer) for query, answer in zip(listed, found, strict=True)]
+
     def explain(self, text_a: str, text_b: str, deadline: float | None) -> Call[Explanation]:
         end = _end_of(deadline)
         unzip_texts([(text_a, text_b)])
@@ -146,10 +171,13 @@ class Calls:
         return Send(messages.PREDICT_METHOD, request, timeout)
 
     def _for_each_row(
-        self, signature: str, texts: dict[str, list[str]], read: _Reader, deadline: float | None
+        self, signature: str, given: _Columns, read: _Reader, deadline: float | None
     ) -> Call[list[Any]]:
         end = _end_of(deadline)
-        columns = {name: list(map(as_utf8, column)) for name, column in texts.items()}
+        columns = {
+            name: [as_utf8(cell) if isinstance(cell, str) else cell for cell in column]
+            for name, column in given.items()
+        }
         give_up = end
         for attempt in itertools.count():
             answers = yield from self._from_one_version(signature, columns, read, end)
@@ -166,10 +194,13 @@ class Calls:
         )
 
     def _from_one_version(
-        self, signature: str, columns: dict[str, list[bytes]], read: _Reader, end: float
+        self, signature: str, columns: _Columns, read: _Reader, end: float
     ) -> Call[list[Any] | None]:
         """Returns `None` if the version that answered first is unloaded before the end."""
-        sizes = [sum(map(len, row)) for row in zip(*columns.values(), strict=True)]
+        sizes = [
+            sum(len(cell) for cell in row if isinstance(cell, bytes))
+            for row in zip(*columns.values(), strict=True)
+        ]
         answers: dict[int, Any] = {}
         version = self.version
         for rows in split_into_requests(sizes):
@@ -188,9 +219,7 @@ class Calls:
             answers.update(self._by_row(rows, response, read))
         return [answers[row] for row in range(len(sizes))]
 
-    def _send(
-        self, inputs: dict[str, list[bytes]], signature: str, version: int | None, end: float
-    ) -> Call[Any]:
+    def _send(self, inputs: _Columns, signature: str, version: int | None, end: float) -> Call[Any]:
         """A prediction changes nothing, so it is safe to send again if the cause may pass."""
         request, started = self._request(inputs, signature, version), time.monotonic()
         allowed = max(0, min(self.timeout, end - started))
@@ -205,7 +234,7 @@ class Calls:
                 raise self._failure(answer, allowed) from answer
             yield Pause(pause)
 
-    def _request(self, inputs: dict[str, list[bytes]], signature: str, version: int | None) -> Any:
+    def _request(self, inputs: _Columns, signature: str, version: int | None) -> Any:
         return messages.encode_request(
             inputs, name=self.name, signature=signature, version=version, label=self.label
         )
@@ -214,7 +243,7 @@ class Calls:
         try:
             return dict(zip(rows, read(decode_outputs(response)), strict=True))
         except (IndexError, KeyError, TypeError, ValueError) as error:
-            each = "match for each pair" if read is matches_from else "vector for each text"
+            each = "match for each pair" if read is matches_from else "result for each text"
             raise ServerError(
                 f"{self.name!r} at {self.address} did not answer with one {each} "
                 f"(its outputs are {sorted(output.key for output in response.outputs)}). "

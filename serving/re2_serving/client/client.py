@@ -18,8 +18,8 @@ from re2_keras.data.pair import ReadOptions, TextReference
 from re2_keras.data.reader import Source
 from re2_keras.errors import UsageError
 from re2_keras.export import messages
-from re2_keras.results import Explanation, Match, Ranked
-from re2_serving.client.calls import Call, Calls, Pause, Result, Send, checked_seconds
+from re2_keras.results import TOP_K, Explanation, Match, Ranked, Result
+from re2_serving.client.calls import Answer, Call, Calls, Pause, Send, checked_seconds
 from re2_serving.client.channel import Tls, channel_options, credentials_for, open_channel
 
 Metadata = Mapping[str, str] | Callable[[], Mapping[str, str]]
@@ -184,6 +184,16 @@ class Client(BaseClient):
         """Returns `float32[N, D]`, a unit vector for each text, if the model has vectors."""
         return self._drive(self._calls().embed(texts, deadline))
 
+    def search(self, query: str, top_k: int = TOP_K, *, deadline: float | None = None) -> Result:
+        """Returns what `Index.search` does, if an index is served."""
+        return self._drive(self._calls().search(query, top_k, deadline))
+
+    def search_many(
+        self, queries: Iterable[str], top_k: int = TOP_K, *, deadline: float | None = None
+    ) -> list[Result]:
+        """Returns what `search` would for each query, in order, all from one version."""
+        return self._drive(self._calls().search_many(queries, top_k, deadline))
+
     def explain(self, text_a: str, text_b: str, *, deadline: float | None = None) -> Explanation:
         """Returns the match, and the weights with which each token attended to the other text."""
         return self._drive(self._calls().explain(text_a, text_b, deadline))
@@ -204,7 +214,7 @@ class Client(BaseClient):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _drive(self, call: Call[Result]) -> Result:
+    def _drive(self, call: Call[Answer]) -> Answer:
         answer = None
         while True:
             try:
@@ -281,6 +291,16 @@ class AsyncClient(BaseClient):
     async def embed(self, texts: Iterable[str], *, deadline: float | None = None) -> np.ndarray:
         return await self._drive(self._calls().embed(texts, deadline))
 
+    async def search(
+        self, query: str, top_k: int = TOP_K, *, deadline: float | None = None
+    ) -> Result:
+        return await self._drive(self._calls().search(query, top_k, deadline))
+
+    async def search_many(
+        self, queries: Iterable[str], top_k: int = TOP_K, *, deadline: float | None = None
+    ) -> list[Result]:
+        return await self._drive(self._calls().search_many(queries, top_k, deadline))
+
     async def explain(
         self, text_a: str, text_b: str, *, deadline: float | None = None
     ) -> Explanation:
@@ -301,7 +321,7 @@ class AsyncClient(BaseClient):
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    async def _drive(self, call: Call[Result]) -> Result:
+    async def _drive(self, call: Call[Answer]) -> Answer:
         # gRPC has one thread for all event loops, and does not start it again in a fork.
         if _process.inherited_asyncio:
             raise _forked_error()

@@ -27,8 +27,8 @@ class EmbeddedServer:
     """Serves from background threads, until it is stopped.
 
     Args:
-        base_dir: A model folder or a pretrained model's name, which the engine answers for; or a
-            folder of numbered versions, of which the newest is served.
+        base_dir: A model folder, an index or a pretrained model's name, which the engine answers
+            for; or a folder of numbered versions, of which the newest is served.
         on_engine: Whether the engine answers for a folder of versions too, and not TensorFlow.
 
     Example:

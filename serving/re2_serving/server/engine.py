@@ -1,6 +1,7 @@
-"""A model folder on the engine, behind the signatures that its export would have."""
+"""A model folder or an index on the engine, behind the signatures that its export would have."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import grpc
@@ -10,13 +11,18 @@ from google.protobuf.message import DecodeError
 from re2_keras.data.pair import as_utf8
 from re2_keras.engine.engine import Engine, obstacle
 from re2_keras.errors import ModelError
+from re2_keras.export.messages import DT_INT32
 from re2_keras.inference.stored_model import read_model
+from re2_keras.model_folder import is_index
+from re2_keras.results import MAX_TOP_K, TOP_K, Result, search_outputs
+from re2_keras.search.stored_index import read_index
 from re2_keras.utils.files import PathLike
 from re2_serving.server.protocol import Example, SignatureDef
 from re2_serving.server.servable import DEFAULT_SIGNATURE, Arrays, Servable
 from re2_serving.server.status import StatusError, invalid_argument
 
 _PAIR = ("text_a", "text_b")
+_INPUT_TYPES = {"top_k": np.int32}
 _TYPE_OF_KIND = {"f": "DT_FLOAT", "i": "DT_INT32", "O": "DT_STRING"}
 # The outputs of `explain` that are padded, and the side whose length each further axis has.
 _PADDED = {"tokens_a": "a", "tokens_b": "b", "alignment_a": "ab", "alignment_b": "ba"}
@@ -24,21 +30,26 @@ _PADDED = {"tokens_a": "a", "tokens_b": "b", "alignment_a": "ab", "alignment_b":
 
 class EngineServable(Servable):
     def __init__(self, version: int, model: PathLike) -> None:
-        stored = read_model(model)
+        self._index = index = read_index(model) if is_index(model) else None
+        stored = index.searcher.encoder.model if index else read_model(model)
         if reason := obstacle(stored):
             raise ModelError(
                 f"{model} must be exported before it is served, since {reason}. "
                 f"Run `re2 export {model} serving/re2/1`, then `re2 serve serving/re2`."
             )
-        self._engine = Engine(stored)
+        self._engine = index.searcher.encoder.engine if index else Engine(stored)
         scores = self._engine.outputs([], [])
         signatures = {
             DEFAULT_SIGNATURE: _signature(_PAIR, scores),
             "examples": _signature(["examples"], scores),
-            "explain": _signature(_PAIR, self._explanations([], [])),
+            "explain": _signature(_PAIR, self._explanations([], []), _PADDED),
         }
         if stored.manifest.config.model.vector_size:
             signatures["embed"] = _signature(["text"], {"vector": self._engine.embed([])[0]})
+        if index:
+            hits = search_outputs([], TOP_K)
+            signatures["search"] = _signature(["query"], hits)
+            signatures["search_top_k"] = _signature(["query", "top_k"], hits, hits)
         super().__init__(version, signatures, self._engine.task.pointwise.score_range)
 
     def run(
@@ -57,7 +68,16 @@ class EngineServable(Servable):
             raise StatusError(grpc.StatusCode.INTERNAL, str(error)) from None
         return {name: outputs[name] for name in output_filter} if output_filter else outputs
 
+    def _decode(self, tensor: Any, shape: list[int]) -> np.ndarray:
+        if tensor.dtype != DT_INT32:
+            return super()._decode(tensor, shape)
+        numbers = np.frombuffer(tensor.tensor_content, "<i4").tolist() or list(tensor.int_val)
+        repeats = (numbers[-1:] or [0]) * (math.prod(shape) - len(numbers))
+        return np.array(numbers + repeats, np.int32).reshape(shape)
+
     def _outputs(self, signature: Any, inputs: Arrays) -> Arrays:
+        if "query" in inputs:
+            return self._hits(_decoded(inputs["query"]), inputs.get("top_k"))
         if "text" in inputs:
             return {"vector": self._engine.embed(_decoded(inputs["text"]))[0]}
         if "examples" in inputs:
@@ -70,6 +90,23 @@ class EngineServable(Servable):
             return self._explanations(texts_a, texts_b)
         return self._engine.outputs(texts_a, texts_b)
 
+    def _hits(self, queries: list[str], asked: np.ndarray | None) -> Arrays:
+        assert self._index is not None
+        counts = np.full(len(queries), TOP_K) if asked is None else asked
+        if len(counts) != len(queries):
+            raise invalid_argument("query and top_k must have the same length.")
+        if np.any((counts < 1) | (counts > MAX_TOP_K)):
+            raise invalid_argument(f"top_k must be from 1 to {MAX_TOP_K}.")
+        results: dict[int, Result] = {}
+        for count in set(counts.tolist()):
+            rows = np.flatnonzero(counts == count).tolist()
+            texts = [queries[row] for row in rows]
+            found = self._index.searcher.results(texts, count, self._index.threshold)
+            results.update(zip(rows, found, strict=True))
+        width = TOP_K if asked is None else asked.max(initial=1)
+        outputs = search_outputs([results[row] for row in range(len(queries))], width)
+        return {name: _encoded(values) for name, values in outputs.items()}
+
     def _explanations(self, texts_a: list[str], texts_b: list[str]) -> Arrays:
         rows = list(map(self._engine.explain_outputs, texts_a, texts_b))
         # A batch without rows has the outputs' types and ranks all the same.
@@ -81,12 +118,15 @@ class EngineServable(Servable):
         }
         for name, sides in _PADDED.items():
             shape = len(rows), *(outputs[f"length_{side}"].max(initial=1) for side in sides)
-            is_text = first[name].dtype == object
-            padded = np.full(shape, "" if is_text else 0, first[name].dtype)
+            padded = np.full(shape, "" if first[name].dtype == object else 0, first[name].dtype)
             for index, row in enumerate(rows):
                 padded[index][tuple(map(slice, row[name].shape[1:]))] = row[name][0]
-            outputs[name] = np.vectorize(as_utf8, [object])(padded) if is_text else padded
+            outputs[name] = _encoded(padded)
         return outputs
+
+
+def _encoded(values: np.ndarray) -> np.ndarray:
+    return np.vectorize(as_utf8, [object])(values) if values.dtype == object else values
 
 
 def _decoded(texts: np.ndarray) -> list[str]:
@@ -104,14 +144,18 @@ def _pair_in(example: bytes) -> list[bytes]:
     return [text_a, text_b]
 
 
-def _signature(inputs: Sequence[str], outputs: Mapping[str, np.ndarray]) -> Any:
+def _signature(
+    inputs: Sequence[str], outputs: Mapping[str, np.ndarray], padded: Container[str] = ()
+) -> Any:
     def describe(name: str, values: np.ndarray) -> dict[str, Any]:
-        sizes = [-1] * values.ndim if name in _PADDED else [-1, *values.shape[1:]]
+        sizes = [-1] * values.ndim if name in padded else [-1, *values.shape[1:]]
         shape = {"dim": [{"size": size} for size in sizes]}
         return {"name": name, "dtype": _TYPE_OF_KIND[values.dtype.kind], "tensor_shape": shape}
 
     return SignatureDef(
-        inputs={name: describe(name, np.empty(0, object)) for name in inputs},
+        inputs={
+            name: describe(name, np.empty(0, _INPUT_TYPES.get(name, object))) for name in inputs
+        },
         outputs={name: describe(name, values) for name, values in outputs.items()},
         method_name="tensorflow/serving/predict",
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from re2_keras.export.messages import DT_INT32
 from re2_serving.server.servable import DEFAULT_SIGNATURE
 from re2_serving.server.services import Services
 from re2_serving.server.status import Caller, invalid_argument
@@ -16,7 +17,7 @@ def predict(services: Services, spec: Any, document: Any, caller: Caller) -> dic
     if not isinstance(name := document.get("signature_name", ""), str) or not name.isascii():
         raise invalid_argument("`signature_name` must be a signature's name.")
     name = name or DEFAULT_SIGNATURE
-    inputs = _inputs(document, list(services.find_servable(spec).signature(name).inputs))
+    inputs = _inputs(document, services.find_servable(spec).signature(name))
     with services.turn(spec, caller) as servable:
         outputs = servable.answer(name, inputs, (), caller)
     services.metrics.count_rows(max(map(len, inputs.values())))
@@ -24,15 +25,23 @@ def predict(services: Services, spec: Any, document: Any, caller: Caller) -> dic
     return _response_document(columns, in_rows="instances" in document)
 
 
-def _inputs(document: dict[str, Any], names: list[str]) -> dict[str, np.ndarray]:
+def _inputs(document: dict[str, Any], signature: Any) -> dict[str, np.ndarray]:
+    names = list(signature.inputs)
     if "instances" in document:
         columns = _columns_of(document["instances"], names)
     else:
         columns = _named(document["inputs"], names)
-    for name in names:
-        if not isinstance(columns.get(name), list):
-            raise invalid_argument(f"The input {name!r} must be a list of strings.")
-    return {name: np.array(list(map(_as_bytes, columns[name])), object) for name in names}
+    return {name: _array(name, columns.get(name), signature.inputs[name].dtype) for name in names}
+
+
+def _array(name: str, values: Any, dtype: int) -> np.ndarray:
+    if dtype == DT_INT32:
+        if isinstance(values, list) and all(type(n) is int and abs(n) < 2**31 for n in values):
+            return np.array(values, np.int32)
+        raise invalid_argument(f"The input {name!r} must be a list of 32-bit integers.")
+    if not isinstance(values, list):
+        raise invalid_argument(f"The input {name!r} must be a list of strings.")
+    return np.array(list(map(_as_bytes, values)), object)
 
 
 def _response_document(columns: dict[str, Any], *, in_rows: bool) -> dict[str, Any]:

@@ -12,9 +12,9 @@ from re2_serving.server.protocol import DATA_TYPES, VALUE_FIELDS, PredictRespons
 from re2_serving.server.status import Caller, StatusError, invalid_argument
 from re2_serving.startup import (
     MAX_ALIGNMENT_WEIGHTS,
+    MAX_PADDED_ROWS,
     MAX_REQUEST_BYTES,
     MAX_ROWS,
-    MAX_ROWS_TO_EXPLAIN,
 )
 
 DEFAULT_SIGNATURE = "serving_default"
@@ -157,7 +157,7 @@ def public_names(signatures: Collection[str]) -> list[str]:
 
 
 def _check_shape(signature_name: str, name: str, shape: list[int]) -> None:
-    most = MAX_ROWS_TO_EXPLAIN if signature_name == "explain" else MAX_ROWS
+    most = MAX_PADDED_ROWS if signature_name in ("explain", "search_top_k") else MAX_ROWS
     if min(shape, default=0) < 0 or math.prod(shape) > most:
         raise invalid_argument(
             f"Input {name!r} has shape {shape}, but must hold 0 to {most:,} values."

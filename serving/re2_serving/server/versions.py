@@ -25,7 +25,7 @@ class _Failure:
 
 
 class SingleModel:
-    """A model folder or a pretrained model on the engine. It is read once, and is version 1."""
+    """A model or an index on the engine. It is read once, and is version 1."""
 
     def __init__(self, model: PathLike) -> None:
         self.current: Servable = EngineServable(1, model)
