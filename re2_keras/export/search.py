@@ -28,6 +28,8 @@ class _Tables(NamedTuple):
     """`Entries` as tensors. The texts have an empty one at the end, which pads the hits.
 
     Attributes:
+        spellings: The code points of every token in turn, cut by `spelling_starts`. Decoding a
+            string instead would need ICU, whose data TF Serving lacks.
         keys: The trigrams as rising numbers, then one above any. `key_columns` has their columns.
         postings: The entries that have column `i` are from `posting_starts[i]` to the next start.
     """
@@ -37,6 +39,7 @@ class _Tables(NamedTuple):
     labels: tf.Tensor
     groups: tf.Tensor
     vectors: tf.Tensor
+    spelling_starts: tf.Tensor
     spellings: tf.Tensor
     keys: tf.Tensor
     key_columns: tf.Tensor
@@ -76,13 +79,12 @@ class SearchGraph:
         # Each query is copied for every entry that it is aligned with.
         queries = tf.strings.substr(queries, 0, bytes_read(self._tokenizer.max_length))
         ids = self._tokenizer(queries)
-        spelled = tf.strings.reduce_join(tf.gather(tables.spellings, ids), axis=1) + " "
         vectors = tf.zeros([tf.size(queries), 0])
         if self._network.has_vectors:
             vectors = self._network.vectors_in_chunks(ids)
         rows, scores = tf.map_fn(
             lambda one: self._hits(tables, *one),
-            (queries, spelled, vectors, top_k),
+            (queries, ids, vectors, top_k),
             fn_output_signature=tuple(
                 tf.RaggedTensorSpec([None], dtype, ragged_rank=0)
                 for dtype in (tf.int32, tf.float32)
@@ -100,13 +102,13 @@ class SearchGraph:
         self,
         tables: _Tables,
         query: tf.Tensor,
-        spelled: tf.Tensor,
+        ids: tf.Tensor,
         vector: tf.Tensor,
         top_k: tf.Tensor,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         scoring = self._searcher.scoring
         by_vector = tf.linalg.matvec(tables.vectors, vector)
-        everyone = self._searcher.shortlist.similarity(by_vector, self._cosines(tables, spelled))
+        everyone = self._searcher.shortlist.similarity(by_vector, self._cosines(tables, ids))
         similarities, rows = _highest(everyone, tf.maximum(top_k, scoring.shortlist))
 
         # Labels are numbered as they first occur, which is at their nearest entry.
@@ -130,9 +132,10 @@ class SearchGraph:
         scores, order = _highest(tf.gather(scores, label) + tf.gather(similarities, entry), top_k)
         return tf.gather(rows, tf.gather(entry, order)), tf.clip_by_value(scores, 0, 1)
 
-    def _cosines(self, tables: _Tables, spelled: tf.Tensor) -> tf.Tensor:
+    def _cosines(self, tables: _Tables, ids: tf.Tensor) -> tf.Tensor:
         """`Words.query`, then `Words.cosines`."""
-        codes = tf.cast(tf.strings.unicode_decode(spelled, "UTF-8"), tf.int64)
+        _, codes = _slices(tables.spellings, tables.spelling_starts, ids)
+        codes = tf.pad(codes, [[0, 1]], constant_values=ord(" "))
         trigrams = tf.stack([codes[:-2], codes[1:-1], codes[2:]], axis=1)
         keys = tf.unique(tf.reduce_sum(trigrams * _PLACE_VALUES, axis=1)).y
         places = tf.searchsorted(tables.keys, keys)
@@ -164,7 +167,7 @@ def _tables(entries: Entries, tokenizer: Tokenizer) -> _Tables:
     def strings(texts: Iterable[str | None]) -> np.ndarray:
         return np.array([*(as_utf8(text or "") for text in texts), b""], object)
 
-    words = entries.words
+    words, spelled = entries.words, spellings(tokenizer.vocabulary)
     codes = np.array([list(map(ord, trigram)) for trigram in words.trigrams], np.int64)
     keys = codes.reshape(-1, 3) @ _PLACE_VALUES
     owners = np.arange(len(entries), dtype=np.int32).repeat(np.diff(words.starts))
@@ -175,7 +178,8 @@ def _tables(entries: Entries, tokenizer: Tokenizer) -> _Tables:
         labels=strings(entries.labels),
         groups=entries.groups,
         vectors=entries.vectors,
-        spellings=strings(spellings(tokenizer.vocabulary)),
+        spelling_starts=np.cumsum([0, *map(len, spelled)]),
+        spellings=np.fromiter(map(ord, "".join(spelled)), np.int64),
         keys=np.append(np.sort(keys), np.iinfo(np.int64).max),
         key_columns=np.argsort(keys),
         idf=words.idf,

@@ -15,6 +15,7 @@ from re2_keras.tasks.regression import Regression
 from re2_serving import AsyncClient, Client
 from re2_serving.server.embedded import EmbeddedServer
 from tests.conftest import PROJECT
+from tests.export.test_export_for_serving import LINKED_OPS, ops_in
 from tests.search.models import FAQ, small_model
 from tests.serving.test_engine_server import ask
 
@@ -60,7 +61,11 @@ def few_and_without_vectors():
 def served(request, tmp_path_factory):
     (build, form), folder = request.param, tmp_path_factory.mktemp("served")
     index = build()
-    index.save(folder) if form == "engine" else index.export(folder / "1")
+    if form == "engine":
+        index.save(folder)
+    else:
+        index.export(folder / "1")
+        assert ops_in(folder / "1") - LINKED_OPS == set()
     with EmbeddedServer(folder, port=0, rest_port=0) as server, Client(server.address) as client:
         yield index, server, client
 
