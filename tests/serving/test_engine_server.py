@@ -184,7 +184,7 @@ def test_a_model_with_vectors_has_embed(tmp_path):
     body = {"signature_name": "embed", "inputs": ["a b", ""]}
     with EmbeddedServer(tmp_path / "model", port=0, rest_port=0) as server:
         vectors = ask(server, "/v1/models/re2:predict", body)[1]["outputs"]
-    np.testing.assert_array_equal(vectors, Engine.load(tmp_path / "model").embed(["a b", ""]))
+    np.testing.assert_array_equal(vectors, Engine.load(tmp_path / "model").embed(["a b", ""])[0])
 
 
 @pytest.mark.parametrize("example", [b"", b"\xff"])
