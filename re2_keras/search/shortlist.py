@@ -12,6 +12,8 @@ from re2_keras.search.words import QueryWords
 _QUERIES_AT_ONCE = 128
 # The graph is asked for so many times the entries that are wanted.
 _SPARE = 5
+# Up to so many entries, their similarities with each other are kept once computed: 16 MB.
+_KEPT_UP_TO = 2048
 
 
 class Nearest(NamedTuple):
@@ -31,6 +33,11 @@ class Shortlist:
         self, entries: Entries, words: float, graph: Graph | None = None, threads: int = 1
     ) -> None:
         self.entries, self._words, self._graph, self._threads = entries, words, graph, threads
+        kept = len(entries) if len(entries) <= _KEPT_UP_TO else 0
+        self._kept, self._is_kept = np.zeros((kept, kept), np.float32), np.zeros(kept, bool)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return type(self), (self.entries, self._words, self._graph, self._threads)
 
     def similarity(self, by_vector: Any, by_words: Any) -> Any:
         return (1 - self._words) * by_vector + self._words * by_words
@@ -59,8 +66,15 @@ class Shortlist:
 
     def among(self, rows: np.ndarray) -> np.ndarray:
         """The similarity of each of these entries with each other."""
-        vectors, by_words = self.entries.vectors[rows], self.entries.words.cosines_among(rows)
-        return self.similarity(vectors @ vectors.T, by_words)
+        vectors, words = self.entries.vectors, self.entries.words
+        if not len(self._kept):
+            some = vectors[rows]
+            return self.similarity(some @ some.T, words.cosines_among(rows))
+        for row in rows[~self._is_kept[rows]].tolist():
+            by_words = words.cosines(words.of_entry(row))
+            self._kept[row] = self.similarity(vectors @ vectors[row], by_words)
+            self._is_kept[row] = True
+        return self._kept.take(rows[:, None] * len(self._kept) + rows)
 
     def _with(self, vector: np.ndarray, words: QueryWords, rows: np.ndarray) -> np.ndarray:
         by_words = self.entries.words.cosines_with(words, rows)

@@ -85,6 +85,14 @@ def test_a_bad_file_is_named(small, tmp_path, content, message):
         Index.build(tmp_path / "faq.csv", model=small)
 
 
+def test_scores_do_not_depend_on_what_was_kept_from_earlier_queries(small, index, monkeypatch):
+    monkeypatch.setattr("re2_keras.search.shortlist._KEPT_UP_TO", 0)
+    forgetful = Index.build(FAQ, model=small)
+    for query in ["my card was stolen", "a new PIN", "my card was stolen"]:
+        kept, anew = ([hit.score for hit in one.search(query).hits] for one in (index, forgetful))
+        assert kept == pytest.approx(anew, abs=1e-5)
+
+
 def test_saving_and_pickling_keep_every_answer(index, tmp_path):
     index.add([("half an emoji \ud83d 我的卡", "odd")])
     index.threshold = 0.123
