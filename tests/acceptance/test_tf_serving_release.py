@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from re2_pipeline.components import serving_check
+from re2_pipeline.gate import serving
 from tests.conftest import PROJECT
 from tests.export.test_export_for_serving import LINKED_OPS, VARIANTS, export_variant
 
@@ -41,7 +41,7 @@ def test_it_loads_an_export_and_answers_as_ours_does(python, export_dir, tmp_pat
     export = export_variant(variant, tmp_path) if variant else export_dir
     output = "score" if variant == "symmetric regression" else "probabilities"
     texts = json.dumps({"text_a": ["a card", "", "密码 b"], "text_b": ["b b a", "a", "ＣＡＲＤ"]})
-    probe = [Path(serving_check.__file__).with_name("export_probe.py"), export, output]
+    probe = [Path(serving.__file__).with_name("export_probe.py"), export, output]
     theirs, ours = (
         json.loads(subprocess.check_output([program, "-P", *probe], input=texts, text=True))
         for program in (python, sys.executable)

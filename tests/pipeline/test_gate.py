@@ -8,11 +8,11 @@ from re2_keras.config import Config
 from re2_keras.data.pair import Pair
 from re2_keras.tasks.registry import load_task
 from re2_pipeline import Data, Gate
-from re2_pipeline.components.serving_check import check_export
 from re2_pipeline.data.survey import survey_here
 from re2_pipeline.gate import anomalies
 from re2_pipeline.gate.anomalies import Labels, Share
 from re2_pipeline.gate.checks import Slice, failed_slice_checks
+from re2_pipeline.gate.serving import check_export
 from tests.toy import scored_rows, toy_rows, write_tsv
 
 

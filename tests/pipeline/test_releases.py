@@ -6,43 +6,8 @@ import pytest
 from re2_keras.config import Config
 from re2_keras.errors import RefusedError, UsageError
 from re2_keras.model_folder import read_manifest
-from re2_pipeline import Data, Root
-from re2_pipeline.data.survey import survey_here
-from re2_pipeline.gate.checks import Verdict
-from re2_pipeline.root import releases
-from re2_pipeline.root.releases import Origin, Provenance, roll_back, served_release
+from re2_pipeline.root.releases import roll_back, served_release
 from re2_pipeline.training.starting_point import choose_starting_point
-from tests.toy import toy_rows, write_tsv
-
-VERDICT = Verdict(model="", metric="m", value=1, baseline=None, examples=1, checks=[], slices=[])
-
-
-@pytest.fixture
-def root(tmp_path):
-    root = Root(tmp_path / "root")
-    with root.claimed():
-        return root
-
-
-@pytest.fixture
-def data(tmp_path):
-    (tmp_path / "spans").mkdir()
-    write_tsv(tmp_path / "spans" / "1.tsv", toy_rows(300))
-    return survey_here(Data(train=str(tmp_path / "spans")), Config())
-
-
-@pytest.fixture
-def push(root, data, model_dir, tmp_path):
-    def push_model(name, origin=None, judged_against="the served one"):
-        model = shutil.copytree(model_dir, tmp_path / name, dirs_exist_ok=True)
-        (model / "weights.safetensors").write_text(name)
-        if judged_against == "the served one":
-            judged_against = (served := served_release(root)) and served.digest
-        origin = origin or Origin(recipe=name, started_from=None)
-        provenance = Provenance(origin=origin, data=data, shares={})
-        return releases.push(root, model, model, provenance, VERDICT, judged_against)
-
-    return push_model
 
 
 def served(root):

@@ -11,6 +11,7 @@ for command in (
     run.run,
     status.status,
     status.rollback,
+    status.prune,
     run.worker,
     cluster.compile,
     cluster.submit,

@@ -1,13 +1,14 @@
-"""`re2 pipeline status` and `rollback`."""
+"""`re2 pipeline status`, `rollback` and `prune`."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from re2_keras.cli import options
 from re2_keras.data.writer import to_json
+from re2_keras.errors import UsageError
 from re2_keras.utils.console import printable, say
 from re2_pipeline.cli import options as pipeline_options
 
@@ -23,30 +24,40 @@ def status(
 ) -> None:
     """List the runs with their metrics and verdicts, and the data that made the served version."""
     from re2_pipeline.root.folder import Root
-    from re2_pipeline.root.releases import kept_releases
+    from re2_pipeline.root.releases import kept_releases, release_in_service, stray_records
     from re2_pipeline.root.runs import all_runs
 
     folders = Root(root)
     folders.check_exists()
     runs, releases = all_runs(folders)[-last:], kept_releases(folders)[::-1]
+    for stray in stray_records(folders):
+        say(f"Warning: {stray} is not a version's record, so it is not read. Move it away.")
+    try:
+        served, problem = release_in_service(folders, thorough=True), None
+    except UsageError as error:
+        served, problem = None, error
     if as_json:
         report = {
-            "served_version": folders.served_version(),
+            "served_version": served and served.version,
+            "problem": problem and str(problem),
             "versions": [release.model_dump(mode="json") for release in releases[-last:]],
             "runs": [run.model_dump(mode="json") for run in runs],
         }
         print(to_json(report))
-        return
-    lines = [
-        *("Runs (UTC)", *(line for run in runs for line in _run_lines(run))),
-        *(
-            "",
-            "Versions, each with its metric on the gate's pairs of its day",
-            *(_version_line(release, releases) for release in releases[-last:]),
-        ),
-        *("", *(_served_lines(releases[-1]) if releases else ["Nothing is served yet."])),
-    ]
-    print(printable("\n".join(lines)))
+    else:
+        unknown = "It is not known what is served." if problem else "Nothing is served yet."
+        lines = [
+            *("Runs (UTC)", *(line for run in runs for line in _run_lines(run))),
+            *(
+                "",
+                "Versions, each with its metric on the gate's pairs of its day",
+                *(_version_line(release, releases) for release in releases[-last:]),
+            ),
+            *("", *(_served_lines(served) if served else [unknown])),
+        ]
+        print(printable("\n".join(lines)))
+    if problem:
+        raise problem
 
 
 def _run_lines(run: "RunRecord") -> Iterator[str]:
@@ -66,7 +77,9 @@ def _run_lines(run: "RunRecord") -> Iterator[str]:
 def _version_line(release: "Release", releases: list["Release"]) -> str:
     parts = [f"  {release.version:<4}", _minute(release.published)]
     if release.verdict:
-        parts.append(f"{release.verdict.metric} {release.verdict.value:.4f}")
+        parts.append(release.verdict.measured())
+        if overlap := release.verdict.word_overlap:
+            parts.append(f"word overlap {overlap.value:.4f}")
     if release.restores:
         parts.append(f"rollback to {release.restores}")
     elif release.provenance and (parent := release.provenance.origin.started_from):
@@ -106,3 +119,39 @@ def rollback(
     say(f"Version {release.version} is served, with the model of version {release.restores}.")
     if as_json:
         print(to_json(release.model_dump(include={"version", "restores", "withdraws"})))
+
+
+def prune(
+    root: pipeline_options.RootFolder,
+    keep_days: Annotated[
+        int, typer.Option(min=0, max=36500, metavar="N", help="Keep the runs of the last N days.")
+    ] = 14,
+    keep_versions: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Keep only the served model and N to roll back to. Default: every version.",
+        ),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Delete the artifacts, logs and records of old runs and, if asked, old versions."""
+    from rich.filesize import decimal
+
+    from re2_pipeline.root import pruning
+    from re2_pipeline.root.folder import Root
+
+    folders = Root(root)
+    folders.check_exists()
+    pruned = pruning.prune(folders, timedelta(days=keep_days), keep_versions, dry_run=dry_run)
+    if as_json:
+        print(to_json(pruned._asdict() | {"dry_run": dry_run}))
+    elif dry_run and pruned.paths:
+        print(printable("\n".join(pruned.paths)))
+    versions = ", ".join(map(str, pruned.versions))
+    say(
+        f"{'Would delete' if dry_run else 'Deleted'} {decimal(pruned.size)}. "
+        + (f"Versions among that: {versions}." if versions else "Every version is kept.")
+    )

@@ -20,7 +20,7 @@ from re2_pipeline.components.base import (
     matcher_uri,
 )
 from re2_pipeline.root.folder import Root
-from re2_pipeline.root.releases import Release, served_release, withdrawn_releases
+from re2_pipeline.root.releases import Release, release_in_service, withdrawn_releases
 from re2_pipeline.storage import copy_folder, write_record
 
 
@@ -34,7 +34,7 @@ class Served(Settings):
 class Executor(base_executor.BaseExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, properties: Properties) -> None:
         root, uri = Root(properties["root"]), output_dict["model"][0].uri
-        if release := served_release(root):
+        if release := release_in_service(root):
             copy_folder(root.models / str(release.version), matcher_uri(uri))
             copy_folder(root.serving / str(release.version), export_uri(uri))
         write_record(uri, Served(release=release, withdrawn=withdrawn_releases(root)))
@@ -42,7 +42,7 @@ class Executor(base_executor.BaseExecutor):
 
 class Driver(CacheKeyDriver):
     def cache_key(self, execution: ExecutionInfo) -> object:
-        release = served_release(Root(execution.exec_properties["root"]))
+        release = release_in_service(Root(execution.exec_properties["root"]))
         return release and (release.version, release.digest)
 
 

@@ -96,11 +96,14 @@ class Verdict(Settings):
         others = [other for other in self.checks if other.name != check.name]
         return self.model_copy(update={"checks": [*others, check]})
 
+    def measured(self) -> str:
+        """Without an estimate no count is given: a ranking rests on queries, not on pairs."""
+        return f"{self.metric} {self.estimate.describe() if self.estimate else f'{self.value:.4f}'}"
+
     def describe(self) -> str:
-        bare = f"{self.value:.4f} on {self.examples:,} pairs"
         return "\n  ".join(
             [
-                f"Gate: {self.metric} {self.estimate.describe() if self.estimate else bare}",
+                f"Gate: {self.measured()}",
                 *self._beside_word_overlap(),
                 *(f"        {part.describe()}" for part in self.slices),
                 *(check.describe() for check in self.checks),

@@ -55,6 +55,10 @@ class Root:
         return self.path / "releases"
 
     @property
+    def checksums(self) -> Path:
+        return self.path / "checksums"
+
+    @property
     def runs(self) -> Path:
         return self.path / "runs"
 
@@ -63,6 +67,7 @@ class Root:
         return self.path / "checkpoints"
 
     def served_version(self) -> int | None:
+        """The highest in the served folder, which a server loads unless it is damaged."""
         return max(versions_in(self.serving), default=None)
 
     def check_exists(self) -> None:
@@ -101,11 +106,15 @@ class Root:
             yield
 
     def _check_format(self) -> None:
-        stamp = self.path / ROOT_STAMP
+        stamp, ours = self.path / ROOT_STAMP, json.dumps({"format_version": FORMAT_VERSION})
         if not stamp.exists():
             with atomic_file(stamp) as draft:
-                draft.write_text(json.dumps({"format_version": FORMAT_VERSION}) + "\n")
-        elif json.loads(stamp.read_text())["format_version"] > FORMAT_VERSION:
+                draft.write_text(ours + "\n")
+        try:
+            is_newer = json.loads(stamp.read_bytes())["format_version"] > FORMAT_VERSION
+        except (OSError, KeyError, TypeError, ValueError, RecursionError):
+            raise UsageError(f"{stamp} is damaged. Restore it, or write {ours} in it.") from None
+        if is_newer:
             raise UsageError(f"A newer release wrote {self.path}. Upgrade re2-keras.")
 
 

@@ -1,20 +1,27 @@
 """The versions that a root has served, and the only code that adds one."""
 
 import hashlib
+import re
 import shutil
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from re2_keras.config import Settings
 from re2_keras.errors import RefusedError, UsageError
 from re2_keras.model_folder import MANIFEST, WEIGHTS
+from re2_keras.utils.console import say
 from re2_keras.utils.files import atomic_file, atomic_folder
 from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.gate.anomalies import Shares
 from re2_pipeline.gate.checks import Verdict
+from re2_pipeline.root import integrity
 from re2_pipeline.root.folder import Root, versions_in
+
+_RECORD = re.compile(r"[1-9][0-9]*\.json")
 
 
 class Origin(Settings):
@@ -54,21 +61,46 @@ class Release(Settings):
 
 
 def model_digest(folder: Path) -> str:
-    digest = hashlib.sha256((folder / MANIFEST).read_bytes())
-    with (folder / WEIGHTS).open("rb") as weights:
-        return hashlib.file_digest(weights, lambda: digest).hexdigest()
+    try:
+        digest = hashlib.sha256((folder / MANIFEST).read_bytes())
+        with (folder / WEIGHTS).open("rb") as weights:
+            return hashlib.file_digest(weights, lambda: digest).hexdigest()
+    except OSError as error:
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}. Restore it.") from None
 
 
 def read_release(root: Root, version: int) -> Release:
+    if release := _known_release(root, version):
+        return release
+    raise UsageError(
+        f"The pipeline did not push version {version} in {root.serving}: there is no "
+        f"{root.models / str(version)}. Move that version out of the served folder."
+    )
+
+
+def _known_release(root: Root, version: int) -> Release | None:
     record, model = root.releases / f"{version}.json", root.models / str(version)
-    if record.exists():
-        return Release.model_validate_json(record.read_bytes())
-    if not model.is_dir():
-        raise UsageError(
-            f"The pipeline did not push {root.serving / str(version)}: there is no {model}. "
-            "Move that version out of the served folder."
-        )
-    return Release(version=version, digest=model_digest(model), published=None)
+    if not record.exists():
+        if not model.is_dir():
+            return None
+        return Release(version=version, digest=model_digest(model), published=None)
+    with suppress(OSError, ValidationError):
+        if (release := Release.model_validate_json(record.read_bytes())).version == version:
+            return release
+    raise UsageError(
+        f"{record} is damaged. Restore it, or delete it: the root then forgets which data made "
+        f"version {version}, and whether it was a rollback."
+    )
+
+
+def _recorded_versions(root: Root) -> list[int]:
+    records = (file for file in root.releases.glob("*.json") if _RECORD.fullmatch(file.name))
+    return sorted(int(record.stem) for record in records)
+
+
+def stray_records(root: Root) -> list[Path]:
+    """Files that lie among the records, and are not read."""
+    return sorted(file for file in root.releases.glob("[!.]*") if not _RECORD.fullmatch(file.name))
 
 
 def served_release(root: Root) -> Release | None:
@@ -76,23 +108,50 @@ def served_release(root: Root) -> Release | None:
     return None if version is None else read_release(root, version)
 
 
+def release_in_service(root: Root, *, thorough: bool = False) -> Release | None:
+    """The served release. Raises if its export has changed, as a server may then serve another.
+
+    Args:
+        thorough: Checks its model folder too, and loads a version that has no checksums.
+    """
+    if (release := served_release(root)) is None:
+        return None
+    version = release.version
+    faults = integrity.faults_of(root, version, load=thorough)
+    if faults.model and thorough:
+        way_out = "Restore it, or run `re2 pipeline rollback`"
+    elif faults.export:
+        way_out = f"`re2 pipeline rollback --to {version}` exports its model again"
+    else:
+        return release
+    raise UsageError(
+        f"Version {version} is damaged, so a server may pass it over for an earlier one: "
+        f"{faults.export or faults.model}. {way_out}."
+    )
+
+
 def kept_releases(root: Root) -> list[Release]:
     """Those whose export and model are both still there, the newest first."""
-    kept = [version for version in versions_in(root.serving) if version in versions_in(root.models)]
+    kept = [v for v in versions_in(root.serving) if (root.models / str(v)).is_dir()]
     return [read_release(root, version) for version in kept]
 
 
 def withdrawn_releases(root: Root) -> list[Release]:
     """Those that a rollback took out of service, and none put back."""
     newest, withdrawn = root.served_version() or 0, dict[str, Release]()
-    numbers = sorted(int(record.stem) for record in root.releases.glob("[0-9]*.json"))
+    numbers = _recorded_versions(root)
     for release in (read_release(root, number) for number in numbers if number <= newest):
-        if release.withdraws is not None:
-            gone = read_release(root, release.withdraws)
+        if release.withdraws is not None and (gone := _known_release(root, release.withdraws)):
             withdrawn[gone.digest] = gone
         if release.restores is not None:
             withdrawn.pop(release.digest, None)
     return list(withdrawn.values())
+
+
+def earlier_releases(root: Root, served: Release) -> list[Release]:
+    """Those that a rollback may choose by itself, the newest first."""
+    passed_over = {served.digest, *(release.digest for release in withdrawn_releases(root))}
+    return [release for release in kept_releases(root) if release.digest not in passed_over]
 
 
 def push(
@@ -110,7 +169,11 @@ def push(
     digest = model_digest(model)
     with root.publishing():
         served = served_release(root)
-        if served and served.digest == digest:
+        if (
+            served
+            and served.digest == digest
+            and not any(integrity.faults_of(root, served.version))
+        ):
             return served.version, False
         for gone in withdrawn_releases(root):
             if gone.provenance and gone.provenance.origin.is_same_run(provenance.origin):
@@ -128,34 +191,48 @@ def push(
 
 
 def roll_back(root: Root, to: int | None = None) -> Release:
-    """Republishes version `to`, by default the last different model that was not withdrawn."""
-    with root.publishing():
+    """Republishes version `to`, by default the last different model that was not withdrawn.
+
+    If the served version is damaged, `to` may have the same model.
+    """
+    with root.publishing(), TemporaryDirectory() as scratch:
         if (served := served_release(root)) is None:
             raise UsageError(f"Nothing has been pushed in {root.path}, so nothing can roll back.")
         target = _rollback_target(root, served, to)
-        name = str(target.version)
-        if model_digest(root.models / name) != target.digest:
-            raise UsageError(f"{root.models / name} has changed since it was pushed. Restore it.")
+        model, export = (folder / str(target.version) for folder in (root.models, root.serving))
+        if not has_its_model(root, target):
+            raise UsageError(
+                f"{model} has changed since it was pushed. Restore it, or name another with --to."
+            )
+        if fault := integrity.faults_of(root, target.version, load=True).export:
+            say(f"Exporting version {target.version} again, since {fault}.")
+            export = integrity.export_again(model, Path(scratch, "export"))
         was_withdrawn = any(gone.digest == target.digest for gone in withdrawn_releases(root))
+        only_restores = target.digest == served.digest or (was_withdrawn and served.restores)
         changes = {
             "published": datetime.now(UTC),
             "restores": target.version,
-            "withdraws": None if was_withdrawn and served.restores else served.version,
+            "withdraws": None if only_restores else served.version,
         }
-        return _publish(
-            root, target.model_copy(update=changes), root.models / name, root.serving / name
-        )
+        return _publish(root, target.model_copy(update=changes), model, export)
+
+
+def has_its_model(root: Root, release: Release) -> bool:
+    if integrity.faults_of(root, release.version).model:
+        return False
+    return model_digest(root.models / str(release.version)) == release.digest
 
 
 def _rollback_target(root: Root, served: Release, to: int | None) -> Release:
-    others = [release for release in kept_releases(root) if release.digest != served.digest]
+    kept = kept_releases(root)
+    others = [release for release in kept if release.digest != served.digest]
     if to is None:
-        withdrawn = {release.digest for release in withdrawn_releases(root)}
-        candidates = [release for release in others if release.digest not in withdrawn]
+        candidates = earlier_releases(root, served)
     else:
-        candidates = [release for release in others if release.version == to]
-    if candidates:
-        return candidates[0]
+        candidates = [release for release in kept if release.version == to]
+    for target in candidates:
+        if target in others or any(integrity.faults_of(root, served.version, load=True)):
+            return target
     problem = "There is no earlier model" if to is None else f"Version {to} is not another model"
     choices = ", ".join(str(release.version) for release in reversed(others))
     way_out = f"--to takes {choices}" if others else f"Version {served.version} has the only one"
@@ -172,10 +249,11 @@ def _publish(root: Root, release: Release, model: Path, export: Path) -> Release
     )
     for leftover in (staging, root.models / name, *drafts):
         shutil.rmtree(leftover, ignore_errors=True)
-    for number in range((root.served_version() or 0) + 1, release.version):
-        record = root.releases / f"{number}.json"
-        if record.exists() and read_release(root, number).restores:  # a rollback that was killed
-            record.unlink()
+    served = root.served_version() or 0
+    for number in _recorded_versions(root):
+        if served < number < release.version and read_release(root, number).restores:
+            (root.releases / f"{number}.json").unlink()  # of a rollback that was killed
+    integrity.record_checksums(root, release.version, model, export)
     with atomic_file(root.releases / f"{name}.json") as draft:
         draft.write_text(release.model_dump_json(indent=2), "utf-8")
     for source, destination in ((model, root.models / name), (export, staging)):
@@ -188,7 +266,8 @@ def _publish(root: Root, release: Release, model: Path, export: Path) -> Release
 
 def _next_version(root: Root, digest: str) -> int:
     """A number is used again only to finish an interrupted push of the same model."""
-    recorded = (int(record.stem) for record in root.releases.glob("[0-9]*.json"))
+    recorded = _recorded_versions(root)
     newest = max([0, *recorded, *versions_in(root.models), *versions_in(root.serving)])
     interrupted = newest > (root.served_version() or 0)
-    return newest if interrupted and read_release(root, newest).digest == digest else newest + 1
+    is_same = interrupted and newest in recorded and read_release(root, newest).digest == digest
+    return newest if is_same else newest + 1

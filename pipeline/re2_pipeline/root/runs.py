@@ -1,12 +1,15 @@
 """A record of each run, which every node adds to and `re2 pipeline status` reads."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, Field, ValidationError, computed_field
 
 from re2_keras.errors import UsageError
+from re2_keras.utils.console import say
 from re2_keras.utils.files import atomic_file
 from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.gate.anomalies import Anomaly
@@ -30,12 +33,16 @@ class Push(BaseModel):
 
 
 class RunRecord(BaseModel):
-    """`anomalies` has the allowed ones too. `refusal` and `error` are sentences."""
+    """`anomalies` has the allowed ones too. `refusal` and `error` are sentences.
+
+    `artifacts` are the URIs of the steps' outputs, some of which an earlier run may have made.
+    """
 
     id: str
     started: datetime = Field(default_factory=lambda: datetime.now(UTC))
     steps: dict[str, Step] = {}
     data: DataSummary | None = None
+    artifacts: list[str] = []
     anomalies: list[Anomaly] = []
     verdict: Verdict | None = None
     version: int | None = None
@@ -69,10 +76,22 @@ def open_run(root: Root, run_id: str) -> RunRecord:
     file = root.runs / f"{run_id}.json"
     if not file.exists():
         return RunRecord(id=run_id)
-    return RunRecord.model_validate_json(file.read_bytes())
+    return _read(file)
 
 
 def all_runs(root: Root) -> list[RunRecord]:
-    """The oldest first."""
-    runs = (open_run(root, file.stem) for file in root.runs.glob("*.json"))
+    """The oldest first. Nothing depends on an earlier run's record, so a bad one is passed over."""
+    runs = []
+    for file in sorted(root.runs.glob("[!.]*.json")):
+        try:
+            runs.append(_read(file))
+        except UsageError as error:
+            say(f"Warning: {error}")
     return sorted(runs, key=lambda run: run.started)
+
+
+def _read(file: Path) -> RunRecord:
+    with suppress(OSError, ValidationError):
+        if (run := RunRecord.model_validate_json(file.read_bytes())).id == file.stem:
+            return run
+    raise UsageError(f"{file} is damaged, or is not a run's record. Restore it, or delete it.")

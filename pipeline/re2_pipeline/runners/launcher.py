@@ -103,6 +103,7 @@ class Run:
         record.save(self._root)
         try:
             record.steps[name], outputs = self._launcher.launch(name)
+            record.artifacts = sorted({*record.artifacts, *outputs.values()})
             self._take_note(name, outputs)
         except DataRefusedError as refusal:
             record.anomalies, record.refusal = refusal.anomalies, str(refusal)

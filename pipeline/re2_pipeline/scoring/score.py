@@ -16,6 +16,7 @@ from re2_keras.utils.processes import cleaning_up
 from re2_pipeline import storage
 from re2_pipeline.data.spans import files_in
 from re2_pipeline.root.folder import Root
+from re2_pipeline.root.releases import release_in_service
 from re2_pipeline.root.runs import new_run_id
 from re2_pipeline.runners.local import libraries_logged_to
 from re2_pipeline.scoring.rows import Scored, Unlabelled
@@ -23,9 +24,9 @@ from re2_pipeline.scoring.rows import Scored, Unlabelled
 
 def files_to_score(location: str, options: ReadOptions, root: Root) -> Unlabelled:
     root.check_exists()
-    if (version := root.served_version()) is None:
+    if (release := release_in_service(root)) is None:
         raise UsageError(f"{root.path} serves no model yet. Push one with `re2 pipeline run`.")
-    columns = remembered_columns(root.models / str(version))
+    columns = remembered_columns(root.models / str(release.version))
     unlabelled = Unlabelled(
         files=files_in(storage.absolute(location)),
         options=options,

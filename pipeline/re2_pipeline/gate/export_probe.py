@@ -7,11 +7,17 @@ It imports nothing of ours, since a server has nothing of ours.
 
 import json
 import sys
+from pathlib import Path
 
 
 def answers(export: str, output: str, texts: dict[str, list[str]]) -> dict[str, list]:
     import tensorflow as tf
     import tensorflow_text  # noqa: F401  (registers the tokenizer's ops)
+
+    # A server refuses an export if it cannot read these.
+    extras = Path(export, "assets.extra")
+    json.loads((extras / "re2.json").read_bytes())
+    list(tf.compat.v1.io.tf_record_iterator(str(extras / "tf_serving_warmup_requests")))
 
     examples = [tf.train.Example() for _ in texts["text_a"]]
     for name, column in texts.items():

@@ -1,0 +1,60 @@
+"""Loads an export in a fresh process, and holds its answers against the model's."""
+
+import json
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from re2_keras.data.pair import Pair, unzip_texts
+from re2_keras.errors import RE2Error
+from re2_keras.inference.predictor import Predictor
+from re2_keras.inference.trained_model import load_trained_model
+from re2_pipeline.gate.checks import Check
+
+_MOST_DIFFERENCE = 1e-3
+_SECONDS = 900
+_HARD_PAIRS = (Pair("", ""), Pair("怎么reset我的密码？", "word " * 5000))
+
+
+def check_export(model: Path, export: Path, pairs: Sequence[Pair] = ()) -> Check:
+    texts_a, texts_b = unzip_texts([*pairs, *_HARD_PAIRS])
+    expected = Predictor(load_trained_model(model)).outputs(texts_a, texts_b)
+    output = "probabilities" if "probabilities" in expected else "score"
+    try:
+        probe = subprocess.run(
+            [sys.executable, "-P", Path(__file__).with_name("export_probe.py"), export, output],
+            input=json.dumps({"text_a": texts_a, "text_b": texts_b}),
+            capture_output=True,
+            text=True,
+            timeout=_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise RE2Error(f"The export did not answer in {_SECONDS} seconds. Run again.") from None
+    # The machine's fault, as when it is out of memory, so no verdict on the model is cached.
+    if probe.returncode == -signal.SIGKILL:
+        raise RE2Error("The process that loaded the export was killed. Run again.")
+    if probe.returncode:
+        print(probe.stderr, file=sys.stderr)
+        cause = probe.stdout.strip() or f"exit status {probe.returncode}"
+        return _check(None, f"a fresh process could not run the export ({cause:.300})")
+    answers = np.array(list(json.loads(probe.stdout).values()))
+    if not np.isfinite(answers).all():
+        return _check(None, "the export's answers are not all finite")
+    difference = np.abs(answers - expected[output]).max() / max(1, np.abs(expected[output]).max())
+    return _check(float(difference), "between the export in a fresh process and the model")
+
+
+def _check(difference: float | None, reason: str) -> Check:
+    return Check(
+        name="serving",
+        metric="difference",
+        value=difference,
+        needs=_MOST_DIFFERENCE,
+        at_most=True,
+        reason=reason,
+        passed=difference is not None and difference <= _MOST_DIFFERENCE,
+    )
