@@ -125,3 +125,9 @@ def fork_re2():
         return _re2(forked_python(libraries), arguments, **options)
 
     return run
+
+
+@pytest.fixture
+def forked_probe(monkeypatch):
+    """The serving check loads an export in a fork, and not in a new process."""
+    monkeypatch.setattr(sys, "executable", forked_python())

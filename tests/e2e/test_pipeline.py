@@ -4,6 +4,7 @@ A run is dear, so each serves several tests. Those after `run` change the root, 
 """
 
 import json
+import os
 import random
 import re
 
@@ -79,6 +80,7 @@ def nights(re2, run_re2, home):
     add(10, toy_rows(400, 10))
     results["second"] = run()
     add(10, toy_rows(400, 10))
+    results["prune"] = re2("prune", "--keep-days", "0", "--dry-run", "--json")
     # In a new process, since the cache must hold under another hash seed.
     results["unchanged"] = run(start=run_re2)
     results["rollback"] = re2("rollback")
@@ -149,6 +151,13 @@ def test_unchanged_data_is_neither_trained_on_nor_pushed_again(nights):
     assert not re.search("INFO|WARNING|absl", result.stderr)
 
 
+def test_pruning_takes_the_first_nights_artifacts_and_leaves_the_seconds(nights, home):
+    runs, doomed = nights["status"].json["runs"], nights["prune"].json["paths"]
+    first, second = ({os.path.relpath(u, home / "root") for u in r["artifacts"]} for r in runs[:2])
+    assert {path for path in doomed if re.match(r"artifacts/\w+/\w", path)} == first - second
+    assert any("Trainer" in path for path in first - second)
+
+
 def test_a_rollback_becomes_the_baseline_and_holds_through_the_next_run(nights, home):
     assert nights["rollback"].returncode == 0
     root, result = home / "root", nights["after rollback"]
@@ -175,6 +184,7 @@ def test_the_status_tells_the_story(nights):
     states = ["pushed", "pushed", "unchanged", "refused", "refused", "failed"]
     assert ([run["state"] for run in status["runs"]], status["served_version"]) == (states, 3)
     assert "rollback to 1" in page
+    assert re.search(r"accuracy [\d.]+ on \d+ pairs \(95% interval .+ word overlap [\d.]+", page)
     assert re.findall(r"sha256:\w+  .+/spans/(\S+)", page) == ["day-8.tsv", "day-9.tsv"]
 
 

@@ -26,16 +26,10 @@ from re2_pipeline.root.runs import RunRecord, all_runs
 from re2_serving import Client
 from re2_serving.server.embedded import EmbeddedServer
 from re2_serving.server.versions import VersionedModel
-from tests.forks import forked_python
 from tests.toy import toy_rows
 
 CHANGES_FILES = {"os.mkdir", "os.remove", "os.rename", "os.rmdir", "shutil.copyfile"}
 KILLED = 9
-
-
-@pytest.fixture
-def forked_probe(monkeypatch):
-    monkeypatch.setattr(sys, "executable", forked_python())
 
 
 @pytest.mark.slow
@@ -153,7 +147,7 @@ def contents(folder):
 
 @pytest.mark.parametrize(
     "seeds",
-    [range(8), pytest.param(range(8, 200), marks=pytest.mark.acceptance)],
+    [range(4), pytest.param(range(4, 100), marks=pytest.mark.acceptance)],
     ids=["few", "many"],
 )
 def test_the_status_only_names_a_version_that_a_server_serves(

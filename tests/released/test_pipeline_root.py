@@ -17,6 +17,8 @@ from re2_serving.server.embedded import EmbeddedServer
 from tests.released.stored import expected, scores
 from tests.toy import toy_rows, write_tsv
 
+pytestmark = pytest.mark.usefixtures("forked_probe")
+
 EXPECTED = expected("pipeline")
 
 
@@ -43,13 +45,16 @@ def assert_has(found, stored):
         assert found == stored
 
 
+@pytest.mark.slow
 def test_the_status_is_the_same(root):
     assert_has(json.loads(re2_pipeline("status", root, "--json")), EXPECTED["status"])
     page = re2_pipeline("status", root)
     assert "started from 1" in page
     assert "rollback to 1" in page
+    assert [file.name for file in root.checksums.iterdir()] == ["3.json"]
 
 
+@pytest.mark.slow
 def test_its_export_is_served_and_a_rollback_brings_the_other_back(root):
     def served_scores():
         with EmbeddedServer(root.serving, port=0) as server, Client(server.address) as client:

@@ -50,7 +50,7 @@ def in_line_with_served(
 
 def _set(config: Config) -> str:
     # A setting that a later release adds must not make the same recipe look new.
-    return config.from_scratch().model_dump_json(exclude_defaults=True)
+    return config.from_scratch().model_dump_json(exclude_defaults=True, exclude={"tokenizer_rules"})
 
 
 def _parent(releases: list[Release], recipe: str) -> Release | None:
