@@ -80,6 +80,8 @@ class Matcher:
         seed: int | None = None,
         metric: MetricName | None = None,
         layout: LayoutName | None = None,
+        tune: int | None = None,
+        space: PathLike | Mapping[str, Any] | None = None,
         text_a: TextColumns = None,
         text_b: TextColumns = None,
         label: Column = None,
@@ -96,9 +98,9 @@ class Matcher:
     ) -> Self:
         """Trains on a file, a table or rows: `(a, b, label)`, `(text, intent)` or another layout.
 
-        The arguments are the options of `re2 train`; `config` may also be a dict. Without
-        `validation`, a tenth of `data` is held back for early stopping. Without `checkpoints`,
-        none are written. In a cluster, every worker gets the same model.
+        The arguments are the options of `re2 train`; `config` and `space` may also be dicts.
+        Without `validation`, a tenth of `data` is held back for early stopping. Without
+        `checkpoints`, none are written. In a cluster, every worker gets the same model.
 
         Args:
             verbose: Shows messages and progress on standard error. With `False`, the messages
@@ -124,6 +126,8 @@ class Matcher:
             seed=seed,
             metric=metric,
             layout=layout,
+            tune=tune,
+            space=space,
             text_a=text_a,
             text_b=text_b,
             label=label,

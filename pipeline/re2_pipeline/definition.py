@@ -24,6 +24,7 @@ from re2_pipeline.components.pusher import Pusher
 from re2_pipeline.components.resolver import Resolver
 from re2_pipeline.components.serving_check import ServingCheck
 from re2_pipeline.components.transform import Transform
+from re2_pipeline.components.tuner import Tuner
 from re2_pipeline.root.folder import Root, connection_config
 from re2_pipeline.settings import MODEL_NAME, PipelineSettings
 
@@ -107,23 +108,28 @@ def _nodes(settings: PipelineSettings, root: Root) -> list[BaseNode]:
     resolver = Resolver(root)
     resolver.add_upstream_node(validator)
     served = resolver.outputs["model"]
-    prepare = Prepare(examples, settings.config, settings.warm_start, root)
+    prepare = Prepare(examples, settings, root)
     prepare.add_upstream_node(resolver)
     untrained = prepare.outputs["model"]
     data_gate = DataGate(examples, validator.outputs["anomalies"], untrained, served, settings.gate)
     transform = Transform(examples, schema.outputs["schema"], untrained)
     transform.add_upstream_node(data_gate)
-    trainer = Trainer(
-        run_fn="re2_pipeline.components.trainer.run_fn",
-        examples=transform.outputs["transformed_examples"],
-        transform_graph=transform.outputs["transform_graph"],
-        base_model=untrained,
-        train_args=TrainArgs(splits=[TRAIN]),
-        eval_args=EvalArgs(splits=[DEV]),
-        custom_config={
+    training = {
+        "examples": transform.outputs["transformed_examples"],
+        "transform_graph": transform.outputs["transform_graph"],
+        "base_model": untrained,
+        "train_args": TrainArgs(splits=[TRAIN]),
+        "eval_args": EvalArgs(splits=[DEV]),
+        "custom_config": {
             "devices": settings.devices.model_dump(),
             "checkpoints": str(root.checkpoints),
         },
+    }
+    tuner = Tuner(settings.search, **training) if settings.search else None
+    trainer = Trainer(
+        run_fn="re2_pipeline.components.trainer.run_fn",
+        hyperparameters=tuner.outputs["best_hyperparameters"] if tuner else None,
+        **training,
     )
     model = trainer.outputs["model"]
     evaluator = Evaluator(examples, model, served, settings.gate)
@@ -138,5 +144,5 @@ def _nodes(settings: PipelineSettings, root: Root) -> list[BaseNode]:
     )
     return [
         *(example_gen, statistics, schema, validator, resolver, prepare, data_gate),
-        *(transform, trainer, evaluator, serving_check, pusher),
+        *(transform, *filter(None, [tuner]), trainer, evaluator, serving_check, pusher),
     ]

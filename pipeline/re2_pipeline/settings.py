@@ -7,8 +7,9 @@ from pydantic import Field, PositiveInt
 
 from re2_keras.config import Config, Devices, Settings, resolve_config
 from re2_keras.data.pair import ReadOptions
+from re2_keras.training.search import Search
 from re2_keras.utils.files import PathLike
-from re2_pipeline.storage import check_scheme
+from re2_pipeline.storage import check_scheme, fetched_model
 
 MODEL_NAME = "re2"
 
@@ -55,6 +56,7 @@ class PipelineSettings(Settings):
     """The options of `re2 pipeline run`.
 
     `config` is a YAML file, a dict or a `Config`, whose settings are laid over their preset's.
+    `search` stands for `--tune` and `--space`.
 
     Example:
         >>> PipelineSettings(data=Data(train="spans", window=7), gate=Gate(floor=0.8)).config.preset
@@ -64,7 +66,10 @@ class PipelineSettings(Settings):
     data: Data
     config: Config
     gate: Gate = Gate()
+    init: str | None = None
     warm_start: bool | None = None
+    search: Search | None = None
+    reuse_tuning: bool = False
     devices: Devices = Devices()
     beam: tuple[str, ...] = ()
     cache: bool = True
@@ -77,6 +82,9 @@ class PipelineSettings(Settings):
         self, *, config: Config | PathLike | Mapping[str, Any] | None = None, **fields: Any
     ) -> None:
         chosen = config.model_dump(exclude_unset=True) if isinstance(config, Config) else config
-        super().__init__(**fields | {"config": resolve_config(chosen)})
+        with fetched_model(fields.get("init")) as init:
+            if init and isinstance(config, Config) and "pretrained" in config.model_fields_set:
+                chosen = config.model_dump(exclude_unset=True) | {"pretrained": config.pretrained}
+            super().__init__(**fields | {"config": resolve_config(chosen, init=init)})
         for location in (self.data.train, self.data.validation, self.data.gate, self.artifacts):
             check_scheme(location)

@@ -5,13 +5,14 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from re2_keras.errors import DataError, UsageError
+from re2_keras.pretrained.names import is_name
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -61,6 +62,18 @@ def fetched(location: str) -> Iterator[Path]:
         copy = Path(folder, os.path.basename(location.rstrip("/")))
         _copy(location, str(copy))
         yield copy
+
+
+def absolute_model(model: str) -> str:
+    return model if is_name(model) else absolute(model)
+
+
+def fetched_model(model: str | None) -> AbstractContextManager[str | Path | None]:
+    """As `fetched`, but what the library can open by itself stays as it is."""
+    if not model or is_name(model) or not is_uri(model):
+        return nullcontext(model)
+    check_scheme(model)
+    return fetched(model)
 
 
 @contextmanager

@@ -113,6 +113,18 @@ Layout = Annotated[
     ),
 ]
 Seed = Annotated[int | None, Option(help="The same seed repeats a run on a CPU. Default: 0.")]
+Tune = Annotated[
+    int | None,
+    Option(metavar="TRIALS", help="Train with so many settings, and keep the best on dev."),
+]
+SpaceFile = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="YAML lists of the values for --tune to try. Default: other learning rates, batch "
+        "sizes and dropouts.",
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -152,6 +164,8 @@ class Training:
     seed: Seed = None
     metric: Metric = None
     layout: Layout = None
+    tune: Tune = None
+    space: SpaceFile = None
 
 
 @dataclass(frozen=True)

@@ -195,7 +195,8 @@ def _train_and_save(
             raise UsageError(f"--{name} must be outside {output}, which is replaced as a whole.")
     if asked.checkpoints is None:
         asked = replace(asked, checkpoints=model.parent / f".{model.name}.checkpoints")
-    # Bad data is refused before the wait for TensorFlow.
+    # Mistakes are refused before the wait for TensorFlow.
+    asked.search()
     data = asked.training_data if distill_options is None else read_for_distillation(asked)
     if is_chief:
         check_replaceable(output, replaceable_files(output))

@@ -32,6 +32,7 @@ from re2_keras.model_folder import (
 )
 from re2_keras.pretrained import archive
 from re2_keras.tasks.registry import AnyTask
+from re2_keras.trials import Tuning
 from re2_keras.utils.files import PathLike, atomic_folder
 
 Shapes = Iterator[tuple[str, tuple[int, ...]]]
@@ -46,6 +47,7 @@ class Manifest(Settings):
     Attributes:
         name: Only a pretrained model has one, such as `similarity-en@1`.
         base_model: The name or `hf://` address that training, or an earlier one, started from.
+        tuning: The search that chose its training settings.
     """
 
     format_version: Literal[1, 2] = MODEL_FORMAT
@@ -56,6 +58,7 @@ class Manifest(Settings):
     dev_metrics: dict[str, float]
     name: str | None = None
     base_model: str | None = None
+    tuning: Tuning | None = None
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from re2_keras.models.re2 import RE2
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.tasks.task import Task
 from re2_keras.text.tokenizer import Tokenizer
+from re2_keras.trials import Tuning
 from re2_keras.utils.files import PathLike
 
 _FAMILIES = {"re2": RE2, "esim": ESIM}
@@ -41,6 +42,7 @@ class TrainedModel:
     name: str | None = None
     base_model: str | None = None
     card: str | None = None
+    tuning: Tuning | None = None
     # Known only to the process that trained it.
     dev_evidence: Evidence | None = None
 
@@ -82,6 +84,7 @@ def as_stored(trained: TrainedModel) -> StoredModel:
         dev_metrics=trained.dev_metrics,
         name=trained.name,
         base_model=trained.base_model,
+        tuning=trained.tuning,
     )
     weights = {weight.path: np.asarray(weight.numpy()) for weight in trained.model.weights}
     return StoredModel(
@@ -109,6 +112,7 @@ def from_stored(stored: StoredModel) -> TrainedModel:
         manifest.name,
         manifest.base_model,
         stored.card,
+        manifest.tuning,
     )
 
 

@@ -12,6 +12,7 @@ from re2_keras.report.label_fit import Relabelled, fitted_to_labels
 from re2_keras.results import Outputs
 from re2_keras.tasks.task import GoldLabels, Task, gold_labels
 from re2_keras.text.counts import say_what_is_lost
+from re2_keras.trials import Tuning
 from re2_keras.utils.console import counted, say
 from re2_keras.utils.files import PathLike, atomic_file
 
@@ -60,8 +61,9 @@ def record_dev_results(
         _say_how_it_did(task, dev.gold, outputs, evidence)
     note = f"The metrics are of all {count:,} pairs; the answers below are of a sample."
     answers = predictor.outputs(*unzip_texts(shown))
+    note = note if len(shown) < count else ""
     trained.report = _page(
-        predictor, "the dev split", evidence, shown, answers, note if len(shown) < count else ""
+        predictor, "the dev split", evidence, shown, answers, note, trained.tuning
     )
 
 
@@ -72,9 +74,10 @@ def _page(
     pairs: Sequence[Pair],
     outputs: Outputs,
     note: str = "",
+    tuning: Tuning | None = None,
 ) -> str:
     task, history = predictor.task, predictor.history
-    evaluation = Evaluation(source, task, evidence, history, pairs, outputs, note)
+    evaluation = Evaluation(source, task, evidence, history, pairs, outputs, note, tuning)
     return evaluation_page(evaluation, predictor.explain if predictor.can_explain else None)
 
 

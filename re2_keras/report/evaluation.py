@@ -14,6 +14,7 @@ from re2_keras.report.page import render
 from re2_keras.report.precision_recall import precision_recall
 from re2_keras.results import Explanation, Outputs
 from re2_keras.tasks.registry import AnyTask
+from re2_keras.trials import Tuning
 
 _MOST_TOKENS = 48
 _ABBREVIATIONS = frozenset({"auc", "ece", "mae", "map", "mrr", "ndcg"})
@@ -37,6 +38,7 @@ class Evaluation:
     pairs: Sequence[Pair]
     outputs: Outputs
     note: str = ""
+    tuning: Tuning | None = None
 
 
 def evaluation_page(

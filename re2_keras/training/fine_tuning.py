@@ -7,6 +7,7 @@ from re2_keras.config import Config
 from re2_keras.data.labels import SYMMETRIC, label_key
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.registry import AnyTask
+from re2_keras.utils.console import say
 
 # With fewer pairs or queries, the best of many checks on dev is only the luckiest.
 LEAST_DEV_TO_CHOOSE_BY = 200
@@ -30,6 +31,14 @@ def for_fine_tuning(config: Config, pairs: int) -> Config:
     chosen = {name: value for name, value in settings.items() if name not in config.given}
     model = config.model.model_copy(update={"dropout": chosen.pop("dropout", config.model.dropout)})
     return config.model_copy(update={"model": model}).with_training(**chosen)
+
+
+def at_a_lower_rate(config: Config) -> Config:
+    """For a model that is not pretrained, and has learned the task already."""
+    training = config.training
+    rate = max(training.min_learning_rate, training.learning_rate * training.fine_tuning_factor)
+    say(f"Fine-tuning at a learning rate of {rate:g} (training.fine_tuning_factor).")
+    return config.with_training(learning_rate=rate)
 
 
 def may_depend_on_order(task: AnyTask) -> bool:

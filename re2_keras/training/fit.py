@@ -31,6 +31,10 @@ from re2_keras.utils.files import PathLike
 _STEPS_PER_LOG = 50
 
 
+class DivergedError(UsageError):
+    """The loss is no longer a number."""
+
+
 @dataclass(frozen=True)
 class RunContext:
     """Where a model trains, and where the chief writes meanwhile, and who watches."""
@@ -197,7 +201,7 @@ class _Run:
         rate = self._schedule.rate(at.steps, at.seen)
         loss = self._step(batch, at.steps - 1, rate)
         if not math.isfinite(loss):
-            raise UsageError(
+            raise DivergedError(
                 f"Training diverged: the loss is {loss}. Lower `training.learning_rate`."
             )
         at.losses.append(loss)

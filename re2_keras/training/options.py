@@ -9,6 +9,7 @@ from re2_keras.config import Config, Devices, resolve_config, validated
 from re2_keras.data.pair import DEV, ReadOptions, Reference, TextReference
 from re2_keras.data.reader import Source
 from re2_keras.data.training_data import TrainingData, read_training_data
+from re2_keras.training.search import Search, search_for
 from re2_keras.utils.files import PathLike
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ class TrainingOptions:
     seed: int | None = None
     metric: str | None = None
     layout: str | None = None
+    tune: int | None = None
+    space: PathLike | Mapping[str, Any] | None = None
 
     text_a: TextColumns = None
     text_b: TextColumns = None
@@ -70,6 +73,9 @@ class TrainingOptions:
             metric=self.metric,
             layout=self.layout,
         )
+
+    def search(self) -> Search | None:
+        return search_for(self.tune, self.space)
 
     def devices(self) -> Devices:
         return validated(Devices, {"strategy": self.strategy, "tpu": self.tpu})

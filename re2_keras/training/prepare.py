@@ -112,6 +112,8 @@ def differences(asked: Config, start: Config) -> list[str]:
         asked.model.model_dump(exclude={"dropout", "unknown_id"}),
         start.model.model_dump(),
     )
+    if asked.pretrained and "prediction" not in asked.given:
+        del wanted["prediction"]  # fine-tuning chooses it
     # A file of vectors that is narrower than asked keeps its width.
     if Path(start.embeddings).is_file() and has["embedding_dim"] < wanted["embedding_dim"]:
         del wanted["embedding_dim"]

@@ -12,9 +12,11 @@ from re2_keras.training.batches import Examples
 from re2_keras.training.callbacks import check_callbacks
 from re2_keras.training.checkpoints import Checkpoints
 from re2_keras.training.distribution import distribution_for
+from re2_keras.training.fine_tuning import at_a_lower_rate
 from re2_keras.training.fit import RunContext, fit
 from re2_keras.training.options import TrainingOptions
 from re2_keras.training.prepare import load_start, prepare
+from re2_keras.training.tuning import at_best_trial, tune, tuned
 from re2_keras.utils.console import say, warn
 from re2_keras.utils.files import PathLike
 
@@ -36,7 +38,7 @@ def train(
         get_data: In place of reading `options.data`. It may run TensorFlow.
     """
     check_callbacks(options.callbacks)
-    devices = options.devices()
+    devices, search = options.devices(), options.search()
     checkpoints = None if options.checkpoints is None else Checkpoints(options.checkpoints)
     context = RunContext(
         distribution_for(devices), checkpoints, options.tensorboard, options.callbacks
@@ -52,10 +54,13 @@ def train(
     if trained.config.pretrained:
         say(f"Fine-tuning at a learning rate of {trained.config.training.learning_rate:g}.")
     elif pretrain or knows_the_task:
-        trained.config = _for_fine_tuning(trained.config)
+        trained.config = at_a_lower_rate(trained.config)
     train_blocks, dev_blocks = (
         [Examples.from_pairs(pairs, trained.tokenizer)] for pairs in (train_pairs, dev_pairs)
     )
+    if search:
+        tuning = tune(trained, train_blocks, dev_blocks, context, search)
+        trained, context = tuned(trained, tuning), at_best_trial(context, tuning)
     scored = fit(trained, train_blocks, dev_blocks, context)
     record_dev_results(trained, scored, dev_pairs, train_pairs)
 
@@ -90,10 +95,3 @@ def _with_rules_of_stopped_run(config: Config, context: RunContext) -> Config:
         "Delete it to train with the new ones."
     )
     return config.from_scratch().model_copy(update={"tokenizer_rules": 1})
-
-
-def _for_fine_tuning(config: Config) -> Config:
-    training = config.training
-    rate = max(training.min_learning_rate, training.learning_rate * training.fine_tuning_factor)
-    say(f"Fine-tuning at a learning rate of {rate:g} (training.fine_tuning_factor).")
-    return config.with_training(learning_rate=rate)

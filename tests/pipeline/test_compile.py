@@ -63,8 +63,26 @@ def test_on_kubeflow_only_the_trainer_gets_a_machine_and_users_nodes_get_pods(co
         assert pipeline.container(name).image == "re2:cpu"
         assert not pipeline.container(name).HasField("resources")
     assert list(pipeline.tasks["trainer"].dependent_tasks) == ["data-accepted"]
+    assert "tune" not in pipeline.spec.root.input_definitions.parameters
     assert list(pipeline.tasks["audit"].dependent_tasks) == ["examplegen"]
     assert list(pipeline.tasks["model-report"].dependent_tasks) == ["audit", "pusher"]
+
+
+@pytest.mark.slow
+def test_a_tuner_gets_the_trainers_machine_and_its_own_run_parameters(compiled, tmp_path):
+    (tmp_path / "space.yaml").write_text("model:\n  dropout:\n    - 0.1\n    - 0.3\n")
+    options = "--gpus", "1", "--trainer-image", "re2:gpu", "--tune", "4", "--space", "space.yaml"
+    pipeline = compiled(*KUBEFLOW, *options, "--init", "/mnt/re2/distilled")
+    assert pipeline.container("tuner").resources == pipeline.container("trainer").resources
+    assert pipeline.container("tuner").image == "re2:gpu"
+    assert list(pipeline.tasks["tuner"].dependent_tasks) == ["data-accepted"]
+    assert "tuner" in pipeline.tasks["trainer"].dependent_tasks
+    declared = pipeline.spec.root.input_definitions.parameters
+    given = {name: one.default_value.string_value for name, one in declared.items()}
+    assert given.pop("init") == "/mnt/re2/distilled"
+    search = RunParameters.of(given).applied_to(FIXED).search
+    assert (search.trials, search.space) == (4, {"model.dropout": [0.1, 0.3]})
+    assert RunParameters.of(given | {"tune": ""}).applied_to(FIXED).search is None
 
 
 @pytest.mark.slow
@@ -87,6 +105,8 @@ def test_on_vertex_the_cache_is_off_and_the_artifacts_are_in_the_roots_bucket(co
         ([*KUBEFLOW, "--gpus", "1", "--tpus", "1"], "not both"),
         ([*KUBEFLOW, "--artifacts", "/home/artifacts"], "--artifacts must be on the volume"),
         ([*KUBEFLOW, "--embeddings", "./vectors.txt"], "full path"),
+        ([*KUBEFLOW, "--init", "runs/model"], "full path"),
+        ([*KUBEFLOW, "--tune", "1"], "2 trials or more"),
         ([*KUBEFLOW, "--gpus", "0"], "gpus"),
         ([*KUBEFLOW, "--strategy", "multi-worker"], "one pod"),
         ([*KUBEFLOW, "--node-selector", "gpu"], "node_selector"),

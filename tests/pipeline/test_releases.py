@@ -7,7 +7,7 @@ from re2_keras.config import Config
 from re2_keras.errors import RefusedError, UsageError
 from re2_keras.model_folder import read_manifest
 from re2_pipeline.root.releases import roll_back, served_release
-from re2_pipeline.training.starting_point import choose_starting_point
+from re2_pipeline.training.starting_point import Wishes, choose_starting_point
 
 
 def served(root):
@@ -102,3 +102,26 @@ def test_training_starts_from_the_served_model_unless_nothing_is_new(root, push,
     assert start(on_day("3"), warm_start=False).model is None
     assert start(on_day("3").model_copy(update={"in_spans": False})).model is None
     assert "has another model.embedding_dim" in start(on_day("3"), Config()).note
+
+
+def test_a_warm_start_is_only_from_a_version_that_came_from_init(
+    root, push, data, model_dir, tmp_path
+):
+    config = Config.model_validate(read_manifest(model_dir)["config"])
+
+    def start(day, init):
+        files = [data.files[0].model_copy(update={"sha256": day})]
+        night = data.model_copy(update={"files": files})
+        return choose_starting_point(root, night, config, None, Wishes(init=init and str(init)))
+
+    push("a", start("1", None).origin)
+    assert "init" not in (root.releases / "1.json").read_text()
+    first = start("1", model_dir)
+    assert (first.model, first.note) == (None, "No warm start: version 1 is not from --init.")
+    push("b", first.origin)
+    assert start("1", model_dir).origin == first.origin
+    push("c", start("2", None).origin)
+    moved = shutil.copytree(model_dir, tmp_path / "moved")
+    assert start("3", moved).model == root.models / "3"
+    (moved / "weights.safetensors").write_text("another model")
+    assert start("3", moved).model is None

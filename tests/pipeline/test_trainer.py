@@ -9,6 +9,10 @@ from re2_keras.config import Devices
 from re2_keras.errors import UsageError
 from re2_keras.inference.trained_model import save_trained_model
 from re2_keras.training.distribution import Distribution
+from re2_keras.training.search import Search
+from re2_keras.training.step import TrainingStep
+from re2_keras.trials import Tuning
+from re2_pipeline.storage import read_record
 from re2_pipeline.training import job as trainer_job
 from re2_pipeline.training.blocks import RecordBlocks
 from re2_pipeline.training.job import run_in_child
@@ -116,3 +120,23 @@ def test_a_worker_fetches_the_tokenizer_for_itself(matcher, model_dir):
     inputs = dict.fromkeys(Pair._fields, tf.constant([["card problem"]]))
     ids = preprocessing_fn(inputs, {"matcher": model_dir.as_uri()})["ids_a"]
     assert ids.to_list() == matcher.tokenizer.ragged(["card problem"]).to_list()
+
+
+@pytest.mark.slow
+def test_the_trainer_takes_the_best_trials_weights_without_a_step(tmp_path, monkeypatch):
+    trained, pairs = untrained(toy_rows(100), TINY | {"training": {"max_steps": 2}})
+    files = write_records(tmp_path / "pairs", pairs, trained.tokenizer)
+    job = job_in(tmp_path, trained, files, files)
+    shared = job.model_dump(exclude={"matcher", "export", "tuning"})
+    search = trainer_job.SearchJob(**shared, search=Search(trials=2), results=str(tmp_path))
+    # As another process gets it.
+    (tmp_path / "job.json").write_text(search.model_dump_json())
+    trainer_job._read(str(tmp_path / "job.json")).run(Distribution())
+
+    tuning = read_record(str(tmp_path), Tuning)
+    monkeypatch.delattr(TrainingStep, "__call__")
+    monkeypatch.setattr(trainer_job, "export_saved_model", lambda *_: None)
+    job.model_copy(update={"tuning": tuning}).run(Distribution())
+    best = max(trial.dev_metric for trial in tuning.trials)
+    assert Matcher.load(tmp_path / "matcher").dev_metrics["accuracy"] == best
+    assert not (tmp_path / "checkpoints").exists()

@@ -1,6 +1,6 @@
 """`re2 pipeline compile` and `submit`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -82,14 +82,17 @@ def compile(
         Path, Option("--output", "-o", metavar="FILE", help="The YAML file to write.")
     ] = Path("pipeline.yaml"),
 ) -> None:
-    """Write the pipeline for a cluster. Paths are as its pods see them, except --config."""
+    """Write the pipeline for a cluster. Paths are the pods', except --config and --space."""
     managed.run_where_tfx_is()
 
     from re2_pipeline.root.folder import Root, parse_address
-    from re2_pipeline.runners.parameters import check_locations
+    from re2_pipeline.runners.parameters import check_locations, check_model_location
 
+    check_model_location(run_flags.init)
+    # Kubeflow's pods read the model's settings. For Vertex, they are compiled in.
+    flags = run_flags if runner == "vertex" else replace(run_flags, init=None)
     settings = pipeline_options.pipeline_settings(
-        pairs, splits, gate_flags, run_flags, training, hardware, reading
+        pairs, splits, gate_flags, flags, training, hardware, reading
     )
     pods = cluster.pods()
     settings = settings.model_copy(update={"devices": pods.devices_for(settings.devices)})
@@ -128,8 +131,10 @@ def _run_parameters(
     """The options as given, not resolved, so that a run can put another preset under them."""
     from re2_pipeline.runners.parameters import RunParameters, on_one_line
 
-    config = training.config and on_one_line(training.config)
-    others = {"data": pairs, "config": config, "warm_start": run_flags.warm_start}
+    files = {"config": training.config, "space": training.space}
+    others: dict[str, object] = {name: file and on_one_line(file) for name, file in files.items()}
+    others |= {name: vars(run_flags)[name] for name in ("init", "warm_start", "reuse_tuning")}
+    others["data"] = pairs
     return RunParameters.of(vars(splits) | vars(gate_flags) | vars(training) | others)
 
 

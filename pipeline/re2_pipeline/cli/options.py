@@ -56,6 +56,10 @@ class GateFlags:
 
 @dataclass(frozen=True)
 class RunFlags:
+    init: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="Start from this model, or from the served one that did."),
+    ] = None
     warm_start: Annotated[
         bool | None,
         Option(
@@ -64,6 +68,12 @@ class RunFlags:
             show_default=False,
         ),
     ] = None
+    reuse_tuning: Annotated[
+        bool,
+        Option(
+            "--reuse-tuning", help="Without --tune, take the settings of the served model's search."
+        ),
+    ] = False
     cache: Annotated[bool, Option(help="Reuse the steps whose inputs have not changed.")] = True
     beam: Beam = None
     metadata: Annotated[
@@ -89,11 +99,16 @@ def pipeline_settings(
     from re2_keras.config import validated
     from re2_keras.training.options import TrainingOptions
     from re2_pipeline.settings import Data, Gate, PipelineSettings
+    from re2_pipeline.storage import fetched_model
 
+    with fetched_model(run_flags.init) as init:
+        asked = TrainingOptions(pairs, init=init, **vars(training))
+        config = asked.resolved_config()
     parts = {
         "data": validated(Data, {"train": pairs, **vars(splits), "options": reading.options()}),
         "gate": validated(Gate, vars(gate_flags) | {"allow": gate_flags.allow or ()}),
-        "config": TrainingOptions(pairs, **vars(training)).resolved_config(),
+        "config": config,
+        "search": asked.search(),
         "devices": hardware.devices(),
         "beam": run_flags.beam or (),
     }

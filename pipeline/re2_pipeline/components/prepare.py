@@ -15,19 +15,29 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from re2_keras.config import Config
 from re2_keras.data.pair import DEV, GATE, TRAIN
 from re2_keras.data.training_data import with_positive
-from re2_keras.inference.trained_model import load_trained_model, save_trained_model
+from re2_keras.inference.trained_model import TrainedModel, load_trained_model, save_trained_model
+from re2_keras.inference.warm_start import has_outputs_of
 from re2_keras.pretrained.names import versions
-from re2_keras.training.prepare import prepare
+from re2_keras.training.fine_tuning import at_a_lower_rate
+from re2_keras.training.prepare import load_start, prepare
+from re2_keras.training.tuning import tuned
+from re2_keras.trials import as_yaml
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import Artifacts, CacheKeyDriver, Properties, Records, matcher_uri
 from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.root.folder import Root
-from re2_pipeline.storage import read_record, stored, write_record
+from re2_pipeline.settings import PipelineSettings
+from re2_pipeline.storage import fetched_model, read_record, stored, write_record
 from re2_pipeline.training.starting_point import (
     StartingPoint,
+    Wishes,
     choose_starting_point,
     in_line_with_served,
 )
+
+
+def _wishes(properties: Properties) -> Wishes:
+    return Wishes.model_validate_json(properties.get("wishes") or "{}")
 
 
 def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Config, StartingPoint]:
@@ -36,25 +46,49 @@ def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Confi
     config = with_positive(config, data.classes, data.positive)
     root, warm_start = Root(properties["root"]), json.loads(properties["warm_start"])
     config = in_line_with_served(root, data, config, warm_start)
-    return data, config, choose_starting_point(root, data, config, warm_start)
+    return data, config, choose_starting_point(root, data, config, warm_start, _wishes(properties))
 
 
 class Executor(base_executor.BaseExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, properties: Properties) -> None:
-        data, config, start = _plan(input_dict, properties)
-        if start.note:
-            say(start.note)
+        (data, config, plan), wishes = _plan(input_dict, properties), _wishes(properties)
+        if plan.note:
+            say(plan.note)
+        start = _load(plan, wishes.init, config, data)
         examples, uri = input_dict["examples"], output_dict["model"][0].uri
         trained = prepare(
             config,
             Records.of(examples, TRAIN),
             Records.of(examples, DEV, GATE),
             data.columns,
-            None if start.model is None else load_trained_model(start.model),
+            start,
         )
+        knows_the_task = wishes.init and start and has_outputs_of(start, trained.task)
+        if knows_the_task and not trained.config.pretrained:
+            trained.config = at_a_lower_rate(trained.config)
+        if plan.tuning:
+            say(f"Reusing the served model's settings: {as_yaml(plan.tuning.chosen.settings)}")
+            trained = tuned(trained, plan.tuning)
+        elif wishes.reuse_tuning and not wishes.search:
+            say("No tuned model is served, so there are no settings to reuse.")
         with stored(matcher_uri(uri)) as folder:
             save_trained_model(trained, folder)
-        write_record(uri, start.origin.model_copy(update={"base_model": trained.base_model}))
+        write_record(uri, plan.origin.model_copy(update={"base_model": trained.base_model}))
+
+
+def _load(
+    plan: StartingPoint, init: str | None, config: Config, data: DataSummary
+) -> TrainedModel | None:
+    if plan.model is not None:
+        return load_trained_model(plan.model)
+    with fetched_model(init) as folder:
+        if folder is None:
+            return None
+        start = load_start(folder, config)
+    say(f"Starting from the weights of {start.name or init}.")
+    if GATE in data.carved and not start.name:
+        say(f"Warning: the gate flatters the model if {init} trained on these pairs. Pass --gate.")
+    return start
 
 
 class Driver(CacheKeyDriver):
@@ -69,7 +103,7 @@ class Driver(CacheKeyDriver):
 class Spec(ComponentSpec):
     PARAMETERS: ClassVar = {
         name: ExecutionParameter(type=str) for name in ("config", "warm_start", "root")
-    }
+    } | {"wishes": ExecutionParameter(type=str, optional=True)}
     INPUTS: ClassVar = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
     OUTPUTS: ClassVar = {"model": ChannelParameter(type=standard_artifacts.Model)}
 
@@ -79,13 +113,13 @@ class Prepare(base_component.BaseComponent):
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
     DRIVER_CLASS = Driver
 
-    def __init__(
-        self, examples: Channel, config: Config, warm_start: bool | None, root: Root
-    ) -> None:
+    def __init__(self, examples: Channel, settings: PipelineSettings, root: Root) -> None:
+        wishes = Wishes(**{name: getattr(settings, name) for name in Wishes.model_fields})
         spec = Spec(
             examples=examples,
-            config=config.model_dump_json(),
-            warm_start=json.dumps(warm_start),
+            config=settings.config.model_dump_json(),
+            warm_start=json.dumps(settings.warm_start),
+            wishes=None if wishes == Wishes() else wishes.model_dump_json(),
             root=str(root.path),
             model=Channel(type=standard_artifacts.Model),
         )

@@ -3,12 +3,14 @@
 import hashlib
 import re
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_serializer
 
 from re2_keras.config import Settings
 from re2_keras.errors import RefusedError, UsageError
@@ -25,15 +27,25 @@ _RECORD = re.compile(r"[1-9][0-9]*\.json")
 
 
 class Origin(Settings):
-    """`recipe` is a digest of the data and settings, `started_from` that of an earlier model."""
+    """Digests: of the data and settings, of an earlier version's model, and of that of `--init`.
+
+    A model inherits `init` from the version that it started from.
+    """
 
     recipe: str
     started_from: str | None
     base_model: str | None = None
+    init: str | None = None
 
     def is_same_run(self, other: "Origin") -> bool:
         """The recipe does not say which pretrained model training chose, if any."""
         return (self.recipe, self.base_model) == (other.recipe, other.base_model)
+
+    @model_serializer(mode="wrap")
+    def _as_before_later_fields(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """An older image refuses a field that it does not know."""
+        later = ("base_model", "init")
+        return {name: value for name, value in dump(self).items() if value or name not in later}
 
 
 class Provenance(Settings):

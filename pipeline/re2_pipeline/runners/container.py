@@ -17,7 +17,7 @@ from re2_keras.utils.files import atomic_file
 from re2_pipeline.root.folder import Root
 from re2_pipeline.root.runs import Push, RunRecord, open_run
 from re2_pipeline.runners.local import run_node
-from re2_pipeline.runners.parameters import OLDEST_KUBEFLOW, RunParameters
+from re2_pipeline.runners.parameters import OLDEST_KUBEFLOW, TUNER, RunParameters
 from re2_pipeline.settings import PipelineSettings
 from re2_pipeline.storage import read_record
 
@@ -36,6 +36,9 @@ def node(executor_input: str) -> None:
     record = open_run(root, run_id)
     if record.refusal and record.verdict is None:
         say(f"{name} is skipped, since the data was refused.")
+        return
+    if name == TUNER and not settings.search:
+        say(f"{name} is skipped, since the run parameter `tune` is empty.")
         return
     try:
         run_node(settings, root, run_id, name)

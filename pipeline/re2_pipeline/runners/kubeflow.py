@@ -14,7 +14,7 @@ from re2_keras.utils.files import atomic_file
 from re2_pipeline.definition import build_pipeline
 from re2_pipeline.root.folder import PASSWORD_VARIABLE, Root
 from re2_pipeline.runners.container import ENTRY_POINT
-from re2_pipeline.runners.parameters import TRAINER, Pods, RunParameters
+from re2_pipeline.runners.parameters import FOR_TUNER, TRAINER, TUNER, Pods, RunParameters
 from re2_pipeline.settings import MODEL_NAME, PipelineSettings
 
 _SECRET = {"password": PASSWORD_VARIABLE}
@@ -25,7 +25,10 @@ def compile_for_kubeflow(
 ) -> None:
     nodes = build_pipeline(settings, root).components
     pods.check_trainer_is_among(node.id for node in nodes)
-    fixed = settings.model_dump_json(exclude={"config", "gate", "warm_start"})
+    by_run = {"config", "gate", "init", "warm_start", "search", "reuse_tuning"}
+    fixed = settings.model_dump_json(exclude=by_run)
+    declared = defaults.model_dump(exclude=None if settings.search else set(FOR_TUNER))
+    training = [node.id for node in nodes if node.id in (TUNER, TRAINER)]
     # Kubeflow fills in the run's id only where it is the whole value of an input.
     run = {"root": str(root.path), "run_id": dsl.PIPELINE_JOB_ID_PLACEHOLDER}
 
@@ -44,23 +47,23 @@ def compile_for_kubeflow(
         return start(f"{subject} accepted", "accept", [report])
 
     def graph(*values: Any) -> None:
-        parameters = dict(zip(RunParameters.model_fields, values, strict=True))
+        parameters = dict(zip(declared, values, strict=True))
         tasks: dict[str, dsl.PipelineTask] = {}
         for node in nodes:
             after = [tasks[name] for name in sorted(up.id for up in node.upstream_nodes)]
-            if node.id == TRAINER:
+            if node.id in training[:1]:
                 # So that no accelerator is hired for data that was refused.
                 after = [judge("Data", after)]
             task = start(node.id, "node", after, node=node.id, fixed=fixed, **parameters)
             tasks[node.id] = task.set_retry(pods.retries, backoff_duration="30s")
             if settings.metadata:
                 kubernetes.use_secret_as_env(task, pods.metadata_secret, _SECRET)
-            if node.id == TRAINER:
+            if node.id in training:
                 _equip(task, pods)
         judge("Model", [tasks[node.id] for node in nodes if not node.downstream_nodes])
 
-    _declare(graph, [_text(name, value) for name, value in defaults.model_dump().items()])
-    graph.__doc__ = _description()
+    _declare(graph, [_text(name, value) for name, value in declared.items()])
+    graph.__doc__ = _description(declared)
     pipeline: Any = dsl.pipeline(graph, name=MODEL_NAME)
     _allow_late_retries(pipeline.pipeline_spec)
     # As KFP's compiler does, but for its opening comment, out of which a line break would spill.
@@ -105,10 +108,10 @@ def _allow_late_retries(spec: Any) -> None:
             task.retry_policy.backoff_max_duration.FromTimedelta(timedelta(days=7))
 
 
-def _description() -> str:
+def _description(names: Iterable[str]) -> str:
     """In the form from which KFP takes each parameter's help."""
-    fields = RunParameters.model_fields.items()
-    lines = "".join(f"    {name}: {field.description}\n" for name, field in fields)
+    fields = RunParameters.model_fields
+    lines = "".join(f"    {name}: {fields[name].description}\n" for name in names)
     return f"Trains a text-pair matcher, and pushes it if it passes the gate.\n\nArgs:\n{lines}"
 
 

@@ -2,7 +2,8 @@
 
 import math
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -13,11 +14,15 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from re2_keras.config import Config, Devices, Settings, validated
 from re2_keras.config_file import read_config_file
 from re2_keras.errors import UsageError
+from re2_keras.pretrained.names import is_name
 from re2_keras.training.options import TrainingOptions
+from re2_keras.training.search import Search, search_for
 from re2_pipeline.settings import Data, Gate, PipelineSettings
-from re2_pipeline.storage import check_scheme, is_uri
+from re2_pipeline.storage import check_scheme, fetched_model, is_uri
 
-TRAINER = "Trainer"
+TRAINER, TUNER = "Trainer", "Tuner"
+# A pipeline has these run parameters only if it has a Tuner.
+FOR_TUNER = ("tune", "space")
 # 2.3 rejects the way in which the volume is named, and 2.4 does not fill in the run's id.
 OLDEST_KUBEFLOW = "2.5"
 
@@ -47,6 +52,10 @@ class RunParameters(Settings):
     slice_tolerance: Annotated[str, Field(description="The same for each large slice.")] = ""
     allow: Annotated[str, Field(description="Anomalies to train despite, with commas.")] = ""
     warm_start: Annotated[str, Field(description="true starts from the served model.")] = ""
+    init: Annotated[str, Field(description="The model to start from.")] = ""
+    tune: Annotated[str, Field(description="How many trials to search with.")] = ""
+    space: Annotated[str, Field(description="YAML lists of the values to try.")] = ""
+    reuse_tuning: Annotated[str, Field(description="true takes the served model's.")] = ""
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
@@ -58,6 +67,7 @@ class RunParameters(Settings):
     def applied_to(self, fixed: PipelineSettings) -> PipelineSettings:
         locations = self._given("data", "validation", "gate")
         check_locations(locations)
+        check_model_location(self.init)
         if not self.data:
             raise UsageError("The run parameter `data` is empty. Name a file or a folder of spans.")
         data = self._given("validation", "gate", "window")
@@ -67,17 +77,30 @@ class RunParameters(Settings):
             "data": validated(Data, data | {"train": self.data, "options": fixed.data.options}),
             "gate": validated(Gate, gate | {"allow": allow}),
             "config": self._config(),
+            "init": self.init or None,
             "warm_start": self._switch("warm_start"),
+            "search": self._search(),
+            "reuse_tuning": bool(self._switch("reuse_tuning")),
         }
         return fixed.model_copy(update=changes)
 
     def _config(self) -> Config:
         shared = type(self).model_fields.keys() & {one.name for one in fields(TrainingOptions)}
-        with tempfile.TemporaryDirectory() as folder:
-            file = Path(folder, "config")
-            file.write_text(self.config, "utf-8")
-            parsed: dict[str, Any] = {"config": file, "symmetric": bool(self._switch("symmetric"))}
+        parsed: dict[str, Any] = {"symmetric": bool(self._switch("symmetric"))}
+        with self._as_file("config") as file, fetched_model(self.init or None) as init:
+            parsed |= {"config": file, "init": init}
             return TrainingOptions(**self._given(*shared) | parsed).resolved_config()
+
+    def _search(self) -> Search | None:
+        with self._as_file("space") as file:
+            return search_for(self.tune, file if self.space else None) if self.tune else None
+
+    @contextmanager
+    def _as_file(self, name: str) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, name)
+            file.write_text(getattr(self, name), "utf-8")
+            yield file
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: value for name in names if (value := getattr(self, name))}
@@ -105,6 +128,11 @@ def check_locations(locations: Mapping[str, str | None]) -> None:
             )
 
 
+def check_model_location(init: str | None) -> None:
+    if init and not is_name(init):
+        check_locations({"model for `init`": init})
+
+
 def _as_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
@@ -114,7 +142,7 @@ def _as_text(value: Any) -> str:
 
 
 class Pods(Settings):
-    """`memory` is in GB. It and the fields after `trainer_image` are the Trainer's alone."""
+    """`memory` is in GB. It and the fields after `trainer_image` are the Trainer's and Tuner's."""
 
     image: _Word
     volume: _Name = "re2"
@@ -134,7 +162,7 @@ class Pods(Settings):
         return self.gpus or self.tpus or 0
 
     def image_of(self, node: str) -> str:
-        return (node == TRAINER and self.trainer_image) or self.image
+        return (node in (TUNER, TRAINER) and self.trainer_image) or self.image
 
     def devices_for(self, asked: Devices) -> Devices:
         """`auto` would quietly train on the CPU where the image cannot use what it was given."""

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from re2_keras.errors import ServerError, UsageError
-from re2_pipeline.runners.parameters import RunParameters
+from re2_pipeline.runners.parameters import FOR_TUNER, RunParameters, check_model_location
 from re2_pipeline.settings import Data, PipelineSettings
 
 TOKEN_VARIABLE = "RE2_KUBEFLOW_TOKEN"
@@ -37,8 +37,14 @@ class Submitted:
 def submit_run(
     file: Path, to: Destination, name: str, changes: Mapping[str, str], cron: str | None
 ) -> Submitted:
-    parameters = RunParameters.of(_read_defaults(file) | dict(changes))
-    # Finds a mistake now, and not in a pod tonight.
+    defaults = _read_defaults(file)
+    parameters = RunParameters.of(defaults | dict(changes))
+    if missing := sorted(changes.keys() - defaults.keys()):
+        how = " with --tune" if missing[0] in FOR_TUNER else ""
+        raise UsageError(f"{file} has no run parameter {missing[0]!r}. Compile it again{how}.")
+    # Finds a mistake now, and not in a pod tonight. Only a pod may be able to read `init`.
+    check_model_location(parameters.init)
+    parameters = parameters.model_copy(update={"init": ""})
     parameters.applied_to(PipelineSettings(data=Data(train=parameters.data)))
     schedule = None if cron is None else _with_seconds(cron)
     host = checked_host(to.host)

@@ -11,7 +11,7 @@ from re2_keras.utils.files import atomic_file
 from re2_pipeline.definition import build_pipeline
 from re2_pipeline.root.folder import Root
 from re2_pipeline.runners.container import ENTRY_POINT
-from re2_pipeline.runners.parameters import TRAINER, Pods
+from re2_pipeline.runners.parameters import TRAINER, TUNER, Pods
 from re2_pipeline.settings import PipelineSettings
 
 _Resources = PipelineDeploymentConfig.PipelineContainerSpec.ResourceSpec
@@ -24,7 +24,7 @@ def compile_for_vertex(settings: PipelineSettings, root: Root, pods: Pods, outpu
     pipeline.enable_cache = False
     pods.check_trainer_is_among(node.id for node in pipeline.components)
     for node in pipeline.components:
-        if node.id == TRAINER:
+        if node.id in (TUNER, TRAINER):
             node.with_platform_config(_resources(pods))
     config = runner.KubeflowV2DagRunnerConfig(
         default_image={node.id: pods.image_of(node.id) for node in pipeline.components},

@@ -1,4 +1,4 @@
-"""The Trainer's work, which needs no TFX, so that other processes and machines can share it.
+"""The Trainer's and the Tuner's work, without TFX, so that other processes can share it.
 
 A strategy must be made before TensorFlow starts, so the Trainer runs this module in a new process
 as the chief. `re2 pipeline worker` runs the other workers.
@@ -10,22 +10,27 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 
 import tensorflow as tf
+from pydantic import TypeAdapter
 
 from re2_keras.audit.baseline import SAMPLE_ROWS
 from re2_keras.config import Devices, Settings
 from re2_keras.errors import RE2Error, UsageError
 from re2_keras.export.saved_model import export_saved_model
-from re2_keras.inference.trained_model import load_trained_model, save_trained_model
+from re2_keras.inference.trained_model import TrainedModel, load_trained_model, save_trained_model
 from re2_keras.report.evaluate import record_dev_results
 from re2_keras.training.checkpoints import Checkpoints, make_folder, replace_file
 from re2_keras.training.distribution import Distribution, distribution_for
 from re2_keras.training.fit import RunContext, fit
+from re2_keras.training.search import Search
+from re2_keras.training.tuning import at_best_trial, tune, tuned
+from re2_keras.trials import Tuning
 from re2_keras.utils.console import console, say, shown
 from re2_keras.utils.processes import same_imports
-from re2_pipeline.storage import fetched, stored
+from re2_pipeline.storage import fetched, stored, write_record
 from re2_pipeline.training.blocks import RecordBlocks
 
 _PAIRS_IN_REPORT = 5000
@@ -34,7 +39,7 @@ _ERROR = "Error: "
 _POLL_SECONDS = 0.5
 
 
-class Job(Settings):
+class _AnyJob(Settings):
     """Every location may be a URI."""
 
     devices: Devices
@@ -43,17 +48,45 @@ class Job(Settings):
     dev_files: list[str]
     checkpoints: str
     tensorboard: str
-    matcher: str
-    export: str
 
-    def run(self, distribution: Distribution) -> None:
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[TrainedModel, RecordBlocks, RecordBlocks]]:
         with fetched(self.untrained) as folder:
             trained = load_trained_model(folder)
-        context = RunContext(distribution, Checkpoints(self.checkpoints), self.tensorboard)
         with (
             closing(RecordBlocks(self.train_files, trained.task)) as train,
             closing(RecordBlocks(self.dev_files, trained.task)) as dev,
         ):
+            yield trained, train, dev
+
+    def _context(self, distribution: Distribution) -> RunContext:
+        return RunContext(distribution, Checkpoints(self.checkpoints), self.tensorboard)
+
+
+class SearchJob(_AnyJob):
+    """The Tuner's. It leaves its checkpoints, and the Trainer takes the best trial's."""
+
+    search: Search
+    results: str
+
+    def run(self, distribution: Distribution) -> None:
+        with self._opened() as (start, train, dev):
+            tuning = tune(start, train, dev, self._context(distribution), self.search)
+        write_record(self.results, tuning)
+
+
+class Job(_AnyJob):
+    """The Trainer's."""
+
+    matcher: str
+    export: str
+    tuning: Tuning | None = None
+
+    def run(self, distribution: Distribution) -> None:
+        context = self._context(distribution)
+        with self._opened() as (trained, train, dev):
+            if self.tuning:
+                trained, context = tuned(trained, self.tuning), at_best_trial(context, self.tuning)
             scored, shown = fit(trained, train, dev, context), dev.sample(_PAIRS_IN_REPORT)
             for_baseline = train.sample(SAMPLE_ROWS)
         if not distribution.cluster.is_chief:
@@ -66,12 +99,22 @@ class Job(Settings):
         context.clear_checkpoints()
 
 
+def run_as_chief(job: Job | SearchJob) -> None:
+    cluster = job.devices.cluster()
+    if not cluster.is_chief:
+        raise UsageError("By TF_CONFIG this is not the chief. Run `re2 pipeline worker` here.")
+    if cluster.size == 1 and job.devices.strategy in ("auto", "one-device"):
+        job.run(distribution_for(job.devices))
+    else:
+        run_in_child(job)
+
+
 def job_file(checkpoints: str) -> str:
     """Exists while the Trainer waits for, or works with, other processes."""
     return os.path.join(checkpoints, "job.json")
 
 
-def run_in_child(job: Job) -> None:
+def run_in_child(job: Job | SearchJob) -> None:
     """The child's messages and its error become this process's."""
     path, failure = job_file(job.checkpoints), None
     make_folder(job.checkpoints)
@@ -111,9 +154,9 @@ def work(checkpoints: str, devices: Devices, timeout: float | None) -> None:
     _read(path).run(distribution)
 
 
-def _read(path: str) -> Job:
+def _read(path: str) -> Job | SearchJob:
     with tf.io.gfile.GFile(path) as file:
-        return Job.model_validate_json(file.read())
+        return TypeAdapter(Job | SearchJob).validate_json(file.read())
 
 
 def _end_with_parent() -> None:

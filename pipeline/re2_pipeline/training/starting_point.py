@@ -1,40 +1,81 @@
 """Chooses the served version that a run trains from, and names the run's recipe."""
 
 import hashlib
+import json
 from pathlib import Path
 from typing import NamedTuple
 
-from re2_keras.config import Config
-from re2_keras.model_folder import read_manifest
+from re2_keras.config import Config, Settings
+from re2_keras.model_folder import WEIGHTS, local_model, read_manifest
 from re2_keras.training.prepare import differences
+from re2_keras.training.search import Search
+from re2_keras.trials import Tuning
 from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.root.folder import Root
-from re2_pipeline.root.releases import Origin, Release, kept_releases
+from re2_pipeline.root.releases import Origin, Release, kept_releases, model_digest
+from re2_pipeline.storage import fetched_model
+
+
+class Wishes(Settings):
+    """The later options that make a run another recipe. Their names are `PipelineSettings`'."""
+
+    init: str | None = None
+    search: Search | None = None
+    reuse_tuning: bool = False
 
 
 class StartingPoint(NamedTuple):
+    """`model` is a version's. Without one, training starts from `--init`, if that is given."""
+
     origin: Origin
     model: Path | None = None
     note: str | None = None
+    tuning: Tuning | None = None
 
 
 def choose_starting_point(
-    root: Root, data: DataSummary, config: Config, warm_start: bool | None
+    root: Root,
+    data: DataSummary,
+    config: Config,
+    warm_start: bool | None,
+    wishes: Wishes = Wishes(),  # noqa: B008  (it is frozen)
 ) -> StartingPoint:
     """By default, only a folder of spans is trained from the served model."""
     warm = data.in_spans if warm_start is None else warm_start
     contents = [(file.split, file.sha256) for file in data.files]
+    init = None if wishes.init is None else _digest_of(wishes.init)
+    tuning = _served_tuning(root) if wishes.reuse_tuning and not wishes.search else None
+    later = [init, wishes.search and wishes.search.model_dump(), tuning and tuning.chosen.settings]
     # Releases store this digest, so the same run must give the same one in every later release.
-    recipe = hashlib.sha256(repr((contents, data.columns, warm, _set(config))).encode()).hexdigest()
-    cold = Origin(recipe=recipe, started_from=None)
+    parts = (contents, data.columns, warm, _set(config), *filter(None, later))
+    recipe = hashlib.sha256(repr(parts).encode()).hexdigest()
+    cold = StartingPoint(Origin(recipe=recipe, started_from=None, init=init), tuning=tuning)
     release = _parent(kept_releases(root), recipe) if warm else None
     if release is None:
-        return StartingPoint(cold)
+        return cold
     model = root.models / str(release.version)
+    its_init = release.provenance.origin.init if release.provenance else None
+    if init and init not in (its_init, release.digest):
+        return cold._replace(note=f"No warm start: version {release.version} is not from --init.")
     if obstacle := _obstacle(release, model, data, config):
-        return StartingPoint(cold, note=f"No warm start: version {release.version} {obstacle}.")
-    origin = Origin(recipe=recipe, started_from=release.digest)
-    return StartingPoint(origin, model, f"Starting from version {release.version}.")
+        return cold._replace(note=f"No warm start: version {release.version} {obstacle}.")
+    origin = Origin(recipe=recipe, started_from=release.digest, init=init or its_init)
+    return StartingPoint(origin, model, f"Starting from version {release.version}.", tuning)
+
+
+def _digest_of(init: str) -> str:
+    with fetched_model(init) as model:
+        folder = local_model(model or init)
+        # A pretrained model's weights are in an archive, whose digests its manifest has.
+        if (folder / WEIGHTS).is_file():
+            return model_digest(folder)
+        return hashlib.sha256(json.dumps(read_manifest(folder)).encode()).hexdigest()
+
+
+def _served_tuning(root: Root) -> Tuning | None:
+    version = root.served_version()
+    stored = version and read_manifest(root.models / str(version)).get("tuning")
+    return Tuning.model_validate(stored | {"reused": True}) if stored else None
 
 
 def in_line_with_served(
