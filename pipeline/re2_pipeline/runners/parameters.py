@@ -45,6 +45,7 @@ class RunParameters(Settings):
     seed: Annotated[str, Field(description="The same seed repeats a run on a CPU.")] = ""
     task: Annotated[str, Field(description="classification, regression or ranking.")] = ""
     metric: Annotated[str, Field(description="What chooses and gates the model.")] = ""
+    layout: Annotated[str, Field(description="What a row holds, such as pairs.")] = ""
     positive_label: Annotated[str, Field(description="Its probability is the score.")] = ""
     symmetric: Annotated[str, Field(description="true makes the texts' order not matter.")] = ""
     floor: Annotated[str, Field(description="The least metric to push.")] = ""
