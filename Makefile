@@ -1,11 +1,12 @@
 PYTHON ?= python3.11
 LOCK := pipeline/re2_pipeline/environment/requirements.lock
 DATA ?= $(or $(RE2_TEST_DATA),../shared)/data
+CORPUS ?= $(DATA)/corpus
 BENCH = --data "$(DATA)" $(if $(AGAINST),--against "$(AGAINST)")
 BIN := .venv/bin
 ENGINE := re2_keras/engine/_native.abi3.so
 
-.PHONY: setup demo lint bytecode test test-quick acceptance bench bench-quick results lock
+.PHONY: setup demo lint bytecode test test-quick acceptance bench bench-quick results pretrain lock
 
 setup: $(ENGINE)
 
@@ -58,6 +59,9 @@ bench-quick: setup
 
 results: setup
 	$(BIN)/python -m benchmarks.results "$(DATA)" $(ONLY)
+
+pretrain: setup
+	$(BIN)/python -m re2_keras.pretraining "$(CORPUS)" $(WITH)
 
 lock: .bootstrap/.installed
 	.bootstrap/bin/uv pip compile --quiet pyproject.toml --all-extras --no-header --no-annotate \

@@ -1,0 +1,63 @@
+"""What each language's models are made from. The sizes and weights were chosen on dev sets."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+_ST = "sentence-transformers/"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The teachers and the amounts of one language.
+
+    Attributes:
+        embeddings: The WordPiece model whose vocabulary and vectors the table starts from.
+        encoders: Sentence encoders. The first teaches the vectors, and all the similarity.
+        reranker: A cross-encoder. Without one, a question's own answer is its only right one.
+        text_bytes: How much of the corpus the first encoder reads.
+        pair_bytes: How much of that is mined for similar pairs, and read by every encoder.
+        questions: How many questions get candidates.
+        rewordings: How many everyday questions are made up, each with three variants.
+    """
+
+    language: str
+    embeddings: str
+    encoders: tuple[str, ...]
+    reranker: str | None
+    text_bytes: int
+    pair_bytes: int
+    questions: int
+    rewordings: int
+    vector_epochs: int = 6
+    similarity_epochs: int = 2
+    rerank_epochs: int = 3
+
+    def sliced(self, share: float) -> Self:
+        """For trying a change quickly."""
+        sizes = ("text_bytes", "pair_bytes", "questions", "rewordings")
+        changes: dict = {name: max(1, round(getattr(self, name) * share)) for name in sizes}
+        return replace(self, **changes)
+
+
+RECIPES = {
+    "en": Recipe(
+        language="en",
+        embeddings=f"{_ST}all-MiniLM-L6-v2",
+        encoders=(f"{_ST}all-MiniLM-L6-v2", f"{_ST}paraphrase-MiniLM-L6-v2"),
+        reranker="cross-encoder/ms-marco-MiniLM-L6-v2",
+        text_bytes=22_000_000,
+        pair_bytes=5_000_000,
+        questions=24_000,
+        rewordings=22_000,
+    ),
+    "zh": Recipe(
+        language="zh",
+        embeddings="google-bert/bert-base-chinese",
+        encoders=(f"{_ST}paraphrase-multilingual-MiniLM-L12-v2",),
+        reranker=None,
+        text_bytes=5_000_000,
+        pair_bytes=4_000_000,
+        questions=24_000,
+        rewordings=14_000,
+    ),
+}

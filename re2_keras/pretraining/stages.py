@@ -1,0 +1,192 @@
+"""The three stages: a trunk that gives vectors, and on it a head each for similarity and rerank."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from re2_keras.config import resolve_config
+from re2_keras.data.pair import Pair
+from re2_keras.distill.imitation import Imitation, numbered
+from re2_keras.inference.trained_model import (
+    TrainedModel,
+    build_model,
+    load_trained_model,
+    save_trained_model,
+)
+from re2_keras.presets import PRETRAINED_PRESET
+from re2_keras.pretrained.archive import compressed, expanded
+from re2_keras.pretraining.corpus import Corpus, unique
+from re2_keras.pretraining.edits import with_other_words
+from re2_keras.pretraining.questions import questions
+from re2_keras.pretraining.recipes import Recipe
+from re2_keras.pretraining.rewordings import reworded_questions
+from re2_keras.pretraining.similar_pairs import similar_pairs
+from re2_keras.pretraining.teachers import Teacher
+from re2_keras.pretraining.vector_imitation import VectorImitation
+from re2_keras.tasks.regression import Regression
+from re2_keras.tasks.task import Objective
+from re2_keras.text.embeddings import Embeddings, load_embeddings
+from re2_keras.training.batches import Examples
+from re2_keras.training.checkpoints import Checkpoints
+from re2_keras.training.fit import RunContext, fit
+from re2_keras.utils.console import say
+
+_SCORE = Regression(lowest=0, highest=1)
+# A cross-encoder's logits reach 11, where a sigmoid would give ties.
+_RERANK_TEMPERATURE = 2.0
+_RIGHT_LOGIT, _WRONG_LOGIT = 3.0, -3.0
+
+
+@dataclass
+class Pretraining:
+    """One language's run, which resumes from what it finds on disk.
+
+    Attributes:
+        cache: For the teachers' outputs, which any run can share.
+        output: For each stage's checkpoints, and then its model folder.
+        entailment: Pairs with the labels of SNLI.
+        architecture: Settings of the model that differ from the preset's.
+    """
+
+    recipe: Recipe
+    corpus: Corpus
+    cache: Path
+    output: Path
+    entailment: Sequence[Pair] = ()
+    architecture: Mapping[str, Any] = field(default_factory=dict)
+
+    def stage(self, name: str) -> TrainedModel:
+        """The model after `"trunk"`, `"similarity"` or `"rerank"`, which is trained only once."""
+        stages: dict[str, Callable[[RunContext], TrainedModel]] = {
+            "trunk": self._trunk,
+            "similarity": self._similarity,
+            "rerank": self._rerank,
+        }
+        folder = self.folder(name)
+        if not folder.exists():
+            say(f"Training {folder.name}.")
+            context = RunContext(checkpoints=Checkpoints(f"{folder}.checkpoints", 180))
+            save_trained_model(stages[name](context), folder)
+            context.clear_checkpoints()
+        return load_trained_model(folder)
+
+    def folder(self, stage: str) -> Path:
+        return self.output / f"{stage}-{self.recipe.language}"
+
+    def _trunk(self, context: RunContext) -> TrainedModel:
+        own = unique([*self.corpus.sample(self.recipe.text_bytes), *self._words, *self._to_pair])
+        # A translation learns the vector of its English, which a multilingual teacher reads best.
+        readings = [*zip(own, own, strict=True), *self.corpus.translations]
+        read, texts = zip(*readings[: len(readings) // 2 * 2], strict=True)
+        trained = self._model(epochs=self.recipe.vector_epochs, batch_size=384, learning_rate=0.005)
+        vectors = Teacher(self.recipe.encoders[0], self.cache)(read)
+        objective = VectorImitation.of(vectors, trained.config.model.vector_size or 0)
+        pairs = numbered(list(zip(texts[::2], texts[1::2], strict=True)), in_lists=False)
+        _fit(trained, pairs, objective, context)
+        # The heads learn on the trunk that is shipped, with its rounding.
+        weights = {weight.path: weight.numpy() for weight in trained.model.weights}
+        rounded = expanded(compressed(weights))
+        trained.model.set_weights([rounded[path] for path in weights])
+        return trained
+
+    def _similarity(self, context: RunContext) -> TrainedModel:
+        texts, recipe = self._to_pair, self.recipe
+        vectors = [Teacher(name, self.cache)(texts).astype(np.float32) for name in recipe.encoders]
+        editable = unique(chain(*self.corpus.texts))
+        scored = similar_pairs(texts, vectors, self._given, editable)
+        trained = self._head("symmetric", recipe.similarity_epochs)
+        _fit(trained, [Pair(a, b, f"{score:.3f}") for a, b, score in scored], _SCORE, context)
+        return trained
+
+    def _rerank(self, context: RunContext) -> TrainedModel:
+        asked = questions(self.corpus, self.recipe.questions)
+        pairs = [(one.text, candidate) for one in asked for candidate in one.candidates]
+        if self.recipe.reranker:
+            logits = Teacher(self.recipe.reranker, self.cache)(pairs) / np.float32(
+                _RERANK_TEMPERATURE
+            )
+        else:
+            is_right = [place == 0 for one in asked for place in range(len(one.candidates))]
+            logits = np.where(is_right, _RIGHT_LOGIT, _WRONG_LOGIT)[:, None]
+        trained = self._head("full", self.recipe.rerank_epochs)
+        objective = Imitation(logits=logits.astype(np.float32))
+        _fit(trained, numbered(pairs, in_lists=True), objective, context)
+        return trained
+
+    def _head(self, prediction: str, epochs: int) -> TrainedModel:
+        """A new head on the trunk, which stays as it is so that both heads share it."""
+        trunk = self.stage("trunk").model
+        trained = self._model(prediction, epochs=epochs, batch_size=128, learning_rate=0.003)
+        for layer in trained.model.text_encoder.layers:
+            if layer.weights:
+                layer.set_weights(trunk.get_layer(layer.name).get_weights())
+                layer.trainable = False
+        return trained
+
+    def _model(self, prediction: str = "full", **training: Any) -> TrainedModel:
+        tokenizer, vectors = self._embeddings
+        model = {"prediction": prediction, "dropout": 0, "trainable_embeddings": True}
+        config = resolve_config(
+            {
+                "model": model | {"unknown_id": tokenizer.unknown_id, **self.architecture},
+                "training": training | {"averaging": 0},
+            },
+            preset=PRETRAINED_PRESET,
+            embeddings=self.recipe.embeddings,
+            task=_SCORE.name,
+        )
+        return TrainedModel(
+            config, _SCORE, tokenizer, build_model(config, _SCORE, tokenizer, vectors)
+        )
+
+    @cached_property
+    def _embeddings(self) -> Embeddings:
+        config = resolve_config({"model": self.architecture}, preset=PRETRAINED_PRESET)
+        return load_embeddings(
+            self.recipe.embeddings,
+            dim=config.model.embedding_dim,
+            encoded=config.encoded_embeddings,
+            rules=config.tokenizer_rules,
+        )
+
+    @cached_property
+    def _words(self) -> list[str]:
+        """The vocabulary's whole words in this language, of which a corpus misses many."""
+        in_ascii = self.recipe.language == "en"
+        vocabulary = self._embeddings.tokenizer.vocabulary
+        return [word for word in vocabulary if word.isalnum() and word.isascii() == in_ascii]
+
+    @cached_property
+    def _to_pair(self) -> list[str]:
+        sample = self.corpus.sample(self.recipe.pair_bytes)
+        words = [word for word in self._words if word.isascii()][: len(sample)]
+        swapped = with_other_words(sample, words, random.Random(0))
+        translated = (text for _, text in self.corpus.translations)
+        return unique(chain(sample, swapped, translated, *(pair[:2] for pair in self._given)))
+
+    @cached_property
+    def _given(self) -> list[Pair]:
+        """The pairs that need no mining."""
+        tokenizer, vectors = self._embeddings
+        row_of = {word: row for row, word in enumerate(tokenizer.vocabulary)}
+        reworded = reworded_questions(
+            unique(chain(*self.corpus.texts)),
+            self._words,
+            vectors[[row_of[word] for word in self._words]],
+            self.recipe.language,
+            self.recipe.rewordings,
+        )
+        return [*self.entailment, *(Pair(a, b) for a, b in reworded)]
+
+
+def _fit(
+    trained: TrainedModel, pairs: Sequence[Pair], objective: Objective, context: RunContext
+) -> None:
+    say(f"Learning from {len(pairs):,} pairs.")
+    fit(trained, [Examples.from_pairs(pairs, trained.tokenizer)], [], context, objective)

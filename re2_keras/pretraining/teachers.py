@@ -1,0 +1,50 @@
+"""A teacher whose outputs are kept on disk, so that no text is read twice."""
+
+import json
+import os
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from re2_keras.pretraining.transformers import OnnxTransformer
+from re2_keras.utils.console import say
+
+_ROWS_PER_COMMIT = 8192
+
+
+class Teacher:
+    def __init__(self, name: str, cache: Path) -> None:
+        self.name = name
+        self._path = cache / f"{quote(name, safe='')}.sqlite"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+
+    def __call__(self, inputs: Sequence[Any]) -> np.ndarray:
+        """Returns a row of `float16` for each text or pair: its vector, or its logits."""
+        keys = [json.dumps(one, ensure_ascii=False) for one in inputs]
+        with closing(sqlite3.connect(self._path, timeout=60)) as cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS outputs (input TEXT PRIMARY KEY, row BLOB)")
+            known = dict(cache.execute("SELECT input, row FROM outputs"))
+            new = [
+                one for one in dict(zip(keys, inputs, strict=True)).items() if one[0] not in known
+            ]
+            for start in range(0, len(new), _ROWS_PER_COMMIT):
+                say(f"{self.name} has read {start:,} of {len(new):,}.")
+                some_keys, some = zip(*new[start : start + _ROWS_PER_COMMIT], strict=True)
+                rows = map(np.ndarray.tobytes, self._model(some).astype(np.float16))
+                read = dict(zip(some_keys, rows, strict=True))
+                with cache:
+                    cache.executemany("INSERT OR REPLACE INTO outputs VALUES (?, ?)", read.items())
+                known |= read
+        return np.frombuffer(b"".join(known[key] for key in keys), np.float16).reshape(
+            len(keys), -1
+        )
+
+    @cached_property
+    def _model(self) -> OnnxTransformer:
+        return OnnxTransformer(self.name, max_length=96, threads=len(os.sched_getaffinity(0)))

@@ -1,0 +1,63 @@
+"""The whole recipe, with real teachers on a tiny corpus."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from re2_keras import Matcher
+from re2_keras.distill.cross_encoder import CrossEncoder
+from re2_keras.pretraining import teachers
+from re2_keras.pretraining.corpus import Corpus
+from re2_keras.pretraining.recipes import RECIPES
+from re2_keras.pretraining.stages import Pretraining
+from re2_keras.pretraining.transformers import OnnxTransformer
+from tests.pretraining.corpus import ANIMALS, ANSWERS, PLACES, write_corpus
+
+pytestmark = pytest.mark.slow
+
+RERANKER = "cross-encoder/ms-marco-TinyBERT-L2-v2"
+
+
+def test_the_onnx_graph_gives_the_logits_of_the_tensorflow_one(monkeypatch):
+    monkeypatch.setattr("re2_keras.distill.cross_encoder._fastest_dtype", lambda: "float32")
+    pairs = [*ANSWERS[:2], ("Who?", "Nobody"), ("", "a much longer text " * 9)]
+    expected = CrossEncoder(RERANKER).logits(pairs)
+    np.testing.assert_allclose(OnnxTransformer(RERANKER, int8=False)(pairs), expected, atol=1e-3)
+    np.testing.assert_allclose(OnnxTransformer(RERANKER)(pairs), expected, atol=0.5)
+
+
+def test_both_heads_learn_on_one_trunk_and_no_teacher_reads_twice(tmp_path, monkeypatch):
+    words = [*ANIMALS, *PLACES, "we", "saw", "the", "in", "is", "where", "sleep", "##s"]
+    table = np.random.default_rng(0).normal(size=(len(words), 16))
+    lines = (" ".join([word, *map(str, row)]) for word, row in zip(words, table, strict=True))
+    (tmp_path / "vectors.txt").write_text("\n".join(lines))
+    recipe = replace(
+        RECIPES["en"],
+        embeddings=str(tmp_path / "vectors.txt"),
+        encoders=RECIPES["en"].encoders[:1],
+        reranker=RERANKER,
+        rewordings=20,
+        vector_epochs=40,
+        similarity_epochs=20,
+        rerank_epochs=40,
+    )
+    corpus, sizes = (
+        Corpus.read(write_corpus(tmp_path), "en"),
+        {"embedding_dim": 16, "vector_size": 16},
+    )
+    run = Pretraining(recipe, corpus, tmp_path / "cache", tmp_path / "models", architecture=sizes)
+    similarity, rerank = (run.stage(head) for head in ("similarity", "rerank"))
+
+    ids = similarity.tokenizer(["We saw the cat in the garden", "whale"])
+    np.testing.assert_array_equal(*(one.model.text_encoder(ids) for one in (similarity, rerank)))
+    others = [f"We saw 2 {animal}s in the river" for animal in ANIMALS]
+    assert Matcher(similarity).rank("We saw 2 tigers in the forest", others)[0].text == others[6]
+    question, answer = ANSWERS[3]
+    assert Matcher(rerank).rank(question, [text for _, text in ANSWERS])[0].text == answer
+
+    monkeypatch.setattr(teachers, "OnnxTransformer", None)
+    again = replace(run, output=tmp_path / "again").stage("trunk")
+    np.testing.assert_allclose(
+        again.model.text_encoder(ids), rerank.model.text_encoder(ids), atol=1e-2
+    )
