@@ -15,6 +15,7 @@ class Dataset:
     dev: str | None
     test: str
     options: ReadOptions = field(default_factory=ReadOptions)
+    language: str = "en"
 
     def read(self, folder: Path, split: str) -> list[Pair] | None:
         file = getattr(self, split)
@@ -42,7 +43,7 @@ DATASETS = {
     ),
     # These two are trained on the dev file, of which a tenth is held back.
     "quora": Dataset("Quora", "accuracy", "quora/dev.txt", None, "quora/test.txt"),
-    "lcqmc": Dataset("LCQMC", "accuracy", "lcqmc/dev.txt", None, "lcqmc/test.txt"),
+    "lcqmc": Dataset("LCQMC", "accuracy", "lcqmc/dev.txt", None, "lcqmc/test.txt", language="zh"),
     "snli": Dataset(
         "SNLI sample",
         "accuracy",

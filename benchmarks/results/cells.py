@@ -1,5 +1,6 @@
 """One model on one data set with one seed."""
 
+import random
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.datasets import DATASETS
-from benchmarks.results.rows import ROWS, TEACHERS
+from benchmarks.results.rivals import measure_rival
+from benchmarks.results.rows import BY_LABELS, ROWS, TEACHERS
 from re2_keras.audit.baseline import overlap_baseline
 from re2_keras.config import Config, resolve_config
 from re2_keras.data.labels import label_key
@@ -40,14 +42,27 @@ class Cell(NamedTuple):
             settings = self.config().model_dump(exclude_defaults=True)
         if kind in ("distilled", "teacher"):
             settings["teacher"] = TEACHERS.get(self.dataset)
+        if kind in ("pretrained", "rival"):
+            settings = {"model": self._model(), "labels": ROWS[self.row].labels}
         return settings
+
+    def _model(self) -> str:
+        """The rival, or the pretrained model that training would start from."""
+        row, dataset = ROWS[self.row], DATASETS[self.dataset]
+        if row.kind == "rival":
+            return row.settings[dataset.language]
+        return f"{'rerank' if dataset.metric == 'mrr' else 'similarity'}-{dataset.language}@1"
 
     def measure(self, folder: Path, checkpoints: Path | None = None) -> dict[str, Any]:
         kind, started = ROWS[self.row].kind, time.monotonic()
         train, dev, test = (
             DATASETS[self.dataset].read(folder, split) for split in (TRAIN, DEV, "test")
         )
-        if kind == "overlap":
+        if (labels := ROWS[self.row].labels) is not None:
+            train, dev = _sample(train, labels, self.seed, BY_LABELS[self.dataset] == "mrr"), None
+        if kind == "rival":
+            result = {"test": measure_rival(self._model(), BY_LABELS[self.dataset], train, test)}
+        elif kind == "overlap":
             result = {"test": _word_overlap(train, dev, test)}
         elif kind == "teacher":
             result = {"test": _teacher(TEACHERS[self.dataset], test)}
@@ -56,8 +71,13 @@ class Cell(NamedTuple):
             from re2_keras import Matcher
 
             options = {"validation": dev, "checkpoints": checkpoints, "verbose": False}
-            options["config"] = self.config().model_dump()
-            if kind == "distilled":
+            if kind == "pretrained":
+                options["seed"] = self.seed
+            else:
+                options["config"] = self.config().model_dump()
+            if not train:
+                matcher = Matcher.load(self._model())
+            elif kind == "distilled":
                 teacher = TEACHERS[self.dataset]
                 matcher = Matcher.distill(train, teacher=teacher, exclude=test, **options)
             else:
@@ -65,6 +85,12 @@ class Cell(NamedTuple):
             with muted():
                 result = {"dev": matcher.dev_metrics, "test": matcher.evaluate(test)}
         return result | {"seconds": round(time.monotonic() - started)}
+
+
+def _sample(pairs: list[Pair], count: int, seed: int, whole_queries: bool) -> list[Pair]:
+    groups = metrics.rows_by_group(pair.text_a if whole_queries else id(pair) for pair in pairs)
+    random.Random(seed).shuffle(groups)
+    return [pairs[row] for rows in groups for row in rows][:count]
 
 
 def _word_overlap(train: list[Pair], dev: list[Pair] | None, test: list[Pair]) -> dict[str, float]:

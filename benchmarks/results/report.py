@@ -6,10 +6,10 @@ import numpy as np
 
 from benchmarks.datasets import DATASETS
 from benchmarks.results.cells import Cell
-from benchmarks.results.rows import ABLATIONS, MODELS, ROWS
+from benchmarks.results.rows import ABLATIONS, BY_LABELS, LABELLED, MODELS, ROWS
 from benchmarks.results.store import Store
 
-_METRICS = {"accuracy": "accuracy", "mrr": "MRR", "spearman": "Spearman"}
+_METRICS = {"accuracy": "accuracy", "auc": "AUC", "mrr": "MRR", "spearman": "Spearman"}
 _NOTES = """\
 - † One seed. ± is the standard deviation over three seeds.
 - Quora and LCQMC are trained on their dev files, and SNLI on a 4% sample, so those figures cannot
@@ -23,6 +23,7 @@ _LOOKS = {
     "paper": ("#6b7280", "s"),
     "fast": ("#60a5fa", "o"),
     "base": ("#1d4ed8", "o"),
+    "pretrained": ("#059669", "o"),
     "distilled": ("#1d4ed8", "*"),
     "ms-marco": ("#d97706", "D"),
     "nli": ("#d97706", "P"),
@@ -42,7 +43,15 @@ def tables(store: Store) -> str:
     ablations = [["Ablation", _heading("sick")]] + [
         [row.title, _cell(store, name, "sick")] for name, row in ABLATIONS.items()
     ]
-    return "\n".join([_markdown(models), _NOTES, _markdown(ablations)])
+    by_labels = [["Labels", "Model", *(_heading(*column) for column in BY_LABELS.items())]] + [
+        [
+            {None: "All", 0: "None"}.get(row.labels, str(row.labels)),
+            "**Pretrained RE2**" if row.kind == "pretrained" else row.title,
+            *(_cell(store, name, *column) for column in BY_LABELS.items()),
+        ]
+        for name, row in LABELLED.items()
+    ]
+    return "\n".join([_markdown(by_labels), _markdown(models), _NOTES, _markdown(ablations)])
 
 
 def draw(store: Store, file: Path) -> None:
@@ -66,25 +75,26 @@ def draw(store: Store, file: Path) -> None:
     figure.savefig(file, dpi=100)
 
 
-def _scores(store: Store, row: str, dataset: str) -> list[float]:
+def _scores(store: Store, row: str, dataset: str, metric: str = "") -> list[float]:
     results = (store.result(Cell(row, dataset, seed)) for seed in range(ROWS[row].seeds))
-    metric = DATASETS[dataset].metric
+    metric = metric or DATASETS[dataset].metric
     scale = 100 if metric == "accuracy" else 1
     return [scale * result["test"][metric] for result in results if result]
 
 
-def _cell(store: Store, row: str, dataset: str) -> str:
-    scores, seeds = _scores(store, row, dataset), ROWS[row].seeds
+def _cell(store: Store, row: str, dataset: str, metric: str = "") -> str:
+    metric = metric or DATASETS[dataset].metric
+    scores, seeds = _scores(store, row, dataset, metric), ROWS[row].seeds
     if not scores:
         return "not run" if dataset in ROWS[row].datasets else ""
-    digits = 1 if DATASETS[dataset].metric == "accuracy" else 3
+    digits = 1 if metric == "accuracy" else 3
     spread = f" ± {np.std(scores, ddof=1):.{digits}f}" if len(scores) > 1 else ""
     partial = f" ({len(scores)} of {seeds} seeds)" if len(scores) < seeds else ""
     return f"{np.mean(scores):.{digits}f}{spread}{partial}"
 
 
-def _heading(dataset: str) -> str:
-    return f"{DATASETS[dataset].title} {_METRICS[DATASETS[dataset].metric]}"
+def _heading(dataset: str, metric: str = "") -> str:
+    return f"{DATASETS[dataset].title} {_METRICS[metric or DATASETS[dataset].metric]}"
 
 
 def _markdown(rows: list[list[str]]) -> str:

@@ -10,18 +10,23 @@ from benchmarks.speed.systems import WORD_OVERLAP, System
 
 MS_MARCO, NLI = "cross-encoder/ms-marco-MiniLM-L6-v2", "cross-encoder/nli-MiniLM2-L6-H768"
 TEACHERS = {"wikiqa": MS_MARCO, "snli": NLI, "sick": NLI}
+_BASE = {"preset": "base"}
 
 
 @dataclass(frozen=True)
 class Row:
-    """`settings` are a config for `Matcher.train`, and `cost` is what to time for the row."""
+    """`settings` are a config for `Matcher.train`, and `cost` is what to time for the row.
+
+    A rival's `settings` name its model for each language. `labels` limits the training pairs.
+    """
 
     title: str
     cost: System | None
-    kind: Literal["overlap", "trained", "distilled", "teacher"] = "trained"
+    kind: Literal["overlap", "trained", "distilled", "teacher", "pretrained", "rival"] = "trained"
     settings: Mapping[str, Any] = field(default_factory=dict)
     datasets: tuple[str, ...] = tuple(DATASETS)
     seeds: int = 1
+    labels: int | None = None
 
 
 def _timed(model: str, form: str = "") -> System:
@@ -43,9 +48,10 @@ MODELS = {
     "esim": Row("ESIM", _timed("esim"), settings=_slow("esim")),
     "paper": Row("The paper's RE2", _timed("scitail"), settings=_slow("scitail")),
     "fast": Row("`fast`", _timed("fast"), settings={"preset": "fast"}, seeds=3),
-    "base": Row("`base`", _timed("base"), seeds=3),
+    "base": Row("`base`", _timed("base"), settings=_BASE, seeds=3),
+    "pretrained": Row("Pretrained (the default)", _timed("dual"), "pretrained", seeds=3),
     "distilled": Row(
-        "`base` distilled", _timed("base"), "distilled", datasets=("wikiqa", "snli"), seeds=3
+        "`base` distilled", _timed("base"), "distilled", _BASE, ("wikiqa", "snli"), seeds=3
     ),
     # The peer is this teacher, in the fastest form that we know.
     "ms-marco": Row(
@@ -61,4 +67,34 @@ ABLATIONS = {
     "identity-alignment": _ablation("Identity alignment", alignment="identity"),
     "simple-prediction": _ablation("Simple prediction", prediction="simple"),
 }
-ROWS = MODELS | ABLATIONS
+
+TFIDF, FEW = "tf-idf", 300
+# The table by number of labels, whose metrics need no threshold.
+BY_LABELS = {"stsb": "spearman", "quora": "auc", "wikiqa": "mrr", "lcqmc": "auc"}
+_RIVALS = {
+    "tfidf": ("TF-IDF", {"en": TFIDF, "zh": TFIDF}),
+    "tinybert": ("TinyBERT-L2", {"en": "cross-encoder/ms-marco-TinyBERT-L2-v2"}),
+    "minilm-bi": (
+        "MiniLM bi-encoder",
+        {
+            "en": "sentence-transformers/all-MiniLM-L6-v2",
+            "zh": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        },
+    ),
+    "minilm-cross": ("MiniLM-L6 cross-encoder", {"en": MS_MARCO}),
+}
+
+
+def _with_labels(labels: int | None) -> dict[str, Row]:
+    suffix, seeds = "all" if labels is None else labels, 3 if labels else 1
+    ours = Row("Pretrained RE2", None, "pretrained", {}, tuple(BY_LABELS), seeds, labels)
+    rows = {f"pretrained-{suffix}": ours} if labels is not None else {}
+    for name, (title, models) in _RIVALS.items():
+        datasets = tuple(one for one in BY_LABELS if DATASETS[one].language in models)
+        rows[f"{name}-{suffix}"] = Row(title, None, "rival", models, datasets, seeds, labels)
+    return rows
+
+
+LABELLED = _with_labels(0) | _with_labels(FEW) | {"pretrained": MODELS["pretrained"]}
+LABELLED |= _with_labels(None)
+ROWS = MODELS | ABLATIONS | LABELLED

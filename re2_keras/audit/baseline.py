@@ -77,13 +77,13 @@ def overlap_baseline(
 
 def overlap_scores(train: Sequence[Pair], targets: np.ndarray, test: Sequence[Pair]) -> np.ndarray:
     """Fits `targets` by least squares on `train`, and returns the estimates for `test`."""
-    known, unknown = _feature_tables(train, test)
+    known, unknown = feature_tables(train, test)
     return unknown @ np.linalg.lstsq(known, targets, rcond=None)[0]
 
 
 def cross_validated_scores(pairs: Sequence[Pair], targets: np.ndarray) -> np.ndarray:
     """Estimates each fold's targets from the other folds. A group's pairs share a fold."""
-    features, _ = _feature_tables(pairs, [])
+    features, _ = feature_tables(pairs, [])
     folds = np.unique([_place(pair)[:8].hex() for pair in pairs], return_inverse=True)[1] % FOLDS
     scores = np.zeros(targets.shape)
     for held in (folds == fold for fold in range(FOLDS)):
@@ -92,7 +92,7 @@ def cross_validated_scores(pairs: Sequence[Pair], targets: np.ndarray) -> np.nda
     return scores
 
 
-def _feature_tables(train: Sequence[Pair], test: Sequence[Pair]) -> list[np.ndarray]:
+def feature_tables(train: Sequence[Pair], test: Sequence[Pair]) -> list[np.ndarray]:
     texts_with = Counter(word for pair in train for text in pair[:2] for word in set(words(text)))
     return [
         np.array([_features(pair, texts_with, 2 * len(train)) for pair in pairs])
