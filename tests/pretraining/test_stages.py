@@ -28,7 +28,8 @@ def test_the_onnx_graph_gives_the_logits_of_the_tensorflow_one(monkeypatch):
 
 
 def test_both_heads_learn_on_one_trunk_and_no_teacher_reads_twice(tmp_path, monkeypatch):
-    words = [*ANIMALS, *PLACES, "we", "saw", "the", "in", "is", "where", "sleep", "##s"]
+    words = [*ANIMALS, *PLACES, "we", "saw", "the", "in", "is", "where", "sleep", "sleeps"]
+    words += [f"{animal}s" for animal in ANIMALS]
     table = np.random.default_rng(0).normal(size=(len(words), 16))
     lines = (" ".join([word, *map(str, row)]) for word, row in zip(words, table, strict=True))
     (tmp_path / "vectors.txt").write_text("\n".join(lines))
@@ -51,10 +52,13 @@ def test_both_heads_learn_on_one_trunk_and_no_teacher_reads_twice(tmp_path, monk
 
     ids = similarity.tokenizer(["We saw the cat in the garden", "whale"])
     np.testing.assert_array_equal(*(one.model.text_encoder(ids) for one in (similarity, rerank)))
-    others = [f"We saw 2 {animal}s in the river" for animal in ANIMALS]
-    assert Matcher(similarity).rank("We saw 2 tigers in the forest", others)[0].text == others[6]
-    question, answer = ANSWERS[3]
-    assert Matcher(rerank).rank(question, [text for _, text in ANSWERS])[0].text == answer
+    sightings = [
+        [f"We saw 2 {animal}s in the {place}" for place in PLACES[:2]] for animal in ANIMALS
+    ]
+    for trained, pairs in ((similarity, sightings), (rerank, ANSWERS)):
+        matcher, candidates = Matcher(trained), [second for _, second in pairs]
+        found = [matcher.rank(first, candidates)[0].text == second for first, second in pairs]
+        assert sum(found) >= 6  # of 8, where chance gives 1
 
     monkeypatch.setattr(teachers, "OnnxTransformer", None)
     again = replace(run, output=tmp_path / "again").stage("trunk")
