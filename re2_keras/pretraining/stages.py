@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from re2_keras.config import resolve_config
+from re2_keras.config import Config, resolve_config
 from re2_keras.data.pair import Pair
 from re2_keras.distill.imitation import Imitation, numbered
 from re2_keras.inference.trained_model import (
@@ -19,6 +19,7 @@ from re2_keras.inference.trained_model import (
     load_trained_model,
     save_trained_model,
 )
+from re2_keras.inference.warm_start import warm_started
 from re2_keras.presets import PRETRAINED_PRESET
 from re2_keras.pretrained.archive import compressed, expanded
 from re2_keras.pretraining.corpus import Corpus, unique
@@ -84,7 +85,10 @@ class Pretraining:
         # A translation learns the vector of its English, which a multilingual teacher reads best.
         readings = [*zip(own, own, strict=True), *self.corpus.translations]
         read, texts = zip(*readings[: len(readings) // 2 * 2], strict=True)
-        trained = self._model(epochs=self.recipe.vector_epochs, batch_size=384, learning_rate=0.005)
+        epochs, (tokenizer, table) = self.recipe.vector_epochs, self._embeddings
+        config = self._config("full", epochs=epochs, batch_size=384, learning_rate=0.005)
+        model = build_model(config, _SCORE, tokenizer, table)
+        trained = TrainedModel(config, _SCORE, tokenizer, model)
         vectors = Teacher(self.recipe.encoders[0], self.cache)(read)
         objective = VectorImitation.of(vectors, trained.config.model.vector_size or 0)
         pairs = numbered(list(zip(texts[::2], texts[1::2], strict=True)), in_lists=False)
@@ -100,7 +104,7 @@ class Pretraining:
         vectors = [Teacher(name, self.cache)(texts).astype(np.float32) for name in recipe.encoders]
         editable = unique(chain(*self.corpus.texts))
         scored = similar_pairs(texts, vectors, self._given, editable)
-        trained = self._head("symmetric", recipe.similarity_epochs)
+        trained = self._head("trunk", "symmetric", recipe.similarity_epochs)
         _fit(trained, [Pair(a, b, f"{score:.3f}") for a, b, score in scored], _SCORE, context)
         return trained
 
@@ -114,35 +118,30 @@ class Pretraining:
         else:
             is_right = [place == 0 for one in asked for place in range(len(one.candidates))]
             logits = np.where(is_right, _RIGHT_LOGIT, _WRONG_LOGIT)[:, None]
-        trained = self._head("full", self.recipe.rerank_epochs)
+        trained = self._head("similarity", "absolute", self.recipe.rerank_epochs)
         objective = Imitation(logits=logits.astype(np.float32))
         _fit(trained, numbered(pairs, in_lists=True), objective, context)
         return trained
 
-    def _head(self, prediction: str, epochs: int) -> TrainedModel:
-        """A new head on the trunk, which stays as it is so that both heads share it."""
-        trunk = self.stage("trunk").model
-        trained = self._model(prediction, epochs=epochs, batch_size=128, learning_rate=0.003)
+    def _head(self, start: str, prediction: str, epochs: int) -> TrainedModel:
+        """Goes on from the stage `start`. The trunk stays as it is, so that both heads share it."""
+        config = self._config(prediction, epochs=epochs, batch_size=128, learning_rate=0.003)
+        trained = warm_started(self.stage(start), config, _SCORE)
         for layer in trained.model.text_encoder.layers:
-            if layer.weights:
-                layer.set_weights(trunk.get_layer(layer.name).get_weights())
-                layer.trainable = False
+            layer.trainable = False
         return trained
 
-    def _model(self, prediction: str = "full", **training: Any) -> TrainedModel:
-        tokenizer, vectors = self._embeddings
+    def _config(self, prediction: str, **training: Any) -> Config:
         model = {"prediction": prediction, "dropout": 0, "trainable_embeddings": True}
-        config = resolve_config(
+        unknown_id = self._embeddings.tokenizer.unknown_id
+        return resolve_config(
             {
-                "model": model | {"unknown_id": tokenizer.unknown_id, **self.architecture},
+                "model": model | {"unknown_id": unknown_id, **self.architecture},
                 "training": training | {"averaging": 0},
             },
             preset=PRETRAINED_PRESET,
             embeddings=self.recipe.embeddings,
             task=_SCORE.name,
-        )
-        return TrainedModel(
-            config, _SCORE, tokenizer, build_model(config, _SCORE, tokenizer, vectors)
         )
 
     @cached_property
