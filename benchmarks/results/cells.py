@@ -30,7 +30,8 @@ class Cell(NamedTuple):
         return f"{self.row}.{self.dataset}.{self.seed}"
 
     def config(self) -> Config:
-        settings = dict(ROWS[self.row].settings)
+        # The rows from scratch take hours, and were measured with these rules.
+        settings = {"tokenizer_rules": 1, **ROWS[self.row].settings}
         if (self.row, self.dataset) == ("paper", "wikiqa"):
             settings["preset"] = "wikiqa"
         return resolve_config(settings, seed=self.seed)

@@ -76,7 +76,8 @@ def draw(store: Store, file: Path) -> None:
 
 
 def _scores(store: Store, row: str, dataset: str, metric: str = "") -> list[float]:
-    results = (store.result(Cell(row, dataset, seed)) for seed in range(ROWS[row].seeds))
+    seeds = ROWS[row].seeds if dataset in ROWS[row].datasets else 0
+    results = (store.result(Cell(row, dataset, seed)) for seed in range(seeds))
     metric = metric or DATASETS[dataset].metric
     scale = 100 if metric == "accuracy" else 1
     return [scale * result["test"][metric] for result in results if result]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from benchmarks.datasets import DATASETS
 from benchmarks.speed.cases import MIXED
-from benchmarks.speed.systems import WORD_OVERLAP, System
+from benchmarks.speed.systems import ENGINE, PRETRAINED, WORD_OVERLAP, System
 
 MS_MARCO, NLI = "cross-encoder/ms-marco-MiniLM-L6-v2", "cross-encoder/nli-MiniLM2-L6-H768"
 TEACHERS = {"wikiqa": MS_MARCO, "snli": NLI, "sick": NLI}
@@ -46,12 +46,14 @@ def _ablation(title: str, **model: Any) -> Row:
 MODELS = {
     "overlap": Row("Word overlap", _timed(WORD_OVERLAP), "overlap"),
     "esim": Row("ESIM", _timed("esim"), settings=_slow("esim")),
-    "paper": Row("The paper's RE2", _timed("scitail"), settings=_slow("scitail")),
-    "fast": Row("`fast`", _timed("fast"), settings={"preset": "fast"}, seeds=3),
-    "base": Row("`base`", _timed("base"), settings=_BASE, seeds=3),
-    "pretrained": Row("Pretrained (the default)", _timed("dual"), "pretrained", seeds=3),
+    "paper": Row("The paper's RE2", _timed("scitail", ENGINE), settings=_slow("scitail")),
+    "fast": Row("`fast`", _timed("fast", ENGINE), settings={"preset": "fast"}, seeds=3),
+    "base": Row("`base`", _timed("base", ENGINE), settings=_BASE, seeds=3),
+    "pretrained": Row(
+        "Pretrained (the default)", _timed(PRETRAINED, ENGINE), "pretrained", seeds=3
+    ),
     "distilled": Row(
-        "`base` distilled", _timed("base"), "distilled", _BASE, ("wikiqa", "snli"), seeds=3
+        "`base` distilled", _timed("base", ENGINE), "distilled", _BASE, ("wikiqa", "snli"), seeds=3
     ),
     # The peer is this teacher, in the fastest form that we know.
     "ms-marco": Row(
