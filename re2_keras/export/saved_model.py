@@ -75,7 +75,10 @@ def export_saved_model(
         graph = SearchGraph(index, trained.tokenizer, network, answer)
         endpoints |= _search_endpoints(graph)
     for name, (function, inputs) in endpoints.items():
-        archive.add_endpoint(name, function, inputs)
+        # Traced at once, since tracing is what folds the weights.
+        archive.add_endpoint(name, function, inputs).get_concrete_function()
+    if network.folded:
+        archive.track(network.folded.leave_tables_to_loader())
     with atomic_folder(folder, replacing=EXPORT_FILES) as draft:
         archive.write_out(str(draft), verbose=False)
         _write_extras(trained, endpoints, draft)

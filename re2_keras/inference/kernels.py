@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from re2_keras.inference.packing import Packed
@@ -62,6 +63,7 @@ class FoldedWeights:
     def __init__(self, embeddings: tf.Variable, budget: int) -> None:
         self._embeddings, self._budget = embeddings, budget
         self._known: dict[tuple[str, int], Weights] = {}
+        self._tables: list[tuple[tf.Variable, np.ndarray]] = []
 
     def of(self, layer: WeightNormDense, first_width: int) -> Weights:
         key = layer.direction.path, first_width
@@ -85,11 +87,44 @@ class FoldedWeights:
         if size > self._budget:
             return None
         self._budget -= size
-        table = tf.pad(self._embeddings[1:] @ kernel, [(1, 0), (0, 0)])
-        # A variable, so that it is stored beside the graph and not copied into it.
-        return tf.Variable(
-            tf.cast(tf.reshape(table, [-1, layer.units]), layer.compute_dtype), False
-        )
+        # A variable, so that it is not copied into the graph.
+        empty = tf.zeros([0, layer.units], layer.compute_dtype)
+        table = tf.Variable(empty, trainable=False, shape=[None, layer.units])
+        self._tables.append((table, kernel.numpy()))
+        self._fill(*self._tables[-1])
+        return table
+
+    def _fill(self, table: tf.Variable, kernel: np.ndarray) -> None:
+        with tf.device("CPU:0"):
+            products = tf.pad(self._embeddings[1:] @ kernel, [(1, 0), (0, 0)])
+        table.assign(tf.cast(tf.reshape(products, [-1, table.shape[1]]), table.dtype))
+
+    def leave_tables_to_loader(self) -> tf.Module:
+        """Empties the tables, which are several times the size of the model.
+
+        A SavedModel that tracks the result fills them again when it is loaded.
+        """
+        for table, _ in self._tables:
+            table.assign(table[:0])
+        tracked = tf.Module()
+        tracked.tables = [table for table, _ in self._tables]
+        tracked.embeddings = self._embeddings
+        tracked.filler = _OnLoad(lambda: [self._fill(*table) for table in self._tables])
+        return tracked
+
+
+class _OnLoad(tf.saved_model.experimental.TrackableResource):
+    """Every loader, TF Serving too, initialises resources once it has restored the variables."""
+
+    def __init__(self, action: Callable[[], object]) -> None:
+        super().__init__()
+        self._action = action
+
+    def _create_resource(self) -> Tensor:
+        return tf.raw_ops.VarHandleOp(dtype=tf.bool, shape=[])
+
+    def _initialize(self) -> None:
+        self._action()
 
 
 class PackedKernels:

@@ -16,7 +16,7 @@ from re2_keras.layers.kernels import computing_with
 from re2_keras.models.pair_model import is_stock
 from re2_keras.models.re2 import RE2
 
-# What an export may grow by for tables of the embeddings' products.
+# The memory that an export may take for tables of the embeddings' products.
 FOLD_BYTES = 128 * 2**20
 
 # oneDNN compiles a kernel for each new shape, which costs more than a few spare rows do.
@@ -56,7 +56,7 @@ class Network:
         self.aligns_tokens = any(isinstance(one, Alignment) for one in model._flatten_layers())
         self.has_vectors = isinstance(model, RE2) and model.wiring.vector is not None
         self._padded_model = model.with_vectors() if self.has_vectors else model
-        self._folded, self._round_shapes = folded, round_shapes
+        self.folded, self._round_shapes = folded, round_shapes
 
     @classmethod
     def for_export(
@@ -138,7 +138,7 @@ class Network:
         layout = Packed(
             ids, self.model.settings["kernel_size"], row_step, training=seed is not None
         )
-        with computing_with(PackedKernels(layout, self._folded, seed)):
+        with computing_with(PackedKernels(layout, self.folded, seed)):
             return self.model.wiring(layout)
 
     def _padded(self, ids: list[Tensor], seed: Tensor | None) -> list[Tensor]:

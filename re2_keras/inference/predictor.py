@@ -78,7 +78,9 @@ def in_fixed_order(config: Config, text_a: tf.Tensor, text_b: tf.Tensor) -> list
 def explain_outputs(
     trained: TrainedModel, network: Network, text_a: tf.Tensor, text_b: tf.Tensor
 ) -> dict[str, tf.Tensor]:
-    ids = [trained.tokenizer(text_a), trained.tokenizer(text_b)]
+    # One call, since each puts a copy of the tokenizer's tables into the graph.
+    both = tf.split(trained.tokenizer(tf.concat([text_a, text_b], axis=0)), 2)
+    ids = [side[:, : _longest(side)] for side in both]
     logits, attention, _ = network(*ids)
     vocabulary = tf.constant(["", *trained.tokenizer.vocabulary[1:]])
     outputs = graph_outputs(trained.task, logits)
@@ -88,6 +90,10 @@ def explain_outputs(
         outputs[f"length_{side}"] = tf.math.count_nonzero(own, axis=1, dtype=tf.int32)
         outputs[f"alignment_{side}"] = tf.where(real, weights, 0.0)
     return outputs
+
+
+def _longest(ids: tf.Tensor) -> tf.Tensor:
+    return tf.maximum(1, tf.reduce_max(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32)))
 
 
 class Predictor:

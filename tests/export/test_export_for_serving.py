@@ -54,6 +54,13 @@ def test_so_has_every_other_kind_of_model(name, tmp_path):
     assert ops_in(export_variant(name, tmp_path)) - LINKED_OPS == set()
 
 
+def test_tables_are_computed_on_loading_and_not_stored(matcher, export_dir):
+    stored = tf.train.list_variables(str(export_dir / "variables" / "variables"))
+    shapes = [shape for _, shape in stored if shape]
+    assert any(shape[0] == 0 for shape in shapes)
+    assert sum(map(np.prod, shapes)) <= matcher.model.count_params()
+
+
 def test_every_signature_is_warmed_up_at_several_sizes(export_dir):
     sizes = {}
     file = export_dir / "assets.extra" / "tf_serving_warmup_requests"
