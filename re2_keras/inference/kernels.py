@@ -109,14 +109,18 @@ class FoldedWeights:
         tracked = tf.Module()
         tracked.tables = [table for table, _ in self._tables]
         tracked.embeddings = self._embeddings
-        tracked.filler = _OnLoad(lambda: [self._fill(*table) for table in self._tables])
+        tracked.filler = _OnLoad(self._fill_all)
         return tracked
+
+    def _fill_all(self) -> None:
+        for table, kernel in self._tables:
+            self._fill(table, kernel)
 
 
 class _OnLoad(tf.saved_model.experimental.TrackableResource):
     """Every loader, TF Serving too, initialises resources once it has restored the variables."""
 
-    def __init__(self, action: Callable[[], object]) -> None:
+    def __init__(self, action: Callable[[], None]) -> None:
         super().__init__()
         self._action = action
 

@@ -99,7 +99,8 @@ def reworded_questions(
     rng, wording, related = random.Random(0), _WORDINGS[language], _related(words, vectors)
     actions, things = _chinese_phrases(texts) if language == "zh" else _english_phrases(texts)
     # A corpus misses many words, but a single Chinese character is seldom a thing.
-    topics = [things, *([words] if language == "en" else [])]
+    topics: list[Sequence[str]] = [things, *([words] if language == "en" else [])]
+    kinds: list[tuple[Sequence[str], list[Sequence[str]]]]
     kinds = [(wording.of_action, [actions]), (wording.of_thing, topics)]
     for _ in range(count if actions and things else 0):
         meanings, phrases = rng.choice(kinds)
