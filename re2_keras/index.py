@@ -264,13 +264,13 @@ def _extended(
         ids, next_id = [str(first + row) for row in rows], first + len(new)
     else:
         ids = [new.ids[row] for row in rows]
-        _check_ids(new, dict(zip(rows, ids, strict=True)), set(entries.ids))
+        check_ids(new, dict(zip(rows, ids, strict=True)), set(entries.ids))
     known = {label_key(label): label for label in set(entries.labels) if label}
     labels = [(label := new.labels[row]) and known.get(label_key(label), label) for row in rows]
     return entries.extended(encoder, ids, [new.texts[row] for row in rows], labels), next_id
 
 
-def _check_ids(new: Collection, ids: dict[int, str], taken: set[str]) -> None:
+def check_ids(new: Collection, ids: dict[int, str], taken: set[str]) -> None:
     seen: dict[str, int] = {}
     for row, id in ids.items():
         if not id:

@@ -17,6 +17,7 @@ Precision = Literal["float32", "bfloat16"]
 
 MANIFEST = "matcher.json"
 INDEX_MANIFEST = "index.json"
+PUSHED_INDEX = "index"  # in the model folder of a pipeline's version
 CARD = "README.md"
 REPORT = "report.html"
 VOCABULARY = "vocabulary.json"

@@ -104,6 +104,10 @@ def read_record(folder: str, kind: type[Record]) -> Record:
         return kind.model_validate_json(file.read_bytes())
 
 
+def has_record(folder: str, kind: type[BaseModel]) -> bool:
+    return _file_name(kind) in names_in(folder)
+
+
 def _file_name(kind: type[BaseModel]) -> str:
     return f"{kind.__name__}.json"
 

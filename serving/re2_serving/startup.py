@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import NoReturn
 
 from re2_keras.errors import ModelError, ServerError, UsageError
-from re2_keras.model_folder import MANIFEST, ROOT_STAMP, find_versions, is_index, is_version_name
+from re2_keras.model_folder import (
+    MANIFEST,
+    PUSHED_INDEX,
+    ROOT_STAMP,
+    find_versions,
+    is_index,
+    is_version_name,
+)
 from re2_keras.pretrained.names import is_name
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
@@ -47,7 +54,10 @@ def model_folder_of(version: Path) -> Path:
     """What the engine reads for a version. A pipeline keeps each export's model in `models/`."""
     root = version.absolute().parent.parent.parent
     is_pushed = version.absolute().parent.parent.name == "serving" and (root / ROOT_STAMP).is_file()
-    return root / "models" / version.name if is_pushed else version
+    if not is_pushed:
+        return version
+    model = root / "models" / version.name
+    return model / PUSHED_INDEX if (model / PUSHED_INDEX).exists() else model
 
 
 def check_base_dir(base_dir: Path, *, on_engine: bool = False) -> None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 RootFolder = Annotated[Path, Option(metavar="DIR", help="Where the pipeline keeps everything.")]
 Pairs = Annotated[
-    str, Argument(metavar="FILE_OR_DIR", help="A file of pairs, or a folder of spans of them.")
+    str, Argument(metavar="FILE_OR_DIR", help="Pairs or an FAQ, in a file or a folder of spans.")
 ]
 Beam = Annotated[
     list[str] | None,

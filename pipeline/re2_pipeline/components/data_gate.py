@@ -17,9 +17,11 @@ from re2_keras.tasks.registry import load_task
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
 from re2_pipeline.components.resolver import Served
+from re2_pipeline.data.faq import Faq, index_of
 from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.gate import anomalies
 from re2_pipeline.gate.anomalies import Anomaly, DataRefusedError, Share, Shares, pooled
+from re2_pipeline.gate.search import entry_changes
 from re2_pipeline.root.releases import Origin, Provenance
 from re2_pipeline.settings import Gate
 from re2_pipeline.storage import fetched, read_record, write_record
@@ -56,8 +58,9 @@ def _anomalies(inputs: Artifacts, data: DataSummary) -> Iterator[Anomaly]:
     release = state.release
     if release is not None:
         with fetched(matcher_uri(served)) as folder:
-            labels = anomalies.Labels.of(load_task(folder))
+            labels, index = anomalies.Labels.of(load_task(folder)), index_of(folder)
         yield from anomalies.label_changes(data, labels)
+        yield from entry_changes(Faq.in_artifact(inputs["examples"][0].uri), index)
     if release and release.provenance:
         shares = _shares_by_span(records, served, data)
         yield from anomalies.against_served(

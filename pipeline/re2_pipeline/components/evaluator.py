@@ -1,10 +1,10 @@
 """TFX's Evaluator measures both models on every slice, and our checks decide.
 
-TFMA's own thresholds would hold for every slice, however small.
+TFMA's own thresholds would hold for every slice, however small. Nor can it judge an FAQ's search,
+since the export holds the very entries that are the gate's questions.
 """
 
 import os
-import re
 from collections import defaultdict
 from typing import ClassVar
 
@@ -18,14 +18,18 @@ from tfx.utils import io_utils, json_utils, proto_utils
 
 from re2_keras.audit.evidence import word_overlap
 from re2_keras.data.pair import GATE, TRAIN
+from re2_keras.model_folder import PUSHED_INDEX
+from re2_keras.search.stored_index import read_index
 from re2_keras.tasks.intervals import Estimate, estimate_of
 from re2_keras.tasks.registry import load_task
 from re2_keras.tasks.task import GoldLabels, Task
 from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
 from re2_pipeline.components.main_metric import AGREEMENT, COUNT, HIGH, LOW, PAIRS, SIZE, MainMetric
 from re2_pipeline.components.resolver import Served
+from re2_pipeline.data.faq import Faq, index_of
 from re2_pipeline.gate import checks
 from re2_pipeline.gate.checks import BY_LABEL, BY_LENGTH, Slice, Verdict
+from re2_pipeline.gate.search import ServedIndex, judge_search
 from re2_pipeline.settings import Gate
 from re2_pipeline.storage import fetched, read_record, write_record
 
@@ -37,6 +41,17 @@ Values = dict[tuple[bool, str], float]
 
 class Executor(executor.Executor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, properties: Properties) -> None:
+        faq = Faq.in_artifact(input_dict["examples"][0].uri)
+        gate = Gate.model_validate_json(properties["gate"])
+        if faq and faq.questions:
+            verdict = _on_search(faq, input_dict, gate)
+        else:
+            verdict = self._on_pairs(input_dict, output_dict, properties, gate)
+        _write_blessing(output_dict["blessing"][0], input_dict["model"][0], verdict)
+
+    def _on_pairs(
+        self, input_dict: Artifacts, output_dict: Artifacts, properties: Properties, gate: Gate
+    ) -> Verdict:
         matcher = matcher_uri(input_dict["model"][0].uri)
         with fetched(matcher) as folder:
             task = load_task(folder)
@@ -46,11 +61,13 @@ class Executor(executor.Executor):
         config = proto_utils.proto_to_json(_eval_config(task))
         super().Do(input_dict, output_dict, properties | {"eval_config": config})
 
-        gate, metric = Gate.model_validate_json(properties["gate"]), task.main_metric
+        metric = task.main_metric
         measured = _load_values(output_dict["evaluation"][0].uri)
         overall = measured.pop(("", ""))
         value, baseline = overall[False, metric], overall.get((True, metric))
-        slices = [_slice(task, *key, measured[key]) for key in sorted(measured, key=_in_order)]
+        slices = [
+            _slice(task, *key, measured[key]) for key in sorted(measured, key=checks.in_order)
+        ]
         judged, train = (Records.of(input_dict["examples"], split) for split in (GATE, TRAIN))
         chance, overlap = task.chance(_gold_labels(judged)), word_overlap(task, judged, train)
         margin = chance.clearly_above - chance.mean
@@ -61,7 +78,7 @@ class Executor(executor.Executor):
                 made += checks.failed_drift_checks(
                     gate, baseline, served.verdict, chance.mean, margin
                 )
-        verdict = Verdict(
+        return Verdict(
             model=matcher,
             metric=metric,
             value=value,
@@ -72,7 +89,16 @@ class Executor(executor.Executor):
             estimate=_estimate(task, overall),
             word_overlap=overlap.estimate if overlap else None,
         )
-        _write_blessing(output_dict["blessing"][0], input_dict["model"][0], verdict)
+
+
+def _on_search(faq: Faq, inputs: Artifacts, gate: Gate) -> Verdict:
+    model, baseline = matcher_uri(inputs["model"][0].uri), inputs["baseline_model"][0].uri
+    served = None
+    if release := read_record(baseline, Served).release:
+        with fetched(matcher_uri(baseline)) as folder:
+            served = ServedIndex(index, release.verdict) if (index := index_of(folder)) else None
+    with fetched(model) as folder:
+        return judge_search(faq, read_index(folder / PUSHED_INDEX), served, gate, model)
 
 
 def _eval_config(task: Task) -> tfma.EvalConfig:
@@ -110,11 +136,6 @@ def _load_values(evaluation: str) -> dict[tuple[str, str], Values]:
                 name = entry.key.model_name == _BASELINE, entry.key.name
                 measured[keys[0] if keys else ("", "")][name] = entry.value.double_value.value
     return measured
-
-
-def _in_order(key: tuple[str, str]) -> tuple[str, int, str]:
-    column, name = key
-    return column, int(start[0]) if (start := re.match(r"\d+", name)) else 0, name
 
 
 def _estimate(task: Task, values: Values) -> Estimate | None:

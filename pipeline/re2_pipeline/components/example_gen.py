@@ -1,6 +1,7 @@
 """Reads files in Beam with our reader, since TFX's miscounts quotes and guesses types.
 
 Each file is one worker's job, twice: to choose the task, and then to split and write the pairs.
+Rows of other layouts are paired in this process.
 """
 
 import os
@@ -8,10 +9,11 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import apache_beam as beam
+import tensorflow as tf
 from apache_beam.pvalue import TaggedOutput
 from tfx.dsl.components.base import base_beam_component, base_beam_executor, executor_spec
 from tfx.orchestration.portable.data_types import ExecutionInfo
-from tfx.types import Channel, ComponentSpec, artifact_utils, standard_artifacts
+from tfx.types import Artifact, Channel, ComponentSpec, artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from re2_keras.config import Config, TaskName
@@ -24,6 +26,7 @@ from re2_pipeline.components.base import (
     reporting_mistakes,
     to_record,
 )
+from re2_pipeline.data.mined import MinedSurvey
 from re2_pipeline.data.spans import SpanFile, content_digest, find_sources
 from re2_pipeline.data.survey import (
     SPLITS,
@@ -55,11 +58,27 @@ def split(splitter: FileSplitter, task: TaskName, scale: Any) -> Iterator[Tagged
     yield from reporting_mistakes(records_and_tallies)
 
 
+def _write_mined(mined: MinedSurvey, examples: list[Artifact]) -> None:
+    summary = mined.summary()
+    for name in SPLITS:
+        tf.io.gfile.makedirs(folder := artifact_utils.get_split_uri(examples, name))
+        with tf.io.TFRecordWriter(f"{folder}/pairs.gz", "GZIP") as writer:
+            for pair, span in mined.pairs(name):
+                slices = slices_of(pair, summary.task, summary.scale)
+                writer.write(to_record(pair, span=span, **slices))
+    for record in filter(None, (mined.faq, summary)):
+        write_record(examples[0].uri, record)
+
+
 class Executor(base_beam_executor.BaseBeamExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, properties: Properties) -> None:
         data = Data.model_validate_json(properties["data"])
         examples = output_dict["examples"]
         examples[0].split_names = artifact_utils.encode_split_names(list(SPLITS))
+        config = Config.model_validate_json(properties["task"])
+        if mined := MinedSurvey.of(data, config):
+            _write_mined(mined, examples)
+            return
         reports = Reports(os.path.join(examples[0].uri, "reports"))
         sources = find_sources(data)
         reading = reading_for(data, sources)
@@ -70,7 +89,7 @@ class Executor(base_beam_executor.BaseBeamExecutor):
         tallies = sorted(
             reports.take(FileTally), key=lambda file: (sources.index(file.source), file.split)
         )
-        survey = Survey(data, Config.model_validate_json(properties["task"]), reading, tallies)
+        survey = Survey(data, config, reading, tallies)
 
         with self._make_beam_pipeline() as pipeline:
             split_up = beam.FlatMap(split, survey.task, survey.scale).with_outputs(REPORTS, *SPLITS)
@@ -105,7 +124,7 @@ class ExampleGen(base_beam_component.BaseBeamComponent):
         spec = Spec(
             data=data.model_dump_json(),
             # No other setting, so that a change of model keeps the examples cached.
-            task=config.model_dump_json(include={"task", "positive_label"}),
+            task=config.model_dump_json(include={"task", "positive_label", "layout"}),
             examples=Channel(type=standard_artifacts.Examples),
         )
         super().__init__(spec=spec)

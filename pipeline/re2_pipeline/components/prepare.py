@@ -15,15 +15,22 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from re2_keras.config import Config
 from re2_keras.data.pair import DEV, GATE, TRAIN
 from re2_keras.data.training_data import with_positive
-from re2_keras.inference.trained_model import TrainedModel, load_trained_model, save_trained_model
+from re2_keras.inference.trained_model import (
+    TrainedModel,
+    as_stored,
+    load_trained_model,
+    save_trained_model,
+)
 from re2_keras.inference.warm_start import has_outputs_of
 from re2_keras.pretrained.names import versions
+from re2_keras.search.encoder import Encoder
 from re2_keras.training.fine_tuning import at_a_lower_rate
 from re2_keras.training.prepare import load_start, prepare
 from re2_keras.training.tuning import tuned
 from re2_keras.trials import as_yaml
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import Artifacts, CacheKeyDriver, Properties, Records, matcher_uri
+from re2_pipeline.data.faq import Faq
 from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.root.folder import Root
 from re2_pipeline.settings import PipelineSettings
@@ -42,7 +49,8 @@ def _wishes(properties: Properties) -> Wishes:
 
 def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Config, StartingPoint]:
     data = read_record(inputs["examples"][0].uri, DataSummary)
-    config = Config.model_validate_json(properties["config"]).model_copy(update={"task": data.task})
+    chosen = {"task": data.task} | dict(data.mining or ())
+    config = Config.model_validate_json(properties["config"]).model_copy(update=chosen)
     config = with_positive(config, data.classes, data.positive)
     root, warm_start = Root(properties["root"]), json.loads(properties["warm_start"])
     config = in_line_with_served(root, data, config, warm_start)
@@ -71,6 +79,9 @@ class Executor(base_executor.BaseExecutor):
             trained = tuned(trained, plan.tuning)
         elif wishes.reuse_tuning and not wishes.search:
             say("No tuned model is served, so there are no settings to reuse.")
+        if faq := Faq.in_artifact(examples[0].uri):
+            Encoder(as_stored(trained))  # refuses now a model that cannot search
+            write_record(uri, faq)
         with stored(matcher_uri(uri)) as folder:
             save_trained_model(trained, folder)
         write_record(uri, plan.origin.model_copy(update={"base_model": trained.base_model}))

@@ -3,15 +3,21 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, Self
 
-from re2_keras.config import Settings, TaskName
+from pydantic import model_serializer
+
+from re2_keras.config import LayoutName, Settings, TaskName
 from re2_keras.data.formats.file import DataFile
 from re2_keras.data.pair import DEV, GATE, TRAIN, Columns
 from re2_keras.errors import DataError, UsageError
 from re2_keras.utils.console import counted
 from re2_pipeline import storage
 from re2_pipeline.settings import Data
+
+HELD_OUT_FLAGS = {DEV: "--validation", GATE: "--gate"}
+MOST_FILES_LISTED = 5
 
 # As Spark marks its own files, and as copies are named while they are made.
 _NOT_DATA = re.compile(r"[._].*|.*(\.(tmp|part|partial|crc)|~)")
@@ -97,12 +103,19 @@ class FileSummary(SpanFile):
     classes: dict[str, int]
 
 
+class Mining(Settings):
+    """What reading gave `Config`, if the pairs were mined. A file's `pairs` are then its rows."""
+
+    layout: LayoutName
+    paraphrases: bool
+
+
 class DataSummary(Settings):
     """`classes` is empty where the labels are scores, and `scale` is `None` where they are not."""
 
     files: list[FileSummary]
     in_spans: bool
-    columns: Columns
+    columns: Columns | None
     task: TaskName
     classes: dict[str, int]
     positive: str | None
@@ -110,6 +123,12 @@ class DataSummary(Settings):
     splits: dict[str, int]
     carved: list[str]
     notes: list[str]
+    mining: Mining | None = None
+
+    @model_serializer(mode="wrap")
+    def _as_before_mining(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """An older image refuses a field that it does not know."""
+        return {name: value for name, value in dump(self).items() if value or name != "mining"}
 
     @property
     def spans(self) -> list[str]:
@@ -118,4 +137,6 @@ class DataSummary(Settings):
     def describe(self) -> str:
         spans = self.spans
         source = spans[0] if len(spans) == 1 else f"{len(spans)} spans, {spans[0]} to {spans[-1]}"
+        if self.mining:
+            return f"{counted(sum(file.pairs for file in self.files), 'row')} from {source}"
         return f"{counted(sum(self.splits.values()), 'pair')} from {source}"

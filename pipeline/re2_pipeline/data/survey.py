@@ -19,13 +19,19 @@ from re2_keras.data.training_data import (
 )
 from re2_keras.errors import DataError
 from re2_pipeline import storage
-from re2_pipeline.data.spans import DataSummary, FileSummary, SpanFile, content_digest, find_sources
+from re2_pipeline.data.mined import MinedSurvey
+from re2_pipeline.data.spans import (
+    HELD_OUT_FLAGS,
+    MOST_FILES_LISTED,
+    DataSummary,
+    FileSummary,
+    SpanFile,
+    content_digest,
+    find_sources,
+)
 from re2_pipeline.settings import Data
 
 SPLITS = (TRAIN, DEV, GATE)
-
-_FLAGS = {DEV: "--validation", GATE: "--gate"}
-_MOST_FILES_LISTED = 5
 
 
 class Reading(Settings):
@@ -215,7 +221,7 @@ class Survey:
         return Tally.merged([file.tally for file in self._files if file.split == split])
 
     def _accounts(self) -> Iterator[str]:
-        many = len(self._files) > _MOST_FILES_LISTED
+        many = len(self._files) > MOST_FILES_LISTED
         yield from (
             file.account
             for file in self._files
@@ -243,12 +249,14 @@ class Survey:
         if len(labelled) == len({query for query, _ in labelled}):
             raise DataError(
                 f"The {split} split has too few pairs, or queries, with differing labels to judge "
-                f"a model by. Add pairs, or pass held-out ones with {_FLAGS[split]}."
+                f"a model by. Add pairs, or pass held-out ones with {HELD_OUT_FLAGS[split]}."
             )
 
 
 def survey_here(data: Data, config: Config) -> DataSummary:
     """Both passes in this process, writing nothing."""
+    if mined := MinedSurvey.of(data, config):
+        return mined.summary()
     sources = find_sources(data)
     reading = reading_for(data, sources)
     files = [file for source in sources for file in tally_file(source, reading)]

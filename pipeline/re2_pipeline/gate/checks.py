@@ -1,5 +1,6 @@
 """The checks that a model must pass, overall and on each slice, and their verdict."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Self
@@ -126,6 +127,11 @@ def slices_of(pair: Pair, task: TaskName, scale: tuple[float, float] | None) -> 
         BY_LENGTH: f"{_LENGTH_NAMES[bisect_right(_LENGTHS, characters) - 1]} characters",
         BY_LABEL: f"label {_label_slice(pair.label or '', scale)}",
     }
+
+
+def in_order(key: tuple[str, str]) -> tuple[str, int, str]:
+    column, name = key
+    return column, int(start[0]) if (start := re.match(r"\d+", name)) else 0, name
 
 
 def _label_slice(label: str, scale: tuple[float, float] | None) -> str:

@@ -33,6 +33,9 @@ def answers(export: str, output: str, texts: dict[str, list[str]]) -> dict[str, 
             feeds = {tensor.name: inputs[key] for key, tensor in signature.inputs.items()}
             fetches = {key: tensor.name for key, tensor in signature.outputs.items()}
             results[name] = session.run(fetches, feeds)[output].tolist()
+        if signature := graph.signature_def.get("search"):
+            feeds = {signature.inputs["query"].name: texts["text_a"]}
+            results["search"] = session.run(signature.outputs["scores"].name, feeds)[:, 0].tolist()
     return results
 
 

@@ -13,6 +13,9 @@ from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.errors import RE2Error
 from re2_keras.inference.predictor import Predictor
 from re2_keras.inference.trained_model import load_trained_model
+from re2_keras.results import TOP_K
+from re2_keras.search.scoring import Searcher
+from re2_pipeline.data.faq import index_of
 from re2_pipeline.gate.checks import Check
 
 _MOST_DIFFERENCE = 1e-3
@@ -41,11 +44,26 @@ def check_export(model: Path, export: Path, pairs: Sequence[Pair] = ()) -> Check
         print(probe.stderr, file=sys.stderr)
         cause = probe.stdout.strip() or f"exit status {probe.returncode}"
         return _check(None, f"a fresh process could not run the export ({cause:.300})")
-    answers = np.array(list(json.loads(probe.stdout).values()))
-    if not np.isfinite(answers).all():
+    by_signature = json.loads(probe.stdout)
+    best_scores, answers = by_signature.pop("search", []), np.array(list(by_signature.values()))
+    if not (np.isfinite(answers).all() and np.isfinite(best_scores).all()):
         return _check(None, "the export's answers are not all finite")
     difference = np.abs(answers - expected[output]).max() / max(1, np.abs(expected[output]).max())
+    if index := index_of(model):
+        if not best_scores:
+            return _check(None, "the export cannot search")
+        scores = dict(zip(texts_a, best_scores, strict=True))
+        difference = max(difference, _difference_in_search(index.searcher, scores))
     return _check(float(difference), "between the export in a fresh process and the model")
+
+
+def _difference_in_search(own: Searcher, scores: dict[str, float]) -> float:
+    """`scores` has the export's best for each query."""
+    exact = Searcher(own.encoder, own.scoring, own.entries)
+    found = (ranking.scores.max(initial=0) for ranking in exact.rank(list(scores), TOP_K))
+    differences = sorted(abs(ours - its) for ours, its in zip(found, scores.values(), strict=True))
+    # Rounding can swap the last entry of a shortlist, so one query of several may differ.
+    return differences[-2 if len(differences) > len(_HARD_PAIRS) else -1]
 
 
 def _check(difference: float | None, reason: str) -> Check:

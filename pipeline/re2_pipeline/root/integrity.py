@@ -1,6 +1,7 @@
 """Tells whether a version's files are still those that passed the serving check."""
 
 import hashlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 
 from re2_keras.config import Settings
 from re2_keras.errors import ModelError, RE2Error, UsageError
-from re2_keras.model_folder import MANIFEST, VOCABULARY, WEIGHTS
+from re2_keras.model_folder import MANIFEST, PUSHED_INDEX, VOCABULARY, WEIGHTS
 from re2_keras.utils.console import say
 from re2_keras.utils.files import atomic_file
 from re2_keras.utils.imports import import_tensorflow
@@ -32,10 +33,13 @@ class Faults(NamedTuple):
 
 
 def record_checksums(root: Root, version: int, model: Path, export: Path) -> None:
-    exported = sorted(file for file in export.rglob("[!.]*") if file.is_file())
+    def of(folder: Path, files: Iterable[Path]) -> dict[str, str]:
+        return {str(f.relative_to(folder)): _sha256(f) for f in sorted(files) if not f.is_dir()}
+
+    own = [model / name for name in (MANIFEST, VOCABULARY, WEIGHTS)]
     checksums = Checksums(
-        model={name: _sha256(model / name) for name in (MANIFEST, VOCABULARY, WEIGHTS)},
-        export={str(file.relative_to(export)): _sha256(file) for file in exported},
+        model=of(model, [*own, *(model / PUSHED_INDEX).rglob("[!.]*")]),
+        export=of(export, export.rglob("[!.]*")),
     )
     with atomic_file(root.checksums / f"{version}.json") as draft:
         draft.write_text(checksums.model_dump_json(indent=2), "utf-8")
@@ -62,8 +66,9 @@ def export_again(model: Path, export: Path) -> Path:
     import_tensorflow()
     from re2_keras.export.saved_model import export_saved_model
     from re2_keras.inference.trained_model import load_trained_model
+    from re2_pipeline.data.faq import index_of
 
-    export_saved_model(load_trained_model(model), export)
+    export_saved_model(load_trained_model(model), export, index=index_of(model))
     if fault := _serving_faults(model, export).export:
         raise RE2Error(f"{model} was exported again, but {fault}. Name another with --to.")
     return export

@@ -14,7 +14,7 @@ from pydantic import Field, ValidationError, model_serializer
 
 from re2_keras.config import Settings
 from re2_keras.errors import RefusedError, UsageError
-from re2_keras.model_folder import MANIFEST, WEIGHTS
+from re2_keras.model_folder import INDEX_MANIFEST, MANIFEST, PUSHED_INDEX, WEIGHTS
 from re2_keras.utils.console import say
 from re2_keras.utils.files import atomic_file, atomic_folder
 from re2_pipeline.data.spans import DataSummary
@@ -75,6 +75,8 @@ class Release(Settings):
 def model_digest(folder: Path) -> str:
     try:
         digest = hashlib.sha256((folder / MANIFEST).read_bytes())
+        if (index := folder / PUSHED_INDEX / INDEX_MANIFEST).exists():
+            digest.update(index.read_bytes())  # which has the digests of the entries
         with (folder / WEIGHTS).open("rb") as weights:
             return hashlib.file_digest(weights, lambda: digest).hexdigest()
     except OSError as error:

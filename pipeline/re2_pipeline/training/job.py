@@ -21,6 +21,7 @@ from re2_keras.config import Devices, Settings
 from re2_keras.errors import RE2Error, UsageError
 from re2_keras.export.saved_model import export_saved_model
 from re2_keras.inference.trained_model import TrainedModel, load_trained_model, save_trained_model
+from re2_keras.model_folder import PUSHED_INDEX
 from re2_keras.report.evaluate import record_dev_results
 from re2_keras.training.checkpoints import Checkpoints, make_folder, replace_file
 from re2_keras.training.distribution import Distribution, distribution_for
@@ -30,6 +31,7 @@ from re2_keras.training.tuning import at_best_trial, tune, tuned
 from re2_keras.trials import Tuning
 from re2_keras.utils.console import console, say, shown
 from re2_keras.utils.processes import same_imports
+from re2_pipeline.data.faq import Faq, index_of
 from re2_pipeline.storage import fetched, stored, write_record
 from re2_pipeline.training.blocks import RecordBlocks
 
@@ -94,8 +96,11 @@ class Job(_AnyJob):
         record_dev_results(trained, scored, shown, for_baseline)
         with stored(self.matcher) as folder:
             save_trained_model(trained, folder)
+            if faq := Faq.in_artifact(os.path.dirname(self.untrained)):
+                faq.index(folder).save(folder / PUSHED_INDEX)
+            index = index_of(folder)
         with stored(self.export) as folder:
-            export_saved_model(trained, folder)
+            export_saved_model(trained, folder, index=index)
         context.clear_checkpoints()
 
 
