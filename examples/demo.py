@@ -1,16 +1,18 @@
-"""The whole road on the support sample: pipeline, server, and answers over gRPC."""
+"""The whole road on the support sample: pipeline, server, answers over gRPC, and a search."""
 
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+from re2_keras import Index
 from re2_keras.audit.baseline import overlap_baseline
 from re2_keras.data.reader import PairReader
 from re2_serving import Client
 
 SAMPLE = Path(__file__).parent / "support"
 RE2 = [sys.executable, "-m", "re2_keras"]
+QUERIES = ["Where has my parcel got to?", "I got billed two times", "Who painted the Mona Lisa?"]
 
 
 def run_pipeline(root: Path) -> None:
@@ -38,6 +40,16 @@ def show_answers(client: Client) -> None:
     print(f"  word overlap  {overlap_baseline('classification', train, test)['accuracy']:.1%}")
 
 
+def show_search(folder: Path) -> None:
+    index = Index.build(SAMPLE / "faq.tsv")
+    index.save(folder)
+    print(f"\nA search among the FAQ's {len(index)} entries, with the pretrained model:")
+    for result in index.search_many(QUERIES, top_k=1):
+        [hit] = result.hits
+        print(f"  {result.query} -> {result.label or 'no match'} ({hit.score:.2f}: {hit.text})")
+    print(f'Try your own: .venv/bin/re2 search {folder} "How do I cancel my order?"')
+
+
 def main(root: Path) -> None:
     run_pipeline(root)
     port = free_port()
@@ -49,6 +61,7 @@ def main(root: Path) -> None:
     finally:
         server.terminate()
         server.wait()
+    show_search(root.with_name(f"{root.name}-faq"))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The defaults on public data, and the demo. These download the default embeddings."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -21,11 +22,17 @@ from tests.conftest import PROJECT
 pytestmark = pytest.mark.acceptance
 
 
-def test_the_demo_beats_word_overlap_by_ten_points(tmp_path):
-    output = subprocess.check_output([sys.executable, PROJECT / "examples/demo.py", tmp_path])
+def test_the_demo_beats_word_overlap_by_ten_points_and_searches_offline(tmp_path, offline):
+    command = [sys.executable, PROJECT / "examples/demo.py", tmp_path / "demo"]
+    output = subprocess.check_output(command, env=os.environ | offline)
     print(output.decode())
     ours, overlap = map(float, re.findall(rb"([\d.]+)%", output)[-2:])
     assert ours >= overlap + 10
+    assert re.findall(rb"-> (.*?) \(", output) == [
+        b"order_track",
+        b"payment_charged_twice",
+        b"no match",
+    ]
 
 
 def test_sick_through_the_pipeline_and_over_grpc(run_re2, shared_data, tmp_path):
