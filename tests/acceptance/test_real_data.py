@@ -1,4 +1,4 @@
-"""The defaults on public data, and the demo. These download the default embeddings."""
+"""Training on public data, and the demo. Training from scratch downloads the embeddings."""
 
 import json
 import os
@@ -49,7 +49,7 @@ def test_sick_through_the_pipeline_and_over_grpc(run_re2, shared_data, tmp_path)
     right = sum(match.label == pair.label for match, pair in zip(matches, test, strict=True))
     print(f"SICK accuracy over gRPC: {right / len(test):.4f}")
     assert len(test) == 4927
-    assert right >= 0.84 * len(test)
+    assert right >= 0.86 * len(test)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_sick_through_the_pipeline_and_over_grpc(run_re2, shared_data, tmp_path)
         ("sick", "ece", 0, 0.04),
     ],
 )
-def test_the_defaults(shared_data, dataset, metric, lowest, highest):
+def test_training_from_scratch(shared_data, dataset, metric, lowest, highest):
     result = Cell("base", dataset, 0).measure(shared_data)
     print(dataset, result)
     assert lowest <= result["test"][metric] <= highest
