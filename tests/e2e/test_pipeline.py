@@ -7,6 +7,7 @@ import json
 import os
 import random
 import re
+from itertools import product
 
 import pytest
 import yaml
@@ -251,7 +252,8 @@ def test_flipped_labels_are_refused_even_after_the_metadata_is_lost(run, home):
 
 
 def test_a_model_with_other_classes_is_compared_by_label_and_pushed(run, home):
-    extra = [(f"spam {number}", "spam spam", "another") for number in range(200)]
+    # In letters that the served model knows, or the run would be refused for unknown tokens.
+    extra = [(f"spam {''.join(word)}", "spam spam", "another") for word in product(*["abcdef"] * 3)]
     result, verdict = run(
         [*toy_rows(900), *extra, ("", "card", "different")], "--allow", "new-label"
     )
