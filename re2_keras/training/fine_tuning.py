@@ -13,10 +13,11 @@ from re2_keras.utils.console import say
 LEAST_DEV_TO_CHOOSE_BY = 200
 
 
-def _settings_for(pairs: int) -> dict[str, Any]:
+def _settings_for(pairs: int, are_mined: bool) -> dict[str, Any]:
+    """Chosen on dev sets. Mined pairs repeat each text, and so need fewer epochs."""
     return {
-        "learning_rate": float(f"{min(0.001, 0.0003 * math.sqrt(pairs / 300)):.2g}"),
-        "epochs": 4,
+        "learning_rate": float(f"{min(0.002, 0.001 * (pairs / 300) ** 0.25):.2g}"),
+        "epochs": 8 if 2000 <= pairs < 15_000 and not are_mined else 4,
         "batch_size": 32 if pairs < 2000 else 64,
         "dropout": 0.1,
     }
@@ -25,7 +26,7 @@ def _settings_for(pairs: int) -> dict[str, Any]:
 def for_fine_tuning(config: Config, pairs: int) -> Config:
     """What the user has set stays."""
     training = config.training
-    settings = _settings_for(pairs)
+    settings = _settings_for(pairs, config.has_mined_pairs)
     settings["epochs"] = math.ceil(settings["epochs"] * training.epochs_factor)
     settings["learning_rate"] = max(settings["learning_rate"], training.min_learning_rate)
     chosen = {name: value for name, value in settings.items() if name not in config.given}

@@ -88,7 +88,7 @@ def test_a_student_learns_from_scores_alone():
 @pytest.mark.slow
 def test_a_cross_encoder_labels_a_file(fork_re2, tmp_path):
     rows = [(a, f"{b} {n}") for n, (a, b, _) in enumerate(ranking_rows(30))]
-    file = write_tsv(tmp_path / "pairs.tsv", rows, header=("asked", "offered"))
+    file = write_tsv(tmp_path / "pairs.tsv", rows, header=("query", "passage"))
     teacher = ["--teacher", "cross-encoder/ms-marco-MiniLM-L6-v2", "--pairs", 50]
     options = ["--max-steps", 2, "-o", tmp_path / "model", "--json"]
     result = fork_re2("distill", file, *teacher, *options, env={"RE2_CACHE": str(tmp_path)})
@@ -96,4 +96,4 @@ def test_a_cross_encoder_labels_a_file(fork_re2, tmp_path):
     assert "agreement with it" in result.stderr
     assert "spearman" in json.loads(result.stdout)
     columns = json.loads((tmp_path / "model/matcher.json").read_text())["columns"]
-    assert (columns["text_a"], columns["text_b"]) == ("asked", "offered")
+    assert (columns["text_a"], columns["text_b"]) == ("query", "passage")

@@ -88,7 +88,7 @@ def test_packed_and_folded_equal_the_plain_graph(variant, pairs):
 def test_an_export_looks_up_the_embeddings_products_while_its_budget_lasts():
     def tables(function):
         variables = function.get_concrete_function().variables
-        return sorted(tuple(one.shape) for one in variables if one.shape[-1:] == [6])
+        return sorted(one.numpy().shape for one in variables if one.shape[-1:] == [6])
 
     _, some, everything = networks_of("base")
     # The first convolution's has a row for each place in its window; then G1, G2 and G3.

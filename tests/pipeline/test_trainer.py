@@ -135,7 +135,7 @@ def test_the_trainer_takes_the_best_trials_weights_without_a_step(tmp_path, monk
 
     tuning = read_record(str(tmp_path), Tuning)
     monkeypatch.delattr(TrainingStep, "__call__")
-    monkeypatch.setattr(trainer_job, "export_saved_model", lambda *_: None)
+    monkeypatch.setattr(trainer_job, "export_saved_model", lambda *_, **__: None)
     job.model_copy(update={"tuning": tuning}).run(Distribution())
     best = max(trial.dev_metric for trial in tuning.trials)
     assert Matcher.load(tmp_path / "matcher").dev_metrics["accuracy"] == best

@@ -1,0 +1,70 @@
+"""The weights that come with the package."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from re2_keras import Matcher
+from re2_keras.pretrained.archive import MOST_BYTES, archive_digest
+from re2_keras.pretrained.names import ARCHIVES, versions
+
+RELEASED = {
+    "en-1": "892f55926c2c06ea55bfe15817ee5213ebd9ae7ff4c6cfb1fdef904feabc2b27",
+    "zh-1": "798366005b07602aaef916b4b8aac696754b895a950b80fd53b09125cd6a14da",
+}
+
+
+def test_a_released_version_never_changes():
+    names = [f"{language}-{number}" for language, some in versions().items() for number in some]
+    assert {name: archive_digest(ARCHIVES / name) for name in names} == RELEASED
+    for name in names:
+        assert sum(file.stat().st_size for file in (ARCHIVES / name).rglob("*.*")) <= MOST_BYTES
+        assert "## Blind spots" in (ARCHIVES / name / "README.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "right", "wrong"),
+    [
+        ("similarity-en", "I lost my card", "My card is missing", "Where is my parcel?"),
+        ("similarity-en", "Renew my plan", "Please renew my plan", "Do not renew my plan"),
+        ("similarity-en", "Pay Ann 20 euros", "Please pay Ann 20 euros", "Pay Ann 900 euros"),
+        (
+            "similarity-en",
+            "A flight from Rome to Oslo",
+            "Flights from Rome to Oslo",
+            "A flight from Oslo to Rome",
+        ),
+        ("similarity-zh", "怎么修改密码", "如何更改我的密码？", "快递什么时候到？"),
+        ("similarity-zh", "我想取消订单", "我要取消订单", "我不想取消订单"),
+        ("similarity-zh", "给我朋友转50元", "转50元给我的朋友", "给我朋友转5000元"),
+        ("similarity-zh", "从北京到上海的火车", "北京开往上海的火车", "从上海到北京的火车"),
+        (
+            "rerank-en",
+            "Who wrote Hamlet?",
+            "Hamlet is a tragedy that was written by Shakespeare.",
+            "A hamlet is smaller than a village.",
+        ),
+        ("rerank-zh", "长城有多长？", "长城全长两万多公里。", "长江是中国最大的河流。"),
+    ],
+)
+def test_the_right_text_scores_clearly_higher(name, text, right, wrong):
+    high, low = (
+        match.score for match in Matcher.load(name).predict([(text, right), (text, wrong)])
+    )
+    assert 0 <= low < high - 0.1 <= 0.9
+
+
+def test_a_new_process_answers_with_no_network_no_cache_and_no_tensorflow(offline):
+    script = """
+import json, sys
+from re2_keras import Matcher
+texts = {"similarity-en": "I lost my card", "similarity-zh": "我的卡丢了"}
+scores = [Matcher.load(name).predict([(text, text)])[0].score for name, text in texts.items()]
+print(json.dumps([scores, "tensorflow" in sys.modules]))
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | offline)
+    scores, imported_tensorflow = json.loads(output)
+    assert (min(scores) > 0.9, imported_tensorflow) == (True, False)
