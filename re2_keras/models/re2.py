@@ -10,7 +10,6 @@ import numpy as np
 from keras import ops
 
 from re2_keras.errors import UsageError
-from re2_keras.inference.stored_model import read_model
 from re2_keras.layers import (
     Alignment,
     AugmentedResidual,
@@ -312,6 +311,9 @@ class RE2(PairModel):
 
     @classmethod
     def _with_weights(cls, source: PathLike, changes: dict[str, Any]) -> Self:
+        # Here, so that the model itself needs nothing but Keras.
+        from re2_keras.inference.stored_model import read_model
+
         stored = read_model(source)
         architecture, outputs = stored.manifest.config.model, stored.manifest.task.num_outputs
         if architecture.family != "re2":

@@ -17,8 +17,8 @@ from re2_keras.training.batches import Blocks
 from re2_keras.training.checkpoints import extended
 from re2_keras.training.losses import WEIGHTED_MEAN, loss_for, y_true_for
 
-_TEMPERATURE = 0.1
-_WEIGHT_OF_VECTORS = 1.0
+_TEMPERATURE = 0.07
+_WEIGHT_OF_VECTORS = 3.0
 _LEFT_OUT = -1e4
 
 _Table = Annotated[np.ndarray, PlainSerializer(lambda array: extended(b"", [array]).hex())]

@@ -68,6 +68,8 @@ class TrainingStep:
             if tf.distribute.has_strategy():
                 model = type(model).from_config(model.get_config())
                 model.set_weights(trained.model.get_weights())
+                for layer, own in zip(model.layers, trained.model.layers, strict=True):
+                    layer.trainable = own.trainable
             self.weights = model.trainable_weights
             self._optimizer = self._adam = _PresummedAdam(
                 global_clipnorm=settings.clip_norm, name="adam"

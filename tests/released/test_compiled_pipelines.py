@@ -103,7 +103,8 @@ def test_vertexs_executors_exist_and_take_what_they_are_given(volume, settings):
     assert callable(pkgutil.resolve_name(given["Transform"]["preprocessing_fn"]))
     assert Data.model_validate_json(given["ExampleGen"]["data"]) == settings.data
     assert Config.model_validate_json(given["ExampleGen"]["task"]).task is None
-    assert Config.model_validate_json(given["Prepare"]["config"]) == settings.config
+    with_its_rules = settings.config.model_copy(update={"tokenizer_rules": 1})
+    assert Config.model_validate_json(given["Prepare"]["config"]) == with_its_rules
     assert Gate.model_validate_json(given["DataGate"]["gate"]).allow == settings.gate.allow
     assert Gate.model_validate_json(given["Evaluator"]["gate"]) == settings.gate
     devices = json.loads(given["Trainer"]["custom_config"])["devices"]
