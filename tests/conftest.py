@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import socket
@@ -11,6 +12,9 @@ from tests.forks import TENSORFLOW, TFX, forked_python
 from tests.toy import TINY, toy_rows
 
 PROJECT = Path(__file__).parent.parent
+
+# Tracing a graph makes millions of objects, which the collector would go through again and again.
+gc.set_threshold(100_000)
 
 # These start first, so that neither of the two workers is left alone with one at the end.
 LONGEST = (

@@ -23,7 +23,8 @@ def environment_with(backend):
     venv = Path(sys.prefix, "backends", REQUIREMENTS[backend].replace("==", "-"))
     if not (venv / "ready").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", venv], check=True)
-        packages = [REQUIREMENTS[backend], "keras", "wrapt", "pytest", "hypothesis"]
+        packages = [REQUIREMENTS[backend], "keras", "platformdirs", "wrapt"]
+        packages += ["pytest", "hypothesis"]
         install = [venv / "bin" / "pip", "install", "--quiet", "--no-compile", "-c", LOCK_FILE]
         subprocess.run([*install, *packages], check=True)
         (venv / "ready").touch()

@@ -9,7 +9,7 @@ from re2_keras.data.training_data import for_task
 from re2_keras.history import CurvePoint, first_or_last
 from re2_keras.inference.trained_model import load_trained_model
 from re2_keras.training.prepare import prepare
-from tests.toy import ranking_rows, scored_rows, toy_rows
+from tests.toy import intent_rows, ranking_rows, scored_rows, toy_rows
 
 pytestmark = pytest.mark.usefixtures("archives")
 
@@ -112,3 +112,21 @@ def test_a_small_dev_split_cannot_pick_a_lucky_check(last, kept):
         for epoch, (metric, loss) in enumerate([(0.8, 0.5), (1.0, 0.1), last])
     ]
     assert first_or_last(history).epoch == kept
+
+
+def test_intents_teach_the_embeddings_and_leave_the_encoder_as_it_was():
+    rows = [{"text": text, "intent": intent} for text, intent in intent_rows(6)]
+    start, moved = load_trained_model("similarity-en").model, set()
+
+    def compare(batch, logs):
+        for own, first in zip(
+            watcher.model.text_encoder.weights, start.text_encoder.weights, strict=True
+        ):
+            if not np.array_equal(own, first):
+                moved.add(own.path)
+
+    watcher = keras.callbacks.LambdaCallback(on_train_batch_end=compare)
+    matcher = Matcher.train(rows, max_steps=3, callbacks=[watcher], verbose=False)
+    assert moved == {"embedding/embeddings"}
+    assert not matcher.model.get_layer("embedding").trainable
+    assert matcher.model.get_layer("block1_encoder").trainable
