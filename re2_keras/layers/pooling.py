@@ -87,7 +87,9 @@ class WeightedPooling(keras.Layer):
 
     def average(self, weights: Tensor, values: Tensor) -> Tensor:
         """`weights` is zero at padding."""
-        shares = weights / (ops.sum(weights, axis=1, keepdims=True) + _EPSILON)
+        total = ops.sum(weights, axis=1, keepdims=True)
+        # The epsilon alone would not save an empty text: float16 may flush it to zero.
+        shares = weights / ops.where(total > 0, total + _EPSILON, ops.ones_like(total))
         return ops.sum(shares * values, axis=1)
 
     def compute_mask(self, inputs: Sequence[Tensor], previous_mask: Masks = None) -> None:
