@@ -212,7 +212,11 @@ class Index:
         by_id = not (asked.columns.label or stored.searcher.entries.label_count)
         labels = asked.ids if by_id else asked.labels
         if not labels or not any(labels):
-            raise DataError(f"Found no labels in {asked.name}. Name their column with --label.")
+            wanted = "label" if stored.searcher.entries.label_count else "entry's id"
+            raise DataError(
+                f"Found no labels in {asked.name}. Give each query the {wanted} that it should "
+                "get, and name that column with --label."
+            )
         rows, strangers = asked.in_split(split), _off_topic_texts(off_topic)
         queries = [*(asked.texts[row] for row in rows), *strangers]
         expected = [*(labels[row] for row in rows), *[None] * len(strangers)]

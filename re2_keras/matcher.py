@@ -15,7 +15,7 @@ from re2_keras.inference.stored_model import StoredModel, read_model
 from re2_keras.model_folder import ExportFormat, Precision
 from re2_keras.results import Explanation, Match, Ranked, rank_with
 from re2_keras.runtime import Runtime
-from re2_keras.text.counts import say_what_is_lost
+from re2_keras.text.counts import count_blank_pairs, say_blank_pairs, say_what_is_lost
 from re2_keras.training.options import Column, TextColumns, TrainingOptions
 from re2_keras.utils.console import muted, shown
 from re2_keras.utils.files import PathLike
@@ -285,6 +285,7 @@ class Matcher:
         predictor = self._runtime.predictor
         matches, counts = predictor.matches(*texts)
         say_what_is_lost(counts, predictor.max_length)
+        say_blank_pairs(count_blank_pairs(*texts))
         return matches
 
     def rank(self, query: str, candidates: Iterable[str], top_k: int | None = None) -> list[Ranked]:

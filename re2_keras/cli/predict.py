@@ -60,14 +60,21 @@ def predict(
 
 
 def _answers(model: str, rows: Iterable[Row]) -> Iterator[tuple[Row, "Match"]]:
-    from re2_keras.text.counts import TokenCounts, say_what_is_lost
+    from re2_keras.text.counts import (
+        TokenCounts,
+        count_blank_pairs,
+        say_blank_pairs,
+        say_what_is_lost,
+    )
 
-    predictor, remaining, counts = load_predictor(model), iter(rows), TokenCounts()
+    predictor, remaining, counts, blank = load_predictor(model), iter(rows), TokenCounts(), 0
     while chunk := list(islice(remaining, _PAIRS_IN_MEMORY)):
-        matches, more = predictor.matches(*unzip_texts(pair for pair, _ in chunk))
+        texts = unzip_texts(pair for pair, _ in chunk)
+        matches, more = predictor.matches(*texts)
         yield from zip(chunk, matches, strict=True)
-        counts += more
+        counts, blank = counts + more, blank + count_blank_pairs(*texts)
     say_what_is_lost(counts, predictor.max_length)
+    say_blank_pairs(blank)
 
 
 def evaluate(

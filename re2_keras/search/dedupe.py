@@ -84,8 +84,9 @@ def cluster_rows(encoder: Encoder, rows: Collection, aim: Aim) -> Iterator[dict[
     firsts[kept], matches[kept], scores[kept] = kept[found.firsts], found.matches, found.scores
     _, numbers, sizes = np.unique(firsts, return_inverse=True, return_counts=True)
     say(
-        f"From a score of {threshold:.3g}, {counted(sizes[sizes > 1].sum(), 'row')} of "
-        f"{len(rows):,} fall into {counted(len(sizes[sizes > 1]), 'cluster')} of duplicates."
+        f"From a score of {threshold:.3g}, {sizes[sizes > 1].sum():,} of "
+        f"{counted(len(rows), 'row')} have a duplicate, in "
+        f"{counted(len(sizes[sizes > 1]), 'cluster')}."
     )
     ids = searcher.entries.ids
     return (
@@ -130,11 +131,24 @@ def match_rows(
 
 def _searcher(encoder: Encoder, rows: Collection) -> tuple[Searcher, np.ndarray]:
     """One that has no graph yet, and the rows that it holds."""
-    kept, ids = rows_with_text(rows), rows.ids
-    if ids and not (all(ids) and len(set(ids)) == len(ids)):
-        say(f"Warning: the ids of {rows.name} repeat or are missing, so a match is a row's number.")
-        ids = None
-    names = [ids[row] if ids else str(row + 1) for row in kept]
-    texts = [rows.texts[row] for row in kept]
+    kept = rows_with_text(rows)
+    names, texts = _names(rows, kept), [rows.texts[row] for row in kept]
     entries = Entries.empty(encoder).extended(encoder, names, texts, [None] * len(kept))
     return Searcher(encoder, Scoring.for_duplicates(encoder), entries), np.array(kept)
+
+
+def _names(rows: Collection, kept: Sequence[int]) -> list[str]:
+    """Their ids, if those tell them apart, or else their numbers."""
+    numbers = [str(row + 1) for row in kept]
+    if rows.ids is None:
+        return numbers
+    ids, seen = [rows.ids[row] for row in kept], {""}
+    for row, id in zip(kept, ids, strict=True):
+        if id in seen:
+            say(
+                f"Warning: {rows.name}, {rows.place(row)} has {'a repeated' if id else 'no'} id, "
+                "so a match is a row's number."
+            )
+            return numbers
+        seen.add(id)
+    return ids

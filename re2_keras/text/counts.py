@@ -1,5 +1,6 @@
 """How much of some texts a tokenizer could not read, and what the user is told of that."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from re2_keras.utils.console import say, warn
@@ -31,13 +32,23 @@ def say_what_is_lost(counts: TokenCounts, max_length: int, *, inherited: bool = 
     """`inherited` says that the vocabulary is that of the model which training starts from."""
     if counts.unknown_share > _UNKNOWN_SHARE_TO_WARN_OF:
         start = "without --init, and " if inherited else ""
+        chinese = "" if inherited else " For Chinese, there are `similarity-zh` and `rerank-zh`."
         say(
             f"Warning: {counts.unknown_share:.1%} of the tokens are unknown to the vocabulary, so "
             f"the model cannot read them. Train {start}with --embeddings that fit the language, "
-            "or `none`."
+            f"or `none`.{chinese}"
         )
     if counts.truncated:
         warn(f"Texts truncated to {max_length} tokens (max_length): {counts.truncated:,}.")
+
+
+def count_blank_pairs(texts_a: Sequence[str], texts_b: Sequence[str]) -> int:
+    return sum(not (a.strip() and b.strip()) for a, b in zip(texts_a, texts_b, strict=True))
+
+
+def say_blank_pairs(count: int) -> None:
+    if count:
+        warn(f"Pairs with a blank text, whose scores mean nothing: {count:,}.")
 
 
 def lost_marks_warning(share_of_texts: float) -> str | None:

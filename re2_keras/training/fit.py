@@ -171,6 +171,8 @@ class _Run:
         dev = score_blocks(self._scorer, self._dev, self._distribution)
         if dev.gold.labels:
             say(f"Kept {kept}, before calibration.")
+            if len(set(dev.gold.labels)) == 1:
+                say("Warning: every dev pair has the same label, so its metrics mean little.")
             trained.task = trained.task.calibrated(*dev)
         return dev
 

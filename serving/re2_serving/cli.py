@@ -152,7 +152,10 @@ def _read(file: str, reading: ReadOptions, delivery: Delivery) -> list[Row]:
     from re2_keras.data.reader import PairReader
 
     if not os.path.exists(file):
-        raise UsageError(f"Give two texts, or a file of pairs. There is no file {file!r:.80}.")
+        raise UsageError(
+            f"Give two texts, or a file of pairs. There is no file {file!r:.80}. To search a "
+            "served index, use `Client.search` or HTTP."
+        )
     reader = PairReader(file, reading, labelled=False)
     rows = list(delivery.rows_of(reader))
     say(reader.account(len(rows)))

@@ -25,6 +25,15 @@ def test_a_released_version_never_changes():
         assert "## Blind spots" in (ARCHIVES / name / "README.md").read_text("utf-8")
 
 
+def test_what_a_model_cannot_read_is_told(caplog):
+    matcher = Matcher.load("similarity-en")
+    matcher.predict([("I lost my card", "My card is missing")])
+    assert not caplog.text
+    matcher.predict([("", ""), ("card", " "), ("怎么修改密码", "快递什么时候到")])
+    assert "blank text, whose scores mean nothing: 2." in caplog.text
+    assert "`similarity-zh`" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("name", "text", "right", "wrong"),
     [

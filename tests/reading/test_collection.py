@@ -21,6 +21,17 @@ def test_finds_the_text_and_the_label(tmp_path, header):
     assert (collection.texts, collection.labels, collection.ids) == (TEXTS, LABELS, None)
 
 
+@pytest.mark.parametrize(
+    "day", ["2024-01-0{}", "2024-01-0{} 09:00", "{}/1/24", "0{}.01.2024", "2024年1月{}日"]
+)
+def test_a_date_that_repeats_is_no_label(day):
+    days = [day.format(1 + row % 2) for row in range(12)]
+    table = {"subject": [f"The printer on floor {row} is jammed" for row in range(12)]}
+    assert Collection(table | {"created": days}).columns.label is None
+    assert Collection(table | {"created": days}, CollectionOptions(label="created")).labels == days
+    assert Collection(table | {"team": LABELS * 3}).labels == LABELS * 3
+
+
 @pytest.mark.parametrize("header", ["", "text\n"])
 @pytest.mark.parametrize("texts", [TEXTS, ["One, two", "Three, four", "Five, six"], ["a b", "c"]])
 def test_commas_in_a_text_a_line_are_punctuation(tmp_path, header, texts):

@@ -61,7 +61,16 @@ def test_against_another_file(re2, small_dir, tickets, tmp_path):
     assert [row["match"] for row in rows] == ["2", "", "", "2", "", "1", ""]
     assert rows[5]["match_text"] == known[0][0]
     assert rows[0]["input_score"] == "'=1+1"
-    assert "a match is a row's number" in said
+    assert "line 3 has a repeated id, so a match is a row's number" in said
+
+
+def test_a_blank_row_does_not_cost_the_others_their_ids(re2, small_dir, tickets, tmp_path):
+    known = [("wifi drops every hour!", "7"), ("printer on floor two is jammed", "1"), ("", "")]
+    other = write_csv(tmp_path / "known.csv", ["text", "id"], known)
+    flags = ["--against", other, "--model", small_dir, *BAR]
+    re2("dedupe", tickets, *flags, "-o", tmp_path / "out.csv")
+    rows = csv.DictReader((tmp_path / "out.csv").open(encoding="utf-8-sig"))
+    assert [row["match"] for row in rows] == ["1", "", "", "1", "", "7", ""]
 
 
 @pytest.mark.parametrize("form", ["left_{} right_{}", "{}_a {}_b", "{} {}"])

@@ -34,6 +34,16 @@ def test_calibration_recovers_the_true_probabilities(rate):
     assert np.abs(task.outputs(logits)["score"] - probability).mean() < 0.01
 
 
+def test_a_dev_split_of_one_class_calibrates_nothing():
+    gold, logits, _ = two_classes(0.5)
+    task = Classification.from_labels(gold.labels, None)
+    positives = gold._replace(labels=["1"] * 3)
+    calibrated = task.calibrated(positives, logits[:3])
+    np.testing.assert_array_equal(
+        calibrated.outputs(logits)["score"], task.outputs(logits)["score"]
+    )
+
+
 def test_a_rare_positive_class_lowers_the_threshold_and_changes_the_metric():
     gold, logits, _ = two_classes(0.03)
     task = Classification.from_labels(gold.labels, None).calibrated(gold, logits)

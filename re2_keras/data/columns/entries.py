@@ -25,6 +25,7 @@ _LABELS = (
 _KINDS = ("category", "class", "topic", "tag", "target", "类别", "分类")
 _FIELDS = ("title", "name", "subject", "description", "body", "content", "标题", "名称", "内容")
 _NO_WORDS = re.compile(r"[\d\W]+([T ][\d\W]+Z?)?|https?://\S+")
+_DATE = re.compile(r"\d{4}[-/.年]\d\d?[-/.月]\d|\d\d?/\d\d?/\d\d|\d\d?[-.]\w{1,3}[-.]\d{4}")
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,8 @@ def _repeats(column: Column) -> bool:
 
 def _only_other(columns: Sequence[Column]) -> Column | None:
     if len(columns) != 1 or not (column := columns[0]).values:
+        return None
+    if all(map(_DATE.match, column.values)):
         return None
     is_known = len(column.values) >= FEW_ROWS
     return column if not column.name or (is_known and _repeats(column)) else None
