@@ -20,6 +20,7 @@ gc.set_threshold(100_000)
 LONGEST = (
     "tests/e2e/test_pipeline.py",
     "tests/training/test_strategies.py",
+    "tests/test_backends.py",
     "tests/e2e/test_kubeflow.py",
     "tests/e2e/test_docs.py",
     "tests/e2e/test_pipeline_tasks.py",

@@ -89,7 +89,7 @@ class WeightedPooling(keras.Layer):
         """`weights` is zero at padding."""
         total = ops.sum(weights, axis=1, keepdims=True)
         # The epsilon alone would not save an empty text: float16 may flush it to zero.
-        shares = weights / ops.where(total > 0, total + _EPSILON, ops.ones_like(total))
+        shares = weights / ops.where(total > 0, total + _EPSILON, 1.0)
         return ops.sum(shares * values, axis=1)
 
     def compute_mask(self, inputs: Sequence[Tensor], previous_mask: Masks = None) -> None:

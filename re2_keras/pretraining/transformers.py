@@ -103,6 +103,8 @@ def _session(
                     path,
                     ["MatMul", "Attention"],
                     per_channel=True,
+                    # Without VNNI, x86 adds products in 16 bits, which 8-bit weights overflow.
+                    reduce_range=True,
                     extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
                 )
             finally:

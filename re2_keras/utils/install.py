@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 FULL, LITE = "re2-keras", "re2-keras-lite"
 
-_ONLY_IN_FULL = {FULL, "keras", "ml_dtypes", "scipy", "sklearn", "tensorflow", "tensorflow_text"}
+_ONLY_IN_FULL = {"keras", "ml_dtypes", "scipy", "sklearn", "tensorflow", "tensorflow_text"}
 
 
 def distribution() -> "Distribution":
@@ -30,8 +30,17 @@ def may_need_full_install() -> Iterator[None]:
         if package == "pyarrow":
             raise MissingPackageError("A Parquet file needs pyarrow: pip install pyarrow") from None
         if package in _ONLY_IN_FULL:
-            raise MissingPackageError(
-                f"This needs the full install, which has TensorFlow ({package} is missing). "
-                f"In a clone, run `pip uninstall {LITE}` and then `pip install .`"
-            ) from None
+            raise _needs_full_install(package) from None
         raise
+
+
+def require_full_install() -> None:
+    if distribution().name == LITE:
+        raise _needs_full_install(FULL)
+
+
+def _needs_full_install(package: str) -> MissingPackageError:
+    return MissingPackageError(
+        f"This needs the full install, which has TensorFlow ({package} is missing). "
+        f"In a clone, run `pip uninstall {LITE}` and then `pip install .`"
+    )

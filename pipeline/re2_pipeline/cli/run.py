@@ -13,6 +13,7 @@ from re2_keras.data.writer import FORMATS, check_destination, match_record, to_j
 from re2_keras.errors import RefusedError, UsageError
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
+from re2_keras.utils.install import require_full_install
 from re2_pipeline.cli import options as pipeline_options
 from re2_pipeline.environment import managed
 
@@ -25,6 +26,7 @@ def setup() -> None:
     if managed.has_tfx():
         say("This environment has TFX already, so there is nothing to set up.")
         return
+    require_full_install()
     say("Installing TFX. This takes a few minutes and about 5 GB.")
     say(f"Ready, in {managed.set_up()}")
 
