@@ -106,9 +106,11 @@ class Classification(PointwiseTask):
         classes = self.targets(gold.labels).astype(int)
         # Weighted training tilts the odds by a known amount: start from taking that back.
         tilt = np.log(self.class_weights or np.ones(self.num_outputs))
-        # One class alone would only teach the model to answer with it.
-        rows = slice(None if np.ptp(classes) else 0)
-        slope, offsets = fit_scaling(logits[rows] - tilt, np.eye(self.num_outputs)[classes[rows]])
+        if np.ptp(classes):
+            slope, offsets = fit_scaling(logits - tilt, np.eye(self.num_outputs)[classes])
+        else:
+            # One class alone would only teach the model to answer with it.
+            slope, offsets = 1.0, (0.0,) * self.num_outputs
         scaled = self.model_copy(
             update={"slope": slope, "offsets": tuple((offsets - slope * tilt).tolist())}
         )
