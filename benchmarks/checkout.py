@@ -4,6 +4,8 @@ import argparse
 import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +30,22 @@ def add_against_option(parser: argparse.ArgumentParser, help: str) -> None:
 
 def running_in(checkout: Path) -> dict[str, Any]:
     """What makes a new process import that checkout's packages."""
-    path = os.pathsep.join(str(checkout / name) for name in ("", "pipeline", "serving", "compat"))
+    path = os.pathsep.join(_packages(checkout))
     return {"cwd": checkout, "env": os.environ | {"PYTHONPATH": path}}
+
+
+def process_in(checkout: Path | None) -> ProcessPoolExecutor:
+    """A function that is sent there runs as that checkout defines it, or else as this one does."""
+    # As text, since a function of ours would import this checkout's packages first.
+    setup = f"import sys; sys.path[:0] = {_packages(checkout) if checkout else []!r}"
+    return ProcessPoolExecutor(1, get_context("spawn"), exec, (setup, {}))
 
 
 def write_in(checkout: Path, preset: str, model: Path, export: Path) -> None:
     """Has the checkout save and export an untrained model."""
     command = [sys.executable, "-c", _WRITE, preset, model, export]
     subprocess.run(command, check=True, **running_in(checkout))
+
+
+def _packages(checkout: Path) -> list[str]:
+    return [str(checkout / name) for name in ("", "pipeline", "serving", "compat")]

@@ -36,12 +36,14 @@ def run(
     say(f"Pairs from {', '.join(file.name for file in files)}. Keep the machine idle.")
     with tempfile.TemporaryDirectory() as exports:
         if against:
-            systems.append(before := System("fast", BEFORE))
-            write_in(against, "fast", Path(exports, BEFORE), before.location(Path(exports)))
-        inference = measure(systems, cases, rehearsal, Path(exports))
+            for before in _earlier(systems):
+                export = before.location(Path(exports))
+                write_in(against, before.model, Path(exports, BEFORE, before.model), export)
+            systems, trainers = systems + _earlier(systems), trainers + _earlier(trainers)
+        inference = measure(systems, cases, rehearsal, Path(exports), against)
         say("Timing: start-up")
         startup = measure_startup(systems, Path(exports), against)
-    training = measure(trainers, cases, rehearsal)
+    training = measure(trainers, cases, rehearsal, against=against)
     peers = [inference[one.name]["cases"] for one in systems if one.model == PEER_TO_BEAT]
     for result in inference.values():
         for case, timing in result["cases"].items():
@@ -74,6 +76,11 @@ def run(
     return {"summary": summary, "inference": inference, "startup": startup, "training": training}
 
 
+def _earlier(systems: list[System]) -> list[System]:
+    plain = (one for one in systems if one.model in ("fast", "base") and not one.form)
+    return [one._replace(form=BEFORE) for one in plain]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path(), help="the public data sets' folder")
@@ -81,7 +88,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", help="only these models, beside TinyBERT-L2")
     parser.add_argument("--quick", action="store_true", help="only the headline systems")
     parser.add_argument("--requests", type=int, default=REQUESTS, help="batches of each kind")
-    add_against_option(parser, "also time this checkout's SavedModel, and its start-up")
+    add_against_option(parser, "also time this checkout's SavedModels, start-up and training")
     parser.add_argument("--output", type=Path, default=Path("runs/bench"))
     options = parser.parse_args()
     # Every process started from here inherits these cores, and sizes its thread pools by them.

@@ -43,7 +43,7 @@ def measure_startup(
             results[f"{system.model}, re2 predict"] = first_answer(COMMAND, model)
         elif system.form == BEFORE:
             name = f"{system.model}, re2 predict {BEFORE}"
-            results[name] = first_answer(COMMAND, exports / BEFORE, checkout=against)
+            results[name] = first_answer(COMMAND, exports / BEFORE / system.model, checkout=against)
     return results
 
 

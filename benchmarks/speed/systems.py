@@ -5,13 +5,12 @@ import os
 import re
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.checkout import process_in
 from benchmarks.speed.cases import MIXED, ONE, PAPER, RANKING, TRAINING, Request
 from benchmarks.speed.peer import PEERS, PRECISIONS, Peer, Plan
 from re2_keras.audit.baseline import overlap_scores
@@ -25,7 +24,7 @@ INFERENCE = (ONE, MIXED, RANKING, PAPER)
 WORD_OVERLAP = "word overlap"
 # Through `Matcher`. A preset with no form is its SavedModel.
 ENGINE = "engine"
-# The SavedModel that another checkout exports.
+# Another checkout's SavedModel, or its training step.
 BEFORE = "before"
 PRETRAINED = "rerank-en"
 
@@ -82,8 +81,8 @@ _answer: Callable[[Request], Any]
 
 
 class Worker:
-    def __init__(self, system: System, exports: Path) -> None:
-        self._process = ProcessPoolExecutor(1, get_context("spawn"))
+    def __init__(self, system: System, exports: Path, checkout: Path | None = None) -> None:
+        self._process = process_in(checkout if system.form == BEFORE else None)
         self._process.submit(_load, system, system.location(exports)).result()
 
     def warm_up(self, requests: list[Request]) -> Plan | None:

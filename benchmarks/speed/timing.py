@@ -19,7 +19,11 @@ Cases = dict[str, list[Request]]
 
 
 def measure(
-    systems: list[System], cases: Cases, rehearsal: Cases, exports: Path | None = None
+    systems: list[System],
+    cases: Cases,
+    rehearsal: Cases,
+    exports: Path | None = None,
+    against: Path | None = None,
 ) -> dict[str, dict[str, Any]]:
     """`exports` is a folder in which to find or leave each system's files, under its name."""
     from benchmarks.speed.tensorflow_models import write_export
@@ -30,14 +34,14 @@ def measure(
             if system.is_exported and not system.location(exports).exists():
                 write = write_peer if system.model in PEERS else write_export
                 write(system.location(exports), system.model, system.form)
-        return _in_turns(systems, cases, rehearsal, exports)
+        return _in_turns(systems, cases, rehearsal, exports, against)
 
 
 def _in_turns(
-    systems: list[System], cases: Cases, rehearsal: Cases, exports: Path
+    systems: list[System], cases: Cases, rehearsal: Cases, exports: Path, against: Path | None
 ) -> dict[str, dict[str, Any]]:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as starters:
-        started = starters.map(lambda system: Worker(system, exports), systems)
+        started = starters.map(lambda system: Worker(system, exports, against), systems)
         workers = dict(zip(systems, started, strict=True))
     timings: dict[System, dict[str, list[float]]] = {system: {} for system in systems}
     plans: dict[System, dict[str, Any]] = {system: {} for system in systems}

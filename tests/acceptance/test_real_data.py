@@ -88,6 +88,6 @@ def test_the_benchmark_runs(tmp_path):
     results = json.loads((tmp_path / "speed.json").read_text())
     ours = {"fast engine", "fast", "fast bfloat16", "fast onnx"}
     assert results["inference"].keys() == {"TinyBERT-L2 float32", "TinyBERT-L2 int8", *ours}
-    assert results["startup"]["fast engine, re2 predict"]["peak_mb"] < 200
+    assert results["startup"]["fast, re2 predict"]["peak_mb"] < 200
     assert 0 < results["summary"]["share_of_peak"]["fast"] < 1
     assert (tmp_path / "speed.png").read_bytes().startswith(b"\x89PNG")
