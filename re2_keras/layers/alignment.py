@@ -123,8 +123,8 @@ def last_attention() -> Iterator[list[Tensor]]:
 
 
 def _softmax(scores: Tensor, mask: Tensor | None) -> Tensor:
-    # Not ops.softmax, which warns about a text of one token.
     if mask is None:
-        return ops.exp(ops.log_softmax(scores, axis=-1))
+        # ops.softmax is quicker, but warns about a text of one token.
+        return ops.exp(ops.log_softmax(scores)) if scores.shape[-1] == 1 else ops.softmax(scores)
     real = ops.expand_dims(ops.cast(ops.cast(mask, "bool"), "float32"), 1)
     return _softmax(scores + (real - 1) * 1e30, None) * real
