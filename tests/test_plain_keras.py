@@ -174,3 +174,67 @@ def fitted_with(loss):
 def test_a_mistake_is_named(mistake, message):
     with pytest.raises(RE2Error, match=message):
         mistake(RE2(num_outputs=2, **SIZES))
+
+
+@pytest.mark.parametrize(
+    ("written", "read", "first"),
+    [
+        (("query", "answer"), ("query", "answer"), "query"),
+        (("answer", "query"), ("query", "answer"), "query"),
+        (("text_b", "text_a"), ("text_b", "text_a"), "text_a"),
+    ],
+)
+def test_inputs_in_a_dict_are_not_taken_in_the_order_of_their_names(written, read, first):
+    texts = {name: keras.Input((), dtype="string", name=name) for name in written}
+    re2 = RE2(num_outputs=2, **SIZES)
+    model = keras.Model(texts, re2([TOKENIZER(texts[name]) for name in read]))
+    fed = {name: STRINGS[name != first] for name in written}
+    expected = tf.nn.softmax(model(fed))[:, 1]
+    np.testing.assert_allclose(scores(Matcher.from_keras(model)), expected, atol=1e-5)
+
+
+def test_a_dict_of_ids_for_a_model_of_ones_own_is_taken_as_written():
+    ids = {name: keras.Input((None,), dtype="int32", name=name) for name in ("query", "answer")}
+    embed = keras.layers.Embedding(TOKENIZER.vocabulary_size, 8, mask_zero=True)
+    query, answer = (layers.Pooling()(embed(side)) for side in ids.values())
+    model = keras.Model(ids, keras.layers.Dense(1)(query - answer))
+    expected = tf.sigmoid(model({"query": IDS[0], "answer": IDS[1]}))[:, 0]
+    np.testing.assert_allclose(scores(Matcher.from_keras(model, TOKENIZER)), expected, atol=1e-5)
+
+
+def test_a_tokenizer_that_does_more_than_a_matcher_would_is_refused():
+    class Cleaning(Tokenizer):
+        def call(self, texts):
+            return super().call(tf.strings.regex_replace(texts, r"\d", "0"))
+
+    cleaning, re2 = Cleaning(TOKENIZER.vocabulary, max_length=32), RE2(num_outputs=2, **SIZES)
+    a, b = (keras.Input((), dtype="string") for _ in "ab")
+    with pytest.raises(RE2Error, match="what your Cleaning adds"):
+        Matcher.from_keras(keras.Model([a, b], re2([cleaning(a), cleaning(b)])))
+    with pytest.raises(RE2Error, match="what your Cleaning adds"):
+        Matcher.from_keras(re2, cleaning)
+    with pytest.raises(RE2Error, match="one `Tokenizer`"):
+        Matcher.from_keras(keras.Model([a, b], re2([TOKENIZER(a), cleaning(b)])))
+
+
+def test_lora_is_merged_into_the_embeddings():
+    model = RE2(num_outputs=2, **SIZES)
+    embedding = model.get_layer("embedding")
+    embedding.enable_lora(2)
+    embedding.lora_embeddings_b.assign(np.ones((2, 8)))
+    expected = tf.nn.softmax(model(IDS))[:, 1]
+    np.testing.assert_allclose(scores(Matcher.from_keras(model, TOKENIZER)), expected, atol=1e-5)
+
+
+def test_a_subclass_that_would_lose_its_mask_is_warned_of(caplog):
+    class Named(layers.Pooling):
+        def call(self, inputs, mask=None):
+            return super().call(inputs, mask)
+
+    class Unnamed(layers.Alignment):
+        def call(self, inputs, **kwargs):
+            return super().call(inputs, **kwargs)
+
+    RE2(num_outputs=2, custom_layers=[Named, Unnamed], **SIZES)
+    assert "Unnamed reads padding as text" in caplog.text
+    assert "Named" not in caplog.text

@@ -1,6 +1,6 @@
 """Makes a `TrainedModel` of a model that was trained with plain Keras."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -10,10 +10,11 @@ from re2_keras.config import LEARNED_EMBEDDINGS, Architecture, Config, validated
 from re2_keras.data.labels import find_positive, known_positive, label_key, listed
 from re2_keras.errors import UsageError
 from re2_keras.inference.trained_model import TrainedModel, build_model
-from re2_keras.models.pair_model import is_stock
+from re2_keras.models.pair_model import PairModel, as_two_logits, is_stock
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.regression import Regression
 from re2_keras.text.tokenizer import Tokenizer
+from re2_keras.utils.console import say
 
 _SQUASHING = ("sigmoid", "softmax")
 _LEAST_PROBABILITY = 1e-30
@@ -49,15 +50,15 @@ def from_keras(
     known = on_ids.get_config() | {"family": type(on_ids).__name__.lower()}
     architecture = {name: known[name] for name in Architecture.model_fields if name in known}
     config = config.model_copy(update={"model": validated(Architecture, architecture)})
-    weights = on_ids.get_weights()
-    weights[0] = weights[0][: tokenizer.vocabulary_size]
+    embedding = on_ids.get_layer("embedding")
+    # `embeddings` has LoRA's weights merged in.
+    table = keras.ops.convert_to_numpy(embedding.embeddings)[: tokenizer.vocabulary_size]
+    weights = [table, *on_ids.get_weights()[len(embedding.weights) :]]
     if outputs < task.num_outputs:
-        # One logit is the second class's, against a first that is always 0.
-        direction, scale, bias = weights[-3:]
-        weights[-3:] = np.tile(direction, 2), np.pad(scale, (1, 0)), np.pad(bias, (1, 0))
+        weights[-3:] = as_two_logits(*weights[-3:])
     copy = build_model(config, task, tokenizer)
     copy.set_weights(weights)
-    return TrainedModel(config, task, tokenizer, copy)
+    return TrainedModel(config, task, tokenizer, copy, base_model=on_ids.base_model)
 
 
 def _split(model: keras.Model, tokenizer: Tokenizer | None) -> tuple[keras.Model, Tokenizer]:
@@ -68,10 +69,17 @@ def _split(model: keras.Model, tokenizer: Tokenizer | None) -> tuple[keras.Model
             "`from_keras` takes a functional model with two inputs, which are the texts or their "
             "ids, and one output of `[batch, outputs]`. Use `keras.Model(inputs, output)`."
         )
+    if isinstance(model.input, Mapping):
+        model = keras.Model(_in_order(model, model.input), outputs[0])
     if inputs[0].dtype == "string":
         model, tokenizer = _after_tokenizer(model, tokenizer)
     if not isinstance(tokenizer, Tokenizer):
         raise UsageError("This model takes ids. Pass the `Tokenizer` that made them as well.")
+    if (type(tokenizer).call, type(tokenizer).__call__) != (Tokenizer.call, Tokenizer.__call__):
+        raise UsageError(
+            f"A matcher tokenises as `Tokenizer` does, so it would leave out what your "
+            f"{type(tokenizer).__name__} adds. Do that to the texts first, in training and after."
+        )
     if any(tuple(ids.shape[1:]) != (None,) for ids in model.inputs):
         raise UsageError('The ids must have any length: `keras.Input((None,), dtype="int32")`.')
     tables = [one for one in model._flatten_layers() if isinstance(one, keras.layers.Embedding)]
@@ -83,19 +91,34 @@ def _split(model: keras.Model, tokenizer: Tokenizer | None) -> tuple[keras.Model
     return model, tokenizer
 
 
+def _in_order(model: keras.Model, named: Mapping[str, Any]) -> list[keras.KerasTensor]:
+    """Keras sorts a dict's inputs by name, which would put an "answer" before its "query"."""
+    name_of = {id(tensor): name for name, tensor in named.items()}
+    orders = [["text_a", "text_b"]]
+    for node in _calls_of(PairModel, model):
+        orders.append([name_of[id(_source(ids))] for ids in node.input_tensors])
+    first, second = next((order for order in orders if set(order) == named.keys()), named)
+    say(f"The input {first!r} is a pair's first text, and {second!r} its second.")
+    return [named[first], named[second]]
+
+
+def _source(tensor: keras.KerasTensor) -> keras.KerasTensor:
+    operation, index, _ = tensor._keras_history
+    read = operation._inbound_nodes[index].input_tensors
+    return _source(read[0]) if read else tensor
+
+
+def _calls_of(kind: type[keras.Layer], model: keras.Model) -> list[Any]:
+    nodes = (node for nodes in model._nodes_by_depth.values() for node in nodes)
+    return [node for node in nodes if isinstance(node.operation, kind)]
+
+
 def _after_tokenizer(model: keras.Model, given: Tokenizer | None) -> tuple[keras.Model, Tokenizer]:
-    calls = {
-        id(node.input_tensors[0]): node
-        for nodes in model._nodes_by_depth.values()
-        for node in nodes
-        if isinstance(node.operation, Tokenizer)
-    }
+    calls = {id(node.input_tensors[0]): node for node in _calls_of(Tokenizer, model)}
     nodes = [calls[id(text)] for text in model.inputs if id(text) in calls]
     tokenizers = [node.operation for node in nodes] + ([given] if given else [])
-    if (
-        len(nodes) != 2
-        or len({(one.vocabulary, one.max_length, one.rules) for one in tokenizers}) != 1
-    ):
+    kinds = {(type(one).call, one.vocabulary, one.max_length, one.rules) for one in tokenizers}
+    if len(nodes) != 2 or len(kinds) != 1:
         raise UsageError(
             "A model that takes strings must pass both straight to one `Tokenizer`, and no other "
             "tokenizer can be given."

@@ -21,6 +21,7 @@ class PairModel(keras.Model):
     """A functional model from `[ids_a, ids_b]` to logits, rebuilt from its own arguments."""
 
     settings: dict[str, Any]
+    base_model: str | None = None
 
     def with_attention(self) -> keras.Model:
         """The same graph, with the last alignment's two attention maps after the logits."""
@@ -37,7 +38,7 @@ class PairModel(keras.Model):
             "name": self.name,
             "trainable": self.trainable,
             "dtype": self.dtype_policy.name,
-        }
+        } | ({"base_model": self.base_model} if self.base_model else {})
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
@@ -129,6 +130,11 @@ def token_embedding(
         dtype=dtype,
         name="embedding",
     )
+
+
+def as_two_logits(direction: np.ndarray, scale: np.ndarray, bias: np.ndarray) -> list[np.ndarray]:
+    """A last layer's one logit becomes the second class's, against a first that is always 0."""
+    return [np.tile(direction, 2), np.pad(scale, (1, 0)), np.pad(bias, (1, 0))]
 
 
 def is_stock(model: keras.Model) -> bool:

@@ -1,5 +1,6 @@
 """RE2's layers, and the one place where they are wired together."""
 
+import inspect
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,9 +25,10 @@ from re2_keras.layers.common import Tensor, one_of, positive, serializable
 from re2_keras.layers.plain_residual import PlainResidual
 from re2_keras.layers.weight_norm import WeightNormDense
 from re2_keras.models.layout import Layout, Tokens
-from re2_keras.models.pair_model import InputLayers, PairModel, token_embedding
+from re2_keras.models.pair_model import InputLayers, PairModel, as_two_logits, token_embedding
 from re2_keras.presets import PRESETS, preset_settings
-from re2_keras.pretrained.names import is_name
+from re2_keras.pretrained.names import hub_repository, is_name
+from re2_keras.utils.console import warn
 from re2_keras.utils.files import PathLike
 
 
@@ -161,6 +163,7 @@ class RE2(PairModel):
             (see `text_encoder`). The matches then go to the fusion, and the head also gets the
             vectors' cosine and each text's weighted share of matches.
         custom_layers: Subclasses of our layers, each to take the place of the one it derives from.
+        base_model: The pretrained model for a model card to credit. `from_preset` sets it.
 
     Example:
         >>> model = RE2(vocabulary_size=100, num_outputs=3)
@@ -192,6 +195,7 @@ class RE2(PairModel):
         bigram_match: bool = False,
         vector_size: int | None = None,
         custom_layers: Sequence[type[keras.Layer]] = (),
+        base_model: str | None = None,
         dtype: Any = None,
         **kwargs: Any,
     ) -> None:
@@ -249,6 +253,7 @@ class RE2(PairModel):
         self.wiring = wiring
         self._vectors = tuple(vectors)
         self.custom_layers = tuple(custom_layers)
+        self.base_model = base_model
         self.dtype_policy = policy
         self.settings = {
             "num_outputs": wiring.prediction.num_outputs,
@@ -291,8 +296,8 @@ class RE2(PairModel):
         """Builds an untrained model with a preset's settings, which `kwargs` override.
 
         A pretrained model's name, a model folder or `hf://owner/name` gives that model with its
-        weights; `Tokenizer.from_preset` gives its tokenizer. Another `num_outputs` then makes
-        the last layer a new one.
+        weights; `Tokenizer.from_preset` gives its tokenizer. With `num_outputs=2`, a model's one
+        logit becomes the second class's. Any other number makes the last layer a new one.
 
         Example:
             >>> model = RE2.from_preset("snli", vocabulary_size=100, num_outputs=3)
@@ -320,10 +325,18 @@ class RE2(PairModel):
             raise UsageError(f"{source} is not an RE2. `Matcher.load` takes it.")
         sizes: dict[str, Any] = {"vocabulary_size": len(stored.vocabulary), "num_outputs": outputs}
         model = cls(**architecture.arguments() | sizes | changes)
+        weights, last = dict(stored.weights), model.wiring.prediction.logits.weights
+        paths, wanted = [weight.path for weight in last], model.output_shape[-1]
+        if (outputs, wanted) == (1, 2):
+            weights |= zip(paths, as_two_logits(*(weights[path] for path in paths)), strict=True)
+        elif outputs != wanted:
+            weights |= zip(paths, map(ops.convert_to_numpy, last), strict=True)
+        repository = hub_repository(source)
+        model.base_model = stored.manifest.name or (
+            f"hf://{repository}" if repository else stored.manifest.base_model
+        )
         for weight in model.weights:
-            if weight.path.startswith("prediction/output/") and weight.shape[-1] != outputs:
-                continue
-            values = stored.weights.get(weight.path)
+            values = weights.get(weight.path)
             if values is None or values.shape != tuple(weight.shape):
                 raise UsageError(
                     f"With {', '.join(changes)} changed, {source} has no weights that fit "
@@ -370,4 +383,13 @@ def _with_subclasses(subclasses: Sequence[type[keras.Layer]]) -> dict[type, type
                 f"each, and not their instances. Received: {subclass!r}"
             )
         chosen[base] = subclass
+        if _takes_mask(base) and not _takes_mask(subclass):
+            warn(
+                f"Keras passes a mask only to a `call` that names it, so {subclass.__name__} reads "
+                "padding as text. Give its `call` the argument `mask=None`."
+            )
     return chosen
+
+
+def _takes_mask(layer: type[keras.Layer]) -> bool:
+    return "mask" in inspect.signature(layer.call).parameters

@@ -6,6 +6,7 @@ import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import keras
 import numpy as np
 import pytest
 import yaml
@@ -119,6 +120,17 @@ def test_keras_gets_the_weights_and_the_tokenizer():
     assert all(map(np.array_equal, wider.get_weights()[:-3], model.get_weights()))
     with pytest.raises(UsageError, match="Keep its architecture"):
         RE2.from_preset("rerank-en", hidden_size=9)
+
+
+def test_two_classes_in_keras_start_from_the_pretrained_score_and_keep_its_credit(tmp_path):
+    RE2.from_preset("rerank-en", num_outputs=2).save(tmp_path / "model.keras")
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    tokenizer = Tokenizer.from_preset("rerank-en")
+    matcher = Matcher.from_keras(model, tokenizer)
+    logits = RE2.from_preset("rerank-en")([tokenizer(side) for side in zip(*PAIRS, strict=True)])
+    np.testing.assert_allclose(scores(matcher), keras.ops.sigmoid(logits[:, 0]), atol=1e-5)
+    matcher.save(tmp_path / "model")
+    assert "the pretrained `rerank-en@" in (tmp_path / "model" / "README.md").read_text()
 
 
 def test_the_commands_take_a_name(tmp_path):
