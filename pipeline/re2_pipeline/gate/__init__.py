@@ -1,1 +1,1 @@
-"""What stops data or a model. Needs neither TFX nor TensorFlow."""
+"""What stops data or a model. Only the probe, in a process of its own, needs TensorFlow."""
