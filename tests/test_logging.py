@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import re2_keras
-from re2_keras.utils.console import logger, say, shown
+from re2_keras.utils.console import logger, say, shown, without_repeats
 from tests.toy import TINY, toy_rows
 
 
@@ -67,3 +67,10 @@ def test_only_the_commands_print():
         if isinstance(node, ast.Name) and node.id == "print"
     }
     assert printing == {"cli", "__main__.py"}
+
+
+def test_a_repeated_warning_can_be_held_back_while_progress_repeats(caplog):
+    with caplog.at_level(logging.INFO), without_repeats(logging.WARNING):
+        for message in ["Warning: odd", "Reading"] * 2:
+            say(message)
+    assert caplog.messages == ["Warning: odd", "Reading", "Reading"]

@@ -72,6 +72,7 @@ def at_best_trial(context: RunContext, tuning: Tuning) -> RunContext:
     """Lets `fit` take the best trial's weights from its checkpoint, unless callbacks must watch."""
     if context.callbacks:
         return context
+    say(f"Going back to trial {tuning.best} for its weights.")
     return replace(context, checkpoints=context.for_stage(_stage(tuning.best)).checkpoints)
 
 

@@ -87,12 +87,12 @@ def muted() -> Iterator[None]:
 
 
 @contextmanager
-def without_repeats() -> Iterator[None]:
-    """Logs each of this thread's messages only once."""
+def without_repeats(level: int = logging.INFO) -> Iterator[None]:
+    """Logs each of this thread's messages only once, from that level up."""
     said, thread = set[str](), threading.get_ident()
 
     def is_new(record: logging.LogRecord) -> bool:
-        if record.thread != thread:
+        if record.thread != thread or record.levelno < level:
             return True
         count = len(said)
         said.add(record.getMessage())

@@ -161,6 +161,7 @@ def test_pruning_takes_the_first_nights_artifacts_and_leaves_the_seconds(nights,
 
 def test_a_rollback_becomes_the_baseline_and_holds_through_the_next_run(nights, home):
     assert nights["rollback"].returncode == 0
+    assert "--allow rolled-back" in nights["rollback"].stderr
     root, result = home / "root", nights["after rollback"]
     weights = [(root / "models" / v / "weights.safetensors").read_bytes() for v in "123"]
     assert weights[0] == weights[2] != weights[1]

@@ -4,10 +4,10 @@ import pytest
 from typer.testing import CliRunner
 
 from re2_keras.__main__ import app
-from re2_keras.config import resolve_config
+from re2_keras.config import Devices, resolve_config
 from re2_keras.errors import UsageError
 from re2_pipeline.root.folder import PASSWORD_VARIABLE, parse_address
-from re2_pipeline.runners.parameters import RunParameters, on_one_line
+from re2_pipeline.runners.parameters import Pods, RunParameters, on_one_line
 from re2_pipeline.settings import Data, PipelineSettings
 from tests.kubeflow_pods import Compiled
 
@@ -124,6 +124,20 @@ def test_a_mistake_is_named(options, cause, tmp_path, monkeypatch):
         CliRunner().invoke(
             app, ["pipeline", "compile", *options, "--image", "re2"], catch_exceptions=False
         )
+
+
+@pytest.mark.parametrize(
+    ("devices", "pods", "advice"),
+    [
+        ({"strategy": "mirrored"}, {}, ["--gpus N."]),
+        ({"strategy": "tpu", "tpu": "local"}, {}, ["--tpus N."]),
+        ({"strategy": "mirrored"}, {"gpus": 2}, []),
+        ({"strategy": "tpu", "tpu": "elsewhere"}, {}, []),
+    ],
+)
+def test_a_device_that_the_pod_does_not_ask_for_is_warned_of(devices, pods, advice, caplog):
+    Pods(image="re2", **pods).devices_for(Devices(**devices))
+    assert [message.partition("Add ")[2] for message in caplog.messages] == advice
 
 
 def test_a_runs_preset_goes_under_the_compiled_config_and_its_options_over_it(tmp_path):

@@ -1,5 +1,6 @@
 """`re2 pipeline setup`, `run`, `worker` and `score`."""
 
+import logging
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +12,7 @@ from re2_keras.cli.options import with_groups
 from re2_keras.data.pair import ReadOptions
 from re2_keras.data.writer import FORMATS, check_destination, match_record, to_json, write_records
 from re2_keras.errors import RefusedError, UsageError
-from re2_keras.utils.console import say
+from re2_keras.utils.console import say, without_repeats
 from re2_keras.utils.imports import import_tensorflow
 from re2_keras.utils.install import require_full_install
 from re2_pipeline.cli import options as pipeline_options
@@ -53,7 +54,8 @@ def run(
         pairs, splits, gate_flags, run_flags, training, hardware, reading
     )
     folders = Root(root)
-    record = run_pipeline(settings, folders)
+    with without_repeats(logging.WARNING):  # several steps read each file
+        record = run_pipeline(settings, folders)
     served = folders.served_version()
     if record.verdict:
         say(record.verdict.describe())

@@ -9,7 +9,7 @@ import typer
 from re2_keras.cli import options
 from re2_keras.data.writer import to_json
 from re2_keras.errors import UsageError
-from re2_keras.utils.console import printable, say
+from re2_keras.utils.console import counted, printable, say
 from re2_pipeline.cli import options as pipeline_options
 
 if TYPE_CHECKING:
@@ -117,6 +117,11 @@ def rollback(
     folders.check_exists()
     release = roll_back(folders, to)
     say(f"Version {release.version} is served, with the model of version {release.restores}.")
+    if release.withdraws:
+        say(
+            f"If version {release.withdraws} brought new data, runs are refused until you remove "
+            "or correct that data, or pass --allow rolled-back."
+        )
     if as_json:
         print(to_json(release.model_dump(include={"version", "restores", "withdraws"})))
 
@@ -151,7 +156,11 @@ def prune(
     elif dry_run and pruned.paths:
         print(printable("\n".join(pruned.paths)))
     versions = ", ".join(map(str, pruned.versions))
+    why = ""
+    if keep_versions:
+        reach = counted(keep_versions, "rollback")
+        why = f": each is served, was that model's start, or lies within {reach}"
     say(
         f"{'Would delete' if dry_run else 'Deleted'} {decimal(pruned.size)}. "
-        + (f"Versions among that: {versions}." if versions else "Every version is kept.")
+        + (f"Versions among that: {versions}." if versions else f"Every version is kept{why}.")
     )

@@ -249,7 +249,9 @@ def _rollback_target(root: Root, served: Release, to: int | None) -> Release:
             return target
     problem = "There is no earlier model" if to is None else f"Version {to} is not another model"
     choices = ", ".join(str(release.version) for release in reversed(others))
-    way_out = f"--to takes {choices}" if others else f"Version {served.version} has the only one"
+    way_out = f"Version {served.version} has the only one"
+    if others:
+        way_out = f"To serve another again, even one that was withdrawn, --to takes {choices}"
     raise UsageError(f"{problem} to go back to. {way_out}.")
 
 

@@ -17,6 +17,7 @@ from re2_keras.errors import UsageError
 from re2_keras.pretrained.names import is_name
 from re2_keras.training.options import TrainingOptions
 from re2_keras.training.search import Search, search_for
+from re2_keras.utils.console import say
 from re2_pipeline.settings import Data, Gate, PipelineSettings
 from re2_pipeline.storage import check_scheme, fetched_model, is_uri
 
@@ -179,6 +180,10 @@ class Pods(Settings):
             return Devices(strategy="tpu", tpu=asked.tpu or "local")
         if self.gpus and asked.strategy == "auto":
             return Devices(strategy="mirrored")
+        if asked.strategy == "mirrored" and not self.gpus:
+            say("Warning: the Trainer's pod asks for no GPU, and so may have none. Add --gpus N.")
+        if asked.strategy == "tpu" and asked.tpu in (None, "local"):
+            say("Warning: the Trainer's pod asks for no TPU, and so may have none. Add --tpus N.")
         return asked
 
     def check_trainer_is_among(self, nodes: Iterable[str]) -> None:
