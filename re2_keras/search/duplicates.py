@@ -12,6 +12,8 @@ from re2_keras.search.scoring import Searcher
 from re2_keras.utils.console import in_chunks
 
 _NEIGHBOURS = 10
+# Fewer than a search takes from the graph, since a duplicate is near and so easy to find.
+_SPARE = 5
 # Alignment seldom lifts a pair further than this above its similarity, so lower ones are skipped.
 _MOST_LIFT = 0.15
 # Of the threshold: no two sampled rows of a cluster may score under it.
@@ -85,7 +87,7 @@ def _neighbours(searcher: Searcher, threshold: float) -> Links:
     floor = -1 if searcher.scoring.alignment == 1 else threshold - _MOST_LIFT
     for rows in in_chunks("Finding neighbours", range(len(entries))):
         words, vectors = list(map(entries.words.of_entry, rows)), entries.vectors[rows]
-        shortlists = searcher.shortlist.nearest(vectors, words, _NEIGHBOURS + 1)
+        shortlists = searcher.shortlist.nearest(vectors, words, _NEIGHBOURS + 1, _SPARE)
         for row, (others, values) in zip(rows, shortlists, strict=True):
             found = zip(others.tolist(), values.tolist(), strict=True)
             for place, (other, value) in enumerate(pair for pair in found if pair[0] != row):

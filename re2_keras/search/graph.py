@@ -19,6 +19,7 @@ _LEAST_SKETCH_SIZE = 256
 # A unit vector's components are near 0.04, and a word's in the sketch reach 0.3.
 _TO_INT8 = 400
 _MOST_REMOVED = 0.25
+_REGIONS, _LINKED_FIRST = 256, 0.1
 
 
 class Graph:
@@ -56,12 +57,11 @@ class Graph:
         """`entries` begin with those that the graph has."""
         if not (new := range(np.count_nonzero(self.rows >= 0), len(entries))):
             return self
-        nodes = self._nodes.copy()
-        for rows in in_chunks("Linking", new):
-            words = [entries.words.of_entry(row) for row in rows]
-            points = self._points(entries.vectors[rows.start : rows.stop], words)
+        nodes, order = self._nodes.copy(), new.start + _by_region(entries.vectors[new.start :])
+        for rows in in_chunks("Linking", order):
+            points = self._points(entries.vectors[rows], list(map(entries.words.of_entry, rows)))
             nodes.add(len(nodes) + np.arange(len(rows)), points, threads=threads)
-        return type(self)(nodes, np.concatenate([self.rows, np.array(new, np.int64)]), self._words)
+        return type(self)(nodes, np.concatenate([self.rows, order]), self._words)
 
     def subset(self, kept: np.ndarray) -> Self | None:
         """Removed nodes stay as stepping stones. `None` if so many do that it is better rebuilt."""
@@ -95,6 +95,19 @@ class Graph:
             [(1 - self._words) ** 0.5 * vectors, self._words**0.5 * sketches.reshape(-1, size)]
         )
         return (points * _TO_INT8).round().clip(-127, 127).astype(np.int8)
+
+
+def _by_region(vectors: np.ndarray) -> np.ndarray:
+    """An order in which neighbours are linked one after another, while the CPU's cache has them.
+
+    A random share goes first, so that the regions have links to each other.
+    """
+    order = np.random.default_rng(0).permutation(len(vectors))
+    first, rest = np.split(order, [int(_LINKED_FIRST * len(order))])
+    centres = vectors[order[:_REGIONS]].T
+    parts = np.array_split(vectors, len(vectors) // 4096 + 1)
+    regions = np.concatenate([(part @ centres).argmax(axis=1) for part in parts])
+    return np.concatenate([first, rest[regions[rest].argsort(kind="stable")]])
 
 
 def _no_nodes(vector_size: int) -> Any:

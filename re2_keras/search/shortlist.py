@@ -10,8 +10,6 @@ from re2_keras.search.graph import Graph
 from re2_keras.search.words import QueryWords
 
 _QUERIES_AT_ONCE = 128
-# The graph is asked for so many times the entries that are wanted.
-_SPARE = 5
 # Up to so many entries, their similarities with each other are kept once computed: 16 MB.
 _KEPT_UP_TO = 2048
 
@@ -43,13 +41,14 @@ class Shortlist:
         return (1 - self._words) * by_vector + self._words * by_words
 
     def nearest(
-        self, vectors: np.ndarray, words: Sequence[QueryWords], count: int
+        self, vectors: np.ndarray, words: Sequence[QueryWords], count: int, spare: int = 10
     ) -> Iterator[Nearest]:
+        """A graph is asked for `spare` times the `count`."""
         entries, graph = self.entries, self._graph
         for start in range(0, len(words), _QUERIES_AT_ONCE):
             some = slice(start, start + _QUERIES_AT_ONCE)
             if graph and count < len(entries):
-                found = graph.candidates(vectors[some], words[some], _SPARE * count, self._threads)
+                found = graph.candidates(vectors[some], words[some], spare * count, self._threads)
                 for rows, vector, query in zip(found, vectors[some], words[some], strict=True):
                     similarities = self._with(vector, query, rows)
                     best = _highest(similarities, count)
