@@ -18,6 +18,7 @@ _POINT_SIZE = 512
 _LEAST_SKETCH_SIZE = 256
 # A unit vector's components are near 0.04, and a word's in the sketch reach 0.3.
 _TO_INT8 = 400
+_SAME_POINT = 1e-5
 _MOST_REMOVED = 0.25
 _REGIONS, _LINKED_FIRST = 256, 0.1
 
@@ -26,7 +27,7 @@ class Graph:
     """Never changed: `extended` and `subset` give new ones.
 
     Attributes:
-        rows: For each node, its entry's row, or -1 if that was removed.
+        rows: For each node, its entry's row, or -1 if that was removed. An entry may have two.
     """
 
     def __init__(self, nodes: Any, rows: np.ndarray, words: float) -> None:
@@ -55,13 +56,14 @@ class Graph:
 
     def extended(self, entries: Entries, threads: int) -> Self:
         """`entries` begin with those that the graph has."""
-        if not (new := range(np.count_nonzero(self.rows >= 0), len(entries))):
+        if not (new := range(self.rows.max(initial=-1) + 1, len(entries))):
             return self
         nodes, order = self._nodes.copy(), new.start + _by_region(entries.vectors[new.start :])
+        linked = [self.rows]
         for rows in in_chunks("Linking", order):
             points = self._points(entries.vectors[rows], list(map(entries.words.of_entry, rows)))
-            nodes.add(len(nodes) + np.arange(len(rows)), points, threads=threads)
-        return type(self)(nodes, np.concatenate([self.rows, order]), self._words)
+            linked.append(rows[_link(nodes, points, threads)])
+        return type(self)(nodes, np.concatenate(linked), self._words)
 
     def subset(self, kept: np.ndarray) -> Self | None:
         """Removed nodes stay as stepping stones. `None` if so many do that it is better rebuilt."""
@@ -80,7 +82,7 @@ class Graph:
         with self._walking:
             found = self._nodes.search(points, count, threads=min(threads, len(points)))
         each = [found] if len(points) == 1 else (found[at] for at in range(len(points)))
-        rows = (np.sort(self.rows[matches.keys]) for matches in each)
+        rows = (np.unique(self.rows[matches.keys]) for matches in each)
         return [some[some >= 0] for some in rows]
 
     def _points(self, vectors: np.ndarray, words: Sequence[QueryWords]) -> np.ndarray:
@@ -95,6 +97,19 @@ class Graph:
             [(1 - self._words) ** 0.5 * vectors, self._words**0.5 * sketches.reshape(-1, size)]
         )
         return (points * _TO_INT8).round().clip(-127, 127).astype(np.int8)
+
+
+def _link(nodes: Any, points: np.ndarray, threads: int) -> np.ndarray:
+    """Returns the place in `points` of each new node.
+
+    USearch's threads can cut each other's nodes off, so a point that a search misses gets another.
+    """
+    places = np.arange(len(points))
+    nodes.add(len(nodes) + places, points, threads=threads)
+    missed = places[nodes.search(points, 1, threads=threads).distances.ravel() > _SAME_POINT]
+    if len(missed):
+        nodes.add(len(nodes) + np.arange(len(missed)), points[missed], threads=1)
+    return np.concatenate([places, missed])
 
 
 def _by_region(vectors: np.ndarray) -> np.ndarray:

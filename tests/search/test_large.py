@@ -8,6 +8,7 @@ import pytest
 
 from re2_keras import Index
 from re2_keras.search import scoring
+from re2_keras.search.graph import Graph
 
 _random = np.random.default_rng(0)
 WORDS = ["".join(_random.choice(list("abcdefghijklmnop"), 5)) for _ in range(200)]
@@ -43,6 +44,14 @@ def test_changes_survive_saving_and_pickling(large, tmp_path, removed):
         assert found(index, kept) == kept
         assert not set(found(index, TEXTS[:20])) & set(TEXTS[:removed])
     assert found(before, TEXTS[:20]) == TEXTS[:20]
+
+
+def test_threads_that_link_at_once_lose_no_entry(large):
+    entries = large._stored.searcher.entries
+    words = list(map(entries.words.of_entry, range(len(entries))))
+    for _ in range(30):
+        found = Graph.build(entries, 0.3, threads=4).candidates(entries.vectors, words, 50, 2)
+        assert all(row in rows for row, rows in enumerate(found))
 
 
 def test_threads_search_at_once(large):
