@@ -22,10 +22,16 @@ SCRIPT = """
 ip link set lo up
 hostname localhost
 python -m apache_beam.runners.portability.local_job_service_main --port=8099 2> jobs.log &
-unshare --mount sh -ec 'mount -t tmpfs tmpfs "$TMPDIR"
-    exec python -m apache_beam.runners.worker.worker_pool_main --service_port=50000' 2> pool.log &
-timeout 600 sh -c 'until grep -q Listening jobs.log && grep -q Started pool.log; do sleep 1; done'
+unshare --mount sh -ec 'mount -t tmpfs tmpfs "$TMPDIR"; exec python -c "$POOL"' 2> pool.log &
+timeout 120 sh -c 'until grep -q Listening jobs.log && grep -q Started pool.log; do sleep 1; done'
 python -m re2_keras pipeline run "$@"
+"""
+# Its own entry point gives its log no handler.
+POOL = """
+import logging
+from apache_beam.runners.worker import worker_pool_main
+logging.basicConfig()
+worker_pool_main.main(["--service_port=50000"])
 """
 
 
@@ -42,7 +48,7 @@ def test_workers_that_share_no_temporary_folder_push_a_model(tmp_path):
     subprocess.run(
         [*HOST, "sh", "-ec", SCRIPT, "sh", *options],
         cwd=tmp_path,
-        env=os.environ | {"PATH": path, "TMPDIR": str(tmp_path / "tmp")},
+        env=os.environ | {"PATH": path, "TMPDIR": str(tmp_path / "tmp"), "POOL": POOL},
         check=True,
         timeout=3600,
     )
