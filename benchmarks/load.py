@@ -20,7 +20,7 @@ import psutil
 from benchmarks.checkout import add_against_option, running_in, write_in
 from benchmarks.speed.cases import MIXED, ONE, Request, find_files, make_cases
 from benchmarks.speed.systems import BEFORE, ENGINE, System, Worker
-from re2_keras.utils.console import say
+from re2_keras.utils.console import say, shown
 from re2_keras.utils.imports import import_tensorflow
 from re2_serving import AsyncClient, Client
 
@@ -175,4 +175,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with shown():
+        main()

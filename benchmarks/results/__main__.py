@@ -13,7 +13,7 @@ from benchmarks.results.costs import measure_costs
 from benchmarks.results.rows import ROWS
 from benchmarks.results.store import Store
 from benchmarks.speed.cases import PUBLIC_FILES
-from re2_keras.utils.console import say
+from re2_keras.utils.console import say, shown
 
 COSTS = "costs"
 
@@ -70,4 +70,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with shown():
+        main()

@@ -15,7 +15,7 @@ from benchmarks.speed.cases import MIXED, REQUESTS, TRAINING, find_files, make_c
 from benchmarks.speed.startup import measure_startup
 from benchmarks.speed.systems import BEFORE, HEADLINE, PEER_TO_BEAT, SYSTEMS, TRAINERS, System
 from benchmarks.speed.timing import measure
-from re2_keras.utils.console import say
+from re2_keras.utils.console import say, shown
 from re2_keras.utils.imports import import_tensorflow
 
 
@@ -102,4 +102,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with shown():
+        main()
