@@ -155,7 +155,13 @@ class PackedKernels:
             total = self._look_up(layer, weights.table)
         if not others:
             return _APART[layer.activation](tf.nn.bias_add(total, weights.bias))
-        product = tf.matmul(self._read(layer, tf.concat(others, axis=1)), weights.others)
+        kernel = weights.others
+        is_dense = not isinstance(layer, WeightNormConv1D)
+        if is_dense and len(others) > 1 and (width := others[-1].shape[1]) > first.shape[1]:
+            # Fusion's aligned text, which takes longer to copy beside the rest than a sum does.
+            kernel, last = kernel[:-width], kernel[-width:]
+            total += tf.matmul(others.pop(), last)
+        product = tf.matmul(self._read(layer, tf.concat(others, axis=1)), kernel)
         return _APART[layer.activation](tf.nn.bias_add(product, weights.bias) + total)
 
     def dropout(self, rate: float, inputs: Tensor) -> Tensor:
