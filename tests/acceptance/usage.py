@@ -5,7 +5,7 @@ import sys
 
 
 def measure(*arguments):
-    """Returns the output, the processor's seconds (which other work cannot inflate) and peak MB."""
+    """Returns the output, the processor's seconds (which other work inflates least) and peak MB."""
     command = [sys.executable, "-m", "re2_keras", *arguments]
     # Through a small parent, since a child starts with its parent's memory on its account.
     parent = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"
