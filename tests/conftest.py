@@ -16,6 +16,14 @@ PROJECT = Path(__file__).parent.parent
 # Tracing a graph makes millions of objects, which the collector would go through again and again.
 gc.set_threshold(100_000)
 
+# XLA would take far longer to optimise a test's tiny program than to run it.
+QUICK_XLA = (
+    "--xla_backend_optimization_level=0",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_cpu_parallel_codegen_split_count=1",
+    "--xla_cpu_use_fusion_emitters=false",
+)
+
 # These start first, so that neither of the two workers is left alone with one at the end.
 LONGEST = (
     "tests/e2e/test_pipeline.py",
@@ -40,6 +48,11 @@ def copy_project(folder):
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file, copy)
     return folder
+
+
+def pytest_configure(config):
+    if config.option.markexpr != "acceptance":
+        os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_XLA))
 
 
 def pytest_collection_modifyitems(items):
