@@ -122,6 +122,13 @@ class Training(Settings):
     decay_examples: PositiveInt = 256_000
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
     xla: bool = False
+    word_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+
+    @model_serializer(mode="wrap")
+    def _as_before_later_settings(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        """Checkpoints and a pipeline's recipes hash this, so an unused setting must not show."""
+        values = dump(self).items()
+        return {name: value for name, value in values if value or name != "word_dropout"}
 
 
 class Config(Settings):

@@ -49,7 +49,10 @@ class Scoring(Settings):
     def for_model(cls, encoder: Encoder, *, labelled: bool) -> Self:
         words = 0.3 if encoder.vector_size else 1.0
         if labelled:
-            return cls(words=words, support=0.45, alignment=0.25, judged=5)
+            # Fine-tuning on paraphrases makes the scores sharp, and the vectors good.
+            config = encoder.model.manifest.config
+            alignment = 0.1 if config.pretrained and config.paraphrases else 0.25
+            return cls(words=words, support=0.45, alignment=alignment, judged=5)
         return cls.for_duplicates(encoder)
 
     @classmethod

@@ -77,10 +77,24 @@ def epoch_batches(
     for index in random.permutation(len(blocks)).tolist():
         block = blocks[index]
         targets, lists = objective.targets(block.gold.labels), objective.lists(block.gold)
-        lengths = block.ids_a.lengths + block.ids_b.lengths
+        sides = block.ids_a, block.ids_b
+        if rate := config.training.word_dropout:
+            sides = (
+                with_word_dropout(sides[0], rate, random),
+                with_word_dropout(sides[1], rate, random),
+            )
+        lengths = sides[0].lengths + sides[1].lengths
         for rows in training_batches(lengths, lists, config.training.batch_size, random):
-            ids = block.ids_a.padded(rows), block.ids_b.padded(rows)
+            ids = sides[0].padded(rows), sides[1].padded(rows)
             yield Batch(*ids, targets[rows], lists[rows], np.ones(len(rows), np.float32))
+
+
+def with_word_dropout(ids: TokenIds, rate: float, random: np.random.Generator) -> TokenIds:
+    """Leaves each token out at this `rate`. A text that would lose them all stays whole."""
+    texts = np.arange(len(ids)).repeat(ids.lengths)
+    is_kept = random.random(len(texts)) >= rate
+    is_kept |= ~np.isin(texts, texts[is_kept])
+    return TokenIds(ids.values[is_kept], np.bincount(texts[is_kept], minlength=len(ids)))
 
 
 def training_batches(

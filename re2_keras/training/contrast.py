@@ -17,8 +17,8 @@ from re2_keras.training.batches import Blocks
 from re2_keras.training.checkpoints import extended
 from re2_keras.training.losses import WEIGHTED_MEAN, loss_for, y_true_for
 
-_TEMPERATURE = 0.07
-_WEIGHT_OF_VECTORS = 3.0
+# Chosen on dev sets: a temperature, and a weight beside the task's loss.
+_FOR_ANSWERS, _FOR_PARAPHRASES = (0.07, 3.0), (0.05, 30.0)
 _LEFT_OUT = -1e4
 
 _Table = Annotated[np.ndarray, PlainSerializer(lambda array: extended(b"", [array]).hex())]
@@ -81,11 +81,15 @@ def with_contrast(task: AnyTask, train: Blocks, *, transitive: bool) -> tuple[Co
 
 
 class ContrastLoss(keras.losses.Loss):
-    """Each text picks its matches among all the batch's texts (Khosla et al., 2020)."""
+    """Each text picks any of its matches among all the batch's texts (Goldberger et al., 2004).
+
+    To pick them all would draw an intent's texts to one point, which finds new ones less well.
+    """
 
     def __init__(self, contrast: Contrast) -> None:
         super().__init__(name="contrast_loss", reduction=WEIGHTED_MEAN)
         self.contrast, self.task_loss = contrast, loss_for(contrast.task)
+        self.temperature, self.weight = _FOR_PARAPHRASES if contrast.transitive else _FOR_ANSWERS
 
     def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> Tensor:
         contrast, task, rows = self.contrast, self.contrast.task, ops.cast(y_true[:, 0], "int32")
@@ -93,7 +97,7 @@ class ContrastLoss(keras.losses.Loss):
         logits, vectors = y_pred[:, : task.num_outputs], y_pred[:, task.num_outputs :]
         weights = ops.ones_like(y_true[:, 0]) if sample_weight is None else sample_weight
         of_vectors = super().__call__(ops.stack([y_true[:, 0], weights], axis=1), vectors, weights)
-        return self.task_loss(targets, logits, sample_weight) + _WEIGHT_OF_VECTORS * of_vectors
+        return self.task_loss(targets, logits, sample_weight) + self.weight * of_vectors
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         """`y_true` has each pair's row and weight. A text counts where it first occurs."""
@@ -116,10 +120,11 @@ class ContrastLoss(keras.losses.Loss):
             matches = links + ops.transpose(links) > 0
 
         vectors = ops.concatenate(ops.split(y_pred, 2, axis=1))
-        scores = vectors @ ops.transpose(vectors) / _TEMPERATURE
+        scores = vectors @ ops.transpose(vectors) / self.temperature
         shares = ops.log_softmax(ops.where(others & (matches | ~related), scores, _LEFT_OUT))
-        right = ops.cast(others & matches, self.dtype)
-        losses = -ops.sum(right * shares, axis=1) / ops.maximum(ops.sum(right, axis=1), 1)
+        right = others & matches
+        losses = -ops.logsumexp(ops.where(right, shares, _LEFT_OUT), axis=1)
+        losses = ops.where(ops.any(right, axis=1), losses, 0)
         return ops.sum(ops.reshape(losses, [2, -1]), axis=0)
 
 

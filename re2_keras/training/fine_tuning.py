@@ -1,13 +1,10 @@
-"""The settings with which a pretrained model is fine-tuned, and the layers that learn."""
+"""The settings with which a pretrained model is fine-tuned."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from re2_keras.config import Config
 from re2_keras.data.labels import SYMMETRIC, label_key
-from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.utils.console import say
@@ -21,32 +18,15 @@ def _settings_for(config: Config, pairs: int) -> dict[str, Any]:
     if config.paraphrases:
         # The more texts in a batch, the more intents each is told from.
         size = 64 if pairs < 5000 else 256
-        return {"learning_rate": 0.003, "epochs": 3, "batch_size": size, "dropout": 0.1}
+        # Without word dropout, the encoder would learn an intent's few texts by heart.
+        dropouts = {"dropout": 0.1, "word_dropout": 0.15}
+        return {"learning_rate": 0.001, "epochs": 3, "batch_size": size, **dropouts}
     return {
         "learning_rate": float(f"{min(0.002, 0.001 * (pairs / 300) ** 0.25):.2g}"),
         "epochs": 8 if 2000 <= pairs < 15_000 and not config.has_mined_pairs else 4,
         "batch_size": 32 if pairs < 2000 else 64,
         "dropout": 0.1,
     }
-
-
-@contextmanager
-def layers_to_fine_tune(trained: TrainedModel) -> Iterator[None]:
-    """From paraphrases, the embeddings learn in the place of the text encoder's other layers.
-
-    Those would learn an intent's few texts by heart, and then find new queries less well than
-    before any training.
-    """
-    config, model = trained.config, trained.model
-    swaps = config.pretrained and config.paraphrases and config.model.vector_size
-    before = {layer: layer.trainable for layer in model.text_encoder.layers} if swaps else {}
-    for layer in before:
-        layer.trainable = layer.name == "embedding"
-    try:
-        yield
-    finally:
-        for layer, trainable in before.items():
-            layer.trainable = trainable
 
 
 def for_fine_tuning(config: Config, pairs: int) -> Config:

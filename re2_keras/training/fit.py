@@ -20,7 +20,7 @@ from re2_keras.training.callbacks import Callbacks
 from re2_keras.training.checkpoints import Checkpoints, Position, State, extended, survey
 from re2_keras.training.contrast import with_contrast
 from re2_keras.training.distribution import Distribution
-from re2_keras.training.fine_tuning import LEAST_DEV_TO_CHOOSE_BY, layers_to_fine_tune
+from re2_keras.training.fine_tuning import LEAST_DEV_TO_CHOOSE_BY
 from re2_keras.training.losses import loss_for, y_true_for
 from re2_keras.training.progress import Log, describe_point, tensorboard_log
 from re2_keras.training.schedule import Average, Schedule, assign
@@ -72,11 +72,7 @@ def fit(
     if objective is None and config.has_mined_pairs and config.model.vector_size:
         objective, train = with_contrast(trained.task, train, transitive=config.paraphrases)
     logs = context.tensorboard if context.distribution.cluster.is_chief else None
-    with (
-        context.distribution.reporting_lost_workers(),
-        tensorboard_log(logs) as log,
-        layers_to_fine_tune(trained),
-    ):
+    with context.distribution.reporting_lost_workers(), tensorboard_log(logs) as log:
         run = _Run(trained, objective or trained.task, train, dev, context, log)
         run.check_the_start()
         run.resume()

@@ -114,7 +114,7 @@ def test_a_small_dev_split_cannot_pick_a_lucky_check(last, kept):
     assert first_or_last(history).epoch == kept
 
 
-def test_intents_teach_the_embeddings_and_leave_the_encoder_as_it_was():
+def test_intents_teach_the_encoder_under_word_dropout():
     rows = [{"text": text, "intent": intent} for text, intent in intent_rows(6)]
     start, moved = load_trained_model("similarity-en").model, set()
 
@@ -127,6 +127,7 @@ def test_intents_teach_the_embeddings_and_leave_the_encoder_as_it_was():
 
     watcher = keras.callbacks.LambdaCallback(on_train_batch_end=compare)
     matcher = Matcher.train(rows, max_steps=3, callbacks=[watcher], verbose=False)
-    assert moved == {"embedding/embeddings"}
-    assert not matcher.model.get_layer("embedding").trainable
-    assert matcher.model.get_layer("block1_encoder").trainable
+    assert moved == {weight.path for weight in start.text_encoder.weights} - {
+        "embedding/embeddings"
+    }
+    assert matcher._trained.config.training.word_dropout > 0

@@ -23,9 +23,10 @@ def test_the_loss_is_the_tasks_plus_a_softmax_over_the_batchs_distinct_texts(tra
 
     matches = {"a": "bc", "b": "ac", "c": "ab"} if transitive else {"a": "b", "b": "ac", "c": "b"}
     expected = float(loss_for(trained.task)(np.c_[[row[2] for row in CHAIN], lists], logits))
+    temperature, weight = (0.05, 30) if transitive else (0.07, 3)
     for text, right in matches.items():
-        scores = np.array([vectors[text] @ vectors[other] / 0.07 for other in right + "xy"])
-        expected += 3 * (np.log(np.exp(scores).sum()) - scores[: len(right)].mean()) / len(CHAIN)
+        odds = np.exp([vectors[text] @ vectors[other] / temperature for other in right + "xy"])
+        expected -= weight * np.log(odds[: len(right)].sum() / odds.sum()) / len(CHAIN)
 
     rows = objective.targets([label for block in blocks for label in block.gold.labels])
     outputs = np.c_[logits, [np.r_[vectors[a], vectors[b]] for a, b, _ in CHAIN]]

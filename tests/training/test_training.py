@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from re2_keras import Matcher, RE2Error
 from re2_keras.config import resolve_config
-from re2_keras.training.batches import training_batches
+from re2_keras.training.batches import Examples, epoch_batches, training_batches
 from re2_keras.training.schedule import Average, learning_rate
-from tests.toy import TINY, toy_rows
+from tests.toy import TINY, toy_rows, untrained
 
 
 @settings(max_examples=30, deadline=None, derandomize=True, database=None)
@@ -28,6 +28,24 @@ def test_a_querys_candidates_share_a_batch_unless_they_are_too_many():
     assert sorted(np.concatenate(batches)) == list(range(len(lists)))
     assert max(map(len, batches)) <= 16
     assert all(sum(number in lists[rows] for rows in batches) == 1 for number in range(39))
+
+
+@pytest.mark.parametrize("rate", [0, 0.25, 0.95])
+def test_word_dropout_leaves_out_other_tokens_in_each_epoch_and_empties_no_text(rate):
+    text = "a b c d e f g h"
+    rows = [(text, ["", "a"][row % 2], row % 2) for row in range(400)]
+    trained, pairs = untrained(rows, TINY | {"training": {"word_dropout": rate, "batch_size": 400}})
+    blocks, whole = [Examples.from_pairs(pairs, trained.tokenizer)], trained.tokenizer([text])[0]
+    first, again, second = (
+        next(epoch_batches(trained.config, trained.task, blocks, epoch)) for epoch in (0, 0, 1)
+    )
+    for ids in first.ids_a:
+        kept = [token for token in whole.numpy() if token in ids]
+        assert kept and list(ids) == kept + [0] * (len(ids) - len(kept))
+    assert np.array_equal(first.ids_b[:, 0] > 0, first.targets > 0)
+    assert np.mean(first.ids_a > 0) == pytest.approx(1 - rate + rate**8, abs=0.05)
+    assert np.array_equal(first.ids_a, again.ids_a)
+    assert np.array_equal(first.ids_a, second.ids_a) == (not rate)
 
 
 def test_buckets_leave_little_padding():
