@@ -73,7 +73,8 @@ def outcomes_of(
     names = [label or id for label, id in zip(entries.labels, entries.ids, strict=True)]
     exact, alike = set(names), {label_key(name): name for name in set(names)}
     expected = [one if one in exact else alike.get(label_key(one or "")) for one in labels]
-    rankings = [r for some in in_chunks("Searching", queries) for r in searcher.rank(some, TOP_K)]
+    chunks = in_chunks("Searching", queries)
+    rankings = [one for some in chunks for one in searcher.rank(some, TOP_K, whole=True)]
     found = [list(dict.fromkeys(names[row] for row in rows))[:TOP_K] for rows, _ in rankings]
     by_words = (
         names[entries.words.cosines(entries.words.query(spelled)).argmax()] if names else ""

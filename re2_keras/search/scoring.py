@@ -11,6 +11,7 @@
    is under the label's best. The hits are the highest, and then scores are clipped to 0..1.
 
 An entry without a label is a label of its own. A `top_k` above `shortlist` or `judged` raises it.
+A label is not aligned if even a perfect alignment would give it no hit, which changes no result.
 
 `export/search.py` takes the same steps in TensorFlow ops, and a test holds its hits equal to these.
 """
@@ -33,6 +34,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 # Up to so many entries, every one is compared with the query.
 EXACT_UP_TO = 20_000
 _QUERIES_AT_ONCE = 512
+_ROUNDING = 1e-5
 
 
 class Scoring(Settings):
@@ -72,7 +74,7 @@ class Scoring(Settings):
 
 
 class Ranking(NamedTuple):
-    """Every shortlisted entry of the judged labels, best first."""
+    """Entries, best first."""
 
     rows: np.ndarray
     scores: np.ndarray
@@ -120,20 +122,22 @@ class Searcher:
     def results(self, queries: Sequence[str], top_k: int, threshold: float) -> list[Result]:
         entries, results = self.entries, []
         for query, (rows, scores) in zip(queries, self.rank(queries, top_k), strict=True):
-            hits = list(map(entries.hit, rows[:top_k].tolist(), scores[:top_k].tolist()))
+            hits = list(map(entries.hit, rows.tolist(), scores.tolist()))
             is_match = bool(hits) and hits[0].score >= threshold
             results.append(Result(query, (hits[0].label or hits[0].id) if is_match else None, hits))
         return results
 
-    def rank(self, queries: Sequence[str], top_k: int = 1) -> list[Ranking]:
-        """A blank query has no hits."""
+    def rank(self, queries: Sequence[str], top_k: int = 1, *, whole: bool = False) -> list[Ranking]:
+        """The `top_k` hits, or the `whole` shortlist of each judged label. A blank has none."""
         rankings = [Ranking(np.zeros(0, int), np.zeros(0))] * len(queries)
         asked = [at for at, query in enumerate(queries) if query.strip() and len(self.entries)]
         for start in range(0, len(asked), _QUERIES_AT_ONCE):
             places = asked[start : start + _QUERIES_AT_ONCE]
             texts = [queries[at] for at in places]
             found = self.nearest(texts, max(top_k, self.scoring.shortlist))
-            for at, ranking in zip(places, self.judge(texts, found, top_k), strict=True):
+            for at, ranking in zip(
+                places, self.judge(texts, found, top_k, whole=whole), strict=True
+            ):
                 rankings[at] = ranking
         return rankings
 
@@ -142,9 +146,16 @@ class Searcher:
         return list(self.shortlist.nearest(self.encoder.vectors(texts)[0], words, count))
 
     def judge(
-        self, queries: Sequence[str], shortlists: Sequence[Nearest], top_k: int = 1
+        self,
+        queries: Sequence[str],
+        shortlists: Sequence[Nearest],
+        top_k: int = 1,
+        *,
+        whole: bool = False,
     ) -> list[Ranking]:
         pools = [self._pooled(nearest, max(top_k, self.scoring.judged)) for nearest in shortlists]
+        if not whole:
+            pools = [self._contenders(pool, top_k) for pool in pools]
         judged = [pool.nearest.rows[pool.places].tolist() for pool in pools]
         alignments = self.encoder.alignments(
             [query for query, rows in zip(queries, judged, strict=True) for _ in rows],
@@ -156,9 +167,20 @@ class Searcher:
             start += len(places)
             label, entry = members.nonzero()
             scores = (scores - similarities[places])[label] + similarities[entry]
-            order = (-scores).argsort(kind="stable")
+            order = (-scores).argsort(kind="stable")[: None if whole else top_k]
             rankings.append(Ranking(rows[entry[order]], scores[order].clip(0, 1)))
         return rankings
+
+    def _contenders(self, pool: _Pooled, top_k: int) -> _Pooled:
+        """The labels that an alignment of 1 would lift over `top_k` entries with one of 0."""
+        nearest, members, places, priors = pool
+        label, entry = members.nonzero()
+        if len(entry) <= top_k:
+            return pool
+        least = (priors - nearest.similarities[places])[label] + nearest.similarities[entry]
+        least.sort()
+        count = np.count_nonzero(priors >= least[-top_k] - self.scoring.alignment - _ROUNDING)
+        return _Pooled(nearest, members[:count], places[:count], priors[:count])
 
     def _pooled(self, nearest: Nearest, count: int) -> _Pooled:
         scoring, (rows, similarities) = self.scoring, nearest

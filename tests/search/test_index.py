@@ -5,7 +5,9 @@ import shutil
 import pytest
 
 from re2_keras import Index, Matcher
+from re2_keras.data.collection import Collection
 from re2_keras.errors import DataError, ModelError, UsageError
+from tests.conftest import PROJECT
 from tests.search.models import FAQ, small_model
 
 
@@ -21,6 +23,22 @@ def test_a_query_gets_the_label_of_the_entries_like_it(vector_size):
     assert len(scores) == 4
     assert scores == sorted(scores, reverse=True)
     assert len(index.search("card", top_k=100).hits) == len(FAQ)
+
+
+@pytest.mark.parametrize("top_k", [1, 3, 5])
+def test_sparing_the_labels_that_cannot_win_changes_no_hit(top_k, monkeypatch):
+    sample = PROJECT / "examples" / "support"
+    searcher = Index.build(sample / "faq.tsv")._stored.searcher
+    queries = Collection(sample / "faq-test.tsv").texts
+    align, aligned = searcher.encoder.alignments, []
+    monkeypatch.setattr(
+        searcher.encoder, "alignments", lambda a, b: aligned.append(len(a)) or align(a, b)
+    )
+    spared, whole = searcher.rank(queries, top_k), searcher.rank(queries, top_k, whole=True)
+    assert aligned[0] < aligned[1]
+    for own, other in zip(spared, whole, strict=True):
+        assert own.rows.tolist() == other.rows[:top_k].tolist()
+        assert own.scores.tolist() == other.scores[:top_k].tolist()
 
 
 def test_no_match_still_has_hits_and_a_blank_query_has_none(index):

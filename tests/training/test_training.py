@@ -41,7 +41,8 @@ def test_word_dropout_leaves_out_other_tokens_in_each_epoch_and_empties_no_text(
     )
     for ids in first.ids_a:
         kept = [token for token in whole.numpy() if token in ids]
-        assert kept and list(ids) == kept + [0] * (len(ids) - len(kept))
+        assert kept
+        assert list(ids) == kept + [0] * (len(ids) - len(kept))
     assert np.array_equal(first.ids_b[:, 0] > 0, first.targets > 0)
     assert np.mean(first.ids_a > 0) == pytest.approx(1 - rate + rate**8, abs=0.05)
     assert np.array_equal(first.ids_a, again.ids_a)
