@@ -49,8 +49,9 @@ class System:
         enter += [f"--root={self.root}", f"--wd={self.folder}"]
         enter += [f"--setuid={user}", f"--setgid={group if group.isdigit() else user}"]
         outside = {name: value for name, value in os.environ.items() if _NETWORK.fullmatch(name)}
-        # A mount can be put only inside another.
-        apart, prepare = ["unshare", "--mount"], 'mount --bind "$0" "$0"; exec "$@"'
+        # A mount can be put only inside another. A container has terminals of its own.
+        terminals = 'mount -t devpts -o newinstance,ptmxmode=666 devpts "$0/dev/pts"'
+        apart, prepare = ["unshare", "--mount"], f'mount --bind "$0" "$0"; {terminals}; exec "$@"'
         if not network:
             apart, prepare = [*apart, "--net"], f"ip link set lo up; {prepare}"
         bind = [*apart, "sh", "-ec", prepare, self.root]
