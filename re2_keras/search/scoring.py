@@ -88,6 +88,11 @@ class _Pooled(NamedTuple):
     places: np.ndarray
     priors: np.ndarray
 
+    def entry_scores(self, label_scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of these labels' entries, and their scores by step 5."""
+        (rows, similarities), (label, entry) = self.nearest, self.members.nonzero()
+        return rows[entry], (label_scores - similarities[self.places])[label] + similarities[entry]
+
 
 class Searcher:
     """Without a graph, the shortlist is exact."""
@@ -162,22 +167,20 @@ class Searcher:
             [self.entries.texts[row] for rows in judged for row in rows],
         )
         rankings, start = [], 0
-        for (rows, similarities), members, places, priors in pools:
-            scores = self.scoring.label_score(priors, alignments[start : start + len(places)])
-            start += len(places)
-            label, entry = members.nonzero()
-            scores = (scores - similarities[places])[label] + similarities[entry]
+        for pool in pools:
+            own = alignments[start : start + len(pool.places)]
+            start += len(own)
+            rows, scores = pool.entry_scores(self.scoring.label_score(pool.priors, own))
             order = (-scores).argsort(kind="stable")[: None if whole else top_k]
-            rankings.append(Ranking(rows[entry[order]], scores[order].clip(0, 1)))
+            rankings.append(Ranking(rows[order], scores[order].clip(0, 1)))
         return rankings
 
     def _contenders(self, pool: _Pooled, top_k: int) -> _Pooled:
         """The labels that an alignment of 1 would lift over `top_k` entries with one of 0."""
         nearest, members, places, priors = pool
-        label, entry = members.nonzero()
-        if len(entry) <= top_k:
+        _, least = pool.entry_scores(priors)
+        if len(least) <= top_k:
             return pool
-        least = (priors - nearest.similarities[places])[label] + nearest.similarities[entry]
         least.sort()
         count = np.count_nonzero(priors >= least[-top_k] - self.scoring.alignment - _ROUNDING)
         return _Pooled(nearest, members[:count], places[:count], priors[:count])
