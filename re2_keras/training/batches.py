@@ -77,15 +77,13 @@ def epoch_batches(
     for index in random.permutation(len(blocks)).tolist():
         block = blocks[index]
         targets, lists = objective.targets(block.gold.labels), objective.lists(block.gold)
-        sides = block.ids_a, block.ids_b
+        ids_a, ids_b = block.ids_a, block.ids_b
         if rate := config.training.word_dropout:
-            sides = (
-                with_word_dropout(sides[0], rate, random),
-                with_word_dropout(sides[1], rate, random),
-            )
-        lengths = sides[0].lengths + sides[1].lengths
+            ids_a = with_word_dropout(ids_a, rate, random)
+            ids_b = with_word_dropout(ids_b, rate, random)
+        lengths = ids_a.lengths + ids_b.lengths
         for rows in training_batches(lengths, lists, config.training.batch_size, random):
-            ids = sides[0].padded(rows), sides[1].padded(rows)
+            ids = ids_a.padded(rows), ids_b.padded(rows)
             yield Batch(*ids, targets[rows], lists[rows], np.ones(len(rows), np.float32))
 
 
