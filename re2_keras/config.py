@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -57,11 +57,25 @@ class Settings(BaseModel):
     )
 
 
+class ExtendedSettings(Settings):
+    """Its `later_fields`, which came after a release, are left out of a dump while unused.
+
+    Checkpoints and a pipeline's recipes hash the dump, and an older image refuses a new field.
+    """
+
+    later_fields: ClassVar[tuple[str, ...]]
+
+    @model_serializer(mode="wrap")
+    def _as_released(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        values = dump(self).items()
+        return {name: value for name, value in values if value or name not in self.later_fields}
+
+
 SomeSettings = TypeVar("SomeSettings", bound=Settings)
 
 
 # Saved models are read through these classes, so a default here never changes: presets do.
-class Architecture(Settings):
+class Architecture(ExtendedSettings):
     """The arguments of `RE2` that do not depend on the data."""
 
     family: Literal["re2", "esim"] = "re2"
@@ -87,11 +101,7 @@ class Architecture(Settings):
         """For the constructor of the model's family."""
         return self.model_dump(exclude={"family", *(_RE2_ONLY if self.family == "esim" else ())})
 
-    @model_serializer(mode="wrap")
-    def _as_before_later_settings(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        """Checkpoints and a pipeline's recipes hash this, so an unused setting must not show."""
-        later = ("bigram_match", "vector_size")
-        return {name: value for name, value in dump(self).items() if value or name not in later}
+    later_fields = ("bigram_match", "vector_size")
 
     @model_validator(mode="after")
     def _has_only_its_familys_settings(self) -> Self:
@@ -101,7 +111,7 @@ class Architecture(Settings):
         return self
 
 
-class Training(Settings):
+class Training(ExtendedSettings):
     """Counts are in examples, so that they keep their meaning at any batch size."""
 
     learning_rate: PositiveFloat = 0.001
@@ -124,11 +134,7 @@ class Training(Settings):
     xla: bool = False
     word_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
-    @model_serializer(mode="wrap")
-    def _as_before_later_settings(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        """Checkpoints and a pipeline's recipes hash this, so an unused setting must not show."""
-        values = dump(self).items()
-        return {name: value for name, value in values if value or name != "word_dropout"}
+    later_fields = ("word_dropout",)
 
 
 class Config(Settings):

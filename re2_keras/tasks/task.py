@@ -1,13 +1,12 @@
 """What every task can be asked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from pydantic import model_serializer
 
-from re2_keras.config import MetricName, Settings
+from re2_keras.config import ExtendedSettings, MetricName, Settings
 from re2_keras.data.pair import Pair
 from re2_keras.errors import UsageError
 from re2_keras.results import Outputs
@@ -53,15 +52,12 @@ class Objective(Settings, ABC):
         """Returns `float32[N]`, or raises `DataError` for a label that this task does not have."""
 
 
-class Task(Objective):
+class Task(Objective, ExtendedSettings):
     """What a model is asked. Its fields are saved with the model."""
 
     metric: MetricName | None = None
 
-    @model_serializer(mode="wrap")
-    def _as_before_the_metric(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        """Checkpoints hash this, so an unused setting must not show."""
-        return {name: value for name, value in dump(self).items() if value or name != "metric"}
+    later_fields = ("metric",)
 
     @property
     @abstractmethod

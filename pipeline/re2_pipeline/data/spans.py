@@ -3,12 +3,9 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, Self
+from collections.abc import Iterator
 
-from pydantic import model_serializer
-
-from re2_keras.config import LayoutName, Settings, TaskName
+from re2_keras.config import ExtendedSettings, LayoutName, Settings, TaskName
 from re2_keras.data.formats.file import DataFile
 from re2_keras.data.pair import DEV, GATE, TRAIN, Columns
 from re2_keras.errors import DataError, UsageError
@@ -110,7 +107,7 @@ class Mining(Settings):
     paraphrases: bool
 
 
-class DataSummary(Settings):
+class DataSummary(ExtendedSettings):
     """`classes` is empty where the labels are scores, and `scale` is `None` where they are not."""
 
     files: list[FileSummary]
@@ -125,10 +122,7 @@ class DataSummary(Settings):
     notes: list[str]
     mining: Mining | None = None
 
-    @model_serializer(mode="wrap")
-    def _as_before_mining(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        """An older image refuses a field that it does not know."""
-        return {name: value for name, value in dump(self).items() if value or name != "mining"}
+    later_fields = ("mining",)
 
     @property
     def spans(self) -> list[str]:

@@ -3,16 +3,14 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
 
-from pydantic import Field, ValidationError, model_serializer
+from pydantic import Field, ValidationError
 
-from re2_keras.config import Settings
+from re2_keras.config import ExtendedSettings, Settings
 from re2_keras.errors import RefusedError, UsageError
 from re2_keras.model_folder import INDEX_MANIFEST, MANIFEST, PUSHED_INDEX, WEIGHTS
 from re2_keras.utils.console import say
@@ -26,7 +24,7 @@ from re2_pipeline.root.folder import Root, versions_in
 _RECORD = re.compile(r"[1-9][0-9]*\.json")
 
 
-class Origin(Settings):
+class Origin(ExtendedSettings):
     """Digests: of the data and settings, of an earlier version's model, and of that of `--init`.
 
     A model inherits `init` from the version that it started from.
@@ -41,11 +39,7 @@ class Origin(Settings):
         """The recipe does not say which pretrained model training chose, if any."""
         return (self.recipe, self.base_model) == (other.recipe, other.base_model)
 
-    @model_serializer(mode="wrap")
-    def _as_before_later_fields(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        """An older image refuses a field that it does not know."""
-        later = ("base_model", "init")
-        return {name: value for name, value in dump(self).items() if value or name not in later}
+    later_fields = ("base_model", "init")
 
 
 class Provenance(Settings):
