@@ -61,7 +61,7 @@ results: setup
 	$(BIN)/python -m benchmarks.results "$(DATA)" $(ONLY)
 
 pretrain: setup
-	$(BIN)/python -m re2_keras.pretraining "$(CORPUS)" $(WITH)
+	$(BIN)/python -m pretraining "$(CORPUS)" $(WITH)
 
 lock: .bootstrap/.installed
 	.bootstrap/bin/uv pip compile --quiet pyproject.toml --all-extras --no-header --no-annotate \

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from re2_keras import Index
-from re2_keras.audit.baseline import overlap_baseline
+from re2_keras.audit.word_overlap import word_overlap_score
 from re2_keras.data.reader import PairReader
 from re2_serving import Client
 
@@ -37,7 +37,7 @@ def show_answers(client: Client) -> None:
     accuracy = sum(match.label == pair.label for pair, match in answers) / len(answers)
     print(f"\nAccuracy on the {len(test)} model-labelled test pairs:")
     print(f"  RE2           {accuracy:.1%}")
-    print(f"  word overlap  {overlap_baseline('classification', train, test)['accuracy']:.1%}")
+    print(f"  word overlap  {word_overlap_score('classification', train, test)['accuracy']:.1%}")
 
 
 def show_search(folder: Path) -> None:

@@ -22,7 +22,6 @@ from pydantic import (
 
 from re2_keras.config_file import ConfigFile, Place, read_config_file
 from re2_keras.errors import UsageError
-from re2_keras.model_folder import read_manifest
 from re2_keras.presets import preset_settings
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
@@ -39,6 +38,7 @@ LEARNED_EMBEDDINGS = "none"
 MAX_LENGTH = 256
 LATEST_RULES: Rules = 2
 
+_INHERITED = {"preset", "embeddings", "encoded_embeddings", "max_length", "model", "pretrained"}
 _RE2_ONLY = (
     "num_blocks", "encoder_layers", "kernel_size", "encoder_activation", "residual", "alignment",
     "fusion", "soft_match", "bigram_match", "vector_size",
@@ -189,7 +189,7 @@ def resolve_config(
     epochs: int | None = None,
     max_steps: int | None = None,
     symmetric: bool = False,
-    init: PathLike | None = None,
+    init: Config | None = None,
     **options: Any,
 ) -> Config:
     """Layers `options` over `config` over the preset. An option that is `None` is not set.
@@ -209,7 +209,7 @@ def resolve_config(
         file = read_config_file(config)
         written = _with_values(file, file.settings)
     chosen = _merged(written, given)
-    inherited = {} if init is None else _inherited(init)
+    inherited = {} if init is None else init.model_dump(include=_INHERITED)
     preset = chosen.get("preset", inherited.get("preset", "base"))
     defaults = _merged(
         {"tokenizer_rules": LATEST_RULES} | preset_settings(preset),
@@ -229,7 +229,7 @@ def resolve_config(
     return resolved
 
 
-def _with_start(config: Config, chosen: Mapping[str, Any], init: PathLike | None) -> Config:
+def _with_start(config: Config, chosen: Mapping[str, Any], init: Config | None) -> Config:
     """Sets `pretrained` and `given`."""
     model = chosen.get("model", {})
     new = [name for name in _OF_A_NEW_MODEL if name in chosen]
@@ -255,13 +255,6 @@ def validated(
     except ValidationError as error:
         messages = (_origin(problem, file) + _explain(problem) for problem in error.errors())
         raise UsageError(" ".join(messages)) from None
-
-
-def _inherited(model: PathLike) -> dict[str, Any]:
-    stored = validated(Config, read_manifest(model).get("config", {}))
-    return stored.model_dump(
-        include={"preset", "embeddings", "encoded_embeddings", "max_length", "model", "pretrained"}
-    )
 
 
 def _with_values(file: ConfigFile, settings: dict[str, Any], section: Place = ()) -> dict[str, Any]:

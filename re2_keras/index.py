@@ -11,11 +11,11 @@ from re2_keras.data.formats.open import Source
 from re2_keras.data.labels import label_key
 from re2_keras.data.texts import candidate_texts
 from re2_keras.errors import DataError, UsageError
-from re2_keras.inference.stored_model import StoredModel, read_model
 from re2_keras.matcher import Matcher
+from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.results import Hit, Result, check_one_query, check_top_k
 from re2_keras.search import duplicates
-from re2_keras.search.encoder import Encoder, fields_of, pretrained_for
+from re2_keras.search.comparer import Comparer, fields_of, pretrained_for
 from re2_keras.search.entries import Entries, rows_with_text
 from re2_keras.search.scoring import Scoring, Searcher
 from re2_keras.search.stored_index import Details, StoredIndex, read_index, write_index
@@ -76,10 +76,10 @@ class Index:
         collection = Collection(source, options, fields=fields_of(stored, "text_b"))
         say(collection.account())
         strangers = _off_topic_texts(off_topic)
-        encoder = Encoder(stored or pretrained_for(collection.texts))
-        entries, next_id = _extended(Entries.empty(encoder), encoder, collection, 1, split)
-        scoring = Scoring.for_model(encoder, labelled=entries.label_count > 0)
-        searcher = Searcher.build(encoder, scoring, entries)
+        comparer = Comparer(stored or pretrained_for(collection.texts))
+        entries, next_id = _extended(Entries.empty(comparer), comparer, collection, 1, split)
+        scoring = Scoring.for_model(comparer, labelled=entries.label_count > 0)
+        searcher = Searcher.build(comparer, scoring, entries)
         details = Details(
             fields=tuple(column.name for column in collection.columns.text if column.name),
             next_id=next_id,
@@ -135,8 +135,8 @@ class Index:
         options = CollectionOptions(text, label, id, encoding, header)
         collection = Collection(source, options, fields=details.fields)
         before = searcher.entries
-        entries, next_id = _extended(before, searcher.encoder, collection, details.next_id)
-        searcher = Searcher.build(searcher.encoder, searcher.scoring, entries, searcher.graph)
+        entries, next_id = _extended(before, searcher.comparer, collection, details.next_id)
+        searcher = Searcher.build(searcher.comparer, searcher.scoring, entries, searcher.graph)
         details = details.model_copy(update={"next_id": next_id})
         self._stored = StoredIndex(searcher, self.threshold, details)
         return entries.ids[len(before) :]
@@ -159,8 +159,8 @@ class Index:
             threshold: The score from which two entries are the same; by default, as `re2 dedupe`.
         """
         own = self._stored.searcher
-        entries, scoring = own.entries, Scoring.for_duplicates(own.encoder)
-        searcher = Searcher(own.encoder, scoring, entries, own.graph)
+        entries, scoring = own.entries, Scoring.for_duplicates(own.comparer)
+        searcher = Searcher(own.comparer, scoring, entries, own.graph)
         least = duplicates.default_threshold(searcher) if threshold is None else _checked(threshold)
         if len(entries) < 2:
             return []
@@ -259,7 +259,7 @@ def stored_model(model: Matcher | PathLike) -> StoredModel:
 
 
 def _extended(
-    entries: Entries, encoder: Encoder, new: Collection, next_id: int, split: str | None = None
+    entries: Entries, comparer: Comparer, new: Collection, next_id: int, split: str | None = None
 ) -> tuple[Entries, int]:
     rows = rows_with_text(new, split)
     if new.ids is None:
@@ -271,7 +271,7 @@ def _extended(
         check_ids(new, dict(zip(rows, ids, strict=True)), set(entries.ids))
     known = {label_key(label): label for label in set(entries.labels) if label}
     labels = [(label := new.labels[row]) and known.get(label_key(label), label) for row in rows]
-    return entries.extended(encoder, ids, [new.texts[row] for row in rows], labels), next_id
+    return entries.extended(comparer, ids, [new.texts[row] for row in rows], labels), next_id
 
 
 def check_ids(new: Collection, ids: dict[int, str], taken: set[str]) -> None:

@@ -11,8 +11,8 @@ from re2_keras.data.formats.open import Source, name_of
 from re2_keras.data.pair import ReadOptions, unzip_texts
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import UsageError
-from re2_keras.inference.stored_model import StoredModel, read_model
-from re2_keras.model_folder import ExportFormat, Precision
+from re2_keras.model_folder.files import ExportFormat, Precision
+from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.results import Explanation, Match, Ranked, rank_with
 from re2_keras.runtime import Runtime
 from re2_keras.text.counts import count_blank_pairs, say_blank_pairs, say_what_is_lost

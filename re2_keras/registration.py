@@ -18,7 +18,7 @@ SAVED_CLASSES = {
     "Alignment": "layers.alignment",
     "AugmentedResidual": "layers.augmented_residual",
     "BigramMatch": "layers.token_match",
-    "Dropout": "layers.kernels",
+    "Dropout": "layers.arithmetic",
     "Encoder": "layers.encoder",
     "ExactMatch": "layers.token_match",
     "Fusion": "layers.fusion",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from re2_keras.engine.engine import Engine, instruction_sets, obstacle
-from re2_keras.inference.stored_model import Manifest, StoredModel, write_model
+from re2_keras.model_folder.stored_model import Manifest, StoredModel, write_model
 from re2_keras.utils.console import say, warn
 from re2_keras.utils.files import PathLike
 from re2_keras.utils.install import may_need_full_install

@@ -13,8 +13,8 @@ from safetensors.numpy import load_file, save_file
 from re2_keras import RE2, Matcher, Tokenizer
 from re2_keras.config import Architecture, Config
 from re2_keras.errors import ModelError, UsageError
-from re2_keras.inference.stored_model import read_model, weight_shapes
 from re2_keras.inference.trained_model import build_model
+from re2_keras.model_folder.stored_model import read_model, weight_shapes
 from re2_keras.results import matches_from
 from re2_keras.tasks.regression import Regression
 

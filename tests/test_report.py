@@ -11,7 +11,7 @@ import pytest
 
 from re2_keras.audit.evidence import Evidence
 from re2_keras.data.pair import Pair
-from re2_keras.history import CurvePoint
+from re2_keras.model_folder.history import CurvePoint
 from re2_keras.report.alignment import explanation_page, heat_map
 from re2_keras.report.chart import Axis
 from re2_keras.report.evaluation import Evaluation, evaluation_page

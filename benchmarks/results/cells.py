@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.datasets import DATASETS
 from benchmarks.results.rivals import measure_rival
 from benchmarks.results.rows import BY_LABELS, ROWS, TEACHERS
-from re2_keras.audit.baseline import overlap_baseline
+from re2_keras.audit.word_overlap import word_overlap_score
 from re2_keras.config import Config, resolve_config
 from re2_keras.data.labels import label_key
 from re2_keras.data.pair import DEV, TRAIN, Pair, ReadOptions
@@ -98,7 +98,7 @@ def _word_overlap(train: list[Pair], dev: list[Pair] | None, test: list[Pair]) -
     with muted():
         data = read_training_data(Config(), train, ReadOptions(), {DEV: dev})
     task = data.config.task
-    return overlap_baseline(task, data.splits[TRAIN], list(for_task(test, task)))
+    return word_overlap_score(task, data.splits[TRAIN], list(for_task(test, task)))
 
 
 def _teacher(name: str, test: list[Pair]) -> dict[str, float]:

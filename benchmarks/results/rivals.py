@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.results.rows import TFIDF
-from re2_keras.audit.baseline import feature_tables, words
+from re2_keras.audit.word_overlap import feature_tables, words
 from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.data.training_data import for_task
 from re2_keras.tasks import metrics
@@ -36,7 +36,7 @@ def _scores(name: str, pairs: Sequence[Pair]) -> np.ndarray:
     if name == TFIDF:
         tfidf = TfidfVectorizer(analyzer=words, sublinear_tf=True).fit({*texts_a, *texts_b})
         return np.asarray(tfidf.transform(texts_a).multiply(tfidf.transform(texts_b)).sum(1))[:, 0]
-    from re2_keras.pretraining.teachers import Teacher
+    from pretraining.teachers import Teacher
 
     model = Teacher(name, Path(cache_folder(), "rivals"))
     if name.startswith("cross-encoder/"):

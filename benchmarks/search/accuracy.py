@@ -10,10 +10,10 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score, precision_recall_curve
 
+from pretraining.transformers import OnnxTransformer
 from re2_keras import Index, Matcher
 from re2_keras.data.collection import Collection
 from re2_keras.data.reader import PairReader
-from re2_keras.pretraining.transformers import OnnxTransformer
 from re2_keras.tasks.metrics import auc
 from re2_keras.text.scripts import ENGLISH
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pretraining.transformers import OnnxTransformer
 from re2_keras import Index
 from re2_keras.data.collection import Collection
-from re2_keras.pretraining.transformers import OnnxTransformer
 from re2_keras.text.scripts import ENGLISH
 
 SAMPLE = Path(__file__).parents[2] / "examples" / "support"

@@ -29,7 +29,7 @@ class Plan(NamedTuple):
 
 
 def write_peer(folder: Path, name: str, precision: str) -> None:
-    from re2_keras.pretraining.transformers import OnnxTransformer
+    from pretraining.transformers import OnnxTransformer
 
     folder.mkdir()
     # Neither side cuts a text: none of these reaches our 256 tokens.

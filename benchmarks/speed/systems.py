@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.checkout import process_in
 from benchmarks.speed.cases import MIXED, ONE, PAPER, RANKING, TRAINING, Request
 from benchmarks.speed.peer import PEERS, PRECISIONS, Peer, Plan
-from re2_keras.audit.baseline import overlap_scores
+from re2_keras.audit.word_overlap import overlap_scores
 from re2_keras.data.pair import Pair
 from re2_keras.presets import PRESETS
 from re2_keras.pretrained.names import is_name

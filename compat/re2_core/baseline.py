@@ -1,3 +1,3 @@
-from re2_keras.audit.baseline import overlap_baseline
+from re2_keras.audit.word_overlap import word_overlap_score
 
-__all__ = ["overlap_baseline"]
+__all__ = ["word_overlap_score"]

@@ -4,13 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from re2_keras.training.search import Search
+    from re2_keras.training.tuning_options import TuningOptions
     from re2_pipeline.definition import create_pipeline
     from re2_pipeline.root.folder import Root
     from re2_pipeline.runners.local import run_pipeline
     from re2_pipeline.settings import Data, Gate, PipelineSettings
 
-__all__ = ["Data", "Gate", "PipelineSettings", "Root", "Search", "create_pipeline", "run_pipeline"]
+__all__ = [
+    "Data",
+    "Gate",
+    "PipelineSettings",
+    "Root",
+    "TuningOptions",
+    "create_pipeline",
+    "run_pipeline",
+]
 
 _MODULES = {"Root": "root.folder", "create_pipeline": "definition", "run_pipeline": "runners.local"}
 

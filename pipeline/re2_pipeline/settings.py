@@ -7,7 +7,8 @@ from pydantic import Field, PositiveInt
 
 from re2_keras.config import Config, Devices, Settings, resolve_config
 from re2_keras.data.pair import ReadOptions
-from re2_keras.training.search import Search
+from re2_keras.model_folder.manifest import config_of
+from re2_keras.training.tuning_options import TuningOptions
 from re2_keras.utils.files import PathLike
 from re2_pipeline.storage import check_scheme, fetched_model
 
@@ -68,7 +69,7 @@ class PipelineSettings(Settings):
     gate: Gate = Gate()
     init: str | None = None
     warm_start: bool | None = None
-    search: Search | None = None
+    search: TuningOptions | None = None
     reuse_tuning: bool = False
     devices: Devices = Devices()
     beam: tuple[str, ...] = ()
@@ -85,6 +86,6 @@ class PipelineSettings(Settings):
         with fetched_model(fields.get("init")) as init:
             if init and isinstance(config, Config) and "pretrained" in config.model_fields_set:
                 chosen = config.model_dump(exclude_unset=True) | {"pretrained": config.pretrained}
-            super().__init__(**fields | {"config": resolve_config(chosen, init=init)})
+            super().__init__(**fields | {"config": resolve_config(chosen, init=config_of(init))})
         for location in (self.data.train, self.data.validation, self.data.gate, self.artifacts):
             check_scheme(location)

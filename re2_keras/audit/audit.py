@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
-from re2_keras.audit.baseline import Baseline, sampled_baseline, words
+from re2_keras.audit.word_overlap import WordOverlap, sampled_word_overlap, words
 from re2_keras.config import Config, LayoutName, TaskName
 from re2_keras.data.labels import as_number, count_labels, label_key, listed
 from re2_keras.data.layouts.splits import MinedSplits
@@ -90,7 +90,7 @@ class Audit:
     task_reason: str | None = None
     positive_label: str | None = None
     validation: Validation | None = None
-    baseline: Baseline | None = None
+    baseline: WordOverlap | None = None
     tokens: Tokens | None = None
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -129,7 +129,9 @@ def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> 
         audit.problems.append(str(error))
     audit.problems += _label_problems(audit, train.pairs, held_out)
     if audit.task and not audit.problems:
-        audit.baseline = sampled_baseline(audit.task, train.pairs, held_out, audit.positive_label)
+        audit.baseline = sampled_word_overlap(
+            audit.task, train.pairs, held_out, audit.positive_label
+        )
     if not audit.has_classes:
         audit.labels = label_histogram(labels)
     return audit
@@ -160,7 +162,7 @@ def audit_layout(mined: MinedSplits) -> Audit:
         mined_pairs=len(train),
         task=task,
         task_reason="each match is set against hard negatives",
-        baseline=sampled_baseline(task, train, dev, None),
+        baseline=sampled_word_overlap(task, train, dev, None),
         warnings=[warning[0].upper() + warning[1:] for warning in warnings],
     )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from re2_keras.audit.baseline import FOLDS, cross_validated_scores, overlap_scores, sample
+from re2_keras.audit.word_overlap import FOLDS, cross_validated_scores, overlap_scores, sample
 from re2_keras.data.pair import Pair
 from re2_keras.results import Outputs
 from re2_keras.tasks.classification import Classification

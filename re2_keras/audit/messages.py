@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from re2_keras.audit.audit import Audit
-from re2_keras.audit.baseline import Baseline
+from re2_keras.audit.word_overlap import WordOverlap
 from re2_keras.data.labels import listed
 from re2_keras.data.layouts.queries import MEANINGS
 from re2_keras.text.counts import lost_marks_warning
@@ -45,7 +45,7 @@ def _facts(audit: Audit) -> Iterator[tuple[str, str]]:
     if audit.baseline:
         yield from _baseline_facts(audit.baseline)
     elif not audit.problems:
-        yield "Baseline", "too few held-out pairs to score it"
+        yield "WordOverlap", "too few held-out pairs to score it"
 
 
 def _label_lines(audit: Audit) -> Iterator[str]:
@@ -61,8 +61,11 @@ def _label_lines(audit: Audit) -> Iterator[str]:
         yield f"and {hidden:,} more"
 
 
-def _baseline_facts(baseline: Baseline) -> Iterator[tuple[str, str]]:
-    yield "Baseline", ", ".join(f"{name} {score:.3f}" for name, score in baseline.metrics.items())
+def _baseline_facts(baseline: WordOverlap) -> Iterator[tuple[str, str]]:
+    yield (
+        "WordOverlap",
+        ", ".join(f"{name} {score:.3f}" for name, score in baseline.metrics.items()),
+    )
     sizes = f"fitted on {baseline.fitted_on:,} pairs and scored on {baseline.scored_on:,}"
     yield "", f"word overlap, {sizes}" + (" (a sample)" if baseline.sampled else "")
 

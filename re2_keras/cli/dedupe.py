@@ -40,10 +40,11 @@ def dedupe(
 ) -> None:
     """Write every row with its cluster of duplicates, or with its match in another file."""
     from re2_keras.data.collection import Collection, CollectionOptions
-    from re2_keras.data.reader import PairReader, remembered_columns
-    from re2_keras.inference.stored_model import read_model
+    from re2_keras.data.reader import PairReader
+    from re2_keras.model_folder.manifest import remembered_columns
+    from re2_keras.model_folder.stored_model import read_model
+    from re2_keras.search.comparer import Comparer, fields_of, pretrained_for
     from re2_keras.search.dedupe import Aim, cluster_rows, match_rows
-    from re2_keras.search.encoder import Encoder, fields_of, pretrained_for
 
     if threshold is not None and precision is not None:
         raise UsageError("--precision chooses the threshold. Leave out one of the two.")
@@ -69,8 +70,8 @@ def dedupe(
         if pairs
         else []
     )
-    encoder = Encoder(stored or pretrained_for([*rows.texts, *(others.texts if others else [])]))
+    comparer = Comparer(stored or pretrained_for([*rows.texts, *(others.texts if others else [])]))
     aim = Aim(threshold, precision, examples)
-    found = match_rows(encoder, rows, others, aim) if others else cluster_rows(encoder, rows, aim)
+    found = match_rows(comparer, rows, others, aim) if others else cluster_rows(comparer, rows, aim)
     count = write_records(map(with_columns, found, rows.rows()), output, as_json=False)
     say(f"Wrote {counted(count, 'row')} to {output}.")

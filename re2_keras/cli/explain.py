@@ -48,7 +48,7 @@ def explain(
     as_json: options.AsJson = False,
 ) -> None:
     """Show how well two texts match, and their alignment as a heat map."""
-    from re2_keras.model_folder import read_manifest
+    from re2_keras.model_folder.files import read_manifest
     from re2_keras.report.alignment import explanation_page
     from re2_keras.utils.files import atomic_file
 

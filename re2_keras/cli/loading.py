@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def load_predictor(model: PathLike) -> "AnyPredictor":
     """Imports TensorFlow, quietly, only for a model that the engine cannot run."""
     from re2_keras.engine.engine import obstacle
-    from re2_keras.inference.stored_model import read_model
+    from re2_keras.model_folder.stored_model import read_model
     from re2_keras.runtime import Runtime
 
     stored = read_model(model)

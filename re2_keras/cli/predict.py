@@ -15,7 +15,7 @@ from re2_keras.cli.options import with_groups
 from re2_keras.cli.output import Delivery, Row, print_metrics
 from re2_keras.data.pair import unzip_texts
 from re2_keras.errors import UsageError
-from re2_keras.model_folder import (
+from re2_keras.model_folder.files import (
     EXPORT_FILES,
     ONNX_FILES,
     SAVED_MODEL,
@@ -49,7 +49,8 @@ def predict(
 ) -> None:
     """Give one result for each row of a file, in order. The file needs no labels."""
     from re2_keras.data.pair import ReadOptions
-    from re2_keras.data.reader import PairReader, remembered_columns
+    from re2_keras.data.reader import PairReader
+    from re2_keras.model_folder.manifest import remembered_columns
 
     reading = ReadOptions(text_a, text_b, encoding=encoding, header=header, id=id_column)
     reader = PairReader(file, reading, labelled=False, remembered=remembered_columns(model))
@@ -99,9 +100,9 @@ def evaluate(
 
     MODEL may also be an index. FILE then has a query and its label on each row.
     """
-    from re2_keras.data.layouts.splits import read_pairs_to_judge, remembered_layout
+    from re2_keras.data.layouts.splits import read_pairs_to_judge
     from re2_keras.data.pair import ReadOptions
-    from re2_keras.data.reader import remembered_columns
+    from re2_keras.model_folder.manifest import remembered_columns, remembered_layout
 
     page = None if no_report else report or _default_report()
     if is_index(model):
@@ -130,7 +131,7 @@ def evaluate(
 
 
 def _default_report() -> Path | None:
-    from re2_keras.model_folder import REPORT
+    from re2_keras.model_folder.files import REPORT
     from re2_keras.report.page import is_our_page
 
     page = Path(REPORT)
@@ -163,7 +164,7 @@ def export(
 
     import_tensorflow()
     from re2_keras import Index, Matcher
-    from re2_keras.inference.stored_model import read_model
+    from re2_keras.model_folder.stored_model import read_model
 
     if is_index(model):
         Index.load(model).export(folder)

@@ -185,7 +185,7 @@ def _train_and_save(
     distill_options: "DistillOptions | None" = None,
 ) -> None:
     from re2_keras.distill.unlabelled import read_for_distillation
-    from re2_keras.model_folder import REPORT, replaceable_files
+    from re2_keras.model_folder.files import REPORT, replaceable_files
     from re2_keras.utils.files import check_local, check_replaceable
 
     is_chief, model = asked.devices().cluster().is_chief, output.resolve()
@@ -196,7 +196,7 @@ def _train_and_save(
     if asked.checkpoints is None:
         asked = replace(asked, checkpoints=model.parent / f".{model.name}.checkpoints")
     # Mistakes are refused before the wait for TensorFlow.
-    asked.search()
+    asked.tuning()
     data = asked.training_data if distill_options is None else read_for_distillation(asked)
     if is_chief:
         check_replaceable(output, replaceable_files(output))

@@ -42,9 +42,7 @@ from re2_keras.data.pair import (
     parts_of,
 )
 from re2_keras.errors import DataError
-from re2_keras.model_folder import damaged_manifest, read_manifest
 from re2_keras.utils.console import counted, say, warn
-from re2_keras.utils.files import PathLike
 
 _NO_VALUE = re.compile(r"nan|#(n/a|div/0!|value!|ref!|name\?|num!|null!)", re.IGNORECASE)
 _EXPONENT = re.compile(r"[+-]?\d+([.,]\d+)?[eE][+-]?\d{1,2}")
@@ -395,12 +393,3 @@ def _spread(records: Iterable[Record]) -> list[Record]:
         elif (place := chance.randint(0, seen)) < HEAD_ROWS:
             sample[place] = short
     return sorted(sample, key=lambda record: record.number)
-
-
-def remembered_columns(folder: PathLike) -> Columns | None:
-    """The columns of the file that the model was trained on."""
-    try:
-        columns = read_manifest(folder)["columns"]
-        return None if columns is None else Columns(**columns)
-    except (KeyError, TypeError):
-        raise damaged_manifest(folder) from None

@@ -8,7 +8,7 @@ from random import Random
 
 import numpy as np
 
-from re2_keras.audit.baseline import words
+from re2_keras.audit.word_overlap import words
 from re2_keras.data.pair import Pair, Texts, text_key
 from re2_keras.text.scripts import HAN
 

@@ -14,7 +14,7 @@ from re2_keras.engine.folding import network_fields
 from re2_keras.engine.matches import match_maker
 from re2_keras.engine.spelling import spans_words, tokenizer_fields
 from re2_keras.errors import UsageError
-from re2_keras.inference.stored_model import StoredModel, read_model
+from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.results import (
     Explanation,
     Match,

@@ -10,7 +10,7 @@ from re2_keras.export.tokenizer_json import tokenizer_json
 from re2_keras.inference.network import Network, can_pack
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.trained_model import TrainedModel
-from re2_keras.model_folder import ONNX_FILES, ONNX_FORMAT
+from re2_keras.model_folder.files import ONNX_FILES, ONNX_FORMAT
 from re2_keras.utils.files import PathLike, atomic_folder
 
 _OPSET = 17

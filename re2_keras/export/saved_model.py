@@ -15,7 +15,12 @@ from re2_keras.inference.network import Network
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.predictor import explain_outputs, in_fixed_order
 from re2_keras.inference.trained_model import TrainedModel, from_stored
-from re2_keras.model_folder import EXPORT_DETAILS, EXPORT_FILES, EXPORT_FORMAT, WARM_UP_REQUESTS
+from re2_keras.model_folder.files import (
+    EXPORT_DETAILS,
+    EXPORT_FILES,
+    EXPORT_FORMAT,
+    WARM_UP_REQUESTS,
+)
 from re2_keras.results import MAX_TOP_K, TOP_K
 from re2_keras.search.stored_index import StoredIndex
 from re2_keras.utils.files import PathLike, atomic_folder
@@ -27,7 +32,7 @@ _LENGTHS = (3, 7, 12, 18, 28, 44)
 
 
 def export_index(index: StoredIndex, folder: PathLike) -> None:
-    export_saved_model(from_stored(index.searcher.encoder.model), folder, index=index)
+    export_saved_model(from_stored(index.searcher.comparer.model), folder, index=index)
 
 
 def export_saved_model(

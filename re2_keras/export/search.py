@@ -126,7 +126,7 @@ class SearchGraph:
 
         texts = tf.gather(tables.texts, tf.gather(rows, places))
         alignments = self._answer(tf.fill(tf.shape(texts), query), texts)["score"]
-        scores = scoring.label_score(priors, self._searcher.encoder.from_0_to_1(alignments))
+        scores = scoring.label_score(priors, self._searcher.comparer.from_0_to_1(alignments))
         label, entry = tf.unstack(tf.where(judged[:, None] == label_of), 2, axis=1)
         scores -= tf.gather(similarities, places)
         scores, order = _highest(tf.gather(scores, label) + tf.gather(similarities, entry), top_k)

@@ -1,1 +1,1 @@
-"""A trained model, its folder, and the answers that it gives in this process."""
+"""A model as Keras objects, and the answers that it gives in TensorFlow."""

@@ -8,11 +8,11 @@ import keras
 import tensorflow as tf
 
 from re2_keras.errors import UsageError
-from re2_keras.inference.kernels import FoldedWeights, PackedKernels
+from re2_keras.inference.packed_arithmetic import FoldedWeights, PackedArithmetic
 from re2_keras.inference.packing import Packed
 from re2_keras.layers.alignment import Alignment, last_attention
+from re2_keras.layers.arithmetic import computing_with
 from re2_keras.layers.common import Tensor
-from re2_keras.layers.kernels import computing_with
 from re2_keras.models.pair_model import is_stock
 from re2_keras.models.re2 import RE2
 
@@ -41,7 +41,7 @@ class Network:
     """Packs the tokens of an `RE2`, and follows its weights as they change.
 
     Any other model runs padded, and so does an `RE2` with a layer of the user's, which may read
-    along a text as the packed layout would not let it.
+    along a text as packing would not let it.
     """
 
     def __init__(
@@ -135,11 +135,9 @@ class Network:
         if self._round_shapes:
             ids = [tf.pad(side, [(0, 0), (0, -tf.shape(side)[1] % _LENGTH_STEP)]) for side in ids]
         row_step = _ROW_STEP if self._round_shapes else 1
-        layout = Packed(
-            ids, self.model.settings["kernel_size"], row_step, training=seed is not None
-        )
-        with computing_with(PackedKernels(layout, self.folded, seed)):
-            return self.model.wiring(layout)
+        batch = Packed(ids, self.model.settings["kernel_size"], row_step, training=seed is not None)
+        with computing_with(PackedArithmetic(batch, self.folded, seed)):
+            return self.model.wiring(batch)
 
     def _padded(self, ids: list[Tensor], seed: Tensor | None) -> list[Tensor]:
         if seed is None:

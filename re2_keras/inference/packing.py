@@ -1,4 +1,4 @@
-"""The packed layout, which spends no arithmetic on padding. It needs shapes that vary: a CPU."""
+"""The packed batch, which spends no arithmetic on padding. It needs shapes that vary: a CPU."""
 
 import keras
 import tensorflow as tf
@@ -6,10 +6,10 @@ import tensorflow as tf
 from re2_keras.layers import Alignment, Pooling, WeightedPooling
 from re2_keras.layers.common import Tensor
 from re2_keras.layers.token_match import TokenMatch
-from re2_keras.models.layout import Layout, Tokens
+from re2_keras.models.token_batch import TokenBatch, Tokens
 
 
-class Packed(Layout):
+class Packed(TokenBatch):
     """Lays the real tokens of both texts of every pair out as the rows of one matrix.
 
     Only the steps that compare or pool tokens unpack it. Row 0 is a spare that every padding

@@ -10,20 +10,20 @@ from re2_keras.audit.evidence import Evidence
 from re2_keras.config import Config
 from re2_keras.data.pair import Columns
 from re2_keras.errors import UsageError
-from re2_keras.history import CurvePoint
-from re2_keras.inference.stored_model import (
+from re2_keras.model_folder.history import CurvePoint
+from re2_keras.model_folder.stored_model import (
     Manifest,
     StoredModel,
     read_model,
     write_model,
 )
+from re2_keras.model_folder.trials import Tuning
 from re2_keras.models.esim import ESIM
 from re2_keras.models.pair_model import PairModel, is_stock
 from re2_keras.models.re2 import RE2
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.tasks.task import Task
 from re2_keras.text.tokenizer import Tokenizer
-from re2_keras.trials import Tuning
 from re2_keras.utils.files import PathLike
 
 _FAMILIES = {"re2": RE2, "esim": ESIM}

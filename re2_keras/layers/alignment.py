@@ -6,6 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from re2_keras.layers.arithmetic import Dropout
 from re2_keras.layers.common import (
     Masks,
     Shape,
@@ -16,7 +17,6 @@ from re2_keras.layers.common import (
     serializable,
     two_shapes,
 )
-from re2_keras.layers.kernels import Dropout
 from re2_keras.layers.weight_norm import WeightNormDense
 
 _recorded: ContextVar[list[Tensor] | None] = ContextVar("attention", default=None)

@@ -2,6 +2,7 @@ from typing import Any
 
 import keras
 
+from re2_keras.layers.arithmetic import Dropout
 from re2_keras.layers.common import (
     Shape,
     Tensor,
@@ -11,7 +12,6 @@ from re2_keras.layers.common import (
     serializable,
     with_width,
 )
-from re2_keras.layers.kernels import Dropout
 from re2_keras.layers.weight_norm import ACTIVATIONS, WeightNormConv1D
 
 

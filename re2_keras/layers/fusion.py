@@ -4,6 +4,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from re2_keras.layers.arithmetic import Dropout
 from re2_keras.layers.common import (
     Masks,
     Shape,
@@ -15,7 +16,6 @@ from re2_keras.layers.common import (
     two_shapes,
     with_width,
 )
-from re2_keras.layers.kernels import Dropout
 from re2_keras.layers.weight_norm import WeightNormDense
 
 

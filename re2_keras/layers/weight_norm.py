@@ -5,8 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from re2_keras.layers.arithmetic import active_arithmetic
 from re2_keras.layers.common import Shape, Tensor, one_of, serializable, with_width
-from re2_keras.layers.kernels import active_kernels
 
 ACTIVATIONS = {
     "gelu": lambda x: ops.gelu(x, approximate=True),
@@ -51,8 +51,8 @@ class WeightNormDense(keras.Layer):
         return self.direction * (self.scale / norm)
 
     def call(self, inputs: Tensor) -> Tensor:
-        if kernels := active_kernels.get():
-            return kernels.dense(self, inputs)
+        if arithmetic := active_arithmetic.get():
+            return arithmetic.dense(self, inputs)
         product = self._multiply(inputs, ops.cast(self.kernel, self.compute_dtype))
         return ACTIVATIONS[self.activation](product + self.bias)
 

@@ -6,8 +6,8 @@ from keras import layers
 from re2_keras.layers import Alignment, Pooling, Prediction
 from re2_keras.layers.common import serializable
 from re2_keras.layers.pooling import MeanPooling
-from re2_keras.models.layout import Layout
 from re2_keras.models.pair_model import InputLayers, PairModel, token_embedding
+from re2_keras.models.token_batch import TokenBatch
 
 
 @serializable
@@ -52,8 +52,8 @@ class ESIM(PairModel):
             name="prediction",
         )
 
-        layout = Layout()
-        embedded = InputLayers.around(embedding, dropout, exact_match, None, unknown_id)(layout)
+        batch = TokenBatch()
+        embedded = InputLayers.around(embedding, dropout, exact_match, None, unknown_id)(batch)
         encoded = [encode(text) for text in embedded]
         vectors = []
         for text, aligned in zip(encoded, align(encoded), strict=True):
@@ -63,7 +63,7 @@ class ESIM(PairModel):
             composed = compose(drop(project(compared)))
             pooled = [pool(dtype=policy)(composed) for pool in (MeanPooling, Pooling)]
             vectors.append(layers.concatenate(pooled, dtype=policy))
-        super().__init__(inputs=layout.ids, outputs=predict(vectors), **kwargs)
+        super().__init__(inputs=batch.ids, outputs=predict(vectors), **kwargs)
 
         self.dtype_policy = policy
         self.settings = {

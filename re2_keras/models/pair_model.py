@@ -8,10 +8,10 @@ import numpy as np
 
 from re2_keras.errors import UsageError
 from re2_keras.layers.alignment import Alignment
+from re2_keras.layers.arithmetic import Dropout
 from re2_keras.layers.common import Masks, Tensor, positive
-from re2_keras.layers.kernels import Dropout
 from re2_keras.layers.token_match import BigramMatch, ExactMatch, SoftMatch, WithoutUnknown
-from re2_keras.models.layout import Layout, Tokens
+from re2_keras.models.token_batch import TokenBatch, Tokens
 
 # The spread at which the layers' initialisation keeps activations near one.
 VECTOR_SCALE = 0.35
@@ -87,21 +87,21 @@ class InputLayers:
             else WithoutUnknown(unknown_id, dtype=policy, name="without_unknown"),
         )
 
-    def __call__(self, layout: Layout) -> Tokens:
-        vectors = layout.embed(self.embedding)
-        return self.matched([self.drop(text, **layout.mode) for text in vectors], vectors, layout)
+    def __call__(self, batch: TokenBatch) -> Tokens:
+        vectors = batch.embed(self.embedding)
+        return self.matched([self.drop(text, **batch.mode) for text in vectors], vectors, batch)
 
-    def matched(self, features: Tokens, vectors: Tokens, layout: Layout) -> Tokens:
+    def matched(self, features: Tokens, vectors: Tokens, batch: TokenBatch) -> Tokens:
         """`features`, with a column for each kind of match with the other text."""
         for layer in filter(None, (self.exact_match, self.bigram_match, self.soft_match)):
-            compared = vectors if layer is self.soft_match else layout.ids
-            features = layout.match(layer, features, self._known(compared, layout))
+            compared = vectors if layer is self.soft_match else batch.ids
+            features = batch.match(layer, features, self._known(compared, batch))
         return features
 
-    def _known(self, tokens: Tokens, layout: Layout) -> Tokens:
+    def _known(self, tokens: Tokens, batch: TokenBatch) -> Tokens:
         if self.without_unknown is None:
             return tokens
-        return [self.without_unknown(list(text)) for text in zip(tokens, layout.ids, strict=True)]
+        return [self.without_unknown(list(text)) for text in zip(tokens, batch.ids, strict=True)]
 
 
 def token_embedding(

@@ -24,8 +24,8 @@ from re2_keras.layers import (
 from re2_keras.layers.common import Tensor, one_of, positive, serializable
 from re2_keras.layers.plain_residual import PlainResidual
 from re2_keras.layers.weight_norm import WeightNormDense
-from re2_keras.models.layout import Layout, Tokens
 from re2_keras.models.pair_model import InputLayers, PairModel, as_two_logits, token_embedding
+from re2_keras.models.token_batch import TokenBatch, Tokens
 from re2_keras.presets import PRESETS, preset_settings
 from re2_keras.pretrained.names import hub_repository, is_name
 from re2_keras.utils.console import warn
@@ -48,14 +48,14 @@ class Block:
         sources = [last_input, outputs[-1]] if is_plain else [embedded, *outputs]
         return [self.residual(list(text)) for text in zip(*sources, strict=True)]
 
-    def encode(self, text: Tensor, layout: Layout) -> Tensor:
+    def encode(self, text: Tensor, batch: TokenBatch) -> Tensor:
         """Puts each token beside its context. This sees one text."""
-        return self.join([text, self.encoder(text, **layout.mode)])
+        return self.join([text, self.encoder(text, **batch.mode)])
 
-    def interact(self, encoded: Tokens, layout: Layout) -> Tokens:
+    def interact(self, encoded: Tokens, batch: TokenBatch) -> Tokens:
         """Compares each token with the part of the other text that it attends to."""
-        texts = zip(encoded, layout.align(self.alignment, encoded), strict=True)
-        return [self.fusion([text, aligned], **layout.mode) for text, aligned in texts]
+        texts = zip(encoded, batch.align(self.alignment, encoded), strict=True)
+        return [self.fusion([text, aligned], **batch.mode) for text, aligned in texts]
 
 
 class Encoded(NamedTuple):
@@ -76,31 +76,31 @@ class VectorLayers:
     normalization: keras.layers.UnitNormalization
     overlap: WeightedPooling | None
 
-    def encode(self, inputs: InputLayers, block: Block, layout: Layout) -> Encoded:
+    def encode(self, inputs: InputLayers, block: Block, batch: TokenBatch) -> Encoded:
         """The matches join the tokens after the encoder, and so does dropout.
 
         Dropout before the vector would lower its cosines in training, and only there.
         """
-        words = layout.embed(inputs.embedding)
-        contexts = [block.encoder(text, **layout.mode) for text in words]
+        words = batch.embed(inputs.embedding)
+        contexts = [block.encoder(text, **batch.mode) for text in words]
         alone = [block.join(list(text)) for text in zip(words, contexts, strict=True)]
-        means = layout.average(self.pooling, alone, alone)
+        means = batch.average(self.pooling, alone, alone)
         vectors = [self.normalization(self.projection(mean)) for mean in means]
 
-        embedded = [inputs.drop(text, **layout.mode) for text in words]
+        embedded = [inputs.drop(text, **batch.mode) for text in words]
         tokens = [block.join(list(text)) for text in zip(embedded, contexts, strict=True)]
-        tokens = inputs.matched(tokens, words, layout)
+        tokens = inputs.matched(tokens, words, batch)
         evidence = [ops.sum(vectors[0] * vectors[1], axis=-1, keepdims=True)] * 2
         if self.overlap:
             matches = [ops.stop_gradient(text[..., alone[0].shape[-1] :]) for text in tokens]
-            shares = layout.average(self.overlap, alone, matches)
+            shares = batch.average(self.overlap, alone, matches)
             evidence = [ops.concatenate([evidence[0], share], axis=-1) for share in shares]
         return Encoded(embedded, tokens, vectors, evidence)
 
 
 @dataclass
 class Wiring:
-    """From ids to the logits and, if the model has them, the texts' vectors, in any layout.
+    """From ids to the logits and, if the model has them, the texts' vectors, padded or packed.
 
     The layers are kept here because, as attributes of the model, Keras would file their weights
     under other names than earlier `.keras` files have.
@@ -112,24 +112,24 @@ class Wiring:
     prediction: Prediction
     vector: VectorLayers | None
 
-    def __call__(self, layout: Layout) -> list[Tensor]:
-        encoded = self.encode(layout)
-        return [self.interact(encoded, layout), *encoded.vectors]
+    def __call__(self, batch: TokenBatch) -> list[Tensor]:
+        encoded = self.encode(batch)
+        return [self.interact(encoded, batch), *encoded.vectors]
 
-    def encode(self, layout: Layout) -> Encoded:
+    def encode(self, batch: TokenBatch) -> Encoded:
         first = self.blocks[0]
         if self.vector:
-            return self.vector.encode(self.embed, first, layout)
-        embedded = self.embed(layout)
-        return Encoded(embedded, [first.encode(text, layout) for text in embedded], [], [])
+            return self.vector.encode(self.embed, first, batch)
+        embedded = self.embed(batch)
+        return Encoded(embedded, [first.encode(text, batch) for text in embedded], [], [])
 
-    def interact(self, encoded: Encoded, layout: Layout) -> Tensor:
-        inputs, outputs = encoded.embedded, [self.blocks[0].interact(encoded.tokens, layout)]
+    def interact(self, encoded: Encoded, batch: TokenBatch) -> Tensor:
+        inputs, outputs = encoded.embedded, [self.blocks[0].interact(encoded.tokens, batch)]
         for block in self.blocks[1:]:
             inputs = block.connect(encoded.embedded, inputs, outputs)
-            outputs.append(block.interact([block.encode(text, layout) for text in inputs], layout))
-        pooled = layout.pool(self.pooling, outputs[-1])
-        return self.prediction([*pooled, *encoded.evidence], **layout.mode)
+            outputs.append(block.interact([block.encode(text, batch) for text in inputs], batch))
+        pooled = batch.pool(self.pooling, outputs[-1])
+        return self.prediction([*pooled, *encoded.evidence], **batch.mode)
 
 
 @serializable
@@ -246,9 +246,9 @@ class RE2(PairModel):
             chosen[Prediction](num_outputs, mode=prediction, name="prediction", **shared),
             None if vector_size is None else vector_layers(positive("vector_size", vector_size)),
         )
-        layout = Layout()
-        logits, *vectors = wiring(layout)
-        super().__init__(inputs=layout.ids, outputs=logits, **kwargs)
+        batch = TokenBatch()
+        logits, *vectors = wiring(batch)
+        super().__init__(inputs=batch.ids, outputs=logits, **kwargs)
 
         self.wiring = wiring
         self._vectors = tuple(vectors)
@@ -317,7 +317,7 @@ class RE2(PairModel):
     @classmethod
     def _with_weights(cls, source: PathLike, changes: dict[str, Any]) -> Self:
         # Here, so that the model itself needs nothing but Keras.
-        from re2_keras.inference.stored_model import read_model
+        from re2_keras.model_folder.stored_model import read_model
 
         stored = read_model(source)
         architecture, outputs = stored.manifest.config.model, stored.manifest.task.num_outputs

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from re2_keras.audit.evidence import Evidence, word_overlap
 from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.data.training_data import for_task
+from re2_keras.model_folder.trials import Tuning
 from re2_keras.report.evaluation import Evaluation, evaluation_page
 from re2_keras.report.label_fit import Relabelled, fitted_to_labels
 from re2_keras.results import Outputs
 from re2_keras.tasks.task import GoldLabels, Task, gold_labels
 from re2_keras.text.counts import say_what_is_lost
-from re2_keras.trials import Tuning
 from re2_keras.utils.console import counted, say
 from re2_keras.utils.files import PathLike, atomic_file
 

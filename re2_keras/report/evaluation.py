@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from re2_keras.audit.evidence import Evidence
 from re2_keras.data.pair import Pair
-from re2_keras.history import CurvePoint, best_of
+from re2_keras.model_folder.history import CurvePoint, best_of
+from re2_keras.model_folder.trials import Tuning
 from re2_keras.report.alignment import HeatMap, heat_map
 from re2_keras.report.chart import Axis, Chart, Point, Series
 from re2_keras.report.findings import findings_for
@@ -14,7 +15,6 @@ from re2_keras.report.page import render
 from re2_keras.report.precision_recall import precision_recall
 from re2_keras.results import Explanation, Outputs
 from re2_keras.tasks.registry import AnyTask
-from re2_keras.trials import Tuning
 
 _MOST_TOKENS = 48
 _ABBREVIATIONS = frozenset({"auc", "ece", "mae", "map", "mrr", "ndcg"})

@@ -10,6 +10,7 @@ from re2_keras.data.collection import Collection
 from re2_keras.data.labels import count_labels, find_positive, label_key, listed
 from re2_keras.data.pair import Pair, text_key
 from re2_keras.errors import DataError, UsageError
+from re2_keras.search.comparer import Comparer
 from re2_keras.search.duplicates import (
     cluster,
     default_threshold,
@@ -17,7 +18,6 @@ from re2_keras.search.duplicates import (
     pair_scores,
     threshold_for,
 )
-from re2_keras.search.encoder import Encoder
 from re2_keras.search.entries import Entries, rows_with_text
 from re2_keras.search.evaluation import share_of
 from re2_keras.search.scoring import Scoring, Searcher
@@ -32,10 +32,10 @@ class Aim:
     precision: float | None = None
     examples: Sequence[Pair] = ()
 
-    def check(self, encoder: Encoder) -> None:
+    def check(self, comparer: Comparer) -> None:
         if self.examples:
-            self._truth(encoder)
-        elif self.precision is not None and encoder.threshold is None:
+            self._truth(comparer)
+        elif self.precision is not None and comparer.threshold is None:
             raise UsageError(
                 "This model's scores are not probabilities, so --precision needs labels. Add "
                 "--pairs FILE, or pass a --model that was trained on such pairs."
@@ -45,10 +45,10 @@ class Aim:
         if self.precision is None or not self.examples:
             return default_threshold(searcher) if self.threshold is None else self.threshold
         texts = [text for pair in self.examples for text in pair[:2]]
-        start, truth = len(searcher.entries), self._truth(searcher.encoder)
-        entries = searcher.entries.extended(searcher.encoder, texts, texts, [None] * len(texts))
+        start, truth = len(searcher.entries), self._truth(searcher.comparer)
+        entries = searcher.entries.extended(searcher.comparer, texts, texts, [None] * len(texts))
         pairs = np.arange(start, len(entries)).reshape(-1, 2)
-        scores = pair_scores(Searcher(searcher.encoder, searcher.scoring, entries), pairs)
+        scores = pair_scores(Searcher(searcher.comparer, searcher.scoring, entries), pairs)
         threshold = threshold_for(self.precision, scores, truth)
         reached = share_of(truth[scores >= threshold])
         say(
@@ -63,19 +63,19 @@ class Aim:
             return threshold
         return threshold_for(self.precision, scores, scores)
 
-    def _truth(self, encoder: Encoder) -> np.ndarray:
+    def _truth(self, comparer: Comparer) -> np.ndarray:
         labels = [pair.label or "" for pair in self.examples]
-        counts, own = count_labels(labels), encoder.model.manifest.task.pointwise.positive
+        counts, own = count_labels(labels), comparer.model.manifest.task.pointwise.positive
         positive = find_positive(counts, own if own in counts else None) if len(counts) == 2 else ""
         if not positive:
             raise DataError(f"--pairs needs two labels, such as 0 and 1, not {listed(counts)}.")
         return np.array([label_key(label) == label_key(positive) for label in labels])
 
 
-def cluster_rows(encoder: Encoder, rows: Collection, aim: Aim) -> Iterator[dict[str, Any]]:
+def cluster_rows(comparer: Comparer, rows: Collection, aim: Aim) -> Iterator[dict[str, Any]]:
     """Clusters count from 1, in the order of their first rows."""
-    aim.check(encoder)
-    searcher, kept = _searcher(encoder, rows)
+    aim.check(comparer)
+    searcher, kept = _searcher(comparer, rows)
     threshold = aim.before_scoring(searcher)
     links = find_links(searcher, threshold)
     threshold = aim.after_scoring(threshold, links.scores)
@@ -96,14 +96,14 @@ def cluster_rows(encoder: Encoder, rows: Collection, aim: Aim) -> Iterator[dict[
 
 
 def match_rows(
-    encoder: Encoder, rows: Collection, others: Collection, aim: Aim
+    comparer: Comparer, rows: Collection, others: Collection, aim: Aim
 ) -> Iterator[dict[str, Any]]:
     """Several rows may have one match. A row without any has its best candidate's score."""
-    aim.check(encoder)
+    aim.check(comparer)
     rows_with_text(rows)
-    searcher, _ = _searcher(encoder, others)
+    searcher, _ = _searcher(comparer, others)
     entries, threshold = searcher.entries, aim.before_scoring(searcher)
-    searcher = Searcher.build(encoder, searcher.scoring, entries)
+    searcher = Searcher.build(comparer, searcher.scoring, entries)
     copies = {text_key(entries.texts[row]): row for row in reversed(range(len(entries)))}
     best, scores = np.full(len(rows), -1), np.zeros(len(rows))
     for some in in_chunks("Matching", range(len(rows))):
@@ -129,12 +129,12 @@ def match_rows(
     )
 
 
-def _searcher(encoder: Encoder, rows: Collection) -> tuple[Searcher, np.ndarray]:
+def _searcher(comparer: Comparer, rows: Collection) -> tuple[Searcher, np.ndarray]:
     """One that has no graph yet, and the rows that it holds."""
     kept = rows_with_text(rows)
     names, texts = _names(rows, kept), [rows.texts[row] for row in kept]
-    entries = Entries.empty(encoder).extended(encoder, names, texts, [None] * len(kept))
-    return Searcher(encoder, Scoring.for_duplicates(encoder), entries), np.array(kept)
+    entries = Entries.empty(comparer).extended(comparer, names, texts, [None] * len(kept))
+    return Searcher(comparer, Scoring.for_duplicates(comparer), entries), np.array(kept)
 
 
 def _names(rows: Collection, kept: Sequence[int]) -> list[str]:

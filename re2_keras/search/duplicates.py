@@ -44,7 +44,7 @@ class Clusters(NamedTuple):
 
 
 def default_threshold(searcher: Searcher) -> float:
-    return searcher.encoder.threshold or _THRESHOLD
+    return searcher.comparer.threshold or _THRESHOLD
 
 
 def pair_scores(searcher: Searcher, pairs: np.ndarray) -> np.ndarray:
@@ -57,7 +57,7 @@ def pair_scores(searcher: Searcher, pairs: np.ndarray) -> np.ndarray:
 def _judged(searcher: Searcher, pairs: np.ndarray, similarities: np.ndarray) -> np.ndarray:
     texts, share = searcher.entries.texts, searcher.scoring.alignment
     sides = ([texts[row] for row in side] for side in pairs.T.tolist())
-    return ((1 - share) * similarities + share * searcher.encoder.alignments(*sides)).clip(0, 1)
+    return ((1 - share) * similarities + share * searcher.comparer.alignments(*sides)).clip(0, 1)
 
 
 def find_links(searcher: Searcher, threshold: float) -> Links:

@@ -10,7 +10,7 @@ import numpy as np
 from re2_keras.data.collection import Collection
 from re2_keras.errors import DataError
 from re2_keras.results import Hit
-from re2_keras.search.encoder import Encoder
+from re2_keras.search.comparer import Comparer
 from re2_keras.search.words import Words
 from re2_keras.text.counts import TokenCounts, say_what_is_lost
 from re2_keras.utils.console import counted, in_chunks, say
@@ -27,27 +27,27 @@ class Entries:
     words: Words
 
     @classmethod
-    def empty(cls, encoder: Encoder) -> Self:
-        return cls([], [], [], np.zeros((0, encoder.vector_size), np.float32), Words.empty())
+    def empty(cls, comparer: Comparer) -> Self:
+        return cls([], [], [], np.zeros((0, comparer.vector_size), np.float32), Words.empty())
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def extended(
         self,
-        encoder: Encoder,
+        comparer: Comparer,
         ids: Sequence[str],
         texts: Sequence[str],
         labels: Sequence[str | None],
     ) -> Self:
-        vectors = np.empty((len(self) + len(texts), encoder.vector_size), np.float32)
+        vectors = np.empty((len(self) + len(texts), comparer.vector_size), np.float32)
         vectors[: len(self)] = self.vectors
         spelled, counts, start = list[str](), TokenCounts(), len(self)
         for some in in_chunks("Encoding", texts):
-            vectors[start : start + len(some)], more = encoder.vectors(some)
-            spelled += encoder.spelled(some)
+            vectors[start : start + len(some)], more = comparer.vectors(some)
+            spelled += comparer.spelled(some)
             counts, start = counts + more, start + len(some)
-        say_what_is_lost(counts, encoder.engine.max_length)
+        say_what_is_lost(counts, comparer.engine.max_length)
         return type(self)(
             [*self.ids, *ids],
             [*self.texts, *texts],

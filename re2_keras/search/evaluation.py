@@ -78,7 +78,7 @@ def outcomes_of(
     found = [list(dict.fromkeys(names[row] for row in rows))[:TOP_K] for rows, _ in rankings]
     by_words = (
         names[entries.words.cosines(entries.words.query(spelled)).argmax()] if names else ""
-        for spelled in searcher.encoder.spelled(queries)
+        for spelled in searcher.comparer.spelled(queries)
     )
     return Outcomes(
         queries,

@@ -24,7 +24,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from re2_keras.config import Settings
 from re2_keras.results import Result
-from re2_keras.search.encoder import Encoder
+from re2_keras.search.comparer import Comparer
 from re2_keras.search.entries import Entries
 from re2_keras.search.graph import Graph
 from re2_keras.search.shortlist import Nearest, Shortlist
@@ -48,19 +48,19 @@ class Scoring(Settings):
     judged: PositiveInt
 
     @classmethod
-    def for_model(cls, encoder: Encoder, *, labelled: bool) -> Self:
-        words = 0.3 if encoder.vector_size else 1.0
+    def for_model(cls, comparer: Comparer, *, labelled: bool) -> Self:
+        words = 0.3 if comparer.vector_size else 1.0
         if labelled:
             # Fine-tuning on paraphrases makes the scores sharp, and the vectors good.
-            config = encoder.model.manifest.config
+            config = comparer.model.manifest.config
             alignment = 0.1 if config.pretrained and config.paraphrases else 0.25
             return cls(words=words, support=0.45, alignment=alignment, judged=5)
-        return cls.for_duplicates(encoder)
+        return cls.for_duplicates(comparer)
 
     @classmethod
-    def for_duplicates(cls, encoder: Encoder) -> Self:
-        words = 0.3 if encoder.vector_size else 1.0
-        if encoder.threshold is None:
+    def for_duplicates(cls, comparer: Comparer) -> Self:
+        words = 0.3 if comparer.vector_size else 1.0
+        if comparer.threshold is None:
             return cls(words=words, support=0, alignment=0.5, judged=10)
         # A model that learned the user's own "same or not" has the last word.
         return cls(words=words, support=0, alignment=1, judged=20)
@@ -73,7 +73,7 @@ class Scoring(Settings):
         return prior + self.alignment * alignment
 
 
-class Ranking(NamedTuple):
+class BestEntries(NamedTuple):
     """Entries, best first."""
 
     rows: np.ndarray
@@ -98,30 +98,30 @@ class Searcher:
     """Without a graph, the shortlist is exact."""
 
     def __init__(
-        self, encoder: Encoder, scoring: Scoring, entries: Entries, graph: Graph | None = None
+        self, comparer: Comparer, scoring: Scoring, entries: Entries, graph: Graph | None = None
     ) -> None:
-        self.encoder, self.scoring, self.entries, self.graph = encoder, scoring, entries, graph
-        self.shortlist = Shortlist(entries, scoring.words, graph, encoder.engine.threads)
+        self.comparer, self.scoring, self.entries, self.graph = comparer, scoring, entries, graph
+        self.shortlist = Shortlist(entries, scoring.words, graph, comparer.engine.threads)
 
     @classmethod
     def build(
-        cls, encoder: Encoder, scoring: Scoring, entries: Entries, graph: Graph | None = None
+        cls, comparer: Comparer, scoring: Scoring, entries: Entries, graph: Graph | None = None
     ) -> Self:
         """With a graph if the entries are many. `graph` is one of the first entries, if any."""
-        threads = encoder.engine.threads
+        threads = comparer.engine.threads
         if len(entries) <= EXACT_UP_TO:
             graph = None
         elif graph:
             graph = graph.extended(entries, threads)
         else:
             graph = Graph.build(entries, scoring.words, threads)
-        return cls(encoder, scoring, entries, graph)
+        return cls(comparer, scoring, entries, graph)
 
     def subset(self, rows: np.ndarray) -> Self:
         """`rows` rise."""
         entries = self.entries if len(rows) == len(self.entries) else self.entries.subset(rows)
         return self.build(
-            self.encoder, self.scoring, entries, self.graph and self.graph.subset(rows)
+            self.comparer, self.scoring, entries, self.graph and self.graph.subset(rows)
         )
 
     def results(self, queries: Sequence[str], top_k: int, threshold: float) -> list[Result]:
@@ -132,9 +132,11 @@ class Searcher:
             results.append(Result(query, (hits[0].label or hits[0].id) if is_match else None, hits))
         return results
 
-    def rank(self, queries: Sequence[str], top_k: int = 1, *, whole: bool = False) -> list[Ranking]:
+    def rank(
+        self, queries: Sequence[str], top_k: int = 1, *, whole: bool = False
+    ) -> list[BestEntries]:
         """The `top_k` hits, or the `whole` shortlist of each judged label. A blank has none."""
-        rankings = [Ranking(np.zeros(0, int), np.zeros(0))] * len(queries)
+        rankings = [BestEntries(np.zeros(0, int), np.zeros(0))] * len(queries)
         asked = [at for at, query in enumerate(queries) if query.strip() and len(self.entries)]
         for start in range(0, len(asked), _QUERIES_AT_ONCE):
             places = asked[start : start + _QUERIES_AT_ONCE]
@@ -147,8 +149,8 @@ class Searcher:
         return rankings
 
     def nearest(self, texts: Sequence[str], count: int) -> list[Nearest]:
-        words = list(map(self.entries.words.query, self.encoder.spelled(texts)))
-        return list(self.shortlist.nearest(self.encoder.vectors(texts)[0], words, count))
+        words = list(map(self.entries.words.query, self.comparer.spelled(texts)))
+        return list(self.shortlist.nearest(self.comparer.vectors(texts)[0], words, count))
 
     def judge(
         self,
@@ -157,12 +159,12 @@ class Searcher:
         top_k: int = 1,
         *,
         whole: bool = False,
-    ) -> list[Ranking]:
+    ) -> list[BestEntries]:
         pools = [self._pooled(nearest, max(top_k, self.scoring.judged)) for nearest in shortlists]
         if not whole:
             pools = [self._contenders(pool, top_k) for pool in pools]
         judged = [pool.nearest.rows[pool.places].tolist() for pool in pools]
-        alignments = self.encoder.alignments(
+        alignments = self.comparer.alignments(
             [query for query, rows in zip(queries, judged, strict=True) for _ in rows],
             [self.entries.texts[row] for rows in judged for row in rows],
         )
@@ -172,7 +174,7 @@ class Searcher:
             start += len(own)
             rows, scores = pool.entry_scores(self.scoring.label_score(pool.priors, own))
             order = (-scores).argsort(kind="stable")[: None if whole else top_k]
-            rankings.append(Ranking(rows[order], scores[order].clip(0, 1)))
+            rankings.append(BestEntries(rows[order], scores[order].clip(0, 1)))
         return rankings
 
     def _contenders(self, pool: _Pooled, top_k: int) -> _Pooled:

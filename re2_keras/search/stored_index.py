@@ -12,8 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from re2_keras.config import Settings
 from re2_keras.errors import ModelError
-from re2_keras.inference.stored_model import read_model, write_model
-from re2_keras.model_folder import (
+from re2_keras.model_folder.files import (
     INDEX_FORMAT,
     INDEX_MANIFEST,
     MANIFEST,
@@ -22,7 +21,8 @@ from re2_keras.model_folder import (
     digests_of,
     read_manifest,
 )
-from re2_keras.search.encoder import Encoder, fields_of
+from re2_keras.model_folder.stored_model import read_model, write_model
+from re2_keras.search.comparer import Comparer, fields_of
 from re2_keras.search.entries import Entries
 from re2_keras.search.graph import Graph
 from re2_keras.search.scoring import Scoring, Searcher, Share
@@ -55,7 +55,7 @@ class StoredIndex:
     @property
     def query_fields(self) -> Sequence[str]:
         """The columns that make a query, if a file of queries has them all."""
-        return fields_of(self.searcher.encoder.model, "text_a") or self.details.fields
+        return fields_of(self.searcher.comparer.model, "text_a") or self.details.fields
 
 
 class _Manifest(Settings):
@@ -87,7 +87,7 @@ def write_index(index: StoredIndex, folder: PathLike) -> None:
     if searcher.graph:
         files[_GRAPH] = searcher.graph.to_bytes()
     with atomic_folder(folder, replacing=INDEX_FILES) as draft:
-        write_model(searcher.encoder.model, draft / _MODEL)
+        write_model(searcher.comparer.model, draft / _MODEL)
         manifest = _Manifest(
             threshold=index.threshold,
             scoring=searcher.scoring,
@@ -137,14 +137,14 @@ def _read(folder: Path, fields: dict[str, Any], threads: int | None) -> StoredIn
     compare_digests(recorded, digests_of(fields, files, INDEX_MANIFEST), INDEX_MANIFEST)
     if not (folder / _MODEL / MANIFEST).is_file() or _weights_digest(folder) != manifest.weights:
         raise ValueError(f"{_MODEL}/ does not hold the model that made it")
-    encoder = Encoder(read_model(folder / _MODEL), threads)
+    comparer = Comparer(read_model(folder / _MODEL), threads)
     texts = _Texts.model_validate(json.loads(files.pop(_TEXTS)))
     arrays = safetensors.numpy.load(files.pop(_ARRAYS))
     vectors, starts, columns = arrays["vectors"], arrays["starts"], arrays["columns"]
     count = len(texts.ids)
     if not (
         len(texts.texts) == len(texts.labels) == len(starts) - 1 == count
-        and vectors.shape == (count, encoder.vector_size)
+        and vectors.shape == (count, comparer.vector_size)
         and (vectors.dtype, starts.dtype, columns.dtype) == (np.float32, np.int64, np.int32)
         and (starts[0], starts[-1]) == (0, len(columns))
         and columns.max(initial=-1) < len(texts.trigrams)
@@ -155,7 +155,7 @@ def _read(folder: Path, fields: dict[str, Any], threads: int | None) -> StoredIn
     graph = None
     if _GRAPH in files:
         graph = Graph.from_bytes(files[_GRAPH], arrays["nodes"], manifest.scoring.words)
-    searcher = Searcher(encoder, manifest.scoring, entries, graph)
+    searcher = Searcher(comparer, manifest.scoring, entries, graph)
     return StoredIndex(searcher, manifest.threshold, manifest.details)
 
 

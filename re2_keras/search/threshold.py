@@ -16,8 +16,8 @@ def calibrate(searcher: Searcher, off_topic: Sequence[str]) -> float:
     if off_topic:
         scores = [ranking.scores[0] for ranking in searcher.rank(off_topic)]
         return round(float(np.quantile(scores, 0.95)), 3)
-    if searcher.scoring.alignment == 1 and searcher.encoder.threshold is not None:
-        return searcher.encoder.threshold
+    if searcher.scoring.alignment == 1 and searcher.comparer.threshold is not None:
+        return searcher.comparer.threshold
     in_scope, strangers = _held_out_scores(searcher)
     bars = [_BOUNDS[1]]
     if len(in_scope):

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field
 
 from re2_keras.config import Config
-from re2_keras.model_folder import damaged_manifest, read_manifest
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.ranking import Ranking
 from re2_keras.tasks.regression import Regression
-from re2_keras.utils.files import PathLike
 
 AnyTask = Annotated[Classification | Regression | Ranking, Field(discriminator="name")]
 
@@ -21,14 +19,6 @@ def task_for(config: Config, labels: Sequence[str]) -> AnyTask:
     kind = Ranking if config.task == "ranking" else Classification
     task = kind.from_labels(labels, config.positive_label, config.training.label_smoothing)
     return task.judged_by(config.metric)
-
-
-def load_task(folder: PathLike) -> AnyTask:
-    """A saved model's task, without TensorFlow."""
-    try:
-        return TypeAdapter(AnyTask).validate_python(read_manifest(folder).get("task"))
-    except ValidationError:
-        raise damaged_manifest(folder) from None
 
 
 def shares_of_logit(task: AnyTask) -> dict[int, float]:

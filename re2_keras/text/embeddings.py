@@ -16,9 +16,9 @@ from re2_keras.errors import EmbeddingsError, UsageError
 from re2_keras.layers.common import positive
 from re2_keras.models.pair_model import VECTOR_SCALE
 from re2_keras.text.coverage import best_covering
-from re2_keras.text.pretrained import beside_outputs, read_token_table, read_vocabulary
 from re2_keras.text.rules import PAD
 from re2_keras.text.scripts import ENGLISH, REVISIONS, embeddings_for
+from re2_keras.text.token_table import beside_outputs, read_token_table, read_vocabulary
 from re2_keras.text.tokenizer import Tokenizer, count_words
 from re2_keras.text.word_vectors import read_word_vectors
 from re2_keras.utils.console import warn

@@ -16,8 +16,8 @@ from tensorflow_text.core.pybinds import pywrap_fast_wordpiece_tokenizer_model_b
 from re2_keras.config import MAX_LENGTH, Rules
 from re2_keras.data.pair import as_utf8
 from re2_keras.errors import UsageError
-from re2_keras.inference.stored_model import read_model
 from re2_keras.layers.common import Shape, positive, serializable
+from re2_keras.model_folder.stored_model import read_model
 from re2_keras.text.counts import TokenCounts
 from re2_keras.text.rules import (
     LONGEST_WORD,

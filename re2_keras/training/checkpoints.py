@@ -16,7 +16,7 @@ from safetensors.numpy import load, save
 
 from re2_keras.config import Config, Rules
 from re2_keras.errors import UsageError
-from re2_keras.history import CurvePoint
+from re2_keras.model_folder.history import CurvePoint
 from re2_keras.tasks.task import Objective
 from re2_keras.training.batches import Blocks
 from re2_keras.training.distribution import Distribution

@@ -7,8 +7,8 @@ from re2_keras.config import Config
 from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.engine.engine import Engine, obstacle
 from re2_keras.inference.predictor import Predictor
-from re2_keras.inference.stored_model import StoredModel, read_model
 from re2_keras.inference.trained_model import from_stored
+from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.pretrained.names import HEADS, pretrained_folder, versions
 from re2_keras.tasks.metrics import regression_metrics
 from re2_keras.tasks.registry import AnyTask

@@ -11,9 +11,9 @@ import keras
 import numpy as np
 
 from re2_keras.errors import DataError, UsageError
-from re2_keras.history import CurvePoint, best_of, first_or_last, has_stalled
 from re2_keras.inference.predictor import Scored, Scorer
 from re2_keras.inference.trained_model import TrainedModel
+from re2_keras.model_folder.history import CurvePoint, best_of, first_or_last, has_stalled
 from re2_keras.tasks.task import GoldLabels, Objective, Task
 from re2_keras.training.batches import Batch, Blocks, epoch_batches
 from re2_keras.training.callbacks import Callbacks

@@ -9,7 +9,8 @@ from re2_keras.config import Config, Devices, resolve_config, validated
 from re2_keras.data.pair import DEV, ReadOptions, Reference, TextReference
 from re2_keras.data.reader import Source
 from re2_keras.data.training_data import TrainingData, read_training_data
-from re2_keras.training.search import Search, search_for
+from re2_keras.model_folder.manifest import config_of
+from re2_keras.training.tuning_options import TuningOptions, tuning_options
 from re2_keras.utils.files import PathLike
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class TrainingOptions:
     def resolved_config(self) -> Config:
         return resolve_config(
             self.config,
-            init=self.init,
+            init=config_of(self.init),
             preset=self.preset,
             task=self.task,
             symmetric=self.symmetric,
@@ -74,8 +75,8 @@ class TrainingOptions:
             layout=self.layout,
         )
 
-    def search(self) -> Search | None:
-        return search_for(self.tune, self.space)
+    def tuning(self) -> TuningOptions | None:
+        return tuning_options(self.tune, self.space)
 
     def devices(self) -> Devices:
         return validated(Devices, {"strategy": self.strategy, "tpu": self.tpu})

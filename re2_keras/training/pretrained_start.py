@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from re2_keras.audit.baseline import sample
+from re2_keras.audit.word_overlap import sample
 from re2_keras.config import Config
 from re2_keras.data.pair import Pair
 from re2_keras.inference.predictor import Scorer

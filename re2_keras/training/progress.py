@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 import tensorflow as tf
 
-from re2_keras.history import CurvePoint
+from re2_keras.model_folder.history import CurvePoint
 from re2_keras.training.checkpoints import make_folder
 from re2_keras.utils.files import PathLike
 

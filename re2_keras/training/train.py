@@ -38,7 +38,7 @@ def train(
         get_data: In place of reading `options.data`. It may run TensorFlow.
     """
     check_callbacks(options.callbacks)
-    devices, search = options.devices(), options.search()
+    devices, search = options.devices(), options.tuning()
     checkpoints = None if options.checkpoints is None else Checkpoints(options.checkpoints)
     context = RunContext(
         distribution_for(devices), checkpoints, options.tensorboard, options.callbacks

@@ -11,21 +11,21 @@ from typing import Any
 
 from re2_keras.errors import DataError, UsageError
 from re2_keras.inference.trained_model import TrainedModel, build_model
+from re2_keras.model_folder.trials import Trial, Tuning, as_yaml, value_in, with_settings
 from re2_keras.training.batches import Blocks
 from re2_keras.training.fine_tuning import LEAST_DEV_TO_CHOOSE_BY
 from re2_keras.training.fit import DivergedError, RunContext, dev_scores, fit
-from re2_keras.training.search import Search
-from re2_keras.trials import Trial, Tuning, as_yaml, value_in, with_settings
+from re2_keras.training.tuning_options import TuningOptions
 from re2_keras.utils.console import counted, say
 
 _Values = Mapping[str, Any]
 
 
 def tune(
-    start: TrainedModel, train: Blocks, dev: Blocks, context: RunContext, search: Search
+    start: TrainedModel, train: Blocks, dev: Blocks, context: RunContext, search: TuningOptions
 ) -> Tuning:
     """Trains a copy of `start` in each trial. Of equally good trials, the first is the best."""
-    from re2_keras.training.oracle import best_trial  # KerasTuner is slow to import
+    from re2_keras.training.trial_choice import best_trial  # KerasTuner is slow to import
 
     if not any(map(len, dev)):
         raise DataError("--tune has no dev pairs to compare trials on. Pass --validation.")

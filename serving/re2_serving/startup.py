@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from re2_keras.errors import ModelError, ServerError, UsageError
-from re2_keras.model_folder import (
+from re2_keras.model_folder.files import (
     MANIFEST,
     PUSHED_INDEX,
     ROOT_STAMP,

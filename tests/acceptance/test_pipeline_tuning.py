@@ -7,7 +7,7 @@ import keras_tuner
 import pytest
 import yaml
 
-from re2_keras.inference.stored_model import read_model
+from re2_keras.model_folder.stored_model import read_model
 from re2_pipeline import Root
 from re2_pipeline.root.releases import model_digest, read_release
 from re2_pipeline.root.runs import all_runs

@@ -52,7 +52,7 @@ def test_a_query_stays_quick_and_the_shortlist_complete(indexing, files, texts):
             start = time.process_time()
             searcher.results([query], 5, 0)
             seconds.append(time.process_time() - start)
-        exact = Searcher(searcher.encoder, searcher.scoring, searcher.entries).nearest(queries, 10)
+        exact = Searcher(searcher.comparer, searcher.scoring, searcher.entries).nearest(queries, 10)
         found = searcher.nearest(queries, searcher.scoring.shortlist)
         recalls.append(
             np.mean([np.isin(a.rows, b.rows) for a, b in zip(exact, found, strict=True)])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from re2_keras.config import Architecture, Config
-from re2_keras.inference.stored_model import Manifest, StoredModel, weight_shapes
+from re2_keras.model_folder.stored_model import Manifest, StoredModel, weight_shapes
 from re2_keras.tasks.classification import Classification
 
 VOCABULARY = ["[PAD]", "[UNK]", *"abcdefghi", *(f"##{letter}" for letter in "abcdefghi")]

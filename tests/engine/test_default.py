@@ -13,7 +13,7 @@ import pytest
 from re2_keras import Matcher, runtime
 from re2_keras.engine import engine
 from re2_keras.engine.matches import match_maker
-from re2_keras.inference.stored_model import write_model
+from re2_keras.model_folder.stored_model import write_model
 from re2_keras.results import matches_from
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.ranking import Ranking

@@ -9,8 +9,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from re2_keras import RE2
-from re2_keras.inference.kernels import PackedKernels
 from re2_keras.inference.network import Network
+from re2_keras.inference.packed_arithmetic import PackedArithmetic
 from re2_keras.inference.packing import Packed
 
 VARIANTS = {
@@ -112,7 +112,7 @@ def test_byte_dropout_keeps_the_mean_and_follows_its_seed():
     ones = tf.ones([301, 299])
     layout = Packed(padded([([1], [2])]), 3, 1, training=True)
     drop, again, other = (
-        functools.partial(PackedKernels(layout, seed=tf.constant([0, step])).dropout, 0.2)
+        functools.partial(PackedArithmetic(layout, seed=tf.constant([0, step])).dropout, 0.2)
         for step in (1, 1, 2)
     )
     first = drop(ones).numpy()

@@ -11,7 +11,7 @@ import pytest
 
 from re2_keras import Matcher
 from re2_keras.errors import RE2Error, UsageError
-from re2_keras.inference.stored_model import read_model
+from re2_keras.model_folder.stored_model import read_model
 from re2_pipeline import Root
 from re2_pipeline.root import integrity
 from re2_pipeline.root.pruning import prune

@@ -6,7 +6,7 @@ import pytest
 from re2_keras import Matcher
 from re2_keras.config import Config
 from re2_keras.data.pair import Pair
-from re2_keras.tasks.registry import load_task
+from re2_keras.model_folder.manifest import load_task
 from re2_pipeline import Data, Gate
 from re2_pipeline.data.survey import survey_here
 from re2_pipeline.gate import anomalies

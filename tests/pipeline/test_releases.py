@@ -5,7 +5,7 @@ import pytest
 
 from re2_keras.config import Config
 from re2_keras.errors import RefusedError, UsageError
-from re2_keras.model_folder import read_manifest
+from re2_keras.model_folder.files import read_manifest
 from re2_pipeline.root.releases import roll_back, served_release
 from re2_pipeline.training.starting_point import Wishes, choose_starting_point
 

@@ -8,10 +8,10 @@ from re2_keras import Matcher
 from re2_keras.config import Devices
 from re2_keras.errors import UsageError
 from re2_keras.inference.trained_model import save_trained_model
+from re2_keras.model_folder.trials import Tuning
 from re2_keras.training.distribution import Distribution
-from re2_keras.training.search import Search
 from re2_keras.training.step import TrainingStep
-from re2_keras.trials import Tuning
+from re2_keras.training.tuning_options import TuningOptions
 from re2_pipeline.storage import read_record
 from re2_pipeline.training import job as trainer_job
 from re2_pipeline.training.blocks import RecordBlocks
@@ -128,7 +128,7 @@ def test_the_trainer_takes_the_best_trials_weights_without_a_step(tmp_path, monk
     files = write_records(tmp_path / "pairs", pairs, trained.tokenizer)
     job = job_in(tmp_path, trained, files, files)
     shared = job.model_dump(exclude={"matcher", "export", "tuning"})
-    search = trainer_job.SearchJob(**shared, search=Search(trials=2), results=str(tmp_path))
+    search = trainer_job.TuningJob(**shared, search=TuningOptions(trials=2), results=str(tmp_path))
     # As another process gets it.
     (tmp_path / "job.json").write_text(search.model_dump_json())
     trainer_job._read(str(tmp_path / "job.json")).run(Distribution())

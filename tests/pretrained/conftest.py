@@ -6,8 +6,8 @@ import pytest
 from re2_keras import Tokenizer
 from re2_keras.config import resolve_config
 from re2_keras.inference.trained_model import TrainedModel, build_model, save_trained_model
+from re2_keras.model_folder.archive import write_archive
 from re2_keras.pretrained import names
-from re2_keras.pretrained.archive import write_archive
 from re2_keras.tasks.regression import Regression
 from tests.toy import ranking_rows, toy_rows
 

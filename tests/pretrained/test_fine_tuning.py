@@ -6,8 +6,9 @@ from re2_keras import Matcher
 from re2_keras.config import resolve_config
 from re2_keras.data.pair import Pair
 from re2_keras.data.training_data import for_task
-from re2_keras.history import CurvePoint, first_or_last
 from re2_keras.inference.trained_model import load_trained_model
+from re2_keras.model_folder.history import CurvePoint, first_or_last
+from re2_keras.model_folder.manifest import config_of
 from re2_keras.training.prepare import prepare
 from tests.toy import intent_rows, ranking_rows, scored_rows, toy_rows
 
@@ -37,7 +38,7 @@ def relabelled(*labels):
     ],
 )
 def test_the_first_score_is_the_pretrained_logit_stretched(name, rows, options, head):
-    start, config = load_trained_model(name), resolve_config(init=name, **options)
+    start, config = load_trained_model(name), resolve_config(init=config_of(name), **options)
     pairs = list(for_task((Pair(a, b, str(label)) for a, b, label in rows), config.task))
     trained = prepare(config, pairs, [], None, start)
     assert trained.config.model.prediction == head
@@ -66,7 +67,7 @@ def test_a_widened_head_learns_order(tmp_path):
         in (tmp_path / "model/README.md").read_text()
     )
     again = prepare(
-        resolve_config(init=tmp_path / "model"),
+        resolve_config(init=config_of(tmp_path / "model")),
         [Pair(*row) for row in rows],
         [],
         None,

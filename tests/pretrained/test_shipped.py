@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from re2_keras import Matcher
-from re2_keras.pretrained.archive import MOST_BYTES, archive_digest
+from re2_keras.model_folder.archive import MOST_BYTES, archive_digest
 from re2_keras.pretrained.names import ARCHIVES, versions
 
 RELEASED = {

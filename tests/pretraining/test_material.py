@@ -6,13 +6,13 @@ import random
 import numpy as np
 import pytest
 
+from pretraining.corpus import Corpus
+from pretraining.edits import edited_pairs
+from pretraining.questions import questions
+from pretraining.rewordings import reworded_questions
+from pretraining.similar_pairs import similar_pairs
 from re2_keras import RE2Error
 from re2_keras.data.pair import Pair
-from re2_keras.pretraining.corpus import Corpus
-from re2_keras.pretraining.edits import edited_pairs
-from re2_keras.pretraining.questions import questions
-from re2_keras.pretraining.rewordings import reworded_questions
-from re2_keras.pretraining.similar_pairs import similar_pairs
 from tests.pretraining.corpus import ANSWERS, write_corpus
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pretraining import teachers
+from pretraining.corpus import Corpus
+from pretraining.recipes import RECIPES
+from pretraining.stages import Pretraining
+from pretraining.transformers import OnnxTransformer
 from re2_keras import Matcher
 from re2_keras.distill.cross_encoder import CrossEncoder
-from re2_keras.pretraining import teachers
-from re2_keras.pretraining.corpus import Corpus
-from re2_keras.pretraining.recipes import RECIPES
-from re2_keras.pretraining.stages import Pretraining
-from re2_keras.pretraining.transformers import OnnxTransformer
 from tests.pretraining.corpus import ANIMALS, ANSWERS, PLACES, write_corpus
 
 pytestmark = pytest.mark.slow

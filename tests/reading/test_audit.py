@@ -1,6 +1,6 @@
 import pytest
 
-from re2_keras.audit import baseline
+from re2_keras.audit import word_overlap
 from re2_keras.audit.audit import Lengths, Rows, audit_pairs
 from re2_keras.audit.messages import audit_lines, warnings_of
 from re2_keras.config import resolve_config
@@ -54,7 +54,7 @@ def test_many_scores_are_counted_in_ranges():
 
 @pytest.mark.parametrize("pairs", [MATCHES, SCORES, CANDIDATES])
 def test_the_sample_is_bounded_and_ignores_row_order(pairs, monkeypatch):
-    monkeypatch.setattr(baseline, "SAMPLE_ROWS", 300)
+    monkeypatch.setattr(word_overlap, "SAMPLE_ROWS", 300)
     audit = audit_of(pairs)
     assert audit == audit_of(pairs[::-1])
     assert audit.baseline.fitted_on + audit.baseline.scored_on == 300

@@ -8,11 +8,11 @@ from re2_pipeline.environment.managed import copy_of_this_build
 from tests.toy import toy_rows, write_tsv
 
 PROGRAM = """
-from re2_core.baseline import overlap_baseline
+from re2_core.baseline import word_overlap_score
 from re2_core.pairs.reader import PairReader
 
 pairs = PairReader("pairs.tsv").read()
-print(overlap_baseline("classification", pairs[:80], pairs[80:])["accuracy"])
+print(word_overlap_score("classification", pairs[:80], pairs[80:])["accuracy"])
 """
 
 

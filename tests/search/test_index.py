@@ -30,9 +30,9 @@ def test_sparing_the_labels_that_cannot_win_changes_no_hit(top_k, monkeypatch):
     sample = PROJECT / "examples" / "support"
     searcher = Index.build(sample / "faq.tsv")._stored.searcher
     queries = Collection(sample / "faq-test.tsv").texts
-    align, aligned = searcher.encoder.alignments, []
+    align, aligned = searcher.comparer.alignments, []
     monkeypatch.setattr(
-        searcher.encoder, "alignments", lambda a, b: aligned.append(len(a)) or align(a, b)
+        searcher.comparer, "alignments", lambda a, b: aligned.append(len(a)) or align(a, b)
     )
     spared, whole = searcher.rank(queries, top_k), searcher.rank(queries, top_k, whole=True)
     assert aligned[0] < aligned[1]

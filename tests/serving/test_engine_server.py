@@ -22,7 +22,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from re2_keras import Matcher
 from re2_keras.engine.engine import Engine
 from re2_keras.errors import ModelError
-from re2_keras.inference.stored_model import write_model
+from re2_keras.model_folder.stored_model import write_model
 from re2_serving import Client
 from re2_serving.server.embedded import EmbeddedServer
 from re2_serving.server.engine import EngineServable

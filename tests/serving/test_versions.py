@@ -1,7 +1,7 @@
 import pytest
 
 from re2_keras.errors import ModelError
-from re2_keras.model_folder import find_versions
+from re2_keras.model_folder.files import find_versions
 from re2_serving.startup import check_base_dir
 
 

@@ -8,10 +8,10 @@ import tensorflow as tf
 from re2_keras import Matcher, RE2Error
 from re2_keras.errors import ModelError
 from re2_keras.inference.outputs import graph_outputs
+from re2_keras.model_folder.manifest import load_task
 from re2_keras.results import Match, rank_with
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.ranking import Ranking
-from re2_keras.tasks.registry import load_task
 from re2_keras.tasks.regression import Regression
 from re2_keras.tasks.task import GoldLabels
 from tests.toy import TINY, ranking_rows, scored_rows, toy_rows

@@ -9,12 +9,12 @@ import yaml
 from re2_keras import Matcher
 from re2_keras.config import resolve_config
 from re2_keras.errors import UsageError
+from re2_keras.model_folder.trials import as_yaml, value_in
 from re2_keras.training.checkpoints import Checkpoints
 from re2_keras.training.fine_tuning import for_fine_tuning
-from re2_keras.training.oracle import best_trial
-from re2_keras.training.search import search_for
 from re2_keras.training.step import TrainingStep
-from re2_keras.trials import as_yaml, value_in
+from re2_keras.training.trial_choice import best_trial
+from re2_keras.training.tuning_options import tuning_options
 from tests.toy import TINY, toy_rows
 
 # Too low to learn anything, so that a search has something to find.
@@ -43,7 +43,7 @@ def test_the_usual_settings_come_first_win_ties_and_nothing_is_tried_twice(seed)
 def test_the_default_space_lies_around_the_runs_own_settings():
     scratch = resolve_config(preset="base")
     for config in scratch, for_fine_tuning(scratch, 300), resolve_config(preset="snli"):
-        for name, values in search_for(4, None).space_around(config).items():
+        for name, values in tuning_options(4, None).space_around(config).items():
             assert min(values) < value_in(config, name) < max(values)
 
 
@@ -67,13 +67,13 @@ def test_a_mistake_in_the_search_is_named(tune, space, cause, tmp_path):
     file = tmp_path / "space.yaml"
     file.write_text(space or "")
     with pytest.raises(UsageError, match=cause):
-        search_for(tune, None if space is None else file)
+        tuning_options(tune, None if space is None else file)
 
 
 def test_a_spaces_file_has_typed_values_and_the_printed_settings_are_a_config(tmp_path):
     file = tmp_path / "space.yaml"
     file.write_text("training: {learning_rate: [1e-5, 0.00001, 1], xla: [no]}")
-    space = search_for(2, file).space
+    space = tuning_options(2, file).space
     assert space == {"training.learning_rate": [1e-5, 1.0], "training.xla": [False]}
     file.write_text(as_yaml({"training.learning_rate": 1e-5, "model.dropout": 0.3}))
     config = resolve_config(file)

@@ -23,7 +23,7 @@ _KUBEFLOW_ONLY = ("volume", "mount", "metadata_secret", "retries", "node_selecto
 
 
 @dataclass(frozen=True)
-class Cluster:
+class ClusterOptions:
     image: Annotated[str, Option(metavar="NAME", help="The image of pipeline/Dockerfile.")]
     volume: Annotated[
         str | None, Option(metavar="CLAIM", help="The volume that pods share. Default: re2.")
@@ -70,7 +70,7 @@ class Cluster:
 def compile(
     pairs: pipeline_options.Pairs,
     root: pipeline_options.RootFolder,
-    cluster: Cluster,
+    cluster: ClusterOptions,
     splits: pipeline_options.Splits,
     gate_flags: pipeline_options.GateFlags,
     run_flags: pipeline_options.RunFlags,

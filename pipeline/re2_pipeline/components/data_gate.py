@@ -13,7 +13,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from re2_keras.config import Settings
 from re2_keras.data.pair import DEV, GATE, TRAIN
 from re2_keras.inference.trained_model import load_tokenizer
-from re2_keras.tasks.registry import load_task
+from re2_keras.model_folder.manifest import load_task
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
 from re2_pipeline.components.resolver import Served

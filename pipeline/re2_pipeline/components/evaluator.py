@@ -18,10 +18,10 @@ from tfx.utils import io_utils, json_utils, proto_utils
 
 from re2_keras.audit.evidence import word_overlap
 from re2_keras.data.pair import GATE, TRAIN
-from re2_keras.model_folder import PUSHED_INDEX
+from re2_keras.model_folder.files import PUSHED_INDEX
+from re2_keras.model_folder.manifest import load_task
 from re2_keras.search.stored_index import read_index
 from re2_keras.tasks.intervals import Estimate, estimate_of
-from re2_keras.tasks.registry import load_task
 from re2_keras.tasks.task import GoldLabels, Task
 from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
 from re2_pipeline.components.main_metric import AGREEMENT, COUNT, HIGH, LOW, PAIRS, SIZE, MainMetric

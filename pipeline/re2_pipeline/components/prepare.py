@@ -22,12 +22,12 @@ from re2_keras.inference.trained_model import (
     save_trained_model,
 )
 from re2_keras.inference.warm_start import has_outputs_of
+from re2_keras.model_folder.trials import as_yaml
 from re2_keras.pretrained.names import versions
-from re2_keras.search.encoder import Encoder
+from re2_keras.search.comparer import Comparer
 from re2_keras.training.fine_tuning import at_a_lower_rate
 from re2_keras.training.prepare import load_start, prepare
 from re2_keras.training.tuning import tuned
-from re2_keras.trials import as_yaml
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import Artifacts, CacheKeyDriver, Properties, Records, matcher_uri
 from re2_pipeline.data.faq import Faq
@@ -80,7 +80,7 @@ class Executor(base_executor.BaseExecutor):
         elif wishes.reuse_tuning and not wishes.search:
             say("No tuned model is served, so there are no settings to reuse.")
         if faq := Faq.in_artifact(examples[0].uri):
-            Encoder(as_stored(trained))  # refuses now a model that cannot search
+            Comparer(as_stored(trained))  # refuses now a model that cannot search
             write_record(uri, faq)
         with stored(matcher_uri(uri)) as folder:
             save_trained_model(trained, folder)

@@ -13,12 +13,12 @@ from tfx.components.trainer.fn_args_utils import get_common_fn_args
 from tfx.dsl.components.base import base_component, base_executor, executor_spec
 from tfx.types import Channel, standard_artifacts, standard_component_specs
 
-from re2_keras.training.search import Search
-from re2_keras.trials import Tuning
+from re2_keras.model_folder.trials import Tuning
+from re2_keras.training.tuning_options import TuningOptions
 from re2_pipeline.components.base import Artifacts, Properties
 from re2_pipeline.components.trainer import TUNING, job_fields
 from re2_pipeline.storage import read_record, stored
-from re2_pipeline.training.job import SearchJob, run_as_chief
+from re2_pipeline.training.job import TuningJob, run_as_chief
 
 
 class Executor(base_executor.BaseExecutor):
@@ -27,7 +27,7 @@ class Executor(base_executor.BaseExecutor):
         best, results = (
             output_dict[key][0].uri for key in ("best_hyperparameters", "tuner_results")
         )
-        job = SearchJob(
+        job = TuningJob(
             **job_fields(arguments),
             tensorboard=os.path.join(results, "tensorboard"),
             search=arguments.custom_config["search"],
@@ -58,7 +58,7 @@ class Tuner(base_component.BaseComponent):
     SPEC_CLASS = standard_component_specs.TunerSpec
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
 
-    def __init__(self, search: Search, custom_config: dict[str, Any], **inputs: Any) -> None:
+    def __init__(self, search: TuningOptions, custom_config: dict[str, Any], **inputs: Any) -> None:
         spec = self.SPEC_CLASS(
             **inputs,
             custom_config=json.dumps(custom_config | {"search": search.model_dump()}),

@@ -12,7 +12,7 @@ from re2_keras.data.columns.profile import name_key
 from re2_keras.data.layouts.queries import Queries
 from re2_keras.data.pair import ReadOptions, as_utf8
 from re2_keras.index import Index, check_ids
-from re2_keras.model_folder import PUSHED_INDEX, is_index
+from re2_keras.model_folder.files import PUSHED_INDEX, is_index
 from re2_keras.search.entries import rows_with_text
 from re2_keras.search.stored_index import StoredIndex, read_index
 from re2_pipeline import storage

@@ -99,7 +99,7 @@ def entry_changes(faq: Faq | None, served: StoredIndex | None) -> Iterator[Anoma
     if faq and served:
         searcher, kept = served.searcher, {label_key(entry.label or "") for entry in faq.entries}
         labels = dict.fromkeys(filter(None, searcher.entries.labels))
-        are_intents = searcher.encoder.model.manifest.config.layout == "intents"
+        are_intents = searcher.comparer.model.manifest.config.layout == "intents"
         missing = [label for label in labels if label_key(label) not in kept]
         if len(missing) > (0 if are_intents else _ANSWERS_THAT_MAY_GO * len(labels)):
             description = f"The served index has {listed(missing)}; the data has not."

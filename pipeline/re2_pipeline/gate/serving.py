@@ -59,7 +59,7 @@ def check_export(model: Path, export: Path, pairs: Sequence[Pair] = ()) -> Check
 
 def _difference_in_search(own: Searcher, scores: dict[str, float]) -> float:
     """`scores` has the export's best for each query."""
-    exact = Searcher(own.encoder, own.scoring, own.entries)
+    exact = Searcher(own.comparer, own.scoring, own.entries)
     found = (ranking.scores.max(initial=0) for ranking in exact.rank(list(scores), TOP_K))
     differences = sorted(abs(ours - its) for ours, its in zip(found, scores.values(), strict=True))
     # Rounding can swap the last entry of a shortlist, so one query of several may differ.

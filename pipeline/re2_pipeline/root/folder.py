@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from re2_keras.errors import RE2Error, ServerError, UsageError
-from re2_keras.model_folder import ROOT_STAMP, find_versions
+from re2_keras.model_folder.files import ROOT_STAMP, find_versions
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike, atomic_file, check_local
 from re2_pipeline.settings import MODEL_NAME

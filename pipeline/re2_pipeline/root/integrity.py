@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from re2_keras.config import Settings
 from re2_keras.errors import ModelError, RE2Error, UsageError
-from re2_keras.model_folder import MANIFEST, PUSHED_INDEX, VOCABULARY, WEIGHTS
+from re2_keras.model_folder.files import MANIFEST, PUSHED_INDEX, VOCABULARY, WEIGHTS
 from re2_keras.utils.console import say
 from re2_keras.utils.files import atomic_file
 from re2_keras.utils.imports import import_tensorflow

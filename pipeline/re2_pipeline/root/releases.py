@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 
 from re2_keras.config import ExtendedSettings, Settings
 from re2_keras.errors import RefusedError, UsageError
-from re2_keras.model_folder import INDEX_MANIFEST, MANIFEST, PUSHED_INDEX, WEIGHTS
+from re2_keras.model_folder.files import INDEX_MANIFEST, MANIFEST, PUSHED_INDEX, WEIGHTS
 from re2_keras.utils.console import say
 from re2_keras.utils.files import atomic_file, atomic_folder
 from re2_pipeline.data.spans import DataSummary

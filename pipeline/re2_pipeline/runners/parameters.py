@@ -16,7 +16,7 @@ from re2_keras.config_file import read_config_file
 from re2_keras.errors import UsageError
 from re2_keras.pretrained.names import is_name
 from re2_keras.training.options import TrainingOptions
-from re2_keras.training.search import Search, search_for
+from re2_keras.training.tuning_options import TuningOptions, tuning_options
 from re2_keras.utils.console import say
 from re2_pipeline.settings import Data, Gate, PipelineSettings
 from re2_pipeline.storage import check_scheme, fetched_model, is_uri
@@ -93,9 +93,9 @@ class RunParameters(Settings):
             parsed |= {"config": file, "init": init}
             return TrainingOptions(**self._given(*shared) | parsed).resolved_config()
 
-    def _search(self) -> Search | None:
+    def _search(self) -> TuningOptions | None:
         with self._as_file("space") as file:
-            return search_for(self.tune, file if self.space else None) if self.tune else None
+            return tuning_options(self.tune, file if self.space else None) if self.tune else None
 
     @contextmanager
     def _as_file(self, name: str) -> Iterator[Path]:

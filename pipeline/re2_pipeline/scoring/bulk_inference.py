@@ -23,7 +23,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from re2_keras.config import Settings
 from re2_keras.data.pair import Pair
 from re2_keras.errors import RE2Error
-from re2_keras.model_folder import SAVED_MODEL
+from re2_keras.model_folder.files import SAVED_MODEL
 from re2_keras.results import matches_from
 from re2_pipeline.components import resolver
 from re2_pipeline.components.base import (

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from re2_keras.data.pair import ReadOptions
-from re2_keras.data.reader import remembered_columns
 from re2_keras.errors import UsageError
+from re2_keras.model_folder.manifest import remembered_columns
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import long_lived_objects
 from re2_keras.utils.processes import cleaning_up

@@ -16,19 +16,19 @@ from contextlib import closing, contextmanager, suppress
 import tensorflow as tf
 from pydantic import TypeAdapter
 
-from re2_keras.audit.baseline import SAMPLE_ROWS
+from re2_keras.audit.word_overlap import SAMPLE_ROWS
 from re2_keras.config import Devices, Settings
 from re2_keras.errors import RE2Error, UsageError
 from re2_keras.export.saved_model import export_saved_model
 from re2_keras.inference.trained_model import TrainedModel, load_trained_model, save_trained_model
-from re2_keras.model_folder import PUSHED_INDEX
+from re2_keras.model_folder.files import PUSHED_INDEX
+from re2_keras.model_folder.trials import Tuning
 from re2_keras.report.evaluate import record_dev_results
 from re2_keras.training.checkpoints import Checkpoints, make_folder, replace_file
 from re2_keras.training.distribution import Distribution, distribution_for
 from re2_keras.training.fit import RunContext, fit
-from re2_keras.training.search import Search
 from re2_keras.training.tuning import at_best_trial, tune, tuned
-from re2_keras.trials import Tuning
+from re2_keras.training.tuning_options import TuningOptions
 from re2_keras.utils.console import console, say, shown
 from re2_keras.utils.processes import same_imports
 from re2_pipeline.data.faq import Faq, index_of
@@ -65,10 +65,10 @@ class _AnyJob(Settings):
         return RunContext(distribution, Checkpoints(self.checkpoints), self.tensorboard)
 
 
-class SearchJob(_AnyJob):
+class TuningJob(_AnyJob):
     """The Tuner's. It leaves its checkpoints, and the Trainer takes the best trial's."""
 
-    search: Search
+    search: TuningOptions
     results: str
 
     def run(self, distribution: Distribution) -> None:
@@ -104,7 +104,7 @@ class Job(_AnyJob):
         context.clear_checkpoints()
 
 
-def run_as_chief(job: Job | SearchJob) -> None:
+def run_as_chief(job: Job | TuningJob) -> None:
     cluster = job.devices.cluster()
     if not cluster.is_chief:
         raise UsageError("By TF_CONFIG this is not the chief. Run `re2 pipeline worker` here.")
@@ -119,7 +119,7 @@ def job_file(checkpoints: str) -> str:
     return os.path.join(checkpoints, "job.json")
 
 
-def run_in_child(job: Job | SearchJob) -> None:
+def run_in_child(job: Job | TuningJob) -> None:
     """The child's messages and its error become this process's."""
     path, failure = job_file(job.checkpoints), None
     make_folder(job.checkpoints)
@@ -159,9 +159,9 @@ def work(checkpoints: str, devices: Devices, timeout: float | None) -> None:
     _read(path).run(distribution)
 
 
-def _read(path: str) -> Job | SearchJob:
+def _read(path: str) -> Job | TuningJob:
     with tf.io.gfile.GFile(path) as file:
-        return TypeAdapter(Job | SearchJob).validate_json(file.read())
+        return TypeAdapter(Job | TuningJob).validate_json(file.read())
 
 
 def _end_with_parent() -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from re2_keras.config import Config, Settings
-from re2_keras.model_folder import WEIGHTS, local_model, read_manifest
+from re2_keras.model_folder.files import WEIGHTS, local_model, read_manifest
+from re2_keras.model_folder.trials import Tuning
 from re2_keras.training.prepare import differences
-from re2_keras.training.search import Search
-from re2_keras.trials import Tuning
+from re2_keras.training.tuning_options import TuningOptions
 from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.root.folder import Root
 from re2_pipeline.root.releases import Origin, Release, kept_releases, model_digest
@@ -20,7 +20,7 @@ class Wishes(Settings):
     """The later options that make a run another recipe. Their names are `PipelineSettings`'."""
 
     init: str | None = None
-    search: Search | None = None
+    search: TuningOptions | None = None
     reuse_tuning: bool = False
 
 

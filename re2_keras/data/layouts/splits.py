@@ -26,9 +26,7 @@ from re2_keras.data.pair import TEST, TRAIN, Columns, Pair, ReadOptions, with_qu
 from re2_keras.data.reader import PairReader
 from re2_keras.data.task_choice import Tally
 from re2_keras.errors import DataError, UsageError
-from re2_keras.model_folder import read_manifest
 from re2_keras.utils.console import counted, say
-from re2_keras.utils.files import PathLike
 
 # Answers that are this many times as long as their queries are no phrasings of them.
 _LONG_ANSWERS = 1.5
@@ -154,13 +152,6 @@ def read_pairs_to_judge(
         say(note)
     say(f"Layout: {opened.layout}. Each query is set against hard negatives from the same rows.")
     return pairs
-
-
-def remembered_layout(folder: PathLike) -> LayoutName | None:
-    """That of the file that the model was trained on."""
-    config = read_manifest(folder).get("config")
-    layout = config.get("layout") if isinstance(config, dict) else None
-    return next((name for name in MEANINGS if name == layout), None)
 
 
 def _are_answers(rows: Sequence[Query]) -> bool:

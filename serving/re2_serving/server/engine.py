@@ -12,8 +12,8 @@ from re2_keras.data.pair import as_utf8
 from re2_keras.engine.engine import Engine, obstacle
 from re2_keras.errors import ModelError
 from re2_keras.export.messages import DT_INT32
-from re2_keras.inference.stored_model import read_model
-from re2_keras.model_folder import is_index
+from re2_keras.model_folder.files import is_index
+from re2_keras.model_folder.stored_model import read_model
 from re2_keras.results import MAX_TOP_K, TOP_K, Result, search_outputs
 from re2_keras.search.stored_index import read_index
 from re2_keras.utils.files import PathLike
@@ -31,13 +31,13 @@ _PADDED = {"tokens_a": "a", "tokens_b": "b", "alignment_a": "ab", "alignment_b":
 class EngineServable(Servable):
     def __init__(self, version: int, model: PathLike) -> None:
         self._index = index = read_index(model) if is_index(model) else None
-        stored = index.searcher.encoder.model if index else read_model(model)
+        stored = index.searcher.comparer.model if index else read_model(model)
         if reason := obstacle(stored):
             raise ModelError(
                 f"{model} must be exported before it is served, since {reason}. "
                 f"Run `re2 export {model} serving/re2/1`, then `re2 serve serving/re2`."
             )
-        self._engine = index.searcher.encoder.engine if index else Engine(stored)
+        self._engine = index.searcher.comparer.engine if index else Engine(stored)
         scores = self._engine.outputs([], [])
         signatures = {
             DEFAULT_SIGNATURE: _signature(_PAIR, scores),

@@ -13,7 +13,7 @@ from tensorflow.core.framework.tensor_pb2 import TensorProto
 
 from re2_keras.errors import ModelError
 from re2_keras.export.messages import DT_STRING
-from re2_keras.model_folder import EXPORT_DETAILS, WARM_UP_REQUESTS
+from re2_keras.model_folder.files import EXPORT_DETAILS, WARM_UP_REQUESTS
 from re2_serving.server.protocol import PredictionLog, SignatureDef
 from re2_serving.server.servable import DEFAULT_SIGNATURE, Arrays, Servable, public_names
 from re2_serving.server.status import StatusError, invalid_argument

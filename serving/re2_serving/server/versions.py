@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from re2_keras.errors import ModelError
-from re2_keras.model_folder import find_versions
+from re2_keras.model_folder.files import find_versions
 from re2_keras.utils.console import warn
 from re2_keras.utils.files import PathLike
 from re2_serving.server.engine import EngineServable

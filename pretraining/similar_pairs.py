@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.cluster import MiniBatchKMeans
 
+from pretraining.edits import ScoredPair, edited_pairs
 from re2_keras.data.pair import Pair
-from re2_keras.pretraining.edits import ScoredPair, edited_pairs
 from re2_keras.tasks.metrics import rows_by_group
 
 _TEXTS_PER_CLUSTER = 3000

@@ -13,9 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 from re2_keras.config import Architecture, Config, Settings
 from re2_keras.data.pair import Columns
 from re2_keras.errors import ModelError
-from re2_keras.history import CurvePoint
-from re2_keras.inference.model_card import model_card
-from re2_keras.model_folder import (
+from re2_keras.model_folder import archive
+from re2_keras.model_folder.files import (
     CARD,
     MANIFEST,
     MODEL_FORMAT,
@@ -30,9 +29,10 @@ from re2_keras.model_folder import (
     sealed,
     unsealed,
 )
-from re2_keras.pretrained import archive
+from re2_keras.model_folder.history import CurvePoint
+from re2_keras.model_folder.model_card import model_card
+from re2_keras.model_folder.trials import Tuning
 from re2_keras.tasks.registry import AnyTask
-from re2_keras.trials import Tuning
 from re2_keras.utils.files import PathLike, atomic_folder
 
 Shapes = Iterator[tuple[str, tuple[int, ...]]]

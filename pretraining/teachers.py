@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from re2_keras.pretraining.transformers import OnnxTransformer
+from pretraining.transformers import OnnxTransformer
 from re2_keras.utils.console import say
 
 _ROWS_PER_COMMIT = 8192

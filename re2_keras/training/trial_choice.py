@@ -11,7 +11,7 @@ from typing import Any
 import keras_tuner
 from keras_tuner.engine.base_tuner import BaseTuner
 
-from re2_keras.training.search import Space
+from re2_keras.training.tuning_options import Space
 
 Values = Mapping[str, Any]
 

@@ -21,7 +21,7 @@ from tokenizers import Tokenizer
 from re2_keras.data.pair import Texts
 from re2_keras.errors import ModelError
 from re2_keras.text.bert import FAMILIES, is_supported
-from re2_keras.text.pretrained import HubError, model_file
+from re2_keras.text.token_table import HubError, model_file
 
 _TOKENS_PER_BATCH = 512
 

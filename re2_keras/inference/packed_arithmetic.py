@@ -131,19 +131,19 @@ class _OnLoad(tf.saved_model.experimental.TrackableResource):
         self._action()
 
 
-class PackedKernels:
-    """For one pass over `layout`. Dropout's masks depend only on `seed`, an `int32[2]`."""
+class PackedArithmetic:
+    """For one pass over `batch`. Dropout's masks depend only on `seed`, an `int32[2]`."""
 
     def __init__(
-        self, layout: Packed, folded: FoldedWeights | None = None, seed: Tensor | None = None
+        self, batch: Packed, folded: FoldedWeights | None = None, seed: Tensor | None = None
     ) -> None:
-        self._layout, self._seed, self._masks_drawn = layout, seed, 0
+        self._batch, self._seed, self._masks_drawn = batch, seed, 0
         self._weights_of = folded.of if folded else Weights.of
         self._dropped_vectors: Tensor = None
 
     def dense(self, layer: WeightNormDense, inputs: Tensor) -> Tensor:
         first, *others = _concatenated(inputs)
-        if first is not self._layout.vectors and first is not self._dropped_vectors:
+        if first is not self._batch.vectors and first is not self._dropped_vectors:
             weights = self._weights_of(layer, 0)
             product = tf.matmul(self._read(layer, inputs), weights.others)
             return _MERGING[layer.activation](tf.nn.bias_add(product, weights.bias))
@@ -176,7 +176,7 @@ class PackedKernels:
         noise = tf.reshape(tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:size], tf.shape(inputs))
         kept = tf.cast(noise >= dropped_of_256, inputs.dtype)
         dropped = inputs * (kept * (256 / (256 - dropped_of_256)))
-        if inputs is self._layout.vectors:
+        if inputs is self._batch.vectors:
             self._dropped_vectors = dropped
         return dropped
 
@@ -184,15 +184,15 @@ class PackedKernels:
         """For a convolution, each row's window as one row."""
         if not isinstance(layer, WeightNormConv1D):
             return features
-        windows = tf.gather(self._layout.without_spares(features), self._layout.windows)
+        windows = tf.gather(self._batch.without_spares(features), self._batch.windows)
         return tf.reshape(windows, [-1, layer.kernel_size * features.shape[1]])
 
     def _look_up(self, layer: WeightNormDense, table: tf.Variable) -> Tensor:
-        (ids,) = self._layout.ids
+        (ids,) = self._batch.ids
         if not isinstance(layer, WeightNormConv1D):
             return tf.gather(table, ids)
         size = layer.kernel_size
-        entries = tf.gather(ids, self._layout.windows) * size + tf.range(size)
+        entries = tf.gather(ids, self._batch.windows) * size + tf.range(size)
         return tf.add_n([tf.gather(table, column) for column in tf.unstack(entries, axis=1)])
 
 

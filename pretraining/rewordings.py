@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from pretraining.corpus import unique
 from re2_keras.data.pair import Texts
-from re2_keras.pretraining.corpus import unique
 
 _RELATED_WORDS = 8
 

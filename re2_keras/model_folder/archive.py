@@ -19,7 +19,7 @@ import numpy as np
 from safetensors.numpy import load, save
 
 from re2_keras.errors import ModelError, UsageError
-from re2_keras.model_folder import (
+from re2_keras.model_folder.files import (
     CARD,
     MANIFEST,
     VOCABULARY,

@@ -8,7 +8,7 @@ import numpy as np
 from re2_keras.data.pair import parts_of
 from re2_keras.engine.engine import Engine, obstacle
 from re2_keras.errors import ModelError, UsageError
-from re2_keras.inference.stored_model import StoredModel, read_model
+from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.pretrained.names import pretrained_folder, versions
 from re2_keras.search.words import spellings
 from re2_keras.tasks.classification import Classification
@@ -16,7 +16,7 @@ from re2_keras.text.counts import TokenCounts
 from re2_keras.text.scripts import language_of
 
 
-class Encoder:
+class Comparer:
     """A model without vectors gives ones of size 0, and its shortlist goes by words alone.
 
     Attributes:

@@ -10,6 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from pretraining.corpus import Corpus, unique
+from pretraining.edits import with_other_words
+from pretraining.questions import questions
+from pretraining.recipes import Recipe
+from pretraining.rewordings import reworded_questions
+from pretraining.similar_pairs import similar_pairs
+from pretraining.teachers import Teacher
+from pretraining.vector_imitation import VectorImitation
 from re2_keras.config import Config, resolve_config
 from re2_keras.data.pair import Pair
 from re2_keras.distill.imitation import Imitation, numbered
@@ -20,16 +28,8 @@ from re2_keras.inference.trained_model import (
     save_trained_model,
 )
 from re2_keras.inference.warm_start import warm_started
+from re2_keras.model_folder.archive import compressed, expanded
 from re2_keras.presets import PRETRAINED_PRESET
-from re2_keras.pretrained.archive import compressed, expanded
-from re2_keras.pretraining.corpus import Corpus, unique
-from re2_keras.pretraining.edits import with_other_words
-from re2_keras.pretraining.questions import questions
-from re2_keras.pretraining.recipes import Recipe
-from re2_keras.pretraining.rewordings import reworded_questions
-from re2_keras.pretraining.similar_pairs import similar_pairs
-from re2_keras.pretraining.teachers import Teacher
-from re2_keras.pretraining.vector_imitation import VectorImitation
 from re2_keras.tasks.regression import Regression
 from re2_keras.tasks.task import Objective
 from re2_keras.text.embeddings import Embeddings, load_embeddings

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import yaml
 
-from re2_keras.model_folder import REPORT
+from re2_keras.model_folder.files import REPORT
 from re2_keras.tasks.registry import AnyTask
 
 _USE = f"""## Use

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from re2_keras.pretraining.corpus import Corpus, unique
+from pretraining.corpus import Corpus, unique
 
 # A Chinese character, or else a word.
 _TERM = r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+"

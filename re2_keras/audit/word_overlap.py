@@ -27,19 +27,19 @@ FOLDS = 5
 
 
 @dataclass(frozen=True)
-class Baseline:
+class WordOverlap:
     metrics: dict[str, float]
     fitted_on: int
     scored_on: int
     sampled: bool
 
 
-def sampled_baseline(
+def sampled_word_overlap(
     task: TaskName,
     pairs: Sequence[Pair],
     held_out: Sequence[Pair] | None,
     positive_label: str | None,
-) -> Baseline | None:
+) -> WordOverlap | None:
     """Scores on `held_out`, or on what training would hold back. `None` if that is too little."""
     train = sample(for_task(pairs, task))
     if held_out is None:
@@ -52,13 +52,13 @@ def sampled_baseline(
     if not test or len({pair.label for pair in train}) < 2:
         return None
     with np.errstate(all="ignore"):
-        scores = overlap_baseline(task, train, test, positive_label)
+        scores = word_overlap_score(task, train, test, positive_label)
     metrics = {name: round(score, 4) for name, score in scores.items() if math.isfinite(score)}
     sampled = max(len(pairs), len(held_out or ())) > SAMPLE_ROWS
-    return Baseline(metrics, len(train), len(test), sampled) if metrics else None
+    return WordOverlap(metrics, len(train), len(test), sampled) if metrics else None
 
 
-def overlap_baseline(
+def word_overlap_score(
     task: TaskName, train: Sequence[Pair], test: Sequence[Pair], positive_label: str | None = None
 ) -> dict[str, float]:
     """Returns the task's main metrics on `test`. For ranking, the pairs need their groups."""

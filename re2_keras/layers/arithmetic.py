@@ -1,6 +1,6 @@
 """Lets a runtime do the layers' products and dropout its own way, while their equations stay.
 
-The packed layout needs this: its convolutions must not read from one text into the next.
+The packed batch needs this: its convolutions must not read from one text into the next.
 """
 
 from collections.abc import Iterator
@@ -13,30 +13,30 @@ import keras
 from re2_keras.layers.common import Tensor, serializable
 
 
-class Kernels(Protocol):
+class Arithmetic(Protocol):
     def dense(self, layer: Any, inputs: Tensor) -> Tensor:
         """What a `WeightNormDense` or `WeightNormConv1D` gives for `inputs`."""
 
     def dropout(self, rate: float, inputs: Tensor) -> Tensor: ...
 
 
-active_kernels: ContextVar[Kernels | None] = ContextVar("kernels", default=None)
+active_arithmetic: ContextVar[Arithmetic | None] = ContextVar("arithmetic", default=None)
 
 
 @contextmanager
-def computing_with(kernels: Kernels) -> Iterator[None]:
-    token = active_kernels.set(kernels)
+def computing_with(arithmetic: Arithmetic) -> Iterator[None]:
+    token = active_arithmetic.set(arithmetic)
     try:
         yield
     finally:
-        active_kernels.reset(token)
+        active_arithmetic.reset(token)
 
 
 @serializable
 class Dropout(keras.layers.Dropout):
-    """Keras's dropout, unless other kernels are active."""
+    """Keras's dropout, unless other arithmetic is active."""
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
-        if training and (kernels := active_kernels.get()):
-            return kernels.dropout(self.rate, inputs)
+        if training and (arithmetic := active_arithmetic.get()):
+            return arithmetic.dropout(self.rate, inputs)
         return super().call(inputs, training=training)

@@ -4,12 +4,12 @@ import argparse
 import sys
 from pathlib import Path
 
+from pretraining.corpus import Corpus
+from pretraining.recipes import RECIPES
 from re2_keras.data.reader import PairReader
 from re2_keras.errors import RE2Error
-from re2_keras.pretrained.archive import write_archive
+from re2_keras.model_folder.archive import write_archive
 from re2_keras.pretrained.names import HEADS
-from re2_keras.pretraining.corpus import Corpus
-from re2_keras.pretraining.recipes import RECIPES
 from re2_keras.utils.console import say, shown
 from re2_keras.utils.imports import import_tensorflow
 
@@ -18,7 +18,7 @@ def pretrain(options: argparse.Namespace) -> None:
     corpus = Corpus.read(options.corpus, options.language)
     entailment = PairReader(options.entailment).read() if options.entailment else []
     import_tensorflow()
-    from re2_keras.pretraining.stages import Pretraining
+    from pretraining.stages import Pretraining
 
     recipe = RECIPES[options.language].sliced(options.slice)
     pretraining = Pretraining(recipe, corpus, options.cache, options.output, entailment)
@@ -30,7 +30,7 @@ def pretrain(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m re2_keras.pretraining", description=__doc__)
+    parser = argparse.ArgumentParser("python -m pretraining", description=__doc__)
     parser.add_argument("corpus", type=Path, help="a folder with texts/ and pairs/")
     parser.add_argument("--language", choices=RECIPES, default="en")
     parser.add_argument("--entailment", type=Path, help="pairs with SNLI's labels")

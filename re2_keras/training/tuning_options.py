@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 from re2_keras.config import Config, Settings, validated
 from re2_keras.config_file import ConfigFile, read_config_file
 from re2_keras.errors import UsageError
-from re2_keras.trials import Value, in_sections, value_in
+from re2_keras.model_folder.trials import Value, in_sections, value_in
 from re2_keras.utils.files import PathLike
 
 Space = dict[str, list[Value]]
@@ -18,11 +18,11 @@ _EXAMPLE = "`training: {learning_rate: [0.001, 0.003]}`"
 _FACTORS = {"training.epochs_factor": "epochs", "training.fine_tuning_factor": "learning_rate"}
 
 
-class Search(Settings):
+class TuningOptions(Settings):
     """The options `--tune` and `--space`. `space` has the values to try, by each setting's name.
 
     Example:
-        >>> Search(trials=4, space={"model.dropout": [0.1, 0.3]}).trials
+        >>> TuningOptions(trials=4, space={"model.dropout": [0.1, 0.3]}).trials
         4
     """
 
@@ -46,7 +46,7 @@ class Search(Settings):
         }
 
 
-def search_for(tune: Any, space: PathLike | Mapping[str, Any] | None) -> Search | None:
+def tuning_options(tune: Any, space: PathLike | Mapping[str, Any] | None) -> TuningOptions | None:
     """`space` is laid out as a config is, with a list of values for each setting."""
     if tune is None:
         if space is not None:
@@ -56,7 +56,7 @@ def search_for(tune: Any, space: PathLike | Mapping[str, Any] | None) -> Search 
         raise UsageError(
             f"--tune takes 2 trials or more, not {tune!r}: the first has the usual settings."
         )
-    return Search(trials=tune, space=None if space is None else _read_space(space))
+    return TuningOptions(trials=tune, space=None if space is None else _read_space(space))
 
 
 def _read_space(source: PathLike | Mapping[str, Any]) -> Space:

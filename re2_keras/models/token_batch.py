@@ -1,4 +1,4 @@
-"""How a batch of pairs is laid out as tensors, for a model that is written once for any layout."""
+"""A batch of pairs as tensors, for a model that is written once for padded and packed texts."""
 
 from typing import Any
 
@@ -12,10 +12,10 @@ from re2_keras.layers.token_match import TokenMatch
 Tokens = list[Tensor]
 
 
-class Layout:
+class TokenBatch:
     """Padded, as usual: a `[batch, length, ...]` for the first texts, and one for the second.
 
-    Its methods are the steps that depend on the layout. The packed layout overrides them.
+    Its methods are the steps that depend on the padding. `Packed` overrides them.
 
     Attributes:
         ids: The tokens' ids.

@@ -1,0 +1,1 @@
+"""The recipe that makes the pretrained models: `python -m pretraining`."""

@@ -1,0 +1,38 @@
+"""What a model's manifest says, for those who need no weights."""
+
+from typing import get_args
+
+from pydantic import TypeAdapter, ValidationError
+
+from re2_keras.config import Config, LayoutName, validated
+from re2_keras.data.pair import Columns
+from re2_keras.model_folder.files import damaged_manifest, read_manifest
+from re2_keras.tasks.registry import AnyTask
+from re2_keras.utils.files import PathLike
+
+
+def config_of(model: PathLike | None) -> Config | None:
+    return None if model is None else validated(Config, read_manifest(model).get("config", {}))
+
+
+def load_task(folder: PathLike) -> AnyTask:
+    try:
+        return TypeAdapter(AnyTask).validate_python(read_manifest(folder).get("task"))
+    except ValidationError:
+        raise damaged_manifest(folder) from None
+
+
+def remembered_columns(folder: PathLike) -> Columns | None:
+    """The columns of the file that the model was trained on."""
+    try:
+        columns = read_manifest(folder)["columns"]
+        return None if columns is None else Columns(**columns)
+    except (KeyError, TypeError):
+        raise damaged_manifest(folder) from None
+
+
+def remembered_layout(folder: PathLike) -> LayoutName | None:
+    """That of the file that the model was trained on."""
+    config = read_manifest(folder).get("config")
+    layout = config.get("layout") if isinstance(config, dict) else None
+    return next((name for name in get_args(LayoutName) if name == layout), None)
