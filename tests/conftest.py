@@ -70,21 +70,12 @@ def pytest_addoption(parser):
     contract.addoption("--deadline", type=float, default=60, help="seconds for each request")
 
 
-def _test_data(name):
-    folder = Path(os.environ.get("RE2_TEST_DATA", PROJECT.parent / "shared")) / name
-    if not folder.is_dir():
-        pytest.skip(f"needs {name}/ in the folder that RE2_TEST_DATA names")
-    return folder.resolve()
-
-
 @pytest.fixture(scope="session")
 def shared_data():
-    return _test_data("data")
-
-
-@pytest.fixture(scope="session")
-def parity_data():
-    return _test_data("parity")
+    folder = Path(os.environ.get("RE2_TEST_DATA", PROJECT.parent / "shared")) / "data"
+    if not folder.is_dir():
+        pytest.skip("needs data/ in the folder that RE2_TEST_DATA names")
+    return folder.resolve()
 
 
 @pytest.fixture

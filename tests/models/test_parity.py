@@ -1,5 +1,7 @@
 """Our model against outputs of the authors' implementation."""
 
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
@@ -7,12 +9,13 @@ import pytest
 from re2_keras import RE2
 from tests.backend import array
 
+REFERENCE = Path(__file__).with_name("parity")
 SMALL = {"vocabulary_size": 40, "embedding_dim": 10, "hidden_size": 8}
 
 
 @pytest.mark.parametrize("name", ["snli", "scitail", "quora", "wikiqa", "simple-fusion"])
-def test_every_block_and_the_logits_match(parity_data, name):
-    stored = dict(np.load(parity_data / f"{name}.npz"))
+def test_every_block_and_the_logits_match(name):
+    stored = dict(np.load(REFERENCE / f"{name}.npz"))
     sizes = SMALL | {"num_outputs": stored["expected/logits"].shape[1]}
     if name == "simple-fusion":
         model = RE2(num_blocks=2, encoder_layers=1, fusion="simple", **sizes)
