@@ -40,7 +40,8 @@ def test_every_container_gives_the_rows_of_a_list_of_tuples(kind):
 
 
 def test_a_hugging_face_dataset_is_read_by_row_in_any_format():
-    datasets = pytest.importorskip("datasets")
+    import datasets
+
     rows = random_rows(random.Random(0), 9)
     dataset = datasets.Dataset.from_dict(as_columns(rows))
     for each in (dataset, dataset.with_format("pandas"), dataset.to_iterable_dataset()):
