@@ -33,14 +33,11 @@ setup(
         *find_packages(ROOT, include=["re2_keras*"]),
         *find_packages(ROOT / "pipeline"),
         *find_packages(ROOT / "serving"),
-        *find_packages(ROOT / "compat"),
     ],
     package_dir={
         "re2_keras": str(ROOT / "re2_keras"),
         "re2_pipeline": str(ROOT / "pipeline/re2_pipeline"),
         "re2_serving": str(ROOT / "serving/re2_serving"),
-        "re2_core": str(ROOT / "compat/re2_core"),
-        "re2_cli": str(ROOT / "compat/re2_cli"),
     },
     package_data={
         "": ["py.typed", "*.pyi", "*.lock", "*characters.json", "templates/*"],

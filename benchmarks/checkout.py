@@ -48,4 +48,4 @@ def write_in(checkout: Path, preset: str, model: Path, export: Path) -> None:
 
 
 def _packages(checkout: Path) -> list[str]:
-    return [str(checkout / name) for name in ("", "pipeline", "serving", "compat")]
+    return [str(checkout / name) for name in ("", "pipeline", "serving")]

@@ -35,8 +35,8 @@ def served(
     model: Path | str, *options: str, checkout: Path | None = None
 ) -> Iterator[tuple[subprocess.Popen, list[str]]]:
     """Yields the process of `re2 serve`, ours or another checkout's, and its addresses."""
-    module, place = ("re2_cli", running_in(checkout)) if checkout else ("re2_keras", {})
-    command = [sys.executable, "-m", module, "serve", model, "--port", "0", *options]
+    place = running_in(checkout) if checkout else {}
+    command = [sys.executable, "-m", "re2_keras", "serve", model, "--port", "0", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **place) as server:
         try:
             line = server.stderr.readline()

@@ -16,10 +16,9 @@ from benchmarks.speed.systems import BEFORE, ENGINE, System
 _PAIR = ("How do I reset my PIN?", "I forgot my PIN")
 _PEER = "from benchmarks.speed.peer import Path, Peer; Peer(Path(model), 1)([pair])"
 _MATCHER = "from re2_keras import Matcher; Matcher.load(model).predict([pair])"
-# By the name that every release has.
 COMMAND = """
 sys.argv[1:] = "predict", model, file
-runpy.run_module("re2_cli", run_name="__main__")
+runpy.run_module("re2_keras", run_name="__main__")
 """
 # The process reads its own peak: the one that its parent is told includes the parent's.
 _SETTING = f"""

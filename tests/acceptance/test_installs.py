@@ -8,7 +8,6 @@ import yaml
 
 from tests.conftest import PROJECT
 from tests.programs import UV
-from tests.released.test_forwarding import assert_old_names_work
 from tests.toy import TINY, toy_rows, write_tsv
 
 pytestmark = pytest.mark.acceptance
@@ -34,7 +33,6 @@ def test_the_base_install_trains_predicts_and_sets_up_the_pipeline(source, tmp_p
     run(*UV, "pip", "install", "--python", "venv", requirement)
     run("rm", "-rf", "clone", "dist")
 
-    assert_old_names_work(tmp_path / "venv" / "bin" / "python", tmp_path)
     write_tsv(tmp_path / "pairs.tsv", toy_rows(900))
     (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(TINY))
     re2 = tmp_path / "venv" / "bin" / "re2"

@@ -13,7 +13,7 @@ from re2_keras.errors import UsageError
 from re2_keras.utils.files import atomic_folder, cache_folder
 from re2_pipeline.environment.venv import LOCK_FILE, create_venv
 
-_PACKAGES = ("re2_keras", "re2_pipeline", "re2_serving", "re2_core", "re2_cli")
+_PACKAGES = ("re2_keras", "re2_pipeline", "re2_serving")
 
 
 def has_tfx() -> bool:

@@ -1,3 +1,0 @@
-from re2_keras.__main__ import main
-
-main()

@@ -1,1 +1,0 @@
-"""Forwards two names that users copied from an earlier `examples/demo.py`."""
