@@ -3,13 +3,11 @@
 import io
 import json
 import sys
-from itertools import chain
+from importlib.metadata import entry_points
 from typing import Annotated
 
 import typer
 
-import re2_pipeline.cli
-import re2_serving.cli
 from re2_keras.cli import check, dedupe, explain, options, predict, search, train
 from re2_keras.errors import RE2Error
 from re2_keras.utils.console import printable, say, shown
@@ -33,11 +31,14 @@ for command in (
     search.index,
     search.search,
     dedupe.dedupe,
-    re2_serving.cli.serve,
-    re2_serving.cli.query,
 ):
     app.command()(command)
-app.add_typer(re2_pipeline.cli.app, name="pipeline")
+# The packages that build on this one declare theirs in pyproject.toml.
+for entry in entry_points(group="re2_keras.commands"):
+    if isinstance(added := entry.load(), typer.Typer):
+        app.add_typer(added, name=entry.name)
+    else:
+        app.command(entry.name)(added)
 
 
 @app.command()
@@ -54,16 +55,10 @@ def doctor(
     as_json: options.AsJson = False,
 ) -> None:
     """Say what this installation can do, and why not. Fails only for what you asked for."""
-    from re2_keras.doctor import library_findings
-    from re2_pipeline.doctor import pipeline_findings
-    from re2_serving.doctor import serving_findings
+    from re2_keras.doctor import Targets, all_findings
 
     findings = {}
-    for subject, works, detail in chain(
-        library_findings(hardware.devices()),
-        pipeline_findings(host),
-        serving_findings(address, name),
-    ):
+    for subject, works, detail in all_findings(hardware.devices(), Targets(address, name, host)):
         findings[subject] = {"works": works, "detail": detail}
         if not as_json:
             print(f"{subject:<12}{'yes' if works else 'no':<5}{printable(detail)}", flush=True)

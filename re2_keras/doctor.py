@@ -28,6 +28,14 @@ class Finding(NamedTuple):
     detail: str
 
 
+class Targets(NamedTuple):
+    """What the user named to be tried: a server, its model, and Kubeflow Pipelines."""
+
+    address: str | None
+    name: str
+    kubeflow: str | None = None
+
+
 def attempt(name: str, check: Callable[..., str], *arguments: object) -> Finding:
     """`check` describes what works, or raises the reason why it does not."""
     try:
@@ -37,7 +45,7 @@ def attempt(name: str, check: Callable[..., str], *arguments: object) -> Finding
         return Finding(name, False, str(error))
 
 
-def library_findings(devices: "Devices") -> Iterator[Finding]:
+def all_findings(devices: "Devices", targets: Targets) -> Iterator[Finding]:
     yield attempt("engine", _engine)
     yield attempt("pretrained", _pretrained)
     for extra in _EXTRAS if distribution().name == FULL else ():
@@ -51,6 +59,8 @@ def library_findings(devices: "Devices") -> Iterator[Finding]:
         yield attempt("GPU", _gpus)
         yield attempt("TPU", _tpu_build)
         yield attempt("embeddings", _embeddings)
+    for entry in importlib.metadata.entry_points(group="re2_keras.findings"):
+        yield from entry.load()(targets)
 
 
 def _version(name: str) -> str | None:

@@ -46,6 +46,7 @@ def python(tmp_path_factory):
     (site / "ours.pth").write_text(f"{PROJECT}\n{PROJECT}/pipeline\n{PROJECT}/serving\n")
     (info := site / "re2_keras_lite-0.dist-info").mkdir()
     (info / "METADATA").write_text(f"Name: {LITE['name']}\nVersion: {LITE['version']}\n")
+    (info / "entry_points.txt").write_text(distribution(FULL["name"]).read_text("entry_points.txt"))
     return venv / "bin" / "python"
 
 
@@ -82,7 +83,7 @@ def assert_answers_and_serves(python, folder):
 
 
 def test_the_two_sets_of_metadata_agree():
-    for field in ("version", "requires-python", "license", "scripts"):
+    for field in ("version", "requires-python", "license", "scripts", "entry-points"):
         assert LITE[field] == FULL[field]
     assert {*LITE["dependencies"]} < {
         *FULL["dependencies"],

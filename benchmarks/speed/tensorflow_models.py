@@ -12,7 +12,6 @@ import numpy as np
 import tensorflow as tf
 
 from benchmarks.speed.cases import Request
-from benchmarks.speed.systems import ENGINE
 from re2_keras import Matcher
 from re2_keras.config import resolve_config
 from re2_keras.data.pair import Pair, unzip_texts
@@ -38,7 +37,7 @@ def write_export(folder: Path, preset: str, form: str) -> None:
     trained = untrained(preset)
     if form == "padded":
         _export_padded(trained, folder)
-    elif form == ENGINE:
+    elif form == "engine":
         Matcher(trained).save(folder)
     elif form == "onnx":
         Matcher(trained).export(folder, format="onnx")

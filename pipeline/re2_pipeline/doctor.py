@@ -9,7 +9,7 @@ from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from re2_keras.doctor import Finding, attempt
+from re2_keras.doctor import Finding, Targets, attempt
 from re2_keras.errors import RE2Error, ServerError, UsageError
 from re2_keras.utils.install import FULL, distribution
 from re2_pipeline.environment import managed
@@ -20,10 +20,10 @@ _SECONDS = 10
 _LOAD_TFX = "import ml_metadata, tfx.version; print(tfx.version.__version__)"
 
 
-def pipeline_findings(kubeflow: str | None) -> Iterator[Finding]:
+def pipeline_findings(targets: Targets) -> Iterator[Finding]:
     yield attempt("TFX", _tfx)
-    if kubeflow is not None:
-        yield attempt("Kubeflow", _kubeflow, kubeflow)
+    if targets.kubeflow is not None:
+        yield attempt("Kubeflow", _kubeflow, targets.kubeflow)
 
 
 def _tfx() -> str:

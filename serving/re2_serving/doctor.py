@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from re2_keras.doctor import Finding, attempt
+from re2_keras.doctor import Finding, Targets, attempt
 
 _SECONDS = 10
 
 
-def serving_findings(address: str | None, name: str) -> Iterator[Finding]:
-    if address is not None:
-        yield attempt("server", _ask, address, name)
+def serving_findings(targets: Targets) -> Iterator[Finding]:
+    if targets.address is not None:
+        yield attempt("server", _ask, targets.address, targets.name)
 
 
 def _ask(address: str, name: str) -> str:

@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from re2_keras.doctor import Targets
 from re2_keras.pretrained.names import pretrained_names
 from re2_pipeline.doctor import _kubeflow, _tfx, attempt
 from re2_pipeline.environment import managed
@@ -66,7 +67,7 @@ def test_a_server_is_queried(export_dir, closed_port):
 
     with EmbeddedServer(export_dir.parent, port=0) as server:
         asked = [(server.address, "re2"), (server.address, "other"), (closed_port, "re2")]
-        findings = [finding for one in asked for finding in serving_findings(*one)]
+        findings = [finding for one in asked for finding in serving_findings(Targets(*one))]
     assert [finding.works for finding in findings] == [True, False, False]
     assert "other" in findings[1].detail
 

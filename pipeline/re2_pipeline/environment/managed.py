@@ -11,6 +11,7 @@ from pathlib import Path
 
 from re2_keras.errors import UsageError
 from re2_keras.utils.files import atomic_folder, cache_folder
+from re2_keras.utils.install import distribution
 from re2_pipeline.environment.venv import LOCK_FILE, create_venv
 
 _PACKAGES = ("re2_keras", "re2_pipeline", "re2_serving")
@@ -62,7 +63,16 @@ def copy_of_this_build(home: Path) -> Path:
             for name, file in files.items():
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, draft / name)
+            _declare_commands(draft)
     return build
+
+
+def _declare_commands(build: Path) -> None:
+    """`re2` finds the pipeline's commands in its distribution's metadata."""
+    ours = distribution()
+    (info := build / f"re2_keras-{ours.version}.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Name: {ours.name}\nVersion: {ours.version}\n")
+    (info / "entry_points.txt").write_text(ours.read_text("entry_points.txt") or "")
 
 
 def build_digest() -> str:
