@@ -8,7 +8,7 @@ import numpy as np
 
 from re2_keras.config import LayoutName, MetricName, StrategyName, TaskName
 from re2_keras.data.formats.open import Source, name_of
-from re2_keras.data.pair import ReadOptions, unzip_texts
+from re2_keras.data.pair import ReadOptions, Reference, TextReference, unzip_texts
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import UsageError
 from re2_keras.model_folder.files import ExportFormat, Precision
@@ -16,7 +16,6 @@ from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.results import Explanation, Match, Ranked, rank_with
 from re2_keras.runtime import Runtime
 from re2_keras.text.counts import count_blank_pairs, say_blank_pairs, say_what_is_lost
-from re2_keras.training.options import Column, TextColumns, TrainingOptions
 from re2_keras.utils.console import muted, shown
 from re2_keras.utils.files import PathLike
 from re2_keras.utils.install import may_need_full_install
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 
     from re2_keras.inference.trained_model import TrainedModel
     from re2_keras.text.tokenizer import Tokenizer
+    from re2_keras.training.options import TrainingOptions
 
 # Made once, since making it is a measurable part of the time that one pair takes.
 _PLAIN = ReadOptions()
@@ -56,7 +56,7 @@ class Matcher:
         return self._runtime.trained
 
     @classmethod
-    def _after_training(cls, trained: "TrainedModel", options: TrainingOptions) -> Self:
+    def _after_training(cls, trained: "TrainedModel", options: "TrainingOptions") -> Self:
         matcher = cls(trained)
         matcher._runtime.is_shared = bool(options.callbacks)  # each was handed the model
         return matcher
@@ -82,10 +82,10 @@ class Matcher:
         layout: LayoutName | None = None,
         tune: int | None = None,
         space: PathLike | Mapping[str, Any] | None = None,
-        text_a: TextColumns = None,
-        text_b: TextColumns = None,
-        label: Column = None,
-        group: Column = None,
+        text_a: TextReference | None = None,
+        text_b: TextReference | None = None,
+        label: Reference | None = None,
+        group: Reference | None = None,
         encoding: str | None = None,
         header: bool | None = None,
         split: str | None = None,
@@ -108,6 +108,7 @@ class Matcher:
             callbacks: Keras callbacks. After each check on the dev split, their logs have
                 `loss`, `val_loss` and the task's metrics, such as `val_accuracy`.
         """
+        from re2_keras.training.options import TrainingOptions
         from re2_keras.training.train import train
 
         check_not_forked()
@@ -179,6 +180,7 @@ class Matcher:
         from re2_keras.distill.options import DistillOptions
         from re2_keras.distill.sources import TransferSources
         from re2_keras.distill.unlabelled import NO_PAIRS, read_for_distillation
+        from re2_keras.training.options import TrainingOptions
 
         check_not_forked()
         singles = [] if texts is None else [_rereadable(texts)]
@@ -266,8 +268,8 @@ class Matcher:
         self,
         pairs: Source,
         *,
-        text_a: TextColumns = None,
-        text_b: TextColumns = None,
+        text_a: TextReference | None = None,
+        text_b: TextReference | None = None,
         encoding: str | None = None,
         header: bool | None = None,
     ) -> list[Match]:
@@ -315,10 +317,10 @@ class Matcher:
         self,
         data: Source,
         *,
-        text_a: TextColumns = None,
-        text_b: TextColumns = None,
-        label: Column = None,
-        group: Column = None,
+        text_a: TextReference | None = None,
+        text_b: TextReference | None = None,
+        label: Reference | None = None,
+        group: Reference | None = None,
         encoding: str | None = None,
         header: bool | None = None,
         split: str | None = None,

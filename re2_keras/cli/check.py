@@ -76,16 +76,15 @@ def check(
 def _count_tokens(config: "Config", pairs: Sequence[Pair]) -> "Tokens":
     import_tensorflow()
     from re2_keras.audit.audit import Tokens
-    from re2_keras.inference.trained_model import load_tokenizer
     from re2_keras.pretrained.names import pretrained_folder
     from re2_keras.text.embeddings import choose_embeddings
-    from re2_keras.text.tokenizer import count_tokens, share_losing_marks
+    from re2_keras.text.tokenizer import Tokenizer, count_tokens, share_losing_marks
     from re2_keras.training.default_start import language_to_start_from
 
     texts = [text for pair in pairs for text in pair[:2]]
     if language := language_to_start_from(config, texts):
         source = f"similarity-{language}"
-        tokenizer = load_tokenizer(pretrained_folder(source))
+        tokenizer = Tokenizer.from_preset(pretrained_folder(source))
     else:
         source, tokenizer, _ = choose_embeddings(config, texts)
     counts = count_tokens(tokenizer, texts)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from math import isfinite
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from re2_keras.engine.folding import network_fields
 from re2_keras.engine.matches import match_maker
 from re2_keras.engine.spelling import spans_words, tokenizer_fields
 from re2_keras.errors import UsageError
-from re2_keras.model_folder.stored_model import StoredModel, read_model
+from re2_keras.model_folder.stored_model import StoredModel
 from re2_keras.results import (
     Explanation,
     Match,
@@ -26,7 +26,6 @@ from re2_keras.results import (
 )
 from re2_keras.text.counts import TokenCounts
 from re2_keras.text.rules import UNKNOWN
-from re2_keras.utils.files import PathLike
 
 TABLE_BYTES = 48 << 20
 
@@ -69,7 +68,7 @@ class Engine:
 
     Example:
         ```python
-        engine = Engine.load("model", threads=1)
+        engine = Engine(read_model("model"), threads=1)
         engine.outputs(["How do I reset my PIN?"], ["I forgot my PIN"])["score"]
         ```
     """
@@ -101,10 +100,6 @@ class Engine:
             )
         except ValueError as error:
             raise UsageError(f"The engine cannot run this model: {error}.") from None
-
-    @classmethod
-    def load(cls, folder: PathLike, **options: Any) -> Self:
-        return cls(read_model(folder), **options)
 
     def __reduce__(self) -> tuple[type, tuple]:
         return type(self), self._arguments

@@ -97,11 +97,14 @@ def load_trained_model(folder: PathLike) -> TrainedModel:
 
 
 def from_stored(stored: StoredModel) -> TrainedModel:
-    manifest, tokenizer = stored.manifest, _tokenizer(stored)
-    model = build_model(manifest.config, manifest.task, tokenizer)
+    manifest, config = stored.manifest, stored.manifest.config
+    tokenizer = Tokenizer(
+        stored.vocabulary, max_length=config.max_length, rules=config.tokenizer_rules
+    )
+    model = build_model(config, manifest.task, tokenizer)
     model.set_weights([stored.weights[weight.path] for weight in model.weights])
     return TrainedModel(
-        manifest.config,
+        config,
         manifest.task,
         tokenizer,
         model,
@@ -114,12 +117,3 @@ def from_stored(stored: StoredModel) -> TrainedModel:
         stored.card,
         manifest.tuning,
     )
-
-
-def load_tokenizer(folder: PathLike) -> Tokenizer:
-    return _tokenizer(read_model(folder))
-
-
-def _tokenizer(stored: StoredModel) -> Tokenizer:
-    config = stored.manifest.config
-    return Tokenizer(stored.vocabulary, max_length=config.max_length, rules=config.tokenizer_rules)

@@ -8,7 +8,6 @@ en-1/                   a language and a version
     rerank/             likewise
 """
 
-import hashlib
 import json
 import shutil
 from collections.abc import Mapping
@@ -64,13 +63,6 @@ def files_of(head: Path) -> list[Path]:
 
 def weights_in(files: Mapping[str, bytes]) -> dict[str, np.ndarray]:
     return expanded(load(files[_TRUNK]) | load(files[_HEAD]))
-
-
-def archive_digest(archive: Path) -> str:
-    """Of all that decides its models' answers, which leaves the card free to be corrected."""
-    heads = [archive / head for head in HEADS]
-    paths = sorted({path for head in heads for path in (head / MANIFEST, *files_of(head))})
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 def write_archive(

@@ -7,9 +7,8 @@ import keras
 import numpy as np
 
 from re2_keras.errors import UsageError
-from re2_keras.layers.alignment import Alignment
 from re2_keras.layers.arithmetic import Dropout
-from re2_keras.layers.common import Masks, Tensor, positive
+from re2_keras.layers.common import positive
 from re2_keras.layers.token_match import BigramMatch, ExactMatch, SoftMatch, WithoutUnknown
 from re2_keras.models.token_batch import TokenBatch, Tokens
 
@@ -22,11 +21,6 @@ class PairModel(keras.Model):
 
     settings: dict[str, Any]
     base_model: str | None = None
-
-    def with_attention(self) -> keras.Model:
-        """The same graph, with the last alignment's two attention maps after the logits."""
-        alignment = [layer for layer in self.layers if isinstance(layer, Alignment)][-1]
-        return keras.Model(self.inputs, [self.output, *_Attention(alignment)(alignment.input)])
 
     def get_config(self) -> dict[str, Any]:
         embedding = self.get_layer("embedding")
@@ -43,15 +37,6 @@ class PairModel(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**config)
-
-
-class _Attention(keras.Layer):
-    def __init__(self, alignment: Alignment) -> None:
-        super().__init__(dtype=alignment.dtype_policy)
-        self.alignment, self.supports_masking = alignment, True
-
-    def call(self, inputs: Tokens, mask: Masks = None) -> list[Tensor]:
-        return self.alignment.attention([self.alignment.project(text) for text in inputs], mask)
 
 
 @dataclass

@@ -13,6 +13,7 @@ from re2_keras.engine.engine import Engine, instruction_sets, obstacle
 from re2_keras.presets import PRESETS
 from re2_keras.text.rules import characters
 from re2_keras.text.tokenizer import count_tokens
+from tests.attention import with_attention
 from tests.engine.models import CHOICES, VOCABULARY, random_architecture, random_model, random_pairs
 
 QUICK = range(12)
@@ -27,7 +28,7 @@ def assert_equals_keras(architecture, seed):
     stored, (first, second) = random_model(architecture), random_pairs(seed)
     model = RE2(vocabulary_size=len(VOCABULARY), num_outputs=3, **architecture)
     model.set_weights([stored.weights[weight.path] for weight in model.weights])
-    both = keras.Model(model.inputs, model.with_attention().outputs + model.with_vectors().outputs)
+    both = keras.Model(model.inputs, with_attention(model).outputs + model.with_vectors().outputs)
     logits, of_a, of_b, _, *vectors = map(np.array, both([padded(first), padded(second)]))
     close = {"atol": 1e-5, "rtol": 1e-5}
     for instructions in instruction_sets():

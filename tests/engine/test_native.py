@@ -17,6 +17,7 @@ from re2_keras.engine import _native
 from re2_keras.engine.engine import Engine, instruction_sets
 from re2_keras.engine.folding import network_fields
 from re2_keras.engine.spelling import tokenizer_fields
+from re2_keras.model_folder.stored_model import read_model
 from tests.engine.models import VOCABULARY, random_architecture, random_model, random_pairs
 
 RELEASED = Path(__file__).parents[1] / "data" / "format1" / "classification"
@@ -178,7 +179,9 @@ def test_a_damaged_folder_is_refused_or_answers(tmp_path):
         content[place] = random.choice(list(b"0123456789ae\xff"))
         (folder / name).write_bytes(content)
         try:
-            outcomes.add(len(Engine.load(folder).outputs(["my card", ""], ["help", "?"])["label"]))
+            outcomes.add(
+                len(Engine(read_model(folder)).outputs(["my card", ""], ["help", "?"])["label"])
+            )
         except RE2Error:
             outcomes.add("refused")
         shutil.copy(RELEASED / name, folder)

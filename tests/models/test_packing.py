@@ -12,6 +12,7 @@ from re2_keras import RE2
 from re2_keras.inference.network import Network
 from re2_keras.inference.packed_arithmetic import PackedArithmetic
 from re2_keras.inference.packing import Packed
+from tests.attention import with_attention
 
 VARIANTS = {
     "base": {"soft_match": True, "alignment": "identity"},
@@ -72,7 +73,7 @@ def networks_of(variant):
 @example(pairs=[([1, 2, 3], [3, 2]), ([4, 5, 6], [6, 1])])
 def test_packed_and_folded_equal_the_plain_graph(variant, pairs):
     ids = padded(pairs)
-    logits, *attention = model_of(variant).with_attention()(ids)
+    logits, *attention = with_attention(model_of(variant))(ids)
     real = (ids[0] != 0)[:, :, None] & (ids[1] != 0)[:, None, :]
     masks = real, np.swapaxes(real, 1, 2)
     for network in networks_of(variant):

@@ -15,10 +15,11 @@ from typer.testing import CliRunner
 from re2_keras import RE2, Matcher, Tokenizer
 from re2_keras.__main__ import app
 from re2_keras.errors import ModelError, UsageError
-from re2_keras.model_folder.archive import archive_digest, write_archive
+from re2_keras.model_folder.archive import write_archive
 from re2_keras.model_folder.stored_model import read_model
 from re2_serving import Client
 from re2_serving.server.embedded import EmbeddedServer
+from tests.pretrained.digest import archive_digest
 from tests.toy import HARD_PAIRS, THINGS, ranking_rows, toy_rows, write_tsv
 
 pytestmark = pytest.mark.usefixtures("archives")

@@ -8,8 +8,9 @@ import sys
 import pytest
 
 from re2_keras import Matcher
-from re2_keras.model_folder.archive import MOST_BYTES, archive_digest
+from re2_keras.model_folder.archive import MOST_BYTES
 from re2_keras.pretrained.names import ARCHIVES, versions
+from tests.pretrained.digest import archive_digest
 
 RELEASED = {
     "en-1": "892f55926c2c06ea55bfe15817ee5213ebd9ae7ff4c6cfb1fdef904feabc2b27",

@@ -22,7 +22,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from re2_keras import Matcher
 from re2_keras.engine.engine import Engine
 from re2_keras.errors import ModelError
-from re2_keras.model_folder.stored_model import write_model
+from re2_keras.model_folder.stored_model import read_model, write_model
 from re2_serving import Client
 from re2_serving.server.embedded import EmbeddedServer
 from re2_serving.server.engine import EngineServable
@@ -58,7 +58,7 @@ def ranked():
 
 
 def shares(ranked):
-    lowest, highest = Engine.load(MODELS / "regression").task.score_range
+    lowest, highest = Engine(read_model(MODELS / "regression")).task.score_range
     assert highest > 1
     return pytest.approx([(one.score - lowest) / (highest - lowest) for one in ranked], abs=1e-5)
 
@@ -184,7 +184,9 @@ def test_a_model_with_vectors_has_embed(tmp_path):
     body = {"signature_name": "embed", "inputs": ["a b", ""]}
     with EmbeddedServer(tmp_path / "model", port=0, rest_port=0) as server:
         vectors = ask(server, "/v1/models/re2:predict", body)[1]["outputs"]
-    np.testing.assert_array_equal(vectors, Engine.load(tmp_path / "model").embed(["a b", ""])[0])
+    np.testing.assert_array_equal(
+        vectors, Engine(read_model(tmp_path / "model")).embed(["a b", ""])[0]
+    )
 
 
 @pytest.mark.parametrize("example", [b"", b"\xff"])

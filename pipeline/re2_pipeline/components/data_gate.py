@@ -12,8 +12,8 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from re2_keras.config import Settings
 from re2_keras.data.pair import DEV, GATE, TRAIN
-from re2_keras.inference.trained_model import load_tokenizer
 from re2_keras.model_folder.manifest import load_task
+from re2_keras.text.tokenizer import Tokenizer
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
 from re2_pipeline.components.resolver import Served
@@ -75,7 +75,7 @@ def _anomalies(inputs: Artifacts, data: DataSummary) -> Iterator[Anomaly]:
 
 def _shares_by_span(records: Records, model: str, data: DataSummary) -> dict[str, Shares]:
     with fetched(matcher_uri(model)) as folder:
-        tokenizer = load_tokenizer(folder)
+        tokenizer = Tokenizer.from_preset(folder)
     unknown_id = tokenizer.unknown_id
     totals: dict[str, np.ndarray] = {file.span: np.zeros(4, int) for file in data.files}
     for batch in records.batches(dict.fromkeys(("text_a", "text_b", "span"), TEXT)):

@@ -11,7 +11,7 @@ from tfx.types import Channel, standard_artifacts, standard_component_specs
 from tfx.types.component_spec import ChannelParameter
 
 from re2_keras.data.pair import DEV, TRAIN, Pair
-from re2_keras.inference.trained_model import load_tokenizer
+from re2_keras.text.tokenizer import Tokenizer
 from re2_pipeline.components.base import Artifacts, Properties, matcher_uri
 from re2_pipeline.storage import fetched
 
@@ -19,7 +19,7 @@ from re2_pipeline.storage import fetched
 def preprocessing_fn(inputs: dict[str, Any], custom_config: dict[str, str]) -> dict[str, Any]:
     # Traced on Beam's workers too, which cannot see what the driver has fetched.
     with fetched(custom_config["matcher"]) as folder:
-        tokenizer = load_tokenizer(folder)
+        tokenizer = Tokenizer.from_preset(folder)
     pair = {name: inputs[name][:, 0] for name in Pair._fields}
     return pair | {
         f"ids_{side}": tf.cast(tokenizer.ragged(pair[f"text_{side}"]), tf.int64) for side in "ab"
