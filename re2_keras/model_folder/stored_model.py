@@ -47,7 +47,7 @@ class Manifest(Settings):
     Attributes:
         name: Only a pretrained model has one, such as `similarity-en@1`.
         base_model: The name or `hf://` address that training, or an earlier one, started from.
-        tuning: The search that chose its training settings.
+        tuning: The trials that chose its training settings.
     """
 
     format_version: Literal[1, 2] = MODEL_FORMAT

@@ -1,4 +1,4 @@
-"""The record of a search over the training settings, which the model that it chose keeps."""
+"""The record of tuning the training settings, which the model that it chose keeps."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,11 +18,11 @@ class Trial(Settings):
 
 
 class Tuning(Settings):
-    """The first trial has the settings that training would have used without a search.
+    """The first trial has the settings that training would have used without tuning.
 
     Attributes:
         best: The chosen trial's number, from 1.
-        reused: Whether the search was made for an earlier model, on that model's data.
+        reused: Whether the trials were run for an earlier model, on that model's data.
     """
 
     metric: str

@@ -49,7 +49,7 @@ def evaluate_queries(
     evidence = Evidence(MAIN_METRIC, outcomes.estimates(index.threshold))
     baseline = None
     if main := evidence.estimates.get(MAIN_METRIC):
-        baseline = share_of(outcomes.baseline[outcomes.in_scope])
+        baseline = share_of(outcomes.by_words[outcomes.in_scope])
         say(
             f"In {source}, {MAIN_METRIC}: {main.describe()}, against {baseline.value:.3f} for the "
             "nearest entry by TF-IDF."

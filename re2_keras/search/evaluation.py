@@ -24,7 +24,7 @@ class Outcomes:
         expected: The label as the index spells it, or `None` where no match is right.
         rows: The best hit's row, or -1 for a blank query.
         places: Of the expected label among the labels found, from 0; `TOP_K` if it is not there.
-        baseline: Whether the nearest entry by words alone has the expected label.
+        by_words: Whether the nearest entry by words alone has the expected label.
     """
 
     queries: Sequence[str]
@@ -33,7 +33,7 @@ class Outcomes:
     rows: np.ndarray
     scores: np.ndarray
     places: np.ndarray
-    baseline: np.ndarray
+    by_words: np.ndarray
 
     @property
     def in_scope(self) -> np.ndarray:
@@ -89,5 +89,5 @@ def outcomes_of(
         places=np.array(
             [s.index(one) if one in s else TOP_K for one, s in zip(expected, found, strict=True)]
         ),
-        baseline=np.array([a == b for a, b in zip(by_words, expected, strict=True)]),
+        by_words=np.array([a == b for a, b in zip(by_words, expected, strict=True)]),
     )

@@ -1,4 +1,4 @@
-"""Chooses pretrained vectors, and reduces them to the model's width and scale."""
+"""Chooses the tokens' first vectors, and reduces them to the model's width and scale."""
 
 import json
 from collections.abc import Iterable

@@ -1,7 +1,7 @@
-"""KerasTuner's part of a search: which settings to try, and which did best.
+"""KerasTuner's part of tuning: which settings to try, and which did best.
 
 Its own files are thrown away: a kill can leave them half written, and they do not notice new data.
-The trials follow from the seed instead, so a search that starts again asks for the same ones.
+The trials follow from the seed instead, so tuning that starts again asks for the same ones.
 """
 
 import tempfile

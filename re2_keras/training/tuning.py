@@ -1,6 +1,6 @@
-"""Searches the training settings, by the main metric on dev.
+"""Tunes the training settings, by the main metric on dev.
 
-Each trial keeps its last checkpoint, so a search that starts again passes through the finished
+Each trial keeps its last checkpoint, so tuning that starts again passes through the finished
 ones without a step.
 """
 
@@ -22,14 +22,14 @@ _Values = Mapping[str, Any]
 
 
 def tune(
-    start: TrainedModel, train: Blocks, dev: Blocks, context: RunContext, search: TuningOptions
+    start: TrainedModel, train: Blocks, dev: Blocks, context: RunContext, asked: TuningOptions
 ) -> Tuning:
     """Trains a copy of `start` in each trial. Of equally good trials, the first is the best."""
     from re2_keras.training.trial_choice import best_trial  # KerasTuner is slow to import
 
     if not any(map(len, dev)):
         raise DataError("--tune has no dev pairs to compare trials on. Pass --validation.")
-    metric, space = start.task.main_metric, search.space_around(start.config)
+    metric, space = start.task.main_metric, asked.space_around(start.config)
     if start.config.training.max_steps and "training.epochs" in space:
         raise UsageError("`max_steps` takes the place of `epochs`, so the space cannot have those.")
     trials, dev_size = list[Trial](), 0.0
@@ -37,7 +37,7 @@ def tune(
     def measure(settings: _Values) -> float:
         nonlocal dev_size
         number, score = len(trials) + 1, math.nan
-        say(f"Trial {number} of {search.trials}: {as_yaml(settings)}")
+        say(f"Trial {number} of {asked.trials}: {as_yaml(settings)}")
         trained = _with(start, settings)
         try:
             scored = fit(trained, train, dev, context.for_stage(_stage(number)))
@@ -51,11 +51,11 @@ def tune(
         return -math.inf if finite is None else finite
 
     usual = {name: value_in(start.config, name) for name in space}
-    best = best_trial(measure, space, usual, search.trials, start.config.seed)
+    best = best_trial(measure, space, usual, asked.trials, start.config.seed)
     tuning = Tuning(metric=metric, trials=trials, best=best)
     if tuning.chosen.dev_metric is None:
         raise UsageError("Every trial diverged. Lower `training.learning_rate`.")
-    if len(trials) < search.trials:
+    if len(trials) < asked.trials:
         say(f"The space has no more than these {counted(len(trials), 'trial')}.")
     say(_outcome(tuning))
     if best > 1 and dev_size < LEAST_DEV_TO_CHOOSE_BY:

@@ -14,7 +14,7 @@ from re2_keras.utils.files import PathLike
 Space = dict[str, list[Value]]
 
 _EXAMPLE = "`training: {learning_rate: [0.001, 0.003]}`"
-# These have done their work by the time that the search begins.
+# These have done their work by the time that tuning begins.
 _FACTORS = {"training.epochs_factor": "epochs", "training.fine_tuning_factor": "learning_rate"}
 
 

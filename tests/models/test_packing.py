@@ -1,4 +1,4 @@
-"""The packed layout and its kernels against the padded graph, over random shapes."""
+"""The packed batch and its arithmetic against the padded graph, over random shapes."""
 
 import functools
 

@@ -8,7 +8,7 @@ from tfx.components.trainer.fn_args_utils import FnArgs
 from re2_pipeline.components.base import matcher_uri
 from re2_pipeline.training.job import Job, run_as_chief
 
-# The key of the search's record among the best hyperparameters.
+# The key of the trials' record among the best hyperparameters.
 TUNING = "tuning"
 
 

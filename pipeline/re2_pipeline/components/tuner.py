@@ -1,6 +1,6 @@
-"""TFX's Tuner, with the library's search as its executor.
+"""TFX's Tuner, with the library's tuning as its executor.
 
-The stock executor searches in its own process, where no strategy can be made any more, and it
+The stock executor tunes in its own process, where no strategy can be made any more, and it
 gives the Trainer the best settings without the trials, which the report shows.
 """
 

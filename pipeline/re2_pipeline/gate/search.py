@@ -59,7 +59,7 @@ def judge_search(
         checks=[*made, *checks.failed_slice_checks(gate, slices)],
         slices=slices,
         estimate=estimate,
-        word_overlap=share_of(found.baseline),
+        word_overlap=share_of(found.by_words),
     )
 
 

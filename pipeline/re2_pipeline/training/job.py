@@ -23,11 +23,9 @@ from re2_keras.export.saved_model import export_saved_model
 from re2_keras.inference.trained_model import TrainedModel, load_trained_model, save_trained_model
 from re2_keras.model_folder.files import PUSHED_INDEX
 from re2_keras.model_folder.trials import Tuning
-from re2_keras.report.evaluate import record_dev_results
-from re2_keras.training.checkpoints import Checkpoints, make_folder, replace_file
+from re2_keras.training import steps
+from re2_keras.training.checkpoints import make_folder, replace_file
 from re2_keras.training.distribution import Distribution, distribution_for
-from re2_keras.training.fit import RunContext, fit
-from re2_keras.training.tuning import at_best_trial, tune, tuned
 from re2_keras.training.tuning_options import TuningOptions
 from re2_keras.utils.console import console, say, shown
 from re2_keras.utils.processes import same_imports
@@ -61,9 +59,6 @@ class _AnyJob(Settings):
         ):
             yield trained, train, dev
 
-    def _context(self, distribution: Distribution) -> RunContext:
-        return RunContext(distribution, Checkpoints(self.checkpoints), self.tensorboard)
-
 
 class TuningJob(_AnyJob):
     """The Tuner's. It leaves its checkpoints, and the Trainer takes the best trial's."""
@@ -72,8 +67,9 @@ class TuningJob(_AnyJob):
     results: str
 
     def run(self, distribution: Distribution) -> None:
+        context = steps.run_context(distribution, self.checkpoints, self.tensorboard)
         with self._opened() as (start, train, dev):
-            tuning = tune(start, train, dev, self._context(distribution), self.search)
+            tuning = steps.tune(start, train, dev, context, self.search)
         write_record(self.results, tuning)
 
 
@@ -85,15 +81,20 @@ class Job(_AnyJob):
     tuning: Tuning | None = None
 
     def run(self, distribution: Distribution) -> None:
-        context = self._context(distribution)
+        context = steps.run_context(distribution, self.checkpoints, self.tensorboard)
         with self._opened() as (trained, train, dev):
-            if self.tuning:
-                trained, context = tuned(trained, self.tuning), at_best_trial(context, self.tuning)
-            scored, shown = fit(trained, train, dev, context), dev.sample(_PAIRS_IN_REPORT)
-            for_baseline = train.sample(SAMPLE_ROWS)
-        if not distribution.cluster.is_chief:
-            return
-        record_dev_results(trained, scored, shown, for_baseline)
+            steps.finish(
+                trained,
+                train,
+                dev,
+                context,
+                self.tuning,
+                train_pairs=train.sample(SAMPLE_ROWS),
+                dev_pairs=dev.sample(_PAIRS_IN_REPORT),
+                save=self._save,
+            )
+
+    def _save(self, trained: TrainedModel) -> None:
         with stored(self.matcher) as folder:
             save_trained_model(trained, folder)
             if faq := Faq.in_artifact(os.path.dirname(self.untrained)):
@@ -101,7 +102,6 @@ class Job(_AnyJob):
             index = index_of(folder)
         with stored(self.export) as folder:
             export_saved_model(trained, folder, index=index)
-        context.clear_checkpoints()
 
 
 def run_as_chief(job: Job | TuningJob) -> None:
