@@ -1,7 +1,8 @@
 """Writes the SavedModel that servers load: strings in, named outputs out, and warm-up requests."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import wraps
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,9 @@ from re2_keras.utils.files import PathLike, atomic_folder
 _SIZES = {"serving_default": (1, 8, 128), "examples": (1, 8), "explain": (1, 8), "embed": (1, 128)}
 _SIZES |= {"search": (1, 8), "search_top_k": (1,)}
 _LENGTHS = (3, 7, 12, 18, 28, 44)
+
+_Signature = Callable[..., dict[str, tf.Tensor]]
+_Endpoint = tuple[_Signature, list[tf.TensorSpec]]
 
 
 def export_index(index: StoredIndex, folder: PathLike) -> None:
@@ -68,7 +72,7 @@ def export_saved_model(
     # The model is not tracked, so the archive keeps only the variables that the endpoints read.
     archive = keras.export.ExportArchive()
     texts = _strings("text_a", "text_b")
-    endpoints = {
+    endpoints: dict[str, _Endpoint] = {
         "serving_default": (serving_default, texts),
         "examples": (from_examples, _strings("examples")),
     }
@@ -80,8 +84,7 @@ def export_saved_model(
         graph = SearchGraph(index, trained.tokenizer, network, answer)
         endpoints |= _search_endpoints(graph)
     for name, (function, inputs) in endpoints.items():
-        # Traced at once, since tracing is what folds the weights.
-        archive.add_endpoint(name, function, inputs).get_concrete_function()
+        archive.add_endpoint(name, _traced(function, inputs), inputs)
     if network.folded:
         archive.track(network.folded.leave_tables_to_loader())
     with atomic_folder(folder, replacing=EXPORT_FILES) as draft:
@@ -89,7 +92,13 @@ def export_saved_model(
         _write_extras(trained, endpoints, draft)
 
 
-def _search_endpoints(graph: SearchGraph) -> dict[str, Any]:
+def _traced(function: _Signature, inputs: list[tf.TensorSpec]) -> _Signature:
+    """Traces now, which is what folds the weights. Saving would trace a plain function anew."""
+    graph = tf.function(function, autograph=False).get_concrete_function(*inputs)
+    return wraps(function)(lambda *tensors: graph(*tensors))
+
+
+def _search_endpoints(graph: SearchGraph) -> dict[str, _Endpoint]:
     def search(query: tf.Tensor) -> dict[str, tf.Tensor]:
         [query] = _lists_of_one_length(query)
         return graph.outputs(query, tf.fill(tf.shape(query), TOP_K), TOP_K)

@@ -11,6 +11,7 @@ from re2_keras.model_folder.trials import Tuning
 from re2_keras.report.evaluation import Evaluation, evaluation_page
 from re2_keras.report.label_fit import Relabelled, fitted_to_labels
 from re2_keras.results import Outputs
+from re2_keras.runtime import Runtime
 from re2_keras.tasks.task import GoldLabels, Task, gold_labels
 from re2_keras.text.counts import say_what_is_lost
 from re2_keras.utils.console import counted, say
@@ -49,9 +50,7 @@ def record_dev_results(
 
     The word-overlap baseline is fitted on `train`, and measured on `shown`.
     """
-    from re2_keras.inference.predictor import Predictor
-
-    task, predictor, count = trained.task, Predictor(trained), len(dev.logits)
+    task, predictor, count = trained.task, Runtime.from_keras(trained).predictor, len(dev.logits)
     shown, evidence = list(for_task(shown, task.name)), Evidence(task.main_metric, {})
     if count:
         outputs = task.outputs(dev.logits)
