@@ -6,7 +6,8 @@ BENCH = --data "$(DATA)" $(if $(AGAINST),--against "$(AGAINST)")
 BIN := .venv/bin
 ENGINE := re2_keras/engine/_native.abi3.so
 
-.PHONY: setup demo lint bytecode test test-quick acceptance bench bench-quick results pretrain lock
+.PHONY: setup demo lint lint-types lint-style lint-engine bytecode test test-quick acceptance
+.PHONY: bench bench-quick results pretrain lock
 
 setup: $(ENGINE)
 
@@ -29,10 +30,17 @@ demo: setup
 	$(BIN)/python examples/demo.py runs/demo
 
 lint: setup
+	$(MAKE) --no-print-directory --jobs 2 lint-types lint-style lint-engine
+
+lint-types:
+	$(BIN)/mypy
+
+lint-style:
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+lint-engine:
 	RE2_STRICT_BUILD=1 $(BIN)/python setup.py --quiet build_ext --force --build-lib build/strict
 
 # Or, under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile our code anew.
