@@ -10,7 +10,7 @@ texts_a = ["I lost my card", "Where is my parcel?", "I lost my card", "Where is 
 texts_b = ["My card is gone", "My parcel is late", "My parcel is late", "My card is gone"]
 same_customer = np.array([[1.0], [0.0], [0.0], [1.0]])
 labels = np.array([1, 1, 0, 0])
-tokenizer = Tokenizer.learn(texts_a + texts_b, rules=2)
+tokenizer = Tokenizer.learn(texts_a + texts_b)
 
 keras.utils.set_random_seed(0)
 ids = [keras.Input((None,), dtype="int32") for _ in range(2)]

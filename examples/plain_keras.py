@@ -14,7 +14,7 @@ def read(name: str) -> tuple[list[np.ndarray], np.ndarray]:
     return [texts_a, texts_b], (labels == "duplicate").astype(int)
 
 
-tokenizer, vectors = load_embeddings(rules=2)
+tokenizer, vectors = load_embeddings()
 re2 = RE2.from_preset(
     "base", vocabulary_size=len(vectors), num_outputs=2, embeddings_initializer=vectors
 )

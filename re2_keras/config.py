@@ -3,11 +3,11 @@
 import difflib
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 from operator import getitem
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -16,7 +16,6 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
-    model_serializer,
     model_validator,
 )
 
@@ -56,26 +55,17 @@ class Settings(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
 
-
-class ExtendedSettings(Settings):
-    """Its `later_fields`, which came after a release, are left out of a dump while unused.
-
-    Checkpoints and a pipeline's recipes hash the dump, and an older image refuses a new field.
-    """
-
-    later_fields: ClassVar[tuple[str, ...]]
-
-    @model_serializer(mode="wrap")
-    def _as_released(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        values = dump(self).items()
-        return {name: value for name, value in values if value or name not in self.later_fields}
+    def canonical(self) -> str:
+        """The form to hash. Neither the fields' order nor a new field at its default changes it."""
+        return json.dumps(json.loads(self.model_dump_json(exclude_defaults=True)), sort_keys=True)
 
 
 SomeSettings = TypeVar("SomeSettings", bound=Settings)
 
 
-# Saved models are read through these classes, so a default here never changes: presets do.
-class Architecture(ExtendedSettings):
+# Saved models are read through these classes and digests leave defaults out, so a default here
+# never changes: presets do.
+class Architecture(Settings):
     """The arguments of `RE2` that do not depend on the data."""
 
     family: Literal["re2", "esim"] = "re2"
@@ -101,8 +91,6 @@ class Architecture(ExtendedSettings):
         """For the constructor of the model's family."""
         return self.model_dump(exclude={"family", *(_RE2_ONLY if self.family == "esim" else ())})
 
-    later_fields = ("bigram_match", "vector_size")
-
     @model_validator(mode="after")
     def _has_only_its_familys_settings(self) -> Self:
         for name in _RE2_ONLY if self.family == "esim" else ():
@@ -111,7 +99,7 @@ class Architecture(ExtendedSettings):
         return self
 
 
-class Training(ExtendedSettings):
+class Training(Settings):
     """Counts are in examples, so that they keep their meaning at any batch size."""
 
     learning_rate: PositiveFloat = 0.001
@@ -134,8 +122,6 @@ class Training(ExtendedSettings):
     xla: bool = False
     word_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
-    later_fields = ("word_dropout",)
-
 
 class Config(Settings):
     version: Literal[1] = 1
@@ -144,7 +130,7 @@ class Config(Settings):
     embeddings: str = AUTO_EMBEDDINGS
     encoded_embeddings: bool = False
     max_length: Annotated[int, Field(ge=1, le=4096)] = MAX_LENGTH
-    tokenizer_rules: Rules = 1
+    tokenizer_rules: Rules = 1  # of a stored config that names none. See `resolve_config`.
     positive_label: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     model: Architecture = Architecture()
@@ -157,15 +143,6 @@ class Config(Settings):
     layout: LayoutName | None = None
     # Reading sets this, for a layout whose matches say the same thing and are no answers.
     paraphrases: bool = False
-
-    @model_serializer(mode="wrap")
-    def _as_before_pretraining(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        """Checkpoints hash this, so an unused setting must not show."""
-        later = ("pretrained", "given", "metric", "layout", "paraphrases")
-        values = dump(self)
-        unused = {name for name in later if not values.get(name)}
-        unused -= {"given"} if self.pretrained else set()
-        return {name: value for name, value in values.items() if name not in unused}
 
     @property
     def leaves_model_open(self) -> bool:
@@ -196,6 +173,7 @@ def resolve_config(
 
     With `init`, the preset is by default that model's, with the architecture that it has.
     Without it, a pretrained model is fine-tuned, unless a setting describes a new one.
+    The tokenizer's rules are the latest, until training takes over a model with its own.
     """
     given = {name: value for name, value in options.items() if value is not None}
     for name, value in (("epochs", epochs), ("max_steps", max_steps)):
@@ -212,15 +190,21 @@ def resolve_config(
     inherited = {} if init is None else init.model_dump(include=_INHERITED)
     preset = chosen.get("preset", inherited.get("preset", "base"))
     defaults = _merged(
-        {"tokenizer_rules": LATEST_RULES} | preset_settings(preset),
-        inherited if preset == inherited.get("preset") else {},
+        preset_settings(preset), inherited if preset == inherited.get("preset") else {}
     )
     if isinstance(chosen.get("model"), Mapping) and chosen["model"].get("family") == "esim":
         usual = defaults["model"].items()
         defaults["model"] = {name: value for name, value in usual if name not in _RE2_ONLY}
     resolved = validated(Config, _merged(defaults, chosen), file)
+    if init is None and "tokenizer_rules" in chosen and resolved.tokenizer_rules != LATEST_RULES:
+        say(
+            f"Warning: `tokenizer_rules: {resolved.tokenizer_rules}` has no effect. A new "
+            f"vocabulary gets version {LATEST_RULES}."
+        )
+    resolved = resolved.model_copy(update={"tokenizer_rules": LATEST_RULES})
     # Settings that were resolved before spell out the preset's values, which nobody chose.
-    resolved = _with_start(resolved, given if "given" in written else chosen, init)
+    was_resolved = resolved.pretrained and "given" in written
+    resolved = _with_start(resolved, given if was_resolved else chosen, init)
     if resolved.training.schedule == "linear":
         for name in ("decay_rate", "decay_examples"):
             unset = defaults.get("training", {}).get(name, Training.model_fields[name].default)

@@ -3,7 +3,8 @@ import random
 import pytest
 import yaml
 
-from re2_keras.config import Config, resolve_config
+from re2_keras.config import Config, Settings, resolve_config
+from re2_keras.data.pair import Columns
 from re2_keras.errors import UsageError
 from re2_keras.presets import PRESETS
 from re2_pipeline.settings import Data, PipelineSettings
@@ -103,3 +104,24 @@ def test_the_pipeline_refuses_a_config_that_training_refuses(config):
 def test_esim_can_be_asked_for_over_any_preset():
     assert resolve_config({"model": {"family": "esim"}}).model.family == "esim"
     assert resolve_config().model.soft_match
+
+
+def test_a_config_with_the_first_rules_opens_and_a_new_model_gets_the_latest(caplog):
+    assert resolve_config({"tokenizer_rules": 1}) == resolve_config(preset="base")
+    assert "`tokenizer_rules: 1` has no effect" in caplog.text
+
+
+def test_the_canonical_form_changes_with_a_value_and_not_with_the_list_of_fields():
+    class Today(Settings):
+        size: int = 1
+        columns: Columns
+
+    class Later(Settings):
+        columns: Columns
+        added: bool = False
+        size: int = 1
+
+    given = {"size": 2, "columns": Columns("a", "b")}
+    form = '{"columns": {"text_a": "a", "text_b": "b"}, "size": 2}'
+    assert Today(**given).canonical() == Later(**given).canonical() == form
+    assert Later(**given, added=True).canonical() != form

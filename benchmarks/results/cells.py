@@ -30,8 +30,7 @@ class Cell(NamedTuple):
         return f"{self.row}.{self.dataset}.{self.seed}"
 
     def config(self) -> Config:
-        # The rows from scratch take hours, and were measured with these rules.
-        settings = {"tokenizer_rules": 1, **ROWS[self.row].settings}
+        settings = dict(ROWS[self.row].settings)
         if (self.row, self.dataset) == ("paper", "wikiqa"):
             settings["preset"] = "wikiqa"
         return resolve_config(settings, seed=self.seed)
@@ -40,7 +39,7 @@ class Cell(NamedTuple):
         """What its figures depend on, beside the code and the data."""
         kind, settings = ROWS[self.row].kind, {}
         if kind in ("trained", "distilled"):
-            settings = self.config().model_dump(exclude_defaults=True)
+            settings = self.config().model_dump(exclude_defaults=True, exclude={"tokenizer_rules"})
         if kind in ("distilled", "teacher"):
             settings["teacher"] = TEACHERS.get(self.dataset)
         if kind in ("pretrained", "rival"):

@@ -84,8 +84,6 @@ class PipelineSettings(Settings):
     ) -> None:
         chosen = config.model_dump(exclude_unset=True) if isinstance(config, Config) else config
         with fetched_model(fields.get("init")) as init:
-            if init and isinstance(config, Config) and "pretrained" in config.model_fields_set:
-                chosen = config.model_dump(exclude_unset=True) | {"pretrained": config.pretrained}
             super().__init__(**fields | {"config": resolve_config(chosen, init=config_of(init))})
         for location in (self.data.train, self.data.validation, self.data.gate, self.artifacts):
             check_scheme(location)

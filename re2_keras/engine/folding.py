@@ -54,7 +54,6 @@ def network_fields(model: Architecture, weights: Mapping[str, np.ndarray]) -> di
         "num_outputs": len(weights["prediction/output/bias"]),
         "vector_size": model.vector_size or 0,
         "unknown_id": min(model.unknown_id or 0, len(embeddings)),
-        "bigram_match": model.bigram_match,
         "activation": _ACTIVATIONS[model.encoder_activation],
         "residual": _RESIDUALS[model.residual],
         "is_projected": model.alignment == "projected",

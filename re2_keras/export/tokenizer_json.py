@@ -166,7 +166,8 @@ def _first_characters() -> _Characters:
     characters = [chr(code) for code in chain(*_CODE_POINTS)]
     spellings = dict(zip(characters, normalized(characters, 1), strict=True))
     # With a vocabulary that matches nothing, each word is one unknown token.
-    counts = Tokenizer([PAD, UNKNOWN, "A"]).ragged([f"a{c}a" for c in characters]).row_lengths()
+    tokenizer = Tokenizer([PAD, UNKNOWN, "A"], rules=1)
+    counts = tokenizer.ragged([f"a{c}a" for c in characters]).row_lengths()
     words = dict(zip(characters, counts.numpy().tolist(), strict=True))
     return _Characters(
         dropped=_ranges(c for c in characters if not spellings[c]),

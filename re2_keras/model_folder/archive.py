@@ -109,7 +109,8 @@ def _split(folder: Path) -> tuple[dict[str, Any], dict[str, bytes]]:
         compare_digests(manifest.pop("digests", None), digests_of(manifest, files))
     except ValueError as error:
         raise ModelError(f"In {folder}, {error}.") from None
-    if manifest["task"]["name"] != "regression" or "vector_size" not in manifest["config"]["model"]:
+    vector_size = manifest["config"]["model"].get("vector_size")
+    if manifest["task"]["name"] != "regression" or not vector_size:
         raise ModelError(f"{folder} must be a model for regression with a `vector_size`.")
     arrays = compressed(load(files.pop(WEIGHTS)))
     trunk = {name: arrays.pop(name) for name in sorted(arrays) if name.startswith(_TRUNK_LAYERS)}

@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from re2_keras.config import ExtendedSettings, MetricName, Settings
+from re2_keras.config import MetricName, Settings
 from re2_keras.data.pair import Pair
 from re2_keras.errors import UsageError
 from re2_keras.results import Outputs
@@ -52,12 +52,10 @@ class Objective(Settings, ABC):
         """Returns `float32[N]`, or raises `DataError` for a label that this task does not have."""
 
 
-class Task(Objective, ExtendedSettings):
+class Task(Objective):
     """What a model is asked. Its fields are saved with the model."""
 
     metric: MetricName | None = None
-
-    later_fields = ("metric",)
 
     @property
     @abstractmethod

@@ -11,7 +11,14 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from re2_keras.config import AUTO_EMBEDDINGS, LEARNED_EMBEDDINGS, MAX_LENGTH, Config, Rules
+from re2_keras.config import (
+    AUTO_EMBEDDINGS,
+    LATEST_RULES,
+    LEARNED_EMBEDDINGS,
+    MAX_LENGTH,
+    Config,
+    Rules,
+)
 from re2_keras.errors import EmbeddingsError, UsageError
 from re2_keras.layers.common import positive
 from re2_keras.models.pair_model import VECTOR_SCALE
@@ -19,9 +26,8 @@ from re2_keras.text.coverage import best_covering
 from re2_keras.text.rules import PAD
 from re2_keras.text.scripts import ENGLISH, REVISIONS, embeddings_for
 from re2_keras.text.token_table import beside_outputs, read_token_table, read_vocabulary
-from re2_keras.text.tokenizer import Tokenizer, count_words
+from re2_keras.text.tokenizer import Tokenizer, check_is_latest, count_words, learn_vocabulary
 from re2_keras.text.word_vectors import read_word_vectors
-from re2_keras.utils.console import warn
 from re2_keras.utils.files import PathLike, atomic_file, cache_folder
 
 _CACHE_VERSION = 1
@@ -39,7 +45,7 @@ def load_embeddings(
     max_length: int = MAX_LENGTH,
     texts: Iterable[str] = (),
     encoded: bool = False,
-    rules: Rules = 1,
+    rules: Rules = LATEST_RULES,
 ) -> Embeddings:
     """Returns a tokenizer and its vectors, `float32[vocabulary_size, dim]`.
 
@@ -53,7 +59,7 @@ def load_embeddings(
         max_length: The tokenizer's limit.
         texts: Of a file of word vectors, the first 100,000 words are kept, and those in here.
         encoded: Whether to mix in a sentence encoder's output for each token, as our presets do.
-        rules: The version of the tokenizer's rules. Pass 2 for a new model; see `Tokenizer`.
+        rules: The version of the tokenizer's rules, which can only be the latest.
 
     Example:
         >>> tokenizer, vectors = load_embeddings(dim=300)
@@ -61,22 +67,27 @@ def load_embeddings(
         (30522, 300)
     """
     positive("dim", dim)
+    check_is_latest(rules)
     source = str(source)
     if source in (AUTO_EMBEDDINGS, LEARNED_EMBEDDINGS):
         raise UsageError(f"{source!r} names no vectors. `Tokenizer.learn` needs none.")
+    vocabulary, vectors = _read(source, dim, encoded, texts, rules)
+    return Embeddings(Tokenizer(vocabulary, max_length=max_length), vectors)
+
+
+def _read(
+    source: str, dim: int, encoded: bool, texts: Iterable[str], rules: Rules
+) -> tuple[list[str], np.ndarray]:
     if Path(source).is_file():
         table = read_word_vectors(Path(source), count_words(texts, rules), rules)
-        vocabulary, vectors = _reduce(source, *table, dim)
-    elif Path(source).is_dir():
-        vocabulary, vectors = _from_model(source, dim, encoded)
-    else:
-        vocabulary, vectors = _through_cache(source, dim, encoded)
-    return Embeddings(Tokenizer(vocabulary, max_length=max_length, rules=rules), vectors)
+        return _reduce(source, *table, dim)
+    if Path(source).is_dir():
+        return _from_model(source, dim, encoded)
+    return _through_cache(source, dim, encoded)
 
 
-def cache_file(name: str, dim: int, encoded: bool, *, pinned: bool = True) -> Path:
-    """Without `pinned`, where a release that pinned no revision kept it."""
-    revision = f"@{REVISIONS[name][:12]}" if pinned and name in REVISIONS else ""
+def cache_file(name: str, dim: int, encoded: bool) -> Path:
+    revision = f"@{REVISIONS[name][:12]}" if name in REVISIONS else ""
     kind = f"{dim}-encoded" if encoded else dim
     file_name = f"{quote(name, safe='')}{revision}-{kind}-v{_CACHE_VERSION}.safetensors"
     return cache_folder() / "embeddings" / file_name
@@ -92,13 +103,7 @@ def _through_cache(name: str, dim: int, encoded: bool) -> tuple[list[str], np.nd
     cached = cache_file(name, dim, encoded)
     if table := _read_cache(cached):
         return table
-    try:
-        vocabulary, vectors = _from_model(name, dim, encoded)
-    except EmbeddingsError:
-        if not (table := _read_cache(cache_file(name, dim, encoded, pinned=False))):
-            raise
-        warn(f"Cannot fetch {name}, so a cached copy of an unknown revision is used.")
-        return table
+    vocabulary, vectors = _from_model(name, dim, encoded)
     # A cache that cannot be written only costs time.
     with suppress(OSError, UsageError), atomic_file(cached) as draft:
         save_file({"vectors": vectors}, draft, {"vocabulary": json.dumps(vocabulary)})
@@ -141,30 +146,20 @@ def choose_embeddings(
     source = (
         _automatic(config, texts) if config.embeddings == AUTO_EMBEDDINGS else config.embeddings
     )
+    rules, dim = config.tokenizer_rules, config.model.embedding_dim
     if source == LEARNED_EMBEDDINGS:
-        return (
-            source,
-            Tokenizer.learn(texts, max_length=config.max_length, rules=config.tokenizer_rules),
-            None,
-        )
-    tokenizer, vectors = load_embeddings(
-        source,
-        dim=config.model.embedding_dim,
-        max_length=config.max_length,
-        texts=texts,
-        encoded=config.encoded_embeddings,
-        rules=config.tokenizer_rules,
-    )
-    return source, tokenizer, vectors
+        vocabulary, vectors = learn_vocabulary(texts, rules), None
+    else:
+        vocabulary, vectors = _read(source, dim, config.encoded_embeddings, texts, rules)
+    return source, Tokenizer(vocabulary, max_length=config.max_length, rules=rules), vectors
 
 
 def _automatic(config: Config, texts: Iterable[str]) -> str:
     def vocabulary_of(name: str) -> list[str]:
-        dim, encoded = config.model.embedding_dim, config.encoded_embeddings
-        for pinned in (True, False):
-            if table := _read_cache(cache_file(name, dim, encoded, pinned=pinned)):
-                return table[0]
-        return read_vocabulary(name)
+        cached = _read_cache(
+            cache_file(name, config.model.embedding_dim, config.encoded_embeddings)
+        )
+        return cached[0] if cached else read_vocabulary(name)
 
     if config.tokenizer_rules == 1:
         return embeddings_for(texts)

@@ -13,7 +13,7 @@ import tensorflow as tf
 import tensorflow_text as text
 from tensorflow_text.core.pybinds import pywrap_fast_wordpiece_tokenizer_model_builder as wordpieces
 
-from re2_keras.config import MAX_LENGTH, Rules
+from re2_keras.config import LATEST_RULES, MAX_LENGTH, Rules
 from re2_keras.data.pair import as_utf8
 from re2_keras.errors import UsageError
 from re2_keras.layers.common import Shape, positive, serializable
@@ -36,6 +36,7 @@ MAX_WORD_BYTES = 100
 _WORD_BYTES = {1: MAX_WORD_BYTES, 2: 4 * LONGEST_WORD + 1}
 
 _TEXTS_PER_CALL = 4096
+_VOCABULARY_SIZE = 30_000
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,8 @@ class Tokenizer(keras.Layer):
     Args:
         vocabulary: The tokens in id order. The first is `[PAD]`, and one is `[UNK]`.
         max_length: Tokens beyond this many are cut off.
-        rules: Pass 2 for a new model, as `Matcher.train` does. It keeps the marks that the
-            vocabulary can spell, splits unspaced scripts and long words, and sets symbols and
-            unknown characters apart. 1 is the first release's, for the models trained with it.
+        rules: The version of the rules that split texts. Pass 1 only for the vocabulary of a
+            model that was trained with it.
 
     Example:
         >>> tokenizer = Tokenizer(["[PAD]", "[UNK]", "reset", "pin", "##s"])
@@ -110,7 +110,7 @@ class Tokenizer(keras.Layer):
         vocabulary: Sequence[str],
         *,
         max_length: int = MAX_LENGTH,
-        rules: Rules = 1,
+        rules: Rules = LATEST_RULES,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -135,6 +135,11 @@ class Tokenizer(keras.Layer):
         self.built = True
 
     @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        """A layer that was saved before the rules had versions has the first."""
+        return super().from_config({"rules": 1} | config)
+
+    @classmethod
     def from_preset(cls, preset: PathLike, **kwargs: Any) -> Self:
         """The tokenizer of a pretrained model's name, a model folder or `hf://owner/name`.
 
@@ -153,26 +158,20 @@ class Tokenizer(keras.Layer):
         cls,
         texts: Iterable[str],
         *,
-        vocabulary_size: int = 30_000,
+        vocabulary_size: int = _VOCABULARY_SIZE,
         max_length: int = MAX_LENGTH,
-        rules: Rules = 1,
+        rules: Rules = LATEST_RULES,
     ) -> Self:
         """Makes a vocabulary of the repeated words in `texts`, and characters to spell the rest.
+
+        `rules` can only be the latest version.
 
         Example:
             >>> Tokenizer.learn(["go up", "go"]).tokens("Go pop")
             ['go', 'p', '##o', '##p']
         """
-        words = count_words(texts, _known(rules))
-        letters = sorted({character for word in words for character in word} | {"a"})
-        inner = letters if rules == 1 else filter(characters().joining.__contains__, letters)
-        spelling = [*letters, *(SUFFIX + letter for letter in inner)]
-        repeated = sorted(
-            (word for word, count in words.items() if count > 1 and len(word) > 1),
-            key=lambda word: (-words[word], word),
-        )
-        room = max(0, vocabulary_size - len(spelling) - 2)
-        return cls([PAD, UNKNOWN, *spelling, *repeated[:room]], max_length=max_length, rules=rules)
+        check_is_latest(rules)
+        return cls(learn_vocabulary(texts, rules, vocabulary_size), max_length=max_length)
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
@@ -243,6 +242,27 @@ class Tokenizer(keras.Layer):
         )
 
 
+def learn_vocabulary(texts: Iterable[str], rules: Rules, size: int = _VOCABULARY_SIZE) -> list[str]:
+    """Also by the first rules, since a checkpoint holds no vocabulary and learns it again."""
+    words = count_words(texts, rules)
+    letters = sorted({character for word in words for character in word} | {"a"})
+    inner = letters if rules == 1 else filter(characters().joining.__contains__, letters)
+    spelling = [*letters, *(SUFFIX + letter for letter in inner)]
+    repeated = sorted(
+        (word for word, count in words.items() if count > 1 and len(word) > 1),
+        key=lambda word: (-words[word], word),
+    )
+    return [PAD, UNKNOWN, *spelling, *repeated[: max(0, size - len(spelling) - 2)]]
+
+
+def check_is_latest(rules: Rules) -> None:
+    if _known(rules) != LATEST_RULES:
+        raise UsageError(
+            f"A new vocabulary has version {LATEST_RULES} of the rules, so leave out `rules`. For "
+            f"a model that was trained with version {rules}, load its own tokenizer."
+        )
+
+
 def encode(tokenizer: Tokenizer, texts: Iterable[str]) -> TokenIds:
     return encode_and_count(tokenizer, texts)[0]
 
@@ -296,7 +316,7 @@ def _readable(text: str | bytes) -> str:
 
 def _count_bert_words(texts: Iterable[str]) -> Counter[str]:
     # With a vocabulary that matches nothing, each word is one unknown token with its offsets.
-    splitter = Tokenizer([PAD, UNKNOWN, "A"])._splitter()
+    splitter = Tokenizer([PAD, UNKNOWN, "A"], rules=1)._splitter()
     words: Counter[bytes] = Counter()
     for chunk in _chunks(texts):
         spelled = bert_spelling(_as_tensor(chunk))

@@ -4,22 +4,21 @@ import hashlib
 import os
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import tensorflow as tf
 from pydantic import BaseModel
 from safetensors.numpy import load, save
 
-from re2_keras.config import Config, Rules
+from re2_keras.config import Rules
 from re2_keras.errors import UsageError
 from re2_keras.model_folder.history import CurvePoint
 from re2_keras.tasks.task import Objective
 from re2_keras.training.batches import Blocks
-from re2_keras.training.distribution import Distribution
 from re2_keras.utils.console import say, warn
 from re2_keras.utils.files import PathLike
 from re2_keras.utils.processes import cleaning_up
@@ -27,8 +26,6 @@ from re2_keras.utils.processes import cleaning_up
 _LISTS = ("variables", "average", "best")
 _NAME = "training.checkpoint"
 _DIGEST_BYTES = 32
-# The first release's fingerprints were made without these.
-_LATER_SETTINGS: dict[str, Any] = {"tokenizer_rules": True, "model": {"unknown_id"}}
 
 
 class Position(BaseModel):
@@ -80,8 +77,11 @@ class Checkpoints:
     def for_stage(self, stage: str) -> "Checkpoints":
         return Checkpoints(self._folder, self._every_seconds, f"{_NAME}.{stage}")
 
-    def load(self, fingerprint: bytes) -> bytes:
-        """Returns nothing unless a whole checkpoint of this very run is there."""
+    def load(self, fingerprint: bytes, earlier: Callable[[], bytes]) -> bytes:
+        """Returns nothing unless a whole checkpoint of this very run is there.
+
+        `earlier` computes the fingerprint that earlier releases gave this run.
+        """
         make_folder(self._folder)
         self._saved_at = time.monotonic()
         if not tf.io.gfile.exists(self._path):
@@ -89,7 +89,7 @@ class Checkpoints:
         owner, state = _read(self._path)
         if not state:
             warn(f"The checkpoint in {self._folder} is damaged, so training starts anew.")
-        elif owner != fingerprint:
+        elif owner != fingerprint and owner != earlier():
             warn(f"The checkpoint in {self._folder} is of other data or settings, so it is unused.")
         else:
             return state
@@ -122,13 +122,9 @@ class Checkpoints:
             os.rmdir(self._folder)
 
 
-def survey(
-    config: Config, objective: Objective, distribution: Distribution, train: Blocks, dev: Blocks
-) -> tuple[int, bytes]:
+def survey(settings: str, objective: Objective, train: Blocks, dev: Blocks) -> tuple[int, bytes]:
     """Reads the data once, for the number of training pairs and a digest of data and settings."""
-    settings, sizes = (config, distribution.adapted(config.training), objective), []
-    later = _LATER_SETTINGS if config.tokenizer_rules == 1 else None
-    digest = f"{len(train)}{[part.model_dump_json(exclude=later) for part in settings]}".encode()
+    sizes, digest = [], f"{len(train)}{settings}".encode()
     for blocks in (train, dev):
         for block in blocks:
             sizes.append(len(block))

@@ -20,6 +20,7 @@ from re2_keras.training.callbacks import Callbacks
 from re2_keras.training.checkpoints import Checkpoints, Position, State, extended, survey
 from re2_keras.training.contrast import with_contrast
 from re2_keras.training.distribution import Distribution
+from re2_keras.training.earlier_digests import checkpoint_settings
 from re2_keras.training.fine_tuning import LEAST_DEV_TO_CHOOSE_BY
 from re2_keras.training.losses import loss_for, y_true_for
 from re2_keras.training.progress import Log, describe_point, tensorboard_log
@@ -94,7 +95,9 @@ class _Run:
         self._objective = objective
         self._distribution = distribution = context.distribution
         self._checkpoints = context.checkpoints if distribution.cluster.is_chief else None
-        pairs, digest = survey(trained.config, objective, distribution, train, dev)
+        self._settings = trained.config, distribution.adapted(trained.config.training), objective
+        settings = "".join(part.canonical() for part in self._settings)
+        pairs, digest = survey(settings, objective, train, dev)
         if not pairs:
             raise DataError("There are no pairs to train on.")
         if not distribution.agrees_on(digest):
@@ -123,7 +126,8 @@ class _Run:
         self._log_check(point)
 
     def resume(self) -> None:
-        saved = self._checkpoints.load(self._fingerprint) if self._checkpoints else b""
+        stored = self._checkpoints
+        saved = stored.load(self._fingerprint, self._earlier_fingerprint) if stored else b""
         if not (saved := self._distribution.from_chief(saved)):
             return
         state = State.from_bytes(saved)
@@ -133,6 +137,11 @@ class _Run:
         say(f"Resuming from the checkpoint at step {self._at.steps:,}.")
         for point in self._at.history:
             self._log_check(point)
+
+    def _earlier_fingerprint(self) -> bytes:
+        settings = checkpoint_settings(*self._settings)
+        _, digest = survey(settings, self._objective, self._train, self._dev)
+        return extended(digest, self._trained.model.get_weights())
 
     def train(self) -> None:
         at, schedule, batches = self._at, self._schedule, self._batches()

@@ -11,7 +11,7 @@ from re2_keras.data.reader import PairReader, ReadOptions
 from re2_keras.export.tokenizer_json import tokenizer_json
 from re2_keras.text.embeddings import load_embeddings
 from re2_keras.text.scripts import CHINESE, ENGLISH
-from re2_keras.text.tokenizer import Tokenizer, normalized
+from re2_keras.text.tokenizer import Tokenizer, learn_vocabulary, normalized
 
 TEXTS = [
     "",
@@ -54,14 +54,14 @@ def assert_same_ids(ours, exported, texts):
 
 @pytest.fixture(scope="module")
 def learned():
-    ours = Tokenizer.learn(TEXTS * 2)
+    ours = Tokenizer(learn_vocabulary(TEXTS * 2, 1), rules=1)
     return ours, load(ours)
 
 
 @pytest.fixture(scope="module", params=product([ENGLISH, CHINESE], [1, 2]), ids=str)
 def pretrained(request):
     source, rules = request.param
-    ours, _ = load_embeddings(source, rules=rules)
+    ours = Tokenizer(load_embeddings(source).tokenizer.vocabulary, rules=rules)
     return ours, load(ours)
 
 
@@ -80,7 +80,7 @@ def shared_texts(shared_data):
 
 
 def test_a_batch_is_cut_and_padded_and_has_no_special_tokens():
-    exported = load(Tokenizer(["[PAD]", "[UNK]", "pad", "pin", "##s", "["], max_length=4))
+    exported = load(Tokenizer(["[PAD]", "[UNK]", "pad", "pin", "##s", "["], max_length=4, rules=1))
     assert ids(exported, ["PINs", "", "pin"]) == [[3, 4], [0, 0], [3, 0]]
     assert ids(exported, ["[PAD]", "pin " * 9]) == [[5, 2, 1, 0], [3, 3, 3, 3]]
     assert ids(exported, ["", " "]) == [[], []]
@@ -124,7 +124,7 @@ def test_every_long_established_character():
     # Ideographs and private use stay unknown: there are too many, and they are all alike.
     alphabet = {c for c in "".join(normalized(characters, 1)) if not c.isspace() and c < "\u3400"}
     letters = sorted(alphabet)
-    ours = Tokenizer(["[PAD]", "[UNK]", *letters, *(f"##{letter}" for letter in letters)])
+    ours = Tokenizer(["[PAD]", "[UNK]", *letters, *(f"##{letter}" for letter in letters)], rules=1)
     assert_same_ids(ours, load(ours), [f"a{character}a" for character in characters])
 
 

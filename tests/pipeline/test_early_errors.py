@@ -1,12 +1,16 @@
 """What another machine lacks is said before any work is done."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from typer.testing import CliRunner
 
 from re2_keras.__main__ import app
 from re2_keras.errors import RE2Error, UsageError
+from re2_pipeline.environment.managed import copy_of_this_build
 from re2_pipeline.environment.venv import create_venv
 from re2_pipeline.runners import container
 from re2_pipeline.storage import SCHEMES
@@ -56,6 +60,24 @@ def test_a_kubeflow_that_does_not_fill_in_the_runs_id_is_named(step, tmp_path):
     given = {"root": str(tmp_path), "run_id": "{{$.pipeline_job_uuid}}"}
     with pytest.raises(UsageError, match=r"Upgrade it to 2\.5"):
         step(json.dumps({"inputs": {"parameterValues": given}}))
+
+
+@pytest.mark.parametrize(
+    ("first", "compiler"), [("--build=0123abcd", "build 0123abcd"), ("node", "an earlier release")]
+)
+def test_a_pod_refuses_a_pipeline_that_other_code_compiled(first, compiler):
+    with pytest.raises(UsageError, match=f"compiled by {compiler}.*`re2 pipeline compile` again"):
+        container.run_step(first, "{}")
+
+
+def test_the_managed_environments_copy_of_the_code_is_the_same_build(tmp_path):
+    build = copy_of_this_build(tmp_path)
+    assert {"re2_keras", "re2_pipeline", "re2_serving"} <= set(os.listdir(build))
+    code = "from re2_pipeline.environment import managed as m; print(m.__file__, m.build_digest())"
+    environment = os.environ | {"PYTHONPATH": str(build)}
+    said = subprocess.check_output([sys.executable, "-P", "-c", code], env=environment, text=True)
+    assert said.startswith(str(build))
+    assert said.split()[-1] == build.name
 
 
 def test_a_missing_compiler_is_named_before_anything_is_fetched(tmp_path, monkeypatch):

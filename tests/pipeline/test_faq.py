@@ -66,10 +66,10 @@ def test_the_pairs_are_those_of_re2_train(tmp_path, header, rows, layout, entrie
     assert bool(mined.faq and mined.faq.questions) == (layout == "intents")
 
 
-def test_labelled_pairs_are_read_and_recorded_as_before(tmp_path):
+def test_labelled_pairs_are_not_mined(tmp_path):
     file = write_tsv(tmp_path / "pairs.tsv", toy_rows(300))
     assert survey(file) is survey(intents(tmp_path / "faq.tsv"), "pairs") is None
-    assert "mining" not in survey_here(Data(train=str(file)), Config()).model_dump_json()
+    assert survey_here(Data(train=str(file)), Config()).mining is None
 
 
 def test_a_beir_folder_is_no_folder_of_spans(tmp_path):

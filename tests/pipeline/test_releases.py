@@ -7,7 +7,7 @@ from re2_keras.config import Config
 from re2_keras.errors import RefusedError, UsageError
 from re2_keras.model_folder.files import read_manifest
 from re2_pipeline.root.releases import roll_back, served_release
-from re2_pipeline.training.starting_point import Wishes, choose_starting_point
+from re2_pipeline.training.starting_point import choose_starting_point
 
 
 def served(root):
@@ -112,10 +112,10 @@ def test_a_warm_start_is_only_from_a_version_that_came_from_init(
     def start(day, init):
         files = [data.files[0].model_copy(update={"sha256": day})]
         night = data.model_copy(update={"files": files})
-        return choose_starting_point(root, night, config, None, Wishes(init=init and str(init)))
+        return choose_starting_point(root, night, config, None, init=init and str(init))
 
     push("a", start("1", None).origin)
-    assert "init" not in (root.releases / "1.json").read_text()
+    assert served_release(root).provenance.origin.init is None
     first = start("1", model_dir)
     assert (first.model, first.note) == (None, "No warm start: version 1 is not from --init.")
     push("b", first.origin)

@@ -20,7 +20,7 @@ TEXTS = {
 
 def two_heads(folder, language):
     """Folders of untrained models on one trunk, which have no weight left at zero."""
-    tokenizer, trunk = Tokenizer.learn(TEXTS[language], rules=2), None
+    tokenizer, trunk = Tokenizer.learn(TEXTS[language]), None
     noise = np.random.default_rng(0)
     for head, prediction in (("similarity", "symmetric"), ("rerank", "full")):
         sizes = {"embedding_dim": 16, "hidden_size": 8, "vector_size": 12, "dropout": 0}

@@ -1,16 +1,42 @@
-"""What the first release wrote, with the answers that it gave. Never regenerate these files."""
+"""What earlier releases wrote, with the answers that they gave. Never regenerate these files."""
 
 import json
 from pathlib import Path
 
-FORMAT1 = Path(__file__).parents[1] / "data" / "format1"
-MOUNT = "/srv/re2"  # the folder that the stored pipeline's paths name
+import pytest
+
+FORMAT1, FORMAT2 = (Path(__file__).parents[1] / "data" / name for name in ("format1", "format2"))
+MOUNT = "/srv/re2"  # the folder that the stored pipelines' paths name
 
 
-def expected(folder=""):
-    return json.loads((FORMAT1 / folder / "expected.json").read_text("utf-8"))
+def expected(folder):
+    return json.loads((folder / "expected.json").read_text("utf-8"))
 
 
-def scores(scorer):
+PAIRS = expected(FORMAT1)["pairs"]
+
+
+def assert_scores(scorer, stored):
     """Of a `Matcher` or a `Client`, for the pairs that every stored score is of."""
-    return [match.score for match in scorer.predict(expected()["pairs"])]
+    assert [match.score for match in scorer.predict(PAIRS)] == pytest.approx(stored, abs=1e-5)
+
+
+def assert_results(searcher, stored):
+    """Of an `Index` or a `Client`."""
+    results = searcher.search_many(stored["queries"], top_k=3)
+    for result, then in zip(results, stored["results"], strict=True):
+        assert result.label == then["label"]
+        for hit, fields in zip(result.hits, then["hits"], strict=True):
+            assert {name: getattr(hit, name) for name in fields} == pytest.approx(fields, abs=1e-5)
+
+
+def assert_has(found, stored):
+    """A later release may add fields."""
+    if isinstance(stored, dict):
+        for name, value in stored.items():
+            assert_has(found[name], value)
+    elif isinstance(stored, list):
+        for pair in zip(found, stored, strict=True):
+            assert_has(*pair)
+    else:
+        assert found == stored

@@ -1,4 +1,4 @@
-"""A run that was interrupted in its second epoch, with its config file and its data."""
+"""Runs that were interrupted in their second epoch, with their config files and their data."""
 
 import logging
 import shutil
@@ -7,25 +7,28 @@ import pytest
 
 from re2_keras import Matcher
 from re2_keras.config import resolve_config
-from tests.released.stored import FORMAT1, expected, scores
+from tests.released.stored import FORMAT1, FORMAT2, assert_has, assert_scores, expected
 
-RUN, EXPECTED = FORMAT1 / "training", expected("training")
-
-
-def test_a_config_file_means_what_it_meant():
-    stored = EXPECTED["config"]
-    known = {name: set(part) if isinstance(part, dict) else True for name, part in stored.items()}
-    assert resolve_config(RUN / "config.yaml").model_dump(include=known) == stored
+pytestmark = pytest.mark.parametrize(
+    "run", [FORMAT1 / "training", FORMAT2 / "training"], ids=["from scratch", "fine-tuning"]
+)
 
 
-def test_a_checkpoint_resumes_and_ends_where_its_run_would_have(tmp_path, capsys, caplog):
+def test_a_config_file_means_what_it_meant(run):
+    config = resolve_config(run / "config.yaml")
+    assert_has(config.model_dump(mode="json"), expected(run)["config"])
+
+
+@pytest.mark.usefixtures("stored_archive")
+def test_a_checkpoint_resumes_and_ends_where_its_run_would_have(run, tmp_path, capsys, caplog):
     caplog.set_level(logging.INFO, "re2_keras")
     matcher = Matcher.train(
-        RUN / "train.tsv",
-        validation=RUN / "dev.tsv",
-        config=RUN / "config.yaml",
-        checkpoints=shutil.copytree(RUN / "checkpoints", tmp_path / "checkpoints"),
+        run / "train.tsv",
+        validation=run / "dev.tsv",
+        config=run / "config.yaml",
+        checkpoints=shutil.copytree(run / "checkpoints", tmp_path / "checkpoints"),
     )
     said = capsys.readouterr().err + caplog.text
-    assert f"Resuming from the checkpoint at step {EXPECTED['step']}." in said
-    assert scores(matcher) == pytest.approx(EXPECTED["scores"], abs=1e-5)
+    assert f"Resuming from the checkpoint at step {expected(run)['step']}." in said
+    assert_scores(matcher, expected(run)["scores"])
+    assert matcher._trained.history[-1].epoch == 2

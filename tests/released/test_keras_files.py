@@ -15,7 +15,7 @@ from re2_keras.registration import SAVED_CLASSES
 from tests.forks import forked_python
 from tests.released.stored import FORMAT1, expected
 
-EXPECTED = expected("keras")
+EXPECTED = expected(FORMAT1 / "keras")
 IDS = [np.array(EXPECTED[side], "int32") for side in ("ids_a", "ids_b")]
 
 LOAD = """

@@ -1,5 +1,6 @@
 import gzip
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -73,7 +74,7 @@ GLOVE = "the 1 0 0\nApple 9 9 9\n. . . 5 5 5\napple 0 1 0\npear 0 0 1\nPlum 1 1 
 def test_word_vector_files(tmp_path, content):
     (tmp_path / "vectors").write_bytes(content)
     tokenizer, vectors = load_embeddings(tmp_path / "vectors")
-    assert tokenizer.tokens("The APPLE plum fig") == ["the", "apple", "plum", "[UNK]"]
+    assert tokenizer.tokens("The APPLE plum fig") == ["the", "apple", "plum", *["[UNK]"] * 3]
     the, apple, pear = vectors[tokenizer(["the apple pear"])[0].numpy()]
     assert np.linalg.norm(the - apple) == pytest.approx(np.linalg.norm(the - pear))
 
@@ -135,7 +136,7 @@ def test_the_encoders_outputs_bring_synonyms_nearer():
     assert lead_of_synonyms(True) > lead_of_synonyms(False) + 0.03
 
 
-def test_the_defaults_are_fetched_and_cached_by_revision(tmp_path, monkeypatch, caplog):
+def test_the_defaults_are_fetched_and_cached_by_revision(tmp_path, monkeypatch):
     import huggingface_hub
 
     def download(name, file, revision):
@@ -154,7 +155,7 @@ def test_the_defaults_are_fetched_and_cached_by_revision(tmp_path, monkeypatch, 
         model_folder(tmp_path / revision, random_table(width))
         assert at(revision) == width
 
-    # As an earlier release named it.
-    cached = next(tmp_path.glob("embeddings/*@first*"))
-    cached.rename(cached.with_name(cached.name.replace("@first", "")))
-    assert (at("third"), "unknown revision" in caplog.text) == (8, True)
+    shutil.rmtree(tmp_path / "first")
+    assert at("first") == 8
+    with pytest.raises(RE2Error, match="Cannot load the embeddings"):
+        at("third")

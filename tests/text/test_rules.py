@@ -40,7 +40,7 @@ quick = settings(max_examples=40, deadline=None, derandomize=True, database=None
 
 
 def tokenizer_of(vocabulary):
-    return Tokenizer(vocabulary, max_length=4096, rules=2)
+    return Tokenizer(vocabulary, max_length=4096)
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def plain():
 @pytest.fixture(scope="module")
 def learned():
     words = [*AWKWARD, LETTERS, *(word for pair in DIFFERENT_WORDS for word in pair)]
-    return Tokenizer.learn(words * 2, max_length=4096, rules=2)
+    return Tokenizer.learn(words * 2, max_length=4096)
 
 
 def exported(tokenizer):
@@ -89,7 +89,7 @@ def test_they_do_for_every_character_that_folds_or_sorts():
     known = characters()
     batch = [f"a{chr(code)}a" for code in known.folding]
     batch += [f"a\u0301{mark}\u0323" for mark in sorted(known.marks)]
-    tokenizer = Tokenizer.learn(batch, rules=2)
+    tokenizer = Tokenizer.learn(batch)
     expected = list(map(tokenizer.alphabet.ids, batch))
     assert tokenizer.ragged(batch).to_list() == expected == exported(tokenizer)(batch)
 
@@ -106,7 +106,7 @@ def test_composed_and_decomposed_spellings_are_the_same(learned, text):
 @settings(quick, max_examples=10)
 @given(st.lists(texts, min_size=1, max_size=10))
 def test_a_learned_vocabulary_loses_nothing_of_its_texts(batch):
-    tokenizer = Tokenizer.learn(batch, max_length=4096, rules=2)
+    tokenizer = Tokenizer.learn(batch, max_length=4096)
     for text, ids in zip(batch, tokenizer.ragged(batch).to_list(), strict=True):
         spelled = "".join(tokenizer.vocabulary[token].removeprefix("##") for token in ids)
         assert spelled == characters().fold(text).replace(" ", "")
@@ -140,7 +140,7 @@ def test_bytes_that_are_not_text_are_unknown(plain, learned):
 
 @pytest.mark.parametrize("letter", "กກកကかカ密")
 def test_unspaced_scripts_are_split(letter):
-    assert Tokenizer.learn([letter * 150] * 2, rules=2).tokens(letter * 150) == [letter] * 150
+    assert Tokenizer.learn([letter * 150] * 2).tokens(letter * 150) == [letter] * 150
 
 
 def test_a_vocabulary_may_have_composed_letters():
@@ -149,7 +149,7 @@ def test_a_vocabulary_may_have_composed_letters():
 
 
 def test_long_texts_are_cut_alike_everywhere():
-    tokenizer, batch = Tokenizer(PLAIN, max_length=2, rules=2), ["a b c", "", "d"]
+    tokenizer, batch = Tokenizer(PLAIN, max_length=2), ["a b c", "", "d"]
     assert (
         encode(tokenizer, batch).values.tolist() == tokenizer.ragged(batch).values.numpy().tolist()
     )

@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import keras
 import numpy as np
@@ -7,11 +8,11 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from re2_keras import RE2Error, Tokenizer
-from re2_keras.text.tokenizer import encode
+from re2_keras import RE2Error, Tokenizer, load_embeddings
+from re2_keras.text.tokenizer import encode, learn_vocabulary
 
 TOKENIZER = Tokenizer(
-    ["[PAD]", "[UNK]", "reset", "my", "pin", "##s", "?", "密", "码"], max_length=8
+    ["[PAD]", "[UNK]", "reset", "my", "pin", "##s", "?", "密", "码"], max_length=8, rules=1
 )
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 
@@ -51,8 +52,8 @@ def test_a_text_has_the_same_ids_alone_or_in_a_batch_and_none_is_padding(texts):
 
 @quick
 @given(st.lists(st.text(max_size=8), max_size=5))
-def test_a_learned_vocabulary_spells_all_of_its_texts(texts):
-    tokenizer = Tokenizer.learn(texts)
+def test_a_vocabulary_learned_by_the_first_rules_spells_all_of_its_texts(texts):
+    tokenizer = Tokenizer(learn_vocabulary(texts, 1), rules=1)
     assert all("[UNK]" not in tokenizer.tokens(text) for text in texts)
 
 
@@ -71,6 +72,16 @@ def test_it_is_a_layer_that_takes_one_text_a_row():
     assert pickle.loads(pickle.dumps(copy)).tokens("my pins") == ["my", "pin", "##s"]
     with pytest.raises(RE2Error, match="once for each side"):
         copy(tf.constant([["my", "pin"]]))
+
+
+def test_a_new_vocabulary_keeps_tones_and_cannot_have_the_first_rules(tmp_path):
+    words = ["ma", "má", "mà"]
+    (file := tmp_path / "vectors").write_text("ma 1 2\nmá 3 1\nmà 0 5\n", "utf-8")
+    for make in partial(Tokenizer.learn, words * 2), lambda **o: load_embeddings(file, **o)[0]:
+        for tokenizer in make(), make(rules=2), Tokenizer(make().vocabulary):
+            assert len({tuple(tokenizer.tokens(word)) for word in words}) == 3
+        with pytest.raises(RE2Error, match="leave out `rules`"):
+            make(rules=1)
 
 
 def test_mistakes_are_named():

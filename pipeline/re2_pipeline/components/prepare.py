@@ -28,6 +28,7 @@ from re2_keras.search.comparer import Comparer
 from re2_keras.training.fine_tuning import at_a_lower_rate
 from re2_keras.training.prepare import load_start, prepare
 from re2_keras.training.tuning import tuned
+from re2_keras.training.tuning_options import TuningOptions
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import Artifacts, CacheKeyDriver, Properties, Records, matcher_uri
 from re2_pipeline.data.faq import Faq
@@ -37,14 +38,11 @@ from re2_pipeline.settings import PipelineSettings
 from re2_pipeline.storage import fetched_model, read_record, stored, write_record
 from re2_pipeline.training.starting_point import (
     StartingPoint,
-    Wishes,
     choose_starting_point,
     in_line_with_served,
 )
 
-
-def _wishes(properties: Properties) -> Wishes:
-    return Wishes.model_validate_json(properties.get("wishes") or "{}")
+_OPTIONS = ("init", "search", "reuse_tuning")
 
 
 def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Config, StartingPoint]:
@@ -54,15 +52,21 @@ def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Confi
     config = with_positive(config, data.classes, data.positive)
     root, warm_start = Root(properties["root"]), json.loads(properties["warm_start"])
     config = in_line_with_served(root, data, config, warm_start)
-    return data, config, choose_starting_point(root, data, config, warm_start, _wishes(properties))
+    init, search, reuse_tuning = (json.loads(properties[name]) for name in _OPTIONS)
+    search = search and TuningOptions.model_validate(search)
+    start = choose_starting_point(
+        root, data, config, warm_start, init=init, search=search, reuse_tuning=reuse_tuning
+    )
+    return data, config, start
 
 
 class Executor(base_executor.BaseExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, properties: Properties) -> None:
-        (data, config, plan), wishes = _plan(input_dict, properties), _wishes(properties)
+        data, config, plan = _plan(input_dict, properties)
+        init, search, reuse_tuning = (json.loads(properties[name]) for name in _OPTIONS)
         if plan.note:
             say(plan.note)
-        start = _load(plan, wishes.init, config, data)
+        start = _load(plan, init, config, data)
         examples, uri = input_dict["examples"], output_dict["model"][0].uri
         trained = prepare(
             config,
@@ -71,13 +75,13 @@ class Executor(base_executor.BaseExecutor):
             data.columns,
             start,
         )
-        knows_the_task = wishes.init and start and has_outputs_of(start, trained.task)
+        knows_the_task = init and start and has_outputs_of(start, trained.task)
         if knows_the_task and not trained.config.pretrained:
             trained.config = at_a_lower_rate(trained.config)
         if plan.tuning:
             say(f"Reusing the served model's settings: {as_yaml(plan.tuning.chosen.settings)}")
             trained = tuned(trained, plan.tuning)
-        elif wishes.reuse_tuning and not wishes.search:
+        elif reuse_tuning and not search:
             say("No tuned model is served, so there are no settings to reuse.")
         if faq := Faq.in_artifact(examples[0].uri):
             Comparer(as_stored(trained))  # refuses now a model that cannot search
@@ -113,8 +117,8 @@ class Driver(CacheKeyDriver):
 
 class Spec(ComponentSpec):
     PARAMETERS: ClassVar = {
-        name: ExecutionParameter(type=str) for name in ("config", "warm_start", "root")
-    } | {"wishes": ExecutionParameter(type=str, optional=True)}
+        name: ExecutionParameter(type=str) for name in ("config", "warm_start", "root", *_OPTIONS)
+    }
     INPUTS: ClassVar = {"examples": ChannelParameter(type=standard_artifacts.Examples)}
     OUTPUTS: ClassVar = {"model": ChannelParameter(type=standard_artifacts.Model)}
 
@@ -125,13 +129,13 @@ class Prepare(base_component.BaseComponent):
     DRIVER_CLASS = Driver
 
     def __init__(self, examples: Channel, settings: PipelineSettings, root: Root) -> None:
-        wishes = Wishes(**{name: getattr(settings, name) for name in Wishes.model_fields})
+        options = settings.model_dump(include=set(_OPTIONS))
         spec = Spec(
             examples=examples,
             config=settings.config.model_dump_json(),
             warm_start=json.dumps(settings.warm_start),
-            wishes=None if wishes == Wishes() else wishes.model_dump_json(),
             root=str(root.path),
             model=Channel(type=standard_artifacts.Model),
+            **{name: json.dumps(value) for name, value in options.items()},
         )
         super().__init__(spec=spec)

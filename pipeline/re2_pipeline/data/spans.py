@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from re2_keras.config import ExtendedSettings, LayoutName, Settings, TaskName
+from re2_keras.config import LayoutName, Settings, TaskName
 from re2_keras.data.formats.file import DataFile
 from re2_keras.data.pair import DEV, GATE, TRAIN, Columns
 from re2_keras.errors import DataError, UsageError
@@ -107,7 +107,7 @@ class Mining(Settings):
     paraphrases: bool
 
 
-class DataSummary(ExtendedSettings):
+class DataSummary(Settings):
     """`classes` is empty where the labels are scores, and `scale` is `None` where they are not."""
 
     files: list[FileSummary]
@@ -121,8 +121,6 @@ class DataSummary(ExtendedSettings):
     carved: list[str]
     notes: list[str]
     mining: Mining | None = None
-
-    later_fields = ("mining",)
 
     @property
     def spans(self) -> list[str]:

@@ -75,11 +75,12 @@ def _declare_commands(build: Path) -> None:
     (info / "entry_points.txt").write_text(ours.read_text("entry_points.txt") or "")
 
 
-def build_digest() -> str:
-    """Names the running code by its content."""
+def build_digest(pattern: str = "*") -> str:
+    """Names the running code by the content of its files that match."""
     digest = hashlib.sha256()
     for name, file in _source_files().items():
-        digest.update(bytes(name) + b"\0" + file.read_bytes())
+        if name.match(pattern):
+            digest.update(bytes(name) + b"\0" + file.read_bytes())
     return digest.hexdigest()[:12]
 
 

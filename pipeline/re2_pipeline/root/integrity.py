@@ -18,7 +18,7 @@ from re2_pipeline.root.folder import Root
 
 
 class Checksums(Settings):
-    """The SHA-256 of each file. They are not in the release's record, which older images read."""
+    """The SHA-256 of each file."""
 
     format_version: Literal[1] = 1
     model: dict[str, str]

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from pydantic import Field, ValidationError
 
-from re2_keras.config import ExtendedSettings, Settings
+from re2_keras.config import Settings
 from re2_keras.errors import RefusedError, UsageError
 from re2_keras.model_folder.files import INDEX_MANIFEST, MANIFEST, PUSHED_INDEX, WEIGHTS
 from re2_keras.utils.console import say
@@ -24,7 +24,7 @@ from re2_pipeline.root.folder import Root, versions_in
 _RECORD = re.compile(r"[1-9][0-9]*\.json")
 
 
-class Origin(ExtendedSettings):
+class Origin(Settings):
     """Digests: of the data and settings, of an earlier version's model, and of that of `--init`.
 
     A model inherits `init` from the version that it started from.
@@ -38,8 +38,6 @@ class Origin(ExtendedSettings):
     def is_same_run(self, other: "Origin") -> bool:
         """The recipe does not say which pretrained model training chose, if any."""
         return (self.recipe, self.base_model) == (other.recipe, other.base_model)
-
-    later_fields = ("base_model", "init")
 
 
 class Provenance(Settings):
@@ -104,6 +102,11 @@ def _known_release(root: Root, version: int) -> Release | None:
 def _recorded_versions(root: Root) -> list[int]:
     records = (file for file in root.releases.glob("*.json") if _RECORD.fullmatch(file.name))
     return sorted(int(record.stem) for record in records)
+
+
+def recorded_recipes(root: Root) -> set[str]:
+    releases = (read_release(root, version) for version in _recorded_versions(root))
+    return {release.provenance.origin.recipe for release in releases if release.provenance}
 
 
 def stray_records(root: Root) -> list[Path]:

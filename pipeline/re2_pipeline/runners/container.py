@@ -1,7 +1,4 @@
-"""What a pod runs: `python -m re2_pipeline.runners.container STEP ARGUMENTS...`.
-
-Compiled pipelines name these steps and their inputs, so both must stay as they are.
-"""
+"""What a pod runs: `python -m re2_pipeline.runners.container --build=DIGEST STEP ARGUMENTS...`."""
 
 import json
 import math
@@ -14,6 +11,7 @@ from typing import Any
 from re2_keras.errors import RE2Error, RefusedError, UsageError
 from re2_keras.utils.console import printable, say, shown
 from re2_keras.utils.files import atomic_file
+from re2_pipeline.environment.managed import build_digest
 from re2_pipeline.root.folder import Root
 from re2_pipeline.root.runs import Push, RunRecord, open_run
 from re2_pipeline.runners.local import run_node
@@ -21,10 +19,30 @@ from re2_pipeline.runners.parameters import OLDEST_KUBEFLOW, TUNER, RunParameter
 from re2_pipeline.settings import PipelineSettings
 from re2_pipeline.storage import read_record
 
-ENTRY_POINT = ("python", "-P", "-m", "re2_pipeline.runners.container")
-
+_BUILD_FLAG = "--build="
 _TFX_ENTRY_POINT = "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor"
 _PUSHER = "re2_pipeline.components.pusher.Executor"
+
+
+def pod_command() -> list[str]:
+    return ["python", "-P", "-m", "re2_pipeline.runners.container", _BUILD_FLAG + _this_build()]
+
+
+def run_step(build: str, *arguments: str) -> None:
+    """Steps and their inputs may change with any release, so only this one's are taken."""
+    if build != _BUILD_FLAG + _this_build():
+        is_named = build.startswith(_BUILD_FLAG)
+        compiler = f"build {build.removeprefix(_BUILD_FLAG)}" if is_named else "an earlier release"
+        raise UsageError(
+            f"This pipeline was compiled by {compiler} of re2-keras, and the image has build "
+            f"{_this_build()}. Run `re2 pipeline compile` again with the image's re2-keras."
+        )
+    _STEPS[arguments[0]](*arguments[1:])
+
+
+def _this_build() -> str:
+    # Not the engine's binary, which differs with the machine that built it.
+    return build_digest("*.py")
 
 
 def node(executor_input: str) -> None:
@@ -154,7 +172,7 @@ _STEPS: dict[str, Callable[..., None]] = {
 if __name__ == "__main__":
     with shown():
         try:
-            _STEPS[sys.argv[1]](*sys.argv[2:])
+            run_step(*sys.argv[1:])
         except RE2Error as error:
             say(f"Error: {error}")
             sys.exit(error.exit_status)

@@ -13,7 +13,7 @@ from kfp import dsl, kubernetes
 from re2_keras.utils.files import atomic_file
 from re2_pipeline.definition import build_pipeline
 from re2_pipeline.root.folder import PASSWORD_VARIABLE, Root
-from re2_pipeline.runners.container import ENTRY_POINT
+from re2_pipeline.runners.container import pod_command
 from re2_pipeline.runners.parameters import FOR_TUNER, TRAINER, TUNER, Pods, RunParameters
 from re2_pipeline.settings import MODEL_NAME, PipelineSettings
 
@@ -80,7 +80,7 @@ def _component(name: str, image: str, step: str, inputs: Sequence[str]) -> Any:
         arguments = [step, dsl.PIPELINE_TASK_EXECUTOR_INPUT_PLACEHOLDER]
         if outputs:
             arguments.append(placeholders[len(inputs)].path)
-        return dsl.ContainerSpec(image, list(ENTRY_POINT), arguments)
+        return dsl.ContainerSpec(image, pod_command(), arguments)
 
     container.__name__ = name
     artifacts = [_parameter(key, dsl.Output[kind]) for key, kind in outputs.items()]

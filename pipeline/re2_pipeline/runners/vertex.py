@@ -10,7 +10,7 @@ from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as runner
 from re2_keras.utils.files import atomic_file
 from re2_pipeline.definition import build_pipeline
 from re2_pipeline.root.folder import Root
-from re2_pipeline.runners.container import ENTRY_POINT
+from re2_pipeline.runners.container import pod_command
 from re2_pipeline.runners.parameters import TRAINER, TUNER, Pods
 from re2_pipeline.settings import PipelineSettings
 
@@ -28,7 +28,7 @@ def compile_for_vertex(settings: PipelineSettings, root: Root, pods: Pods, outpu
             node.with_platform_config(_resources(pods))
     config = runner.KubeflowV2DagRunnerConfig(
         default_image={node.id: pods.image_of(node.id) for node in pipeline.components},
-        default_commands=[*ENTRY_POINT, "vertex", str(root.path)],
+        default_commands=[*pod_command(), "vertex", str(root.path)],
         use_pipeline_spec_2_1=True,
     )
     job = runner.KubeflowV2DagRunner(config).run(pipeline, write_out=False)

@@ -1,11 +1,11 @@
-"""Chooses the served version that a run trains from, and names the run's recipe."""
+"""Chooses the served version that a run trains from."""
 
 import hashlib
 import json
 from pathlib import Path
 from typing import NamedTuple
 
-from re2_keras.config import Config, Settings
+from re2_keras.config import Config
 from re2_keras.model_folder.files import WEIGHTS, local_model, read_manifest
 from re2_keras.model_folder.trials import Tuning
 from re2_keras.training.prepare import differences
@@ -14,14 +14,7 @@ from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.root.folder import Root
 from re2_pipeline.root.releases import Origin, Release, kept_releases, model_digest
 from re2_pipeline.storage import fetched_model
-
-
-class Wishes(Settings):
-    """The later options that make a run another recipe. Their names are `PipelineSettings`'."""
-
-    init: str | None = None
-    search: TuningOptions | None = None
-    reuse_tuning: bool = False
+from re2_pipeline.training.recipe import Recipe
 
 
 class StartingPoint(NamedTuple):
@@ -38,17 +31,24 @@ def choose_starting_point(
     data: DataSummary,
     config: Config,
     warm_start: bool | None,
-    wishes: Wishes = Wishes(),  # noqa: B008  (it is frozen)
+    *,
+    init: str | None = None,
+    search: TuningOptions | None = None,
+    reuse_tuning: bool = False,
 ) -> StartingPoint:
     """By default, only a folder of spans is trained from the served model."""
     warm = data.in_spans if warm_start is None else warm_start
-    contents = [(file.split, file.sha256) for file in data.files]
-    init = None if wishes.init is None else _digest_of(wishes.init)
-    tuning = _served_tuning(root) if wishes.reuse_tuning and not wishes.search else None
-    later = [init, wishes.search and wishes.search.model_dump(), tuning and tuning.chosen.settings]
-    # Releases store this digest, so the same run must give the same one in every later release.
-    parts = (contents, data.columns, warm, _set(config), *filter(None, later))
-    recipe = hashlib.sha256(repr(parts).encode()).hexdigest()
+    init = None if init is None else _digest_of(init)
+    tuning = _served_tuning(root) if reuse_tuning and not search else None
+    recipe = Recipe(
+        files=[(file.split, file.sha256) for file in data.files],
+        columns=data.columns,
+        warm_start=warm,
+        config=config,
+        init=init,
+        search=search,
+        tuned=tuning.chosen.settings if tuning else None,
+    ).digest_in(root)
     cold = StartingPoint(Origin(recipe=recipe, started_from=None, init=init), tuning=tuning)
     release = _parent(kept_releases(root), recipe) if warm else None
     if release is None:
@@ -87,11 +87,6 @@ def in_line_with_served(
         return config
     served = Config.model_validate(read_manifest(root.models / str(releases[0].version))["config"])
     return config if served.pretrained or differences(config, served) else config.from_scratch()
-
-
-def _set(config: Config) -> str:
-    # A setting that a later release adds must not make the same recipe look new.
-    return config.from_scratch().model_dump_json(exclude_defaults=True, exclude={"tokenizer_rules"})
 
 
 def _parent(releases: list[Release], recipe: str) -> Release | None:
