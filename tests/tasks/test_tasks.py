@@ -179,7 +179,7 @@ def test_a_chosen_metric_judges_and_sets_the_threshold(metric):
     assert task.estimate(gold, outputs) == task.estimates(gold, outputs)[metric]
     guess = task.outputs(np.random.default_rng(0).permutation(logits))
     assert task.judge(gold, guess) < task.chance(gold).clearly_above < value
-    assert "metric" not in usual.model_dump_json()
+    assert "metric" not in usual.canonical()
 
 
 def test_the_model_keeps_its_metric_and_one_that_does_not_fit_is_refused(tmp_path):
