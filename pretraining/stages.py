@@ -27,7 +27,6 @@ from re2_keras.inference.trained_model import (
     load_trained_model,
     save_trained_model,
 )
-from re2_keras.inference.warm_start import warm_started
 from re2_keras.model_folder.archive import compressed, expanded
 from re2_keras.presets import PRETRAINED_PRESET
 from re2_keras.tasks.regression import Regression
@@ -36,6 +35,7 @@ from re2_keras.text.embeddings import Embeddings, load_embeddings
 from re2_keras.training.batches import Examples
 from re2_keras.training.checkpoints import Checkpoints
 from re2_keras.training.fit import RunContext, fit
+from re2_keras.training.warm_start import warm_started
 from re2_keras.utils.console import say
 
 _SCORE = Regression(lowest=0, highest=1)

@@ -125,7 +125,7 @@ def _nodes(settings: PipelineSettings, root: Root) -> list[BaseNode]:
             "checkpoints": str(root.checkpoints),
         },
     }
-    tuner = Tuner(settings.search, **training) if settings.search else None
+    tuner = Tuner(settings.tune, **training) if settings.tune else None
     trainer = Trainer(
         run_fn="re2_pipeline.components.trainer.run_fn",
         hyperparameters=tuner.outputs["best_hyperparameters"] if tuner else None,

@@ -57,7 +57,7 @@ class PipelineSettings(Settings):
     """The options of `re2 pipeline run`.
 
     `config` is a YAML file, a dict or a `Config`, whose settings are laid over their preset's.
-    `search` stands for `--tune` and `--space`.
+    `tune` stands for `--tune` and `--space`.
 
     Example:
         >>> PipelineSettings(data=Data(train="spans", window=7), gate=Gate(floor=0.8)).config.preset
@@ -69,7 +69,7 @@ class PipelineSettings(Settings):
     gate: Gate = Gate()
     init: str | None = None
     warm_start: bool | None = None
-    search: TuningOptions | None = None
+    tune: TuningOptions | None = None
     reuse_tuning: bool = False
     devices: Devices = Devices()
     beam: tuple[str, ...] = ()

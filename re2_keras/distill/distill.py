@@ -20,7 +20,6 @@ from re2_keras.distill.scores import as_logits, cached_logits, label_of, read_sc
 from re2_keras.distill.unlabelled import has_labels, labelled_by_teacher
 from re2_keras.errors import DataError
 from re2_keras.inference.trained_model import TrainedModel
-from re2_keras.inference.warm_start import warm_started
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.tasks.task import gold_labels
 from re2_keras.training.batches import Examples
@@ -30,6 +29,7 @@ from re2_keras.training.options import TrainingOptions
 from re2_keras.training.pretrained_start import scale_to_labels
 from re2_keras.training.schedule import epochs_for
 from re2_keras.training.train import train
+from re2_keras.training.warm_start import warm_started
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
 

@@ -1,10 +1,11 @@
 """What a model's manifest says, for those who need no weights."""
 
+from pathlib import Path
 from typing import get_args
 
 from pydantic import TypeAdapter, ValidationError
 
-from re2_keras.config import Config, LayoutName, validated
+from re2_keras.config import AUTO_EMBEDDINGS, Config, LayoutName, validated
 from re2_keras.data.pair import Columns
 from re2_keras.model_folder.files import damaged_manifest, read_manifest
 from re2_keras.tasks.registry import AnyTask
@@ -13,6 +14,28 @@ from re2_keras.utils.files import PathLike
 
 def config_of(model: PathLike | None) -> Config | None:
     return None if model is None else validated(Config, read_manifest(model).get("config", {}))
+
+
+def differences(asked: Config, start: Config) -> list[str]:
+    """The settings that `asked` has and a stored model's `start` has not."""
+    if asked.leaves_model_open and start.pretrained:
+        is_other = "prediction" in asked.given and asked.model.prediction != start.model.prediction
+        return ["model.prediction"] if is_other else []
+    wanted, has = (
+        asked.model.model_dump(exclude={"dropout", "unknown_id"}),
+        start.model.model_dump(),
+    )
+    if asked.pretrained and "prediction" not in asked.given:
+        del wanted["prediction"]  # fine-tuning chooses it
+    # A file of vectors that is narrower than asked keeps its width.
+    if Path(start.embeddings).is_file() and has["embedding_dim"] < wanted["embedding_dim"]:
+        del wanted["embedding_dim"]
+    names = [
+        f"model.{name}" for name, value in wanted.items() if value not in (None, has.get(name))
+    ]
+    if asked.embeddings not in (AUTO_EMBEDDINGS, start.embeddings):
+        names.append("embeddings")
+    return names
 
 
 def load_task(folder: PathLike) -> AnyTask:

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from re2_keras.config import AUTO_EMBEDDINGS, Config
+from re2_keras.config import Config
 from re2_keras.data.pair import Columns, Pair
 from re2_keras.errors import UsageError
 from re2_keras.inference.trained_model import (
@@ -15,7 +14,7 @@ from re2_keras.inference.trained_model import (
     from_stored,
     load_trained_model,
 )
-from re2_keras.inference.warm_start import warm_started
+from re2_keras.model_folder.manifest import differences
 from re2_keras.pretrained.names import hub_repository
 from re2_keras.tasks.registry import AnyTask, task_for
 from re2_keras.text.counts import lost_marks_warning, say_what_is_lost
@@ -25,6 +24,7 @@ from re2_keras.training.default_start import default_start, language_to_start_fr
 from re2_keras.training.fine_tuning import for_fine_tuning
 from re2_keras.training.pretrained_start import from_pretrained, pairs_to_try
 from re2_keras.training.schedule import epochs_for
+from re2_keras.training.warm_start import warm_started
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
 
@@ -101,25 +101,3 @@ def load_start(folder: PathLike, config: Config) -> TrainedModel:
     if not start.name and (repository := hub_repository(folder)):
         start.base_model = f"hf://{repository}"
     return start
-
-
-def differences(asked: Config, start: Config) -> list[str]:
-    """The settings that `asked` has and `start` has not."""
-    if asked.leaves_model_open and start.pretrained:
-        is_other = "prediction" in asked.given and asked.model.prediction != start.model.prediction
-        return ["model.prediction"] if is_other else []
-    wanted, has = (
-        asked.model.model_dump(exclude={"dropout", "unknown_id"}),
-        start.model.model_dump(),
-    )
-    if asked.pretrained and "prediction" not in asked.given:
-        del wanted["prediction"]  # fine-tuning chooses it
-    # A file of vectors that is narrower than asked keeps its width.
-    if Path(start.embeddings).is_file() and has["embedding_dim"] < wanted["embedding_dim"]:
-        del wanted["embedding_dim"]
-    names = [
-        f"model.{name}" for name, value in wanted.items() if value not in (None, has.get(name))
-    ]
-    if asked.embeddings not in (AUTO_EMBEDDINGS, start.embeddings):
-        names.append("embeddings")
-    return names

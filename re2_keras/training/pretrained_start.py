@@ -9,12 +9,12 @@ from re2_keras.config import Config
 from re2_keras.data.pair import Pair
 from re2_keras.inference.predictor import Scorer
 from re2_keras.inference.trained_model import TrainedModel
-from re2_keras.inference.warm_start import has_outputs_of, warm_started
 from re2_keras.tasks.calibration import fit_scaling
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.training.batches import Examples
 from re2_keras.training.fine_tuning import may_depend_on_order
+from re2_keras.training.warm_start import has_outputs_of, warm_started
 
 _PAIRS_TO_TRY = 2000
 

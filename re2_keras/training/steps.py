@@ -11,7 +11,6 @@ import keras
 from re2_keras.config import Config
 from re2_keras.data.pair import Columns, Pair
 from re2_keras.inference.trained_model import TrainedModel
-from re2_keras.inference.warm_start import has_outputs_of
 from re2_keras.model_folder.trials import Tuning
 from re2_keras.report.evaluate import record_dev_results
 from re2_keras.training.batches import Blocks
@@ -21,6 +20,7 @@ from re2_keras.training.fine_tuning import at_a_lower_rate
 from re2_keras.training.fit import RunContext, fit
 from re2_keras.training.prepare import load_start, prepare
 from re2_keras.training.tuning import at_best_trial, tune, tuned
+from re2_keras.training.warm_start import has_outputs_of
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
 

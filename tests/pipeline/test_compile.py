@@ -80,9 +80,9 @@ def test_a_tuner_gets_the_trainers_machine_and_its_own_run_parameters(compiled, 
     declared = pipeline.spec.root.input_definitions.parameters
     given = {name: one.default_value.string_value for name, one in declared.items()}
     assert given.pop("init") == "/mnt/re2/distilled"
-    search = RunParameters.of(given).applied_to(FIXED).search
+    search = RunParameters.of(given).applied_to(FIXED).tune
     assert (search.trials, search.space) == (4, {"model.dropout": [0.1, 0.3]})
-    assert RunParameters.of(given | {"tune": ""}).applied_to(FIXED).search is None
+    assert RunParameters.of(given | {"tune": ""}).applied_to(FIXED).tune is None
 
 
 @pytest.mark.slow

@@ -128,7 +128,7 @@ def test_the_trainer_takes_the_best_trials_weights_without_a_step(tmp_path, monk
     files = write_records(tmp_path / "pairs", pairs, trained.tokenizer)
     job = job_in(tmp_path, trained, files, files)
     shared = job.model_dump(exclude={"matcher", "export", "tuning"})
-    search = trainer_job.TuningJob(**shared, search=TuningOptions(trials=2), results=str(tmp_path))
+    search = trainer_job.TuningJob(**shared, tune=TuningOptions(trials=2), results=str(tmp_path))
     # As another process gets it.
     (tmp_path / "job.json").write_text(search.model_dump_json())
     trainer_job._read(str(tmp_path / "job.json")).run(Distribution())

@@ -108,7 +108,7 @@ def pipeline_settings(
         "data": validated(Data, {"train": pairs, **vars(splits), "options": reading.options()}),
         "gate": validated(Gate, vars(gate_flags) | {"allow": gate_flags.allow or ()}),
         "config": config,
-        "search": asked.tuning(),
+        "tune": asked.tuning(),
         "devices": hardware.devices(),
         "beam": run_flags.beam or (),
     }

@@ -4,6 +4,8 @@ That one artifact is how a vocabulary chosen at run time reaches both Transform 
 """
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
@@ -16,18 +18,14 @@ from re2_keras.config import Config
 from re2_keras.data.pair import DEV, GATE, TRAIN
 from re2_keras.data.training_data import with_positive
 from re2_keras.inference.trained_model import (
-    TrainedModel,
     as_stored,
-    load_trained_model,
     save_trained_model,
 )
-from re2_keras.inference.warm_start import has_outputs_of
+from re2_keras.model_folder.files import read_manifest
 from re2_keras.model_folder.trials import as_yaml
 from re2_keras.pretrained.names import versions
 from re2_keras.search.comparer import Comparer
-from re2_keras.training.fine_tuning import at_a_lower_rate
-from re2_keras.training.prepare import load_start, prepare
-from re2_keras.training.tuning import tuned
+from re2_keras.training import steps
 from re2_keras.training.tuning_options import TuningOptions
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import Artifacts, CacheKeyDriver, Properties, Records, matcher_uri
@@ -42,7 +40,7 @@ from re2_pipeline.training.starting_point import (
     in_line_with_served,
 )
 
-_OPTIONS = ("init", "search", "reuse_tuning")
+_OPTIONS = ("init", "tune", "reuse_tuning")
 
 
 def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Config, StartingPoint]:
@@ -52,10 +50,10 @@ def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Confi
     config = with_positive(config, data.classes, data.positive)
     root, warm_start = Root(properties["root"]), json.loads(properties["warm_start"])
     config = in_line_with_served(root, data, config, warm_start)
-    init, search, reuse_tuning = (json.loads(properties[name]) for name in _OPTIONS)
-    search = search and TuningOptions.model_validate(search)
+    init, tune, reuse_tuning = (json.loads(properties[name]) for name in _OPTIONS)
+    tune = tune and TuningOptions.model_validate(tune)
     start = choose_starting_point(
-        root, data, config, warm_start, init=init, search=search, reuse_tuning=reuse_tuning
+        root, data, config, warm_start, init=init, tune=tune, reuse_tuning=reuse_tuning
     )
     return data, config, start
 
@@ -63,26 +61,17 @@ def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Confi
 class Executor(base_executor.BaseExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, properties: Properties) -> None:
         data, config, plan = _plan(input_dict, properties)
-        init, search, reuse_tuning = (json.loads(properties[name]) for name in _OPTIONS)
+        init, tune, reuse_tuning = (json.loads(properties[name]) for name in _OPTIONS)
         if plan.note:
             say(plan.note)
-        start = _load(plan, init, config, data)
-        examples, uri = input_dict["examples"], output_dict["model"][0].uri
-        trained = prepare(
-            config,
-            Records.of(examples, TRAIN),
-            Records.of(examples, DEV, GATE),
-            data.columns,
-            start,
-        )
-        knows_the_task = init and start and has_outputs_of(start, trained.task)
-        if knows_the_task and not trained.config.pretrained:
-            trained.config = at_a_lower_rate(trained.config)
         if plan.tuning:
             say(f"Reusing the served model's settings: {as_yaml(plan.tuning.chosen.settings)}")
-            trained = tuned(trained, plan.tuning)
-        elif reuse_tuning and not search:
+        elif reuse_tuning and not tune:
             say("No tuned model is served, so there are no settings to reuse.")
+        examples, uri = input_dict["examples"], output_dict["model"][0].uri
+        train, held_out = Records.of(examples, TRAIN), Records.of(examples, DEV, GATE)
+        with _start(plan, init, data) as start:
+            trained = steps.begin(config, train, held_out, data.columns, start, reused=plan.tuning)
         if faq := Faq.in_artifact(examples[0].uri):
             Comparer(as_stored(trained))  # refuses now a model that cannot search
             write_record(uri, faq)
@@ -91,19 +80,20 @@ class Executor(base_executor.BaseExecutor):
         write_record(uri, plan.origin.model_copy(update={"base_model": trained.base_model}))
 
 
-def _load(
-    plan: StartingPoint, init: str | None, config: Config, data: DataSummary
-) -> TrainedModel | None:
+@contextmanager
+def _start(
+    plan: StartingPoint, init: str | None, data: DataSummary
+) -> Iterator[steps.Start | None]:
     if plan.model is not None:
-        return load_trained_model(plan.model)
+        yield steps.Start(plan.model, lowers_rate=bool(init))
+        return
     with fetched_model(init) as folder:
-        if folder is None:
-            return None
-        start = load_start(folder, config)
-    say(f"Starting from the weights of {start.name or init}.")
-    if GATE in data.carved and not start.name:
-        say(f"Warning: the gate flatters the model if {init} trained on these pairs. Pass --gate.")
-    return start
+        if folder and GATE in data.carved and not read_manifest(folder).get("name"):
+            say(
+                f"Warning: the gate flatters the model if {init} trained on these pairs. "
+                "Pass --gate."
+            )
+        yield steps.Start(folder, called=init) if folder else None
 
 
 class Driver(CacheKeyDriver):

@@ -30,7 +30,7 @@ class Executor(base_executor.BaseExecutor):
         job = TuningJob(
             **job_fields(arguments),
             tensorboard=os.path.join(results, "tensorboard"),
-            search=arguments.custom_config["search"],
+            tune=arguments.custom_config["tune"],
             results=results,
         )
         run_as_chief(job)
@@ -58,10 +58,10 @@ class Tuner(base_component.BaseComponent):
     SPEC_CLASS = standard_component_specs.TunerSpec
     EXECUTOR_SPEC = executor_spec.ExecutorClassSpec(Executor)
 
-    def __init__(self, search: TuningOptions, custom_config: dict[str, Any], **inputs: Any) -> None:
+    def __init__(self, tune: TuningOptions, custom_config: dict[str, Any], **inputs: Any) -> None:
         spec = self.SPEC_CLASS(
             **inputs,
-            custom_config=json.dumps(custom_config | {"search": search.model_dump()}),
+            custom_config=json.dumps(custom_config | {"tune": tune.model_dump()}),
             best_hyperparameters=Channel(type=standard_artifacts.HyperParameters),
             tuner_results=Channel(type=standard_artifacts.TunerResults),
         )

@@ -55,7 +55,7 @@ def node(executor_input: str) -> None:
     if record.refusal and record.verdict is None:
         say(f"{name} is skipped, since the data was refused.")
         return
-    if name == TUNER and not settings.search:
+    if name == TUNER and not settings.tune:
         say(f"{name} is skipped, since the run parameter `tune` is empty.")
         return
     try:

@@ -25,9 +25,9 @@ def compile_for_kubeflow(
 ) -> None:
     nodes = build_pipeline(settings, root).components
     pods.check_trainer_is_among(node.id for node in nodes)
-    by_run = {"config", "gate", "init", "warm_start", "search", "reuse_tuning"}
+    by_run = {"config", "gate", "init", "warm_start", "tune", "reuse_tuning"}
     fixed = settings.model_dump_json(exclude=by_run)
-    declared = defaults.model_dump(exclude=None if settings.search else set(FOR_TUNER))
+    declared = defaults.model_dump(exclude=None if settings.tune else set(FOR_TUNER))
     training = [node.id for node in nodes if node.id in (TUNER, TRAINER)]
     # Kubeflow fills in the run's id only where it is the whole value of an input.
     run = {"root": str(root.path), "run_id": dsl.PIPELINE_JOB_ID_PLACEHOLDER}

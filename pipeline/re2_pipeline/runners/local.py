@@ -78,7 +78,7 @@ def run_pipeline(settings: PipelineSettings, root: Root) -> RunRecord:
     settings = settings.model_copy(update={"data": _with_absolute_paths(settings), "init": init})
     run_id = new_run_id()
     with _recording_failure(root, run_id):
-        if settings.search and settings.devices.cluster().size > 1:
+        if settings.tune and settings.devices.cluster().size > 1:
             raise UsageError(
                 "The Tuner runs on one machine. Search without TF_CONFIG, and pass --reuse-tuning "
                 "to the runs on several."

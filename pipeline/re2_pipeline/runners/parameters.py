@@ -81,7 +81,7 @@ class RunParameters(Settings):
             "config": self._config(),
             "init": self.init or None,
             "warm_start": self._switch("warm_start"),
-            "search": self._search(),
+            "tune": self._tuning(),
             "reuse_tuning": bool(self._switch("reuse_tuning")),
         }
         return fixed.model_copy(update=changes)
@@ -93,7 +93,7 @@ class RunParameters(Settings):
             parsed |= {"config": file, "init": init}
             return TrainingOptions(**self._given(*shared) | parsed).resolved_config()
 
-    def _search(self) -> TuningOptions | None:
+    def _tuning(self) -> TuningOptions | None:
         with self._as_file("space") as file:
             return tuning_options(self.tune, file if self.space else None) if self.tune else None
 

@@ -63,13 +63,13 @@ class _AnyJob(Settings):
 class TuningJob(_AnyJob):
     """The Tuner's. It leaves its checkpoints, and the Trainer takes the best trial's."""
 
-    search: TuningOptions
+    tune: TuningOptions
     results: str
 
     def run(self, distribution: Distribution) -> None:
         context = steps.run_context(distribution, self.checkpoints, self.tensorboard)
         with self._opened() as (start, train, dev):
-            tuning = steps.tune(start, train, dev, context, self.search)
+            tuning = steps.tune(start, train, dev, context, self.tune)
         write_record(self.results, tuning)
 
 

@@ -25,7 +25,7 @@ class Recipe(Settings):
     warm_start: bool
     config: Config
     init: str | None = None
-    search: TuningOptions | None = None
+    tune: TuningOptions | None = None
     tuned: dict[str, Value | None] | None = None
 
     def digest_in(self, root: Root) -> str:
@@ -41,8 +41,8 @@ class Recipe(Settings):
             f"Columns(text_a={self.columns.text_a!r}, text_b={self.columns.text_b!r}, "
             f"label={self.columns.label!r}, group={self.columns.group!r})"
         )
-        search = self.search and {"trials": self.search.trials, "space": self.search.space}
-        others = (recipe_config(self.config), *filter(None, (self.init, search, self.tuned)))
+        tune = self.tune and {"trials": self.tune.trials, "space": self.tune.space}
+        others = (recipe_config(self.config), *filter(None, (self.init, tune, self.tuned)))
         return f"({self.files!r}, {columns}, {self.warm_start}, {', '.join(map(repr, others))})"
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from re2_keras.config import Config
 from re2_keras.model_folder.files import WEIGHTS, local_model, read_manifest
+from re2_keras.model_folder.manifest import differences
 from re2_keras.model_folder.trials import Tuning
-from re2_keras.training.prepare import differences
 from re2_keras.training.tuning_options import TuningOptions
 from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.root.folder import Root
@@ -33,20 +33,20 @@ def choose_starting_point(
     warm_start: bool | None,
     *,
     init: str | None = None,
-    search: TuningOptions | None = None,
+    tune: TuningOptions | None = None,
     reuse_tuning: bool = False,
 ) -> StartingPoint:
     """By default, only a folder of spans is trained from the served model."""
     warm = data.in_spans if warm_start is None else warm_start
     init = None if init is None else _digest_of(init)
-    tuning = _served_tuning(root) if reuse_tuning and not search else None
+    tuning = _served_tuning(root) if reuse_tuning and not tune else None
     recipe = Recipe(
         files=[(file.split, file.sha256) for file in data.files],
         columns=data.columns,
         warm_start=warm,
         config=config,
         init=init,
-        search=search,
+        tune=tune,
         tuned=tuning.chosen.settings if tuning else None,
     ).digest_in(root)
     cold = StartingPoint(Origin(recipe=recipe, started_from=None, init=init), tuning=tuning)
