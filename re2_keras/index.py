@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from re2_keras.data.collection import Collection, CollectionOptions
+from re2_keras.data.collection import Collection
 from re2_keras.data.formats.open import Source
-from re2_keras.data.labels import label_key
+from re2_keras.data.pair import ReadOptions
 from re2_keras.data.texts import candidate_texts
 from re2_keras.errors import DataError, UsageError
 from re2_keras.matcher import Matcher
@@ -16,7 +16,7 @@ from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.results import Hit, Result, check_one_query, check_top_k
 from re2_keras.search import duplicates
 from re2_keras.search.comparer import Comparer, fields_of, pretrained_for
-from re2_keras.search.entries import Entries, rows_with_text
+from re2_keras.search.entries import Entries, rows_to_index, rows_with_text
 from re2_keras.search.scoring import Scoring, Searcher
 from re2_keras.search.stored_index import Details, StoredIndex, read_index, write_index
 from re2_keras.search.threshold import calibrate
@@ -59,6 +59,7 @@ class Index:
         id: Column = None,
         encoding: str | None = None,
         header: bool | None = None,
+        sheet: str | None = None,
         split: str | None = None,
     ) -> Self:
         """Indexes a file, a table, texts, `(text, label)` rows or dicts.
@@ -72,7 +73,7 @@ class Index:
             split: Of a source with a column of splits, the one to index. By default, all rows.
         """
         stored = None if model is None else stored_model(model)
-        options = CollectionOptions(text, label, id, encoding, header)
+        options = ReadOptions(text, None, label, None, encoding, header, id=id, sheet=sheet)
         collection = Collection(source, options, fields=fields_of(stored, "text_b"))
         say(collection.account())
         strangers = _off_topic_texts(off_topic)
@@ -81,7 +82,7 @@ class Index:
         scoring = Scoring.for_model(comparer, labelled=entries.label_count > 0)
         searcher = Searcher.build(comparer, scoring, entries)
         details = Details(
-            fields=tuple(column.name for column in collection.columns.text if column.name),
+            fields=tuple(column.name for column in collection.roles.text_a if column.name),
             next_id=next_id,
         )
         return cls(StoredIndex(searcher, calibrate(searcher, strangers), details))
@@ -126,13 +127,14 @@ class Index:
         id: Column = None,
         encoding: str | None = None,
         header: bool | None = None,
+        sheet: str | None = None,
     ) -> list[str]:
         """Adds entries, given as to `build`, and returns their ids. `threshold` stays as it is.
 
         A call takes time in proportion to the whole index, so add many entries at once.
         """
         searcher, details = self._stored.searcher, self._stored.details
-        options = CollectionOptions(text, label, id, encoding, header)
+        options = ReadOptions(text, None, label, None, encoding, header, id=id, sheet=sheet)
         collection = Collection(source, options, fields=details.fields)
         before = searcher.entries
         entries, next_id = _extended(before, searcher.comparer, collection, details.next_id)
@@ -180,6 +182,7 @@ class Index:
         label: Column = None,
         encoding: str | None = None,
         header: bool | None = None,
+        sheet: str | None = None,
         split: str | None = None,
         report: PathLike | None = None,
     ) -> dict[str, float]:
@@ -190,26 +193,22 @@ class Index:
                 empty or on no entry.
             report: A file for a page of the confused labels, and of coverage against precision.
         """
-        found = self._evaluate(data, off_topic, text, label, encoding, header, split, report)
-        return {name: estimate.value for name, estimate in found.estimates.items()}
+        options = ReadOptions(text, None, label, None, encoding, header, split, sheet=sheet)
+        return self._evaluate(data, off_topic, options, report).metrics
 
     def _evaluate(
         self,
         data: Source,
         off_topic: Source | None,
-        text: TextColumns,
-        label: Column,
-        encoding: str | None,
-        header: bool | None,
-        split: str | None,
+        options: ReadOptions,
         report: PathLike | None,
     ) -> "Evidence":
         from re2_keras.report.search import evaluate_queries
 
-        stored, options = self._stored, CollectionOptions(text, label, None, encoding, header)
-        asked = Collection(data, options, fields=stored.query_fields)
+        stored = self._stored
+        asked = Collection(data, options, layout="queries", fields=stored.query_fields)
         say(asked.account())
-        by_id = not (asked.columns.label or stored.searcher.entries.label_count)
+        by_id = not (asked.roles.label or stored.searcher.entries.label_count)
         labels = asked.ids if by_id else asked.labels
         if not labels or not any(labels):
             wanted = "label" if stored.searcher.entries.label_count else "entry's id"
@@ -217,7 +216,7 @@ class Index:
                 f"Found no labels in {asked.name}. Give each query the {wanted} that it should "
                 "get, and name that column with --label."
             )
-        rows, strangers = asked.in_split(split), _off_topic_texts(off_topic)
+        rows, strangers = asked.in_split(options.split), _off_topic_texts(off_topic)
         queries = [*(asked.texts[row] for row in rows), *strangers]
         expected = [*(labels[row] for row in rows), *[None] * len(strangers)]
         return evaluate_queries(stored, queries, expected, asked.name, report)
@@ -246,7 +245,7 @@ def _checked(threshold: float) -> float:
 def _off_topic_texts(source: Source | None) -> list[str]:
     if source is None:
         return []
-    collection = Collection(source)
+    collection = Collection(source, layout="queries")
     return [collection.texts[row] for row in rows_with_text(collection)]
 
 
@@ -261,7 +260,7 @@ def stored_model(model: Matcher | PathLike) -> StoredModel:
 def _extended(
     entries: Entries, comparer: Comparer, new: Collection, next_id: int, split: str | None = None
 ) -> tuple[Entries, int]:
-    rows = rows_with_text(new, split)
+    rows = rows_to_index(new, split)
     if new.ids is None:
         numbers = (int(id) for id in entries.ids if id.isdecimal() and len(id) < 19)
         first = max(next_id, max(numbers, default=0) + 1)
@@ -269,8 +268,10 @@ def _extended(
     else:
         ids = [new.ids[row] for row in rows]
         check_ids(new, dict(zip(rows, ids, strict=True)), set(entries.ids))
-    known = {label_key(label): label for label in set(entries.labels) if label}
-    labels = [(label := new.labels[row]) and known.get(label_key(label), label) for row in rows]
+    known = {new.reader.key(label): label for label in set(entries.labels) if label}
+    labels = [
+        (label := new.labels[row]) and known.get(new.reader.key(label), label) for row in rows
+    ]
     return entries.extended(comparer, ids, [new.texts[row] for row in rows], labels), next_id
 
 

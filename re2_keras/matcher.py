@@ -89,6 +89,8 @@ class Matcher:
         encoding: str | None = None,
         header: bool | None = None,
         split: str | None = None,
+        sheet: str | None = None,
+        minus_one: str | None = None,
         strategy: StrategyName = "auto",
         tpu: str | None = None,
         checkpoints: PathLike | None = None,
@@ -136,6 +138,8 @@ class Matcher:
             encoding=encoding,
             header=header,
             split=split,
+            sheet=sheet,
+            minus_one=minus_one,
             strategy=strategy,
             tpu=tpu,
             checkpoints=checkpoints,
@@ -272,6 +276,7 @@ class Matcher:
         text_b: TextReference | None = None,
         encoding: str | None = None,
         header: bool | None = None,
+        sheet: str | None = None,
     ) -> list[Match]:
         """Returns one `Match` for each `(a, b)`, or for each row of a file or a table, in order.
 
@@ -279,9 +284,11 @@ class Matcher:
             text_a: The first text's column, or a list of columns to join; likewise `text_b`.
                 By default, those that the model was trained on, or else they are inferred.
         """
-        is_plain = text_a is None and text_b is None and encoding is None and header is None
+        is_plain = text_a is text_b is encoding is header is sheet is None
         options = (
-            _PLAIN if is_plain else ReadOptions(text_a, text_b, encoding=encoding, header=header)
+            _PLAIN
+            if is_plain
+            else ReadOptions(text_a, text_b, encoding=encoding, header=header, sheet=sheet)
         )
         texts = texts_to_score(pairs, options, self._runtime.details.columns)
         predictor = self._runtime.predictor
@@ -324,6 +331,8 @@ class Matcher:
         encoding: str | None = None,
         header: bool | None = None,
         split: str | None = None,
+        sheet: str | None = None,
+        minus_one: str | None = None,
         report: PathLike | None = None,
     ) -> dict[str, float]:
         """Returns the task's metrics on labelled pairs, such as `{"accuracy": 0.86, ...}`.
@@ -334,7 +343,9 @@ class Matcher:
         from re2_keras.data.layouts.splits import read_pairs_to_judge
         from re2_keras.report.evaluate import evaluate_pairs
 
-        options = ReadOptions(text_a, text_b, label, group, encoding, header, split)
+        options = ReadOptions(
+            text_a, text_b, label, group, encoding, header, split, sheet=sheet, minus_one=minus_one
+        )
         details = self._runtime.details
         pairs = read_pairs_to_judge(data, options, details.columns, details.config.layout)
         return evaluate_pairs(self._runtime.predictor, pairs, name_of(data), report).metrics

@@ -26,7 +26,7 @@ import tempfile
 from pathlib import Path
 
 # A library that is missing here only costs time.
-COMMAND_LINE = ("charset_normalizer", "numpy", "pydantic.main", "rich.console", "typer", "yaml")
+COMMAND_LINE = ("chardet", "numpy", "pydantic.main", "rich.console", "typer", "yaml")
 TENSORFLOW = (
     *COMMAND_LINE,
     *("tensorflow", "tensorflow_text", "keras", "jinja2", "rich.progress", "scipy.stats"),

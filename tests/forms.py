@@ -49,7 +49,7 @@ FORMS = {
     "tsv": lambda rows: as_csv(rows, "\t").encode("utf-8-sig"),
     "semicolons": lambda rows: as_csv(_with_decimal_commas(rows), ";").encode("cp1252"),
     "utf-16": lambda rows: as_csv(rows, "\t").encode("utf-16"),
-    "gb18030": lambda rows: as_csv(rows).encode("gb18030"),
+    "utf-32": lambda rows: as_csv(rows).encode("utf-32-le"),
     "titled": lambda rows: f"Our pairs,,\n\n{as_csv(rows)}".encode(),
     "jsonl": lambda rows: "\n".join(map(json.dumps, as_objects(rows))).encode(),
     "json": lambda rows: json.dumps(as_objects(rows)).encode(),

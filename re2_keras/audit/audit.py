@@ -18,7 +18,6 @@ from re2_keras.data.training_data import (
     has_classes,
     label_warnings,
     positive_for,
-    positive_warnings,
     too_few_labels,
     unknown_labels,
 )
@@ -34,7 +33,6 @@ _RANGES = 10
 class Rows:
     pairs: Sequence[Pair]
     skipped: Mapping[str, int] = field(default_factory=dict)
-    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -114,7 +112,6 @@ def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> 
             "text_b": text_lengths((pair.text_b for pair in train.pairs), config.max_length),
         },
     )
-    audit.warnings += dict.fromkeys([*train.warnings, *(validation.warnings if validation else ())])
     held_out = validation.pairs if validation else None
     if validation:
         shared = tally.count_shared(Tally.of(validation.pairs))
@@ -123,7 +120,6 @@ def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> 
     try:
         audit.task, audit.task_reason = choose_task(tally, config.task)
         audit.positive_label = positive_for(audit.task, tally, config.positive_label)
-        audit.warnings += positive_warnings(audit.task, tally, config.positive_label)
         audit.warnings += label_warnings(labels, audit.task, grouped=tally.grouped)
     except DataError as error:
         audit.problems.append(str(error))
@@ -146,8 +142,7 @@ def audit_layout(mined: MinedSplits) -> Audit:
     if not intents:
         candidates = (text for row in rows for text in row.positives + row.negatives)
         lengths["text_b"] = text_lengths(candidates, config.max_length)
-    lines = (line for note in mined.notes for line in note.splitlines())
-    warnings = [line.partition(" ")[2] for line in lines if line.startswith("Warning: ")]
+    warnings = list(mined.notes.warnings)
     if single := [intent for intent, count in intents.items() if count == 1]:
         warnings.append(f"There is only one text for {listed(single)}. Aim for five or more each.")
     task = config.task or "ranking"
@@ -163,7 +158,7 @@ def audit_layout(mined: MinedSplits) -> Audit:
         task=task,
         task_reason="each match is set against hard negatives",
         baseline=sampled_word_overlap(task, train, dev, None),
-        warnings=[warning[0].upper() + warning[1:] for warning in warnings],
+        warnings=warnings,
     )
 
 

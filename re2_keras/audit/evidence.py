@@ -40,9 +40,7 @@ class Evidence:
 
     @property
     def metrics(self) -> dict[str, float]:
-        """What `Task.measure` gives."""
-        shown_only = ("precision", "recall")
-        return {name: one.value for name, one in self.estimates.items() if name not in shown_only}
+        return {name: one.value for name, one in self.estimates.items()}
 
     @property
     def loses_to_overlap(self) -> bool:

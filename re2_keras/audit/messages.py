@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from re2_keras.audit.audit import Audit
 from re2_keras.audit.word_overlap import WordOverlap
 from re2_keras.data.labels import listed
-from re2_keras.data.layouts.queries import MEANINGS
+from re2_keras.data.pair import MEANINGS
 from re2_keras.text.counts import lost_marks_warning
 from re2_keras.utils.console import counted
 
@@ -45,7 +45,7 @@ def _facts(audit: Audit) -> Iterator[tuple[str, str]]:
     if audit.baseline:
         yield from _baseline_facts(audit.baseline)
     elif not audit.problems:
-        yield "WordOverlap", "too few held-out pairs to score it"
+        yield "Baseline", "too few held-out pairs to score it"
 
 
 def _label_lines(audit: Audit) -> Iterator[str]:
@@ -63,7 +63,7 @@ def _label_lines(audit: Audit) -> Iterator[str]:
 
 def _baseline_facts(baseline: WordOverlap) -> Iterator[tuple[str, str]]:
     yield (
-        "WordOverlap",
+        "Baseline",
         ", ".join(f"{name} {score:.3f}" for name, score in baseline.metrics.items()),
     )
     sizes = f"fitted on {baseline.fitted_on:,} pairs and scored on {baseline.scored_on:,}"

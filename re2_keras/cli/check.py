@@ -10,7 +10,7 @@ from re2_keras.cli import options
 from re2_keras.data.pair import Pair
 from re2_keras.data.writer import to_json
 from re2_keras.errors import DataError
-from re2_keras.utils.console import printable, say
+from re2_keras.utils.console import printable
 from re2_keras.utils.imports import import_tensorflow
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from re2_keras.config import Config
 
 
+@options.with_groups
 def check(
     file: options.PairsFile,
     validation: options.Validation = None,
@@ -28,13 +29,8 @@ def check(
         bool, typer.Option("--tokens", help="Load the tokenizer and count unknown tokens.")
     ] = False,
     embeddings: options.EmbeddingsSource = None,
-    text_a: options.TextA = None,
-    text_b: options.TextB = None,
-    label: options.Label = None,
-    group: options.Group = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    split: options.Split = None,
+    *,
+    flags: options.Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Say how a file is read, and what in it would stop or spoil training."""
@@ -43,24 +39,24 @@ def check(
     from re2_keras.config import resolve_config
     from re2_keras.data.layouts.open import open_layout
     from re2_keras.data.layouts.splits import MinedSplits
-    from re2_keras.data.pair import DEV, TRAIN, ReadOptions
+    from re2_keras.data.pair import DEV, TRAIN
     from re2_keras.data.reader import PairReader
     from re2_keras.data.training_data import held_out_reader
 
     config = resolve_config(
         task=task, positive_label=positive_label, embeddings=embeddings, layout=layout
     )
-    reading = ReadOptions(text_a, text_b, label, group, encoding, header, split)
+    reading = flags.options()
     opened = open_layout(file, reading, config.layout)
     if isinstance(opened, PairReader):
         reader = opened.for_use(TRAIN)
-        train, held_out = Rows(reader.read(), reader.skipped, reader.warnings), None
+        train, held_out = Rows(reader.read(), reader.skipped), None
         if other := held_out_reader(reader, validation, reading):
-            held_out = Rows(other.read(), other.skipped, other.warnings)
+            held_out = Rows(other.read(), other.skipped)
         audit = audit_pairs(config, train, held_out)
     else:
         mined = MinedSplits(config, opened, reading, {DEV: validation})
-        say("\n".join(mined.notes))
+        mined.notes.say()
         train, audit = Rows(mined.pairs[TRAIN]), audit_layout(mined)
 
     if tokens or embeddings:

@@ -1,5 +1,6 @@
 """`re2 dedupe`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,7 +40,7 @@ def dedupe(
     ] = None,
 ) -> None:
     """Write every row with its cluster of duplicates, or with its match in another file."""
-    from re2_keras.data.collection import Collection, CollectionOptions
+    from re2_keras.data.collection import Collection
     from re2_keras.data.reader import PairReader
     from re2_keras.model_folder.manifest import remembered_columns
     from re2_keras.model_folder.stored_model import read_model
@@ -56,9 +57,12 @@ def dedupe(
     stored = None if model is None else read_model(model)
 
     def read(path: Path, side: str, **columns: Any) -> Collection:
-        given = vars(reading) | {role: name for role, name in columns.items() if name}
+        given = {role: name for role, name in columns.items() if name}
         rows = Collection(
-            path, CollectionOptions(**given), labelled=False, fields=fields_of(stored, side)
+            path,
+            replace(reading, **given).options(),
+            layout="records",
+            fields=fields_of(stored, side),
         )
         say(rows.account())
         return rows
@@ -73,5 +77,5 @@ def dedupe(
     comparer = Comparer(stored or pretrained_for([*rows.texts, *(others.texts if others else [])]))
     aim = Aim(threshold, precision, examples)
     found = match_rows(comparer, rows, others, aim) if others else cluster_rows(comparer, rows, aim)
-    count = write_records(map(with_columns, found, rows.rows()), output, as_json=False)
+    count = write_records(map(with_columns, found, rows.values()), output, as_json=False)
     say(f"Wrote {counted(count, 'row')} to {output}.")

@@ -38,7 +38,13 @@ Group = Annotated[
 Id = Annotated[
     str | None, Option("--id", metavar="COLUMN", help="A column of ids to keep with the results.")
 ]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The file's text encoding.")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="The file's text encoding. Default: detected.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook to read.")]
+MinusOne = Annotated[
+    str | None, Option(metavar="MEANING", help="What the label -1 is: class or unlabelled.")
+]
 Header = Annotated[
     bool | None,
     Option("--has-header/--no-header", help="Whether a row names the columns. Default: inferred."),
@@ -136,6 +142,8 @@ class Reading:
     encoding: Encoding = None
     header: Header = None
     split: Split = None
+    sheet: Sheet = None
+    minus_one: MinusOne = None
 
     def options(self) -> ReadOptions:
         return ReadOptions(**vars(self))
@@ -149,6 +157,11 @@ class Rows:
     id: Annotated[str | None, Option("--id", metavar="COLUMN", help=f"The ids' {_COLUMN}")] = None
     encoding: Encoding = None
     header: Header = None
+    sheet: Sheet = None
+
+    def options(self) -> ReadOptions:
+        reading = {name: value for name, value in vars(self).items() if name != "text"}
+        return ReadOptions(self.text, **reading)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from re2_keras.results import Match
 
 # A pair, and the columns to keep with its result.
-Row = tuple[Pair, Mapping[str, str | None]]
+Row = tuple[Pair, Mapping[str, Any]]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -46,17 +47,19 @@ def predict(
     id_column: options.Id = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Give one result for each row of a file, in order. The file needs no labels."""
     from re2_keras.data.pair import ReadOptions
     from re2_keras.data.reader import PairReader
     from re2_keras.model_folder.manifest import remembered_columns
 
-    reading = ReadOptions(text_a, text_b, encoding=encoding, header=header, id=id_column)
+    reading = ReadOptions(
+        text_a, text_b, encoding=encoding, header=header, id=id_column, sheet=sheet
+    )
     reader = PairReader(file, reading, labelled=False, remembered=remembered_columns(model))
     delivery.check([file])
     say(f"{reader.name}: {reader.describe()}")
-    reader.say_warnings()
     delivery.deliver(_answers(model, delivery.rows_of(reader)), with_id=id_column is not None)
 
 
@@ -78,6 +81,7 @@ def _answers(model: str, rows: Iterable[Row]) -> Iterator[tuple[Row, "Match"]]:
     say_blank_pairs(blank)
 
 
+@with_groups
 def evaluate(
     model: options.ModelFolder,
     file: options.PairsFile,
@@ -85,13 +89,8 @@ def evaluate(
         Path | None, typer.Option(metavar="PAGE", help="The page to write. Default: report.html.")
     ] = None,
     no_report: Annotated[bool, typer.Option("--no-report", help="Write no page.")] = False,
-    text_a: options.TextA = None,
-    text_b: options.TextB = None,
-    label: options.Label = None,
-    group: options.Group = None,
-    encoding: options.Encoding = None,
-    header: options.Header = None,
-    split: options.Split = None,
+    *,
+    flags: options.Reading,
     text: options.Text = None,
     off_topic: options.OffTopic = None,
     as_json: options.AsJson = False,
@@ -101,24 +100,21 @@ def evaluate(
     MODEL may also be an index. FILE then has a query and its label on each row.
     """
     from re2_keras.data.layouts.splits import read_pairs_to_judge
-    from re2_keras.data.pair import ReadOptions
     from re2_keras.model_folder.manifest import remembered_columns, remembered_layout
 
+    reading = flags.options()
     page = None if no_report else report or _default_report()
     if is_index(model):
         from re2_keras.index import Index
 
-        if text_a or text_b or group:
+        if flags.text_a or flags.text_b or flags.group:
             raise UsageError(
                 "An index is evaluated on single texts. Name their column with --text."
             )
-        evidence = Index.load(model)._evaluate(
-            file, off_topic, text, label, encoding, header, split, page
-        )
+        evidence = Index.load(model)._evaluate(file, off_topic, replace(reading, text_a=text), page)
     elif text or off_topic:
         raise UsageError(f"--text and --off-topic are for an index, and {model} is none.")
     else:
-        reading = ReadOptions(text_a, text_b, label, group, encoding, header, split)
         remembered = remembered_columns(model), remembered_layout(model)
         pairs = read_pairs_to_judge(file, reading, *remembered)
 

@@ -75,7 +75,7 @@ def search(
     as_json: options.AsJson = False,
 ) -> None:
     """Find the label and the best entries for a query, or for each in a file."""
-    from re2_keras.data.collection import Collection, CollectionOptions
+    from re2_keras.data.collection import Collection
     from re2_keras.index import Index
     from re2_keras.search.stored_index import read_index
 
@@ -84,13 +84,13 @@ def search(
     if output is not None:
         check_destination(output, [queries] if queries else [], as_json)
     stored = read_index(folder)
-    opened, texts, rows = Index(stored), [query or ""], iter([dict[str, str | None]()])
+    opened, texts, rows = Index(stored), [query or ""], iter([Record()])
     if threshold is not None:
         opened.threshold = threshold
     if queries is not None:
-        asked = Collection(queries, CollectionOptions(**vars(reading)), fields=stored.query_fields)
+        asked = Collection(queries, reading.options(), layout="queries", fields=stored.query_fields)
         say(asked.account())
-        texts, rows = asked.texts, asked.rows()
+        texts, rows = asked.texts, asked.values()
     results: Iterator[Result] = (
         result
         for some in in_chunks("Searching", texts)
@@ -107,7 +107,7 @@ def search(
             _print(result)
 
 
-def _flat(result: "Result", row: dict[str, str | None]) -> Record:
+def _flat(result: "Result", row: Record) -> Record:
     """A table has room for the best hit alone."""
     hit = next(iter(result.hits), None)
     found: Record = {"label": result.label, "score": hit.score if hit else 0.0}

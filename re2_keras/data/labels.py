@@ -2,15 +2,20 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
 from functools import lru_cache
 
+from re2_keras.data.formats.rows import is_number
 from re2_keras.errors import DataError
 
 MAX_CLASSES = 1000
 
 _UNLABELLED = frozenset({"", "-"})
+NO_VALUE = re.compile(r"nan|#(n/a|div/0!|value!|ref!|name\?|num!|null!)", re.IGNORECASE)
+_EXPONENT = re.compile(r"[+-]?\d+([.,]\d+)?[eE][+-]?\d{1,2}")
 _DECIMAL = re.compile(r"([+-]?\d+)[.,](\d+)")
 # Positive labels that could mark a right answer; the others tell of duplicates or entailment.
 RELEVANT = (
@@ -50,6 +55,17 @@ def clean_label(cell: str) -> str | None:
     return None if label in _UNLABELLED else label
 
 
+@lru_cache(maxsize=256)
+def label_in(cell: str) -> str | None:
+    """`１` and `1E+00` are `1`. NaN and a formula's error are no label, as in JSON and xlsx."""
+    plain = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+    if NO_VALUE.fullmatch(plain):
+        return None
+    if _EXPONENT.fullmatch(plain):
+        plain = format(Decimal(plain.replace(",", ".")), "f")
+    return clean_label(plain if is_number(plain) else cell)
+
+
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
     """Two labels with one key are the same class."""
@@ -64,7 +80,9 @@ def as_number(label: str) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def count_labels(labels: Iterable[str | None] | Mapping[str, int]) -> dict[str, int]:
+def count_labels(
+    labels: Iterable[str | None] | Mapping[str, int], key: Callable[[str], str] = label_key
+) -> dict[str, int]:
     """Counts each class under its commonest spelling, in an order that row order cannot change.
 
     Takes the labels, or the count of each spelling.
@@ -73,8 +91,8 @@ def count_labels(labels: Iterable[str | None] | Mapping[str, int]) -> dict[str, 
     counts: Counter[str] = Counter()
     spellings = {label: count for label, count in Counter(labels).items() if label is not None}
     for spelling, count in sorted(spellings.items(), key=lambda item: (-item[1], item[0])):
-        counts[names.setdefault(label_key(spelling), spelling)] += count
-    return {names[key]: counts[names[key]] for key in sorted(names)}
+        counts[names.setdefault(key(spelling), spelling)] += count
+    return {name: counts[name] for _, name in sorted(names.items())}
 
 
 def marks_for_no_label(counts: Mapping[str, int]) -> set[str]:
@@ -94,12 +112,8 @@ def marks_for_no_label(counts: Mapping[str, int]) -> set[str]:
     return marks & counts.keys()
 
 
-def find_positive(
-    counts: Mapping[str, int],
-    requested: str | None = None,
-    overlaps: Mapping[str, float] | None = None,
-) -> str | None:
-    """Of two labels with unfamiliar names, takes the one whose texts overlap more, or the rarer."""
+def find_positive(counts: Mapping[str, int], requested: str | None = None) -> str | None:
+    """Of two labels with unfamiliar names it takes the rarer, unless one is `requested`."""
     names = {label_key(name): name for name in counts}
     if requested is not None:
         if label_key(requested) not in names:
@@ -112,7 +126,7 @@ def find_positive(
         return max(counts, key=float)
     recognised = known_positive(counts)
     if recognised is None and len(names) == 2:
-        return min(counts, key=lambda name: (-(overlaps or {}).get(name, 0), counts[name]))
+        return min(counts, key=counts.__getitem__)
     return recognised
 
 
@@ -127,11 +141,6 @@ def known_positive(labels: Iterable[str]) -> str | None:
             if len(keys) == 1:
                 return names[keys[0]]
     return None
-
-
-def needs_guess(labels: Collection[str]) -> bool:
-    """Whether only the texts can tell which of two labels is the positive one."""
-    return len(labels) == 2 and None in map(as_number, labels) and not known_positive(labels)
 
 
 def listed(labels: Iterable[str], most: int = 10) -> str:

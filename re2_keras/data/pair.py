@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from re2_keras.errors import UsageError
+from re2_keras.errors import DataError, UsageError
 
 Texts = tuple[str, str]
 
@@ -21,6 +21,17 @@ TextReference = Reference | Sequence[Reference]
 
 # Never change these or the hash: a later run would test an earlier model on its training rows.
 _SPLIT_OF_TENTH = {0: GATE, 1: DEV}
+# The marks that serve each use, best first. A model never trains on test rows beside others.
+_SUITABLE = {TRAIN: (TRAIN, DEV), DEV: (DEV, TEST), GATE: (TEST, DEV), TEST: (TEST, DEV)}
+
+MEANINGS = {
+    "pairs": "two texts and a label",
+    "intents": "a text and its intent",
+    "positives": "two texts that match",
+    "triplets": "an anchor, a positive and a negative",
+    "lists": "a query with lists of positives and negatives",
+    "beir": "queries, a corpus and qrels",
+}
 
 
 class Pair(NamedTuple):
@@ -28,24 +39,11 @@ class Pair(NamedTuple):
     text_b: str
     label: str | None = None
     group: str | None = None
-
-    @property
-    def id(self) -> str | None:
-        """The row's own id, if one was read. It is no field, so a pair unpacks into four."""
-        return None
-
-    def with_id(self, id: str | None) -> "Pair":
-        pair = _PairWithId(*self)
-        pair.row_id = id
-        return pair
+    id: str | None = None
 
 
-class _PairWithId(Pair):
-    row_id: str | None = None
-
-    @property
-    def id(self) -> str | None:
-        return self.row_id
+# What a pipeline's examples hold of a pair.
+EXAMPLE_FIELDS = Pair._fields[:4]
 
 
 def joined(cells: Sequence[str | None]) -> str | None:
@@ -66,6 +64,11 @@ def _settle_texts(columns: "ReadOptions | Columns") -> None:
     for role in ("text_a", "text_b"):
         parts = parts_of(getattr(columns, role))
         object.__setattr__(columns, role, parts if len(parts) > 1 else next(iter(parts), None))
+
+
+def _references(columns: "ReadOptions | Columns") -> tuple[Reference, ...]:
+    roles = (columns.text_a, columns.text_b, columns.label, columns.group)
+    return tuple(part for role in roles for part in parts_of(role))
 
 
 def unzip_texts(pairs: Iterable[Sequence[Any]]) -> tuple[list[str], list[str]]:
@@ -92,11 +95,13 @@ def as_utf8(text: str) -> bytes:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user's flags say.
+    """What the user's flags say. A single text is `text_a`.
 
     Attributes:
         header: Whether the first row names the columns; by default, inferred.
         split: Which rows of a file with a column of splits to take, or `"all"`.
+        sheet: The name of a workbook's sheet to read.
+        minus_one: Whether the label -1 is a `"class"`, or marks a row as `"unlabelled"`.
     """
 
     text_a: TextReference | None = None
@@ -107,6 +112,8 @@ class ReadOptions:
     header: bool | None = None
     split: str | None = None
     id: Reference | None = None
+    sheet: str | None = None
+    minus_one: str | None = None
 
     def __post_init__(self) -> None:
         _settle_texts(self)
@@ -114,6 +121,12 @@ class ReadOptions:
             raise UsageError(f"`header` is True, False or None, not {self.header!r}.")
         if self.split not in (None, TRAIN, DEV, TEST, ALL_SPLITS):
             raise UsageError(f"--split takes train, dev, test or all, not {self.split!r}.")
+        if self.minus_one not in (None, "class", "unlabelled"):
+            raise UsageError(f"--minus-one takes class or unlabelled, not {self.minus_one!r}.")
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        return _references(self) + parts_of(self.id)
 
     @property
     def names_columns(self) -> bool:
@@ -130,6 +143,11 @@ class FlagNames:
 
     label_flag: str = "--label"
     for_texts: str | None = None
+    text_flag: str = "--text-a"
+
+    def of(self, role: str) -> str:
+        own = {"label": self.label_flag, "text_a": self.text_flag}
+        return own.get(role, "--" + role.replace("_", "-"))
 
 
 @dataclass(frozen=True)
@@ -148,6 +166,10 @@ class Columns:
     @property
     def texts(self) -> tuple[Reference, ...]:
         return parts_of(self.text_a) + parts_of(self.text_b)
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        return _references(self)
 
 
 def text_key(text: str) -> str:
@@ -170,3 +192,17 @@ def split_of(pair: Pair, carved: Collection[str]) -> str:
     tenth = int.from_bytes(hashlib.sha256(as_utf8(key)).digest()[:8]) % 10
     split = _SPLIT_OF_TENTH.get(tenth, TRAIN)
     return split if split in carved else TRAIN
+
+
+def mark_for(use: str, marks: Collection[str | None], asked: str | None, name: str) -> str | None:
+    """The mark of the rows that suit `train`, `dev`, `gate` or `test`, or `None` if all do."""
+    if asked not in (None, ALL_SPLITS, *marks):
+        raise DataError(f"No row of {name} is marked {asked!r}. Leave out --split.")
+    if asked == ALL_SPLITS or (asked is None and len(set(marks) - {None}) < 2):
+        return None
+    return asked or next(mark for mark in _SUITABLE[use] if mark in marks)
+
+
+def held_out_mark(use: str, trained_on: str | None) -> str | None:
+    """That of the training file's other rows that serve as `dev` or `gate`."""
+    return None if trained_on in (None, mark := _SUITABLE[use][0]) else mark

@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -32,6 +32,8 @@ _MOST_GRADES = 6
 _LEAST_UNMATCHED_RECORDS = 0.2
 _COMPARED_CHARACTERS = 300
 _OVERLAP_STEPS = 1000
+_CLEARLY_MORE_OVERLAP = 1.3
+_NAME_IT = "Say which does with --positive-label."
 
 
 class Tally(BaseModel):
@@ -110,6 +112,20 @@ class Tally(BaseModel):
             for label, count in self.labels.items()
         }
 
+    def positive(self, requested: str | None = None, way_out: str = _NAME_IT) -> str | None:
+        """Of two labels with unfamiliar names, the one whose texts clearly overlap more."""
+        labels = self.labels
+        is_named = known_positive(labels) or None not in map(as_number, labels)
+        if requested is not None or is_named or len(labels) != 2:
+            return find_positive(labels, requested)
+        (other, less), (positive, more) = sorted(self.overlaps.items(), key=lambda item: item[1])
+        if more <= _CLEARLY_MORE_OVERLAP * less + 0.01:
+            raise DataError(
+                f"Either {positive!r} or {other!r} could mean a match: their texts overlap about "
+                f"as much, by {more:.0%} and {less:.0%}. {way_out}"
+            )
+        return positive
+
     def has_label(self, label: str) -> np.ndarray:
         """`bool[pairs]`."""
         return np.frombuffer(self.label_hashes, "S4") == np.array(_label_hash(label), "S4")
@@ -163,6 +179,15 @@ def choose_task(pairs: Tally, requested: TaskName | None = None) -> TaskChoice:
             f"{MAX_CLASSES:,} classes. Check that --label names the right column."
         )
     return choice
+
+
+def is_match(pairs: Sequence[Pair], name: str, positive: str | None = None) -> list[bool]:
+    """For pairs that are to have two labels, in a file that no flag applies to."""
+    tally = Tally.of(pairs)
+    if len(labels := tally.labels) != 2:
+        raise DataError(f"{name} needs two labels, such as 0 and 1, not {listed(labels)}.")
+    known = positive if positive in labels else None
+    return tally.has_label(tally.positive(known, f"Write 1 and 0 in {name}.") or "").tolist()
 
 
 def _guess(pairs: Tally, labels: Mapping[str, int]) -> TaskChoice:

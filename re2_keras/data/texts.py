@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from re2_keras.data.formats.memory import is_sequence, is_table, table_of, values_of
+from re2_keras.data.formats.memory import is_sequence, is_table, memory_rows, values_of
 from re2_keras.data.pair import Columns, Pair, ReadOptions, joined, parts_of, unzip_texts
 from re2_keras.data.reader import PairReader, Source
 from re2_keras.errors import UsageError
@@ -18,10 +18,10 @@ def texts_to_score(
     if isinstance(source, list) and not options.names_columns and all(map(_is_pair, source)):
         return unzip_texts(source)
     reader = PairReader(source, options, labelled=False, remembered=remembered)
-    reader.say_warnings()
     # In a bare row, a number or `None` in place of a text is more likely a slip than a text.
-    rows = None if options.names_columns else reader.bare_pairs()
-    return unzip_texts(reader if rows is None else rows)
+    is_bare = reader.table.rows.in_order and not options.names_columns
+    is_bare = is_bare and reader.columns.texts == (1, 2)
+    return unzip_texts((row.values for row in reader.table) if is_bare else reader)
 
 
 def _is_pair(row: object) -> bool:
@@ -46,21 +46,18 @@ def candidate_texts(
         candidates = values_of(candidates)
         if not any(isinstance(row, Mapping) for row in islice(candidates, 1)):
             return _checked(name, candidates)
-    table = table_of(candidates)
-    names = table.names or []
+    table = memory_rows(candidates)
+    rows, names = list(table.read()), table.names or []
     wanted = parts_of(remembered.text_b) if remembered else ()
     if wanted and all(part in names for part in wanted):
         places = [names.index(str(part)) for part in wanted]
-        return _checked(
-            name, (joined([record.cell(place) for place in places]) for record in table)
-        )
-    rows = list(table.rows())
-    if any(len(row) != 1 for row in rows):
+        return _checked(name, (joined([row.cell(place) for place in places]) for row in rows))
+    if any(len(row.values) != 1 for row in rows):
         raise UsageError(
             f"`{name}` has several columns{f' ({names!r:.200})' if names else ''}. Pass the "
             "one that holds the texts."
         )
-    return _checked(name, (row[0] for row in rows))
+    return _checked(name, (row.values[0] for row in rows))
 
 
 def _checked(name: str, values: Iterable[Any]) -> list[str]:

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from re2_keras.config import Config, TaskName
-from re2_keras.data.formats.encoding import is_utf8
 from re2_keras.data.formats.file import DataFile
-from re2_keras.data.labels import as_number, find_positive, label_key, listed, needs_guess
+from re2_keras.data.labels import as_number, find_positive, label_key, listed
 from re2_keras.data.layouts.open import open_layout
 from re2_keras.data.layouts.queries import Queries
 from re2_keras.data.layouts.splits import MinedSplits
@@ -25,7 +24,7 @@ from re2_keras.data.pair import (
 from re2_keras.data.reader import PairReader, Source
 from re2_keras.data.task_choice import Tally, TaskChoice, choose_task
 from re2_keras.errors import DataError
-from re2_keras.utils.console import say, warn
+from re2_keras.utils.console import say
 
 
 def has_classes(task: TaskName | None, distinct_labels: int) -> bool:
@@ -33,25 +32,14 @@ def has_classes(task: TaskName | None, distinct_labels: int) -> bool:
 
 
 def positive_for(task: TaskName, tally: Tally, requested: str | None) -> str | None:
-    if has_classes(task, len(labels := tally.labels)):
-        return find_positive(labels, requested, tally.overlaps)
+    if has_classes(task, len(tally.labels)):
+        return tally.positive(requested)
     if requested is not None:
         raise DataError(
             "--positive-label needs classes, and these labels are scores. Leave it out, or pass "
             "--task classification."
         )
     return None
-
-
-def positive_warnings(task: TaskName, tally: Tally, requested: str | None) -> Iterator[str]:
-    if requested is None and has_classes(task, len(tally.labels)) and needs_guess(tally.labels):
-        positive = positive_for(task, tally, None)
-        (other,) = tally.labels.keys() - {positive}
-        yield (
-            f"It is a guess that {positive!r} means a match, and {other!r} does not: the texts "
-            f"overlap by {tally.overlaps[positive or '']:.0%} and {tally.overlaps[other]:.0%}. "
-            "Say which does with --positive-label."
-        )
 
 
 def with_positive(config: Config, labels: Mapping[str, int], positive: str | None) -> Config:
@@ -148,7 +136,8 @@ class TrainingData:
     def encoding_of(self, other: Source) -> str | None:
         """The one that the user named, unless this other file is UTF-8, as those we write are."""
         if self.encoding and isinstance(other, str | os.PathLike):
-            return None if is_utf8(DataFile(os.fspath(other))) else self.encoding
+            is_utf8 = DataFile(os.fspath(other)).detect_encoding() == "UTF-8"
+            return None if is_utf8 else self.encoding
         return None
 
 
@@ -159,8 +148,7 @@ def read_training_data(
     opened = open_layout(source, options, config.layout)
     if isinstance(opened, Queries):
         mined = MinedSplits(config, opened, options, held_out)
-        for note in mined.notes:
-            (warn if "\n" in note else say)(note)
+        mined.notes.say()
         return TrainingData(mined.config, mined.pairs, opened.columns, options.encoding)
     reader = opened.for_use(TRAIN)
     pairs = reader.read()
@@ -206,9 +194,9 @@ def check_training(
     _refuse(source, too_few_labels(labels, trained_on))
     flag = "" if "--task" in task.reason else " (--task)"
     yield f"Task: {task.name}, {'' if config.task else 'since '}{task.reason}{flag}."
-    positive_for(task.name, tally, config.positive_label)
-    for warning in positive_warnings(task.name, tally, config.positive_label):
-        yield f"Warning: {warning}"
+    positive = positive_for(task.name, tally, config.positive_label)
+    if positive and as_number(positive) is None and not config.positive_label:
+        yield f"The label {positive!r} means a match (--positive-label)."
     for warning in label_warnings(labels, task.name, grouped=tally.grouped):
         yield f"Warning: {warning}"
 

@@ -2,15 +2,21 @@
 
 import csv
 import json
+import math
 import os
+import pickle
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import chain, count, islice
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from re2_keras.data.columns.profile import PROBABILITY
+from re2_keras.data.columns.names import PROBABILITY
+from re2_keras.data.formats.rows import ABSENT, Numeral, as_text, plain
 from re2_keras.data.pair import Pair, as_utf8
 from re2_keras.errors import DataError, UsageError
 from re2_keras.utils.console import counted, say
@@ -21,13 +27,16 @@ if TYPE_CHECKING:
     from re2_keras.results import Match
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+_NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
-FORMATS = "A .csv, .tsv, .jsonl, .parquet or .xlsx file."
+FORMATS = "A .csv, .tsv, .json, .jsonl, .parquet or .xlsx file."
 
 Record = dict[str, Any]
 Rows = Iterator[list[Any]]
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_AS_UTF8 = json.JSONEncoder(ensure_ascii=False, default=str).encode
+_AS_ASCII = json.JSONEncoder(default=str).encode
 _ROWS_PER_GROUP = 16_384
 _XLSX_ROWS, _XLSX_CELL = 2**20, 32_767
 # What XML cannot hold, and an underscore that would be taken for the start of such an escape.
@@ -35,7 +44,7 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f
 
 
 def guarded(text: str) -> str:
-    if text.removeprefix("-").replace(".", "", 1).isdecimal():
+    if _NEGATIVE_NUMBER.fullmatch(text):
         return text
     is_formula = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r"))
     return f"'{text}" if is_formula else text
@@ -51,23 +60,58 @@ def match_record(pair: Pair, match: "Match", *, with_id: bool = False) -> dict[s
     return {**identity, "text_a": pair.text_a, "text_b": pair.text_b, **fields}
 
 
-def with_columns(record: Record, columns: Mapping[str, str | None]) -> Record:
+def with_columns(record: Record, columns: Mapping[str, Any]) -> Record:
     """Puts the input's `columns` first. One whose name is taken, as `label` is, gets `input_`."""
     taken = {*record, *(PROBABILITY + label for label in record.get("probabilities", ()))}
-    taken.add("threshold")
+    taken |= {"threshold", "probabilities"}
     kept: Record = {}
     for own, cell in columns.items():
         name = own
         while name in taken or name in kept or (name != own and name in columns):
             name = f"input_{name}"
-        kept[name] = cell
+        kept[name] = _exact(cell)
     return kept | record
 
 
-def to_json(record: Mapping[str, Any]) -> str:
-    line = json.dumps(record, ensure_ascii=False)
+def to_json(record: object) -> str:
+    line = _json(record, _AS_UTF8)
     # Escaped, a lone surrogate can be written and a Unicode line break cannot split the line.
-    return line if line.isprintable() else json.dumps(record)
+    return line if line.isprintable() else _json(record, _AS_ASCII)
+
+
+def _json(value: Any, encode: Callable[[object], str]) -> str:
+    """As `json.dumps` does, but a number keeps its spelling, and an absent key stays absent."""
+    value = _exact(value.as_py()) if hasattr(value, "as_py") else value
+    if isinstance(value, dict):
+        members = (
+            f"{encode(str(k))}: {_json(v, encode)}" for k, v in value.items() if v is not ABSENT
+        )
+        return f"{{{', '.join(members)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(_json(item, encode) for item in value)}]"
+    return str(value) if isinstance(value, Numeral | Decimal) else encode(value)
+
+
+def _exact(value: Any) -> Any:
+    """The user's own number, which unlike a score is never rounded."""
+    if not isinstance(value, float):
+        return value
+    return Numeral(as_text(value)) if math.isfinite(value) else None
+
+
+def _text(value: Any) -> str | None:
+    """For a file that has no type for the value."""
+    if (value := plain(value)) is None or value is ABSENT:
+        return None
+    if isinstance(value, list | dict | bool):
+        return to_json(value)
+    return as_utf8(as_text(value) or str(value)).decode()
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, Numeral | list | dict):
+        return json.loads(to_json(value))
+    return _text(value) if value is ABSENT or isinstance(value, str) else value
 
 
 def check_destination(path: Path, inputs: Iterable[PathLike], as_json: bool = False) -> None:
@@ -99,7 +143,7 @@ def write_records(
             _write_delimited(records, draft, _DELIMITERS[suffix])
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(json_pieces(records, as_array))
+                file.writelines(json_pieces(records, as_array or path.suffix.lower() == ".json"))
     return next(written)
 
 
@@ -117,20 +161,15 @@ def json_pieces(records: Iterable[Record], as_array: bool) -> Iterator[str]:
 def _rows(records: Iterable[Record]) -> Rows:
     """The columns' names, and then each record's values."""
     names: list[str] = []
-    for number, record in enumerate(records, start=1):
+    for record in records:
         cells: Record = {}
         for name, value in record.items():
-            if isinstance(value, dict):
+            if name == "probabilities":
                 cells |= {PROBABILITY + label: share for label, share in value.items()}
             else:
                 cells[name] = value
         if not names:
             yield (names := list(cells))
-        if len(cells) > len(names):
-            raise DataError(
-                f"Row {number:,} has more columns than the rows before it. Correct it, or write "
-                "a .jsonl file."
-            )
         yield [cells.get(name) for name in names]
 
 
@@ -143,8 +182,9 @@ def _write_delimited(records: Iterable[Record], path: Path, delimiter: str) -> N
     with path.open("w", encoding=encoding, errors="replace", newline="") as file:
         table = csv.writer(file, delimiter=delimiter)
         for row in _rows(fixed):
-            changed += sum(isinstance(value, str) and guarded(value) != value for value in row)
-            table.writerow(map(_as_cell, row))
+            cells = [f"{x:.7g}" if isinstance(x, float) else _text(x) or "" for x in row]
+            table.writerow(safe := list(map(guarded, cells)))
+            changed += sum(map(str.__ne__, cells, safe))
     if changed:
         say(
             f"A ' was put before {counted(changed, 'cell')} that a spreadsheet would take for a "
@@ -152,26 +192,33 @@ def _write_delimited(records: Iterable[Record], path: Path, delimiter: str) -> N
         )
 
 
-def _as_cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return f"{value:.7g}"
-    return guarded(value) if isinstance(value, str) else value
-
-
 @may_need_full_install()
 def _write_parquet(rows: Rows, path: Path) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
-    names, first = next(rows, []), list(islice(rows, 1))
-    # Only a text can be missing.
-    kinds = [{float: "float64", int: "int64"}.get(type(value), "string") for value in chain(*first)]
-    schema = pa.schema(zip(map(_encodable, names), kinds, strict=True))
-    rows = chain(first, rows)
-    with ParquetWriter(path, schema) as file:
-        while group := list(islice(rows, _ROWS_PER_GROUP)):
-            columns = [list(map(_encodable, column)) for column in zip(*group, strict=True)]
-            file.write_table(pa.table(columns, schema=schema))
+    def array(values: Sequence[Any]) -> Any:
+        try:
+            return pa.array(list(map(_typed, values)))
+        except (pa.ArrowException, OverflowError, UnicodeError):
+            # Values of several types share a column only as text.
+            return pa.array(list(map(_text, values)), "string")
+
+    names, schemas = list(map(_text, next(rows, []))), []
+    # A column's type is known only after its last row, so the groups wait in a file of our own.
+    with tempfile.TemporaryFile() as waiting:
+        while some := list(islice(rows, _ROWS_PER_GROUP)):
+            pickle.dump(group := pa.table([*map(array, zip(*some, strict=True))], names), waiting)
+            schemas.append(group.schema)
+        waiting.seek(0)
+        try:
+            found = pa.unify_schemas([pa.schema([]), *schemas], promote_options="permissive")
+            schema = pa.schema((f.name, "string" if f.type == pa.null() else f.type) for f in found)
+            with ParquetWriter(path, schema) as file:
+                for _ in schemas:
+                    file.write_table(pickle.load(waiting).cast(schema))
+        except pa.ArrowException as error:
+            raise DataError(f"Parquet cannot hold a column ({error}). Write JSON.") from None
 
 
 def _write_workbook(rows: Rows, path: Path) -> None:
@@ -182,9 +229,9 @@ def _write_workbook(rows: Rows, path: Path) -> None:
     sheet = workbook.create_sheet("results")
 
     def as_cell(value: Any, number: int) -> Any:
-        if not isinstance(value, str):
-            return value
-        text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", _encodable(value))
+        if _fits_a_cell(typed := _typed(plain(value))):
+            return typed
+        text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", _text(value) or "")
         if len(text) > _XLSX_CELL:
             raise _beyond_xlsx(f"{_XLSX_CELL:,} characters in a cell, and row {number:,} has more")
         cell = WriteOnlyCell(sheet, text)
@@ -203,8 +250,12 @@ def _beyond_xlsx(limit: str) -> DataError:
     return DataError(f"An .xlsx file holds at most {limit}. Write a .parquet or .jsonl file.")
 
 
-def _encodable(value: Any) -> Any:
-    return as_utf8(value).decode() if isinstance(value, str) else value
+def _fits_a_cell(value: Any) -> bool:
+    """Excel keeps 15 digits of a number, and no time zone."""
+    if isinstance(value, datetime | time):
+        return value.tzinfo is None
+    is_short = isinstance(value, int) and abs(value) < 10**15
+    return is_short or value is None or isinstance(value, float | Decimal | date | timedelta)
 
 
 _BINARY = {".parquet": _write_parquet, ".xlsx": _write_workbook}

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from re2_keras.data.columns.profile import PROBABILITY
+from re2_keras.data.columns.names import PROBABILITY
 from re2_keras.data.labels import as_number
 from re2_keras.data.pair import SAME_NAMES, Columns, FlagNames, ReadOptions, Texts
 from re2_keras.data.reader import PairReader, Source
@@ -81,7 +81,7 @@ def read_scores(
     """Returns the pairs, and `[pairs, columns]`. `texts` is where to look for them first."""
     pairs, scores = list[Texts](), list[list[float | None]]()
     for column in columns:
-        options = ReadOptions(label=column, encoding=encoding)
+        options = ReadOptions(label=column, encoding=encoding, minus_one="class")
         reader = PairReader(source, options, remembered=texts, flags=_FLAG_NAMES)
         rows = list(reader) if scores else reader.read()
         if scores and [row[:2] for row in rows] != pairs:

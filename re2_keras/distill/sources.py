@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, permutations
 
-from re2_keras.data.formats.encoding import find_encoding
 from re2_keras.data.formats.file import DataFile, TextFile
-from re2_keras.data.formats.open import name_of, open_table
+from re2_keras.data.formats.open import name_of, open_rows
 from re2_keras.data.pair import DEV, SAME_NAMES, TRAIN, FlagNames, ReadOptions, Texts, unzip_texts
 from re2_keras.data.reader import PairReader, Source
 from re2_keras.data.training_data import TrainingData
@@ -99,15 +98,15 @@ class TransferSources:
 
 def _cells_in(source: Source, data: TrainingData) -> Iterator[list[str]]:
     """Those of every column, so that no wrong guess of the texts' columns lets one through."""
-    table, _ = open_table(source, data.encoding_of(source))
+    table = open_rows(source, ReadOptions(encoding=data.encoding_of(source)))
     say(f"Holding out every text of {name_of(source)}.")
-    for record in table:
-        if record.fault:
+    for row in table.read():
+        if row.fault:
             raise DataError(
-                f"{name_of(source)}, {table.unit} {record.number}: cannot hold out a row with "
-                f"{record.fault}. Correct that row."
+                f"{name_of(source)}, {table.unit} {row.number}: cannot hold out a row with "
+                f"{row.fault}. Correct that row."
             )
-        yield [cell for cell in record.cells if cell]
+        yield [cell for cell in row.cells if cell]
 
 
 def _pairs_in(sources: Sequence[Source], data: TrainingData) -> Iterator[Texts]:
@@ -121,9 +120,8 @@ def _pairs_in(sources: Sequence[Source], data: TrainingData) -> Iterator[Texts]:
 
 def _texts_in(source: Source, data: TrainingData) -> list[str]:
     if isinstance(source, str | os.PathLike):
-        file = DataFile(os.fspath(source))
-        encoding = find_encoding(file, data.encoding_of(source))
-        lines = [line.text.strip() for line in TextFile(file, encoding)]
+        file = TextFile(DataFile(os.fspath(source)), data.encoding_of(source))
+        lines = [line.strip() for line in file]
         say(f"Read {counted(sum(map(bool, lines)), 'text')} from {file.name}, one on each line.")
         if os.fspath(source).lower().endswith(_TABLES):
             say("Warning: each whole line is one text. A table of pairs goes to --unlabelled.")

@@ -8,10 +8,12 @@ import numpy as np
 
 from re2_keras.config import Config
 from re2_keras.data.labels import label_key
-from re2_keras.data.layouts.open import open_layout
-from re2_keras.data.layouts.queries import Queries
+from re2_keras.data.layouts.beir import is_beir
 from re2_keras.data.pair import DEV, TRAIN, Pair, ReadOptions, Texts, split_of, with_query
 from re2_keras.data.reader import PairReader
+from re2_keras.data.roles.find import TRAINING, find_roles, fit_layouts
+from re2_keras.data.roles.roles import Fit
+from re2_keras.data.table import Table
 from re2_keras.data.training_data import TrainingData, read_training_data
 from re2_keras.distill.label_map import UNNAMED_POSITIVE
 from re2_keras.distill.options import DistillOptions
@@ -28,11 +30,10 @@ _MOST_DEV_PAIRS = 2000
 
 def read_for_distillation(training: TrainingOptions) -> TrainingData:
     """The labelled data, or else the pairs as they are, all in the training split."""
-    config, reading = training.resolved_config(), training.reading()
+    config = training.resolved_config()
     if training.data is NO_PAIRS:
         data = TrainingData(config, {TRAIN: [], DEV: []}, None, training.encoding)
-    elif config.layout is None and _has_only_texts(training):
-        reader = PairReader(training.data, reading, labelled=False)
+    elif config.layout is None and (reader := _unlabelled(training)):
         data = TrainingData(
             config, {TRAIN: reader.read(), DEV: []}, reader.columns, training.encoding
         )
@@ -76,9 +77,17 @@ def labelled_by_teacher(data: TrainingData, options: DistillOptions) -> Training
     return replace(labelled, columns=data.columns, encoding=data.encoding)
 
 
-def _has_only_texts(training: TrainingOptions) -> bool:
-    opened = open_layout(training.data, training.reading())
-    return isinstance(opened, Queries) and opened.layout == "positives"
+def _unlabelled(training: TrainingOptions) -> PairReader | None:
+    """For a source of two texts a row and nothing more, whether or not they look like matches."""
+    if is_beir(training.data):
+        return None
+    table = Table(training.data, training.reading())
+    *others, matches = fit_layouts(table, TRAINING)
+    if matches.layout != "positives" or matches.fit < Fit.POSSIBLE:
+        return None
+    if any(roles.fit >= Fit.LIKELY for roles in others):
+        return None
+    return PairReader(find_roles(table, ["unlabelled"]), labelled=False)
 
 
 def _answers(

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from re2_keras.data.collection import Collection
-from re2_keras.data.labels import count_labels, find_positive, label_key, listed
 from re2_keras.data.pair import Pair, text_key
-from re2_keras.errors import DataError, UsageError
+from re2_keras.data.task_choice import is_match
+from re2_keras.errors import UsageError
 from re2_keras.search.comparer import Comparer
 from re2_keras.search.duplicates import (
     cluster,
@@ -64,12 +64,8 @@ class Aim:
         return threshold_for(self.precision, scores, scores)
 
     def _truth(self, comparer: Comparer) -> np.ndarray:
-        labels = [pair.label or "" for pair in self.examples]
-        counts, own = count_labels(labels), comparer.model.manifest.task.pointwise.positive
-        positive = find_positive(counts, own if own in counts else None) if len(counts) == 2 else ""
-        if not positive:
-            raise DataError(f"--pairs needs two labels, such as 0 and 1, not {listed(counts)}.")
-        return np.array([label_key(label) == label_key(positive) for label in labels])
+        positive = comparer.model.manifest.task.pointwise.positive
+        return np.array(is_match(self.examples, "--pairs", positive))
 
 
 def cluster_rows(comparer: Comparer, rows: Collection, aim: Aim) -> Iterator[dict[str, Any]]:

@@ -92,3 +92,18 @@ def rows_with_text(collection: Collection, split: str | None = None) -> list[int
             f"is {collection.place(blank[0])} of {collection.name}."
         )
     return rows
+
+
+def rows_to_index(collection: Collection, split: str | None = None) -> list[int]:
+    """An entry without a label is answered with its id, which would pass for one of the labels."""
+    rows = rows_with_text(collection, split)
+    unanswered = [row for row in rows if collection.labels[row] is None]
+    if len(unanswered) in (0, len(rows)):
+        return rows
+    places = list(dict.fromkeys(map(collection.place, unanswered)))
+    more = " and more" if len(places) > 10 else ""
+    say(
+        f"Warning: left out {counted(len(places), 'row')} of {collection.name} with nothing in the "
+        f"column {collection.roles.label}: {', '.join(places[:10])}{more}."
+    )
+    return [row for row in rows if collection.labels[row] is not None]

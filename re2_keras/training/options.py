@@ -52,6 +52,8 @@ class TrainingOptions:
     encoding: str | None = None
     header: bool | None = None
     split: str | None = None
+    sheet: str | None = None
+    minus_one: str | None = None
 
     strategy: str = "auto"
     tpu: str | None = None
@@ -82,8 +84,14 @@ class TrainingOptions:
         return validated(Devices, {"strategy": self.strategy, "tpu": self.tpu})
 
     def reading(self) -> ReadOptions:
+        columns = self.text_a, self.text_b, self.label, self.group
         return ReadOptions(
-            self.text_a, self.text_b, self.label, self.group, self.encoding, self.header, self.split
+            *columns,
+            self.encoding,
+            self.header,
+            self.split,
+            sheet=self.sheet,
+            minus_one=self.minus_one,
         )
 
     @cached_property

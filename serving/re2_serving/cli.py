@@ -124,6 +124,7 @@ def query(
     id_column: options.Id = None,
     encoding: options.Encoding = None,
     has_header: options.Header = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Ask a running server how well two texts match, or each pair in a file."""
     from re2_serving import Client
@@ -133,7 +134,9 @@ def query(
     if second is not None and os.path.isfile(first):
         say(f"Warning: {first} is taken for a text. To score the file, name the output with -o.")
     delivery.check([first] if second is None else [])
-    reading = ReadOptions(text_a, text_b, encoding=encoding, header=has_header, id=id_column)
+    reading = ReadOptions(
+        text_a, text_b, encoding=encoding, header=has_header, id=id_column, sheet=sheet
+    )
     rows = _read(first, reading, delivery) if second is None else [(Pair(first, second), {})]
     with Client(
         address,

@@ -78,8 +78,8 @@ def test_bfloat16_moves_no_metric_by_a_fifth_of_a_point(shared_data, tmp_path):
     outputs = export.signatures["serving_default"](text_a=text_a, text_b=text_b)
     arrays = {name: tensor.numpy() for name, tensor in outputs.items()}
     reduced, full = matcher._trained.task.measure(gold_labels(test), arrays), matcher.evaluate(test)
-    print({name: reduced[name] - full[name] for name in full})
-    assert reduced == pytest.approx(full, abs=0.002)
+    print({name: reduced[name] - full[name] for name in reduced})
+    assert reduced == pytest.approx({name: full[name] for name in reduced}, abs=0.002)
 
 
 def test_the_benchmark_runs(tmp_path):

@@ -51,10 +51,12 @@ def test_a_spreadsheet_sees_text_not_formulas(tmp_path, capsys):
     assert ("before 5 cells" in said, "Wrote 7 results" in said) == (True, True)
 
 
-@pytest.mark.parametrize("name", ["out.jsonl", "out.json"])
-def test_json_lines_keep_every_text_exactly(tmp_path, name):
-    deliver(tmp_path / name)
-    lines = (tmp_path / name).read_text("utf-8").splitlines()
+def test_json_and_json_lines_keep_every_text_exactly(tmp_path):
+    for flags in ({}, {"as_json": True}):
+        deliver(tmp_path / "out.json", **flags)
+        assert [row["text_a"] for row in json.loads((tmp_path / "out.json").read_bytes())] == TEXTS
+    deliver(tmp_path / "out.jsonl")
+    lines = (tmp_path / "out.jsonl").read_text("utf-8").splitlines()
     assert [json.loads(line)["text_a"] for line in lines] == TEXTS
 
 

@@ -7,7 +7,8 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from re2_keras.data.reader import PairReader, ReadOptions
+from re2_keras.data.pair import ReadOptions
+from re2_keras.data.reader import PairReader
 from re2_keras.export.tokenizer_json import tokenizer_json
 from re2_keras.text.embeddings import load_embeddings
 from re2_keras.text.scripts import CHINESE, ENGLISH

@@ -114,10 +114,10 @@ def test_the_chief_cannot_be_a_worker(run_re2, tmp_path):
 def test_a_worker_fetches_the_tokenizer_for_itself(matcher, model_dir):
     import tensorflow as tf
 
-    from re2_keras.data.pair import Pair
+    from re2_keras.data.pair import EXAMPLE_FIELDS
     from re2_pipeline.components.transform import preprocessing_fn
 
-    inputs = dict.fromkeys(Pair._fields, tf.constant([["card problem"]]))
+    inputs = dict.fromkeys(EXAMPLE_FIELDS, tf.constant([["card problem"]]))
     ids = preprocessing_fn(inputs, {"matcher": model_dir.as_uri()})["ids_a"]
     assert ids.to_list() == matcher.tokenizer.ragged(["card problem"]).to_list()
 

@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from re2_keras.data.collection import Collection, CollectionOptions
+from re2_keras.data.collection import Collection
+from re2_keras.data.pair import ReadOptions
 from re2_keras.errors import DataError
 
 TEXTS = ["Hello, where is my card?", "My card has not come", "I want a refund", "Pay me back"]
@@ -27,8 +28,8 @@ def test_finds_the_text_and_the_label(tmp_path, header):
 def test_a_date_that_repeats_is_no_label(day):
     days = [day.format(1 + row % 2) for row in range(12)]
     table = {"subject": [f"The printer on floor {row} is jammed" for row in range(12)]}
-    assert Collection(table | {"created": days}).columns.label is None
-    assert Collection(table | {"created": days}, CollectionOptions(label="created")).labels == days
+    assert Collection(table | {"created": days}).roles.label is None
+    assert Collection(table | {"created": days}, ReadOptions(label="created")).labels == days
     assert Collection(table | {"team": LABELS * 3}).labels == LABELS * 3
 
 
@@ -37,7 +38,7 @@ def test_a_date_that_repeats_is_no_label(day):
 def test_commas_in_a_text_a_line_are_punctuation(tmp_path, header, texts):
     collection = Collection(written(tmp_path, header + "\n".join(texts), "texts.txt"))
     assert collection.texts == texts
-    assert list(collection.rows()) == [{"text": text} for text in texts]
+    assert list(collection.values()) == [{"text": text} for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -68,13 +69,13 @@ def test_a_record_makes_one_text_and_keeps_its_cells(tmp_path):
         "sku_id,title,maker,price,added\n"
         "7,Photo editor 9,Acme,19.99,2024-01-02\n8,Tax helper,,5,2024-01-03\n",
     )
-    collection = Collection(path, labelled=False)
+    collection = Collection(path, layout="records")
     assert collection.texts == ["Photo editor 9 Acme", "Tax helper"]
     assert collection.ids == ["7", "8"]
-    assert next(collection.rows())["price"] == "19.99"
+    assert next(collection.values())["price"] == "19.99"
     assert "text = 'title' + 'maker', id = 'sku_id'" in collection.account()
     assert Collection(path, fields=["title", "price"]).texts[1] == "Tax helper 5"
-    assert Collection(path, CollectionOptions(text=[2, "added"])).texts[1].endswith("01-03")
+    assert Collection(path, ReadOptions(text_a=[2, "added"])).texts[1].endswith("01-03")
 
 
 def test_a_label_has_one_spelling_and_may_be_missing():
@@ -88,10 +89,10 @@ def test_a_label_has_one_spelling_and_may_be_missing():
         ("", {}, "is empty"),
         ("text,intent\n", {}, "no row"),
         ("text,intent\na b,c\nd, e f,g\n", {}, "line 3: cannot read a row with too many fields"),
-        ("text,intent\na b,c\n", {"text": "body"}, "no column 'body'.*--text"),
+        ("text,intent\na b,c\n", {"text_a": "body"}, "no column 'body'.*--text"),
         ("id,price,weight,width\n1,2,3,4\n", {}, "no text.*--text"),
     ],
 )
 def test_says_what_is_wrong(tmp_path, content, options, message):
     with pytest.raises(DataError, match=message):
-        Collection(written(tmp_path, content), CollectionOptions(**options))
+        Collection(written(tmp_path, content), ReadOptions(**options))

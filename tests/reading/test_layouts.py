@@ -117,7 +117,7 @@ def test_mined_labels_are_true_and_the_negatives_are_hard():
     intent_of = dict(INTENTS) | {thing: thing for thing in THINGS}
     for pairs in mined(INTENTS).pairs.values():
         assert {pair.label for pair in pairs} == {"0", "1"}
-        for a, b, label, _ in pairs:
+        for a, b, label, *_ in pairs:
             assert a != b
             assert (intent_of[a] == intent_of[b]) == (label == "1")
 
@@ -168,7 +168,9 @@ def test_held_out_files_follow_the_layout_or_are_labelled_pairs():
     assert len(data.rows[TRAIN]) == len(INTENTS)
     assert not data.carved
     assert {pair.text_a for pair in data.pairs[DEV]} == {text for text, _ in few[:2]}
-    assert any("left out 1 text" in note for note in data.notes)
+    assert data.notes.warnings == [
+        "Left out 1 text of the dev split whose intent has no other text."
+    ]
     assert [pair.label for pair in data.pairs[GATE]] == ["1", "0"] * 5
     with pytest.raises(DataError, match="the training file's layout"):
         mined(INTENTS, {DEV: LISTS})
@@ -192,10 +194,15 @@ def test_lines_of_which_some_have_a_comma_are_no_pairs(tmp_path):
         opened(tmp_path / "texts.txt")
 
 
-def test_two_texts_without_a_label_are_matches_only_with_a_warning():
-    rows = [{"sentence1": a, "sentence2": b} for a, b in ANSWERED]
-    assert "taken for a match" in opened(rows).warnings[0]
-    assert not opened(rows, "positives").warnings
+def test_two_texts_without_a_label_are_matches_only_if_something_says_so(tmp_path):
+    rows = [(a, b) for a, b, _ in toy_rows(40)]
+    for source in (rows, [{"sentence1": a, "sentence2": b} for a, b in rows]):
+        with pytest.raises(DataError, match="--layout positives"):
+            opened(source)
+        assert len(opened(source, "positives").rows) == 40
+    named = [{"anchor": a, "sentence": b} for a, b in rows]
+    for source in (named, ANSWERED, write_tsv(tmp_path / "paraphrases.tsv", rows, ("s1", "s2"))):
+        assert opened(source).layout == "positives"
     assert isinstance(opened(toy_rows(20)), PairReader)
 
 

@@ -234,9 +234,10 @@ def test_bad_paths_and_encodings_are_explained(tmp_path):
     for name, message in [("absent", "does not exist"), (".", "folder"), ("pipe", "a pipe")]:
         with pytest.raises(DataError, match=message):
             PairReader(tmp_path / name)
+    (tmp_path / "pairs").write_text("a,b,1")
     for encoding in ["klingon", "base64"]:
         with pytest.raises(DataError, match="not a text encoding"):
-            PairReader(tmp_path, ReadOptions(encoding=encoding))
+            PairReader(tmp_path / "pairs", ReadOptions(encoding=encoding))
 
 
 def test_an_endless_line_is_refused(reader_of, monkeypatch):

@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import re
 import time
 import tracemalloc
 import zipfile
@@ -45,43 +44,27 @@ def test_every_form_gives_the_same_pairs(reader_of, form, pack):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("怎么reset我的密码？", "GB18030"),
-        ("好", "GB18030"),
-        ("請問這個怎麼退貨", "GB18030"),
-        ("it’s “fine” 😀", "GB18030"),
-        ("1914–1918", "GB18030"),
-        ("怎么退款", "UTF-16LE"),
-        ("怎么退款", "UTF-16BE"),
-        ("plain", "UTF-32LE"),
-        ("café", "Windows-1252"),
-        ("it’s a fiancées’ idée", "Windows-1252"),
-        ("Größe für 5 €", "Windows-1252"),
-        ("¿Dónde está la estação?", "Windows-1252"),
+        ("请问怎么reset我的密码？", "gb18030"),
+        ("怎么退款", "utf-16-le"),
+        ("怎么退款", "utf-16-be"),
+        ("привет", "utf-16-le"),
+        ("plain", "utf-32-le"),
+        ("it’s a fiancées’ idée", "cp1252"),
+        ("Die Größe für 5 € ist schön", "cp1252"),
+        ("Как вернуть деньги за заказ", "cp1251"),
+        ("パスワードを忘れました", "shift_jis"),
+        ("パスワードを忘れました", "euc_jp"),
+        ("비밀번호를 잊어버렸어요 어떻게 하나요", "euc_kr"),
+        ("請問這個商品怎麼退貨，可以換別的顏色嗎", "big5"),
+        ("Proszę o zwrot pieniędzy, bo książka była zniszczona", "cp1250"),
+        ("Şifremi nasıl değiştiririm", "cp1254"),
     ],
 )
-@pytest.mark.parametrize("rows_before", [0, 2000])
-def test_the_encoding_is_found_or_its_guess_is_shown(
-    reader_of, caplog, text, encoding, rows_before
-):
+@pytest.mark.parametrize("rows_before", [0, 6000])
+def test_the_encoding_is_found_without_a_warning(reader_of, caplog, text, encoding, rows_before):
     rows = [("some plain words " * 2, "and more of them", 0)] * rows_before + [(text, "b c", 1)]
-    reader = reader_of(as_csv(rows).encode(encoding))
-    if encoding.startswith("UTF"):
-        assert list(reader) == pairs(rows)
-        assert encoding in reader.describe()
-        assert not caplog.text
-    else:
-        # A word or two can be misjudged.
-        assert shown_word(caplog) in list(reader)[-1].text_a
-
-
-def test_utf_16_that_could_be_utf_8_with_nuls_is_shown(reader_of, caplog):
-    rows = [("привет", "b c", 1)]
-    assert list(reader_of(as_csv(rows).encode("utf-16-le"))) == pairs(rows)
-    assert shown_word(caplog) == "привет"
-
-
-def shown_word(caplog):
-    return re.search(r"which gives '(.+)'\. .*--encoding", caplog.text)[1]
+    assert list(reader_of(as_csv(rows).encode(encoding))) == pairs(rows)
+    assert not caplog.text
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -96,34 +79,19 @@ def test_a_long_file_is_read_in_each_encoding(reader_of, text, encoding, pack):
     rows = [(f"{text * 9} {number}", text, number % 2) for number in range(400)]
     reader = reader_of(pack(as_csv(rows).encode(encoding)))
     assert list(reader) == pairs(rows)
-    assert encoding in reader.describe()
+    assert encoding[:6] in reader.describe()
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Как вернуть деньги за заказ", "cp1251"),
-        ("パスワードを忘れました", "shift_jis"),
-        ("パスワードを忘れました", "euc_jp"),
-        ("비밀번호를 잊어버렸어요 어떻게 하나요", "euc_kr"),
-        ("請問這個怎麼退貨", "big5"),
-        ("Zapomniałem hasła", "cp1250"),
-        ("Şifremi nasıl değiştiririm", "cp1254"),
-        ("Le café n’est pas là", "mac_roman"),
-        ("PROMOÇÃO", "cp1252"),
-    ],
-)
-def test_a_code_page_off_the_list_needs_the_flag(reader_of, caplog, text, encoding):
-    content = as_csv([(text, "b c", 1)]).encode(encoding)
-    assert list(reader_of(content, ReadOptions(encoding=encoding))) == [Pair(text, "b c", "1")]
-    assert not caplog.text
-    [pair] = reader_of(content)
-    assert shown_word(caplog) in repr(pair.text_a)
+@pytest.mark.parametrize("encoding", ["gb18030", "mac_roman", "cp437", "cp1252"])
+def test_the_flag_settles_what_one_letter_cannot(reader_of, encoding):
+    content = as_csv([("café", "b c", 1)]).encode(encoding)
+    assert list(reader_of(content, ReadOptions(encoding=encoding))) == [Pair("café", "b c", "1")]
 
 
-def test_bytes_that_fit_no_encoding_are_refused_at_their_line(reader_of):
-    with pytest.raises(DataError, match=r"line 2: this is not UTF-8.*--encoding"):
-        reader_of(b"a\tb\t1\nc\x81\td\t0\n")
+def test_bytes_that_do_not_fit_the_encoding_are_refused_at_their_line(reader_of):
+    content = "où\tb\t1\n".encode() * 600 + b"c\x81\td\t0\n"
+    with pytest.raises(DataError, match=r"line 601: this is not UTF-8.*--encoding"):
+        reader_of(content)
 
 
 def test_a_byte_order_mark_wins_over_the_flag(reader_of):
@@ -176,7 +144,7 @@ def test_a_file_that_unpacks_too_far_is_refused(reader_of, form, monkeypatch):
         (lambda: "a\tb\t1\n" + "c" * 1_000_001 + "\td\t0", "line 2: a field is longer"),
         (lambda: '[{"q1": "' + "a" * 11_000_000, "a row is longer"),
         (lambda: "a," * 100_000, "100,001 columns"),
-        (lambda: json.dumps(dict.fromkeys(range(3000), "a")), "3,000 columns"),
+        (lambda: json.dumps(dict.fromkeys(range(20_000), "a")), "20,000 columns"),
         (lambda: "[" * 100_000, "nested more than 100"),
         (lambda: '[{"q1": ' + "[" * 101 + "]" * 101 + "}]", "nested more than 100"),
         (lambda: '{"a": 1, "b": ' + "[" * 100 + "]" * 100 + "}", "nested more than 100"),

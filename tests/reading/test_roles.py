@@ -1,7 +1,6 @@
 """Headers, labels, splits, ids and records: the right reading, or a message with the flag."""
 
 import csv
-import pickle
 import random
 from collections import Counter
 
@@ -54,7 +53,7 @@ def file_of(tmp_path):
 
 @pytest.mark.parametrize(
     "header",
-    ["ticket subject,help article", "Kunde,Vorlage", "客户留言,知识条目", "was gefragt wurde,ours"],
+    ["ticket subject,help article", "Kunde,Vorlage", "was gefragt wurde,ours"],
 )
 def test_an_unfamiliar_header_is_never_scored_in_silence(file_of, header):
     rows = texts(30)
@@ -65,17 +64,15 @@ def test_an_unfamiliar_header_is_never_scored_in_silence(file_of, header):
     assert len(list(PairReader(path, ReadOptions(header=False), labelled=False))) == 31
 
 
-def test_above_a_few_rows_a_possible_header_is_kept_with_a_warning(file_of):
-    reader = PairReader(file_of("Kunde,Vorlage", texts(3)), labelled=False)
-    assert len(list(reader)) == 4
-    assert "--has-header" in reader.account(4)
-
-
-def test_headings_stand_out_above_short_texts_too(file_of):
-    rows = [(f"red {a}", f"blue {b}") for a in WORDS for b in WORDS]
-    assert len(list(PairReader(file_of("", rows), labelled=False))) == len(rows)
+def test_above_a_few_rows_a_possible_header_is_a_question_too(file_of):
     with pytest.raises(DataError, match="--has-header"):
-        PairReader(file_of("shop name,catalogue title", rows), labelled=False)
+        PairReader(file_of("Kunde,Vorlage", texts(3)), labelled=False)
+
+
+@pytest.mark.parametrize("header", ["", "shop name,catalogue title", "客户留言,知识条目"])
+def test_headings_are_a_header_above_short_texts_too(file_of, header):
+    rows = [(f"red {a}", f"blue {b}") for a in WORDS for b in WORDS]
+    assert [pair[:2] for pair in PairReader(file_of(header, rows), labelled=False)] == rows
 
 
 def test_no_header_keeps_a_first_row_that_looks_like_one(file_of):
@@ -148,10 +145,17 @@ def test_of_unknown_labels_the_one_whose_texts_overlap_is_positive(seed, caplog)
     data = read_training_data(Config(), rows, ReadOptions(), {DEV: None})
     trained_on = Counter(pair.label for split in data.splits.values() for pair in split)
     assert find_positive(trained_on, data.config.positive_label) == yes
-    assert "--positive-label" in caplog.text
     audit = audit_pairs(Config(), Rows(list(PairReader(rows))))
     assert audit.positive_label == yes
-    assert "--positive-label" in audit.warnings[0]
+    assert not caplog.text
+
+
+def test_unknown_labels_whose_texts_overlap_alike_need_the_flag():
+    rows = [(*pair, "AB"[n % 2]) for n, pair in enumerate(texts(400))]
+    with pytest.raises(DataError, match=r"could mean a match.*--positive-label"):
+        read_training_data(Config(), rows, ReadOptions(), {DEV: None})
+    data = read_training_data(Config(positive_label="B"), rows, ReadOptions(), {DEV: None})
+    assert data.config.positive_label == "B"
 
 
 @pytest.mark.parametrize(
@@ -164,7 +168,6 @@ def test_of_unknown_labels_the_one_whose_texts_overlap_is_positive(seed, caplog)
         ("0 1 NA n/a NULL None", ["NA", "n/a", "NULL", "None"]),
         ("same other NA", ["NA"]),
         ("-1 1", []),
-        ("-1 0 1", []),
         ("-2 -1 0 1 2", []),
         ("NA related", []),
         ("none partial full", []),
@@ -177,7 +180,14 @@ def test_marks_for_no_label_are_skipped_and_counted_in_any_order(labels, skipped
         reader = PairReader([("a", "b", cell) for cell in cells])
         assert len(list(reader)) == len(cells) - 3 * len(skipped)
         assert reader.skipped == {f"{mark} for no label": 3 for mark in skipped}
-        assert bool(reader.warnings) == (labels == "-1 0 1")
+
+
+def test_minus_one_on_many_rows_beside_0_and_1_needs_the_flag():
+    rows = [("a", "b", label) for label in (-1, 0, 1) * 5]
+    with pytest.raises(DataError, match=r"5 rows.*--minus-one class or --minus-one unlabelled"):
+        list(PairReader(rows))
+    assert len(list(PairReader(rows, ReadOptions(minus_one="class")))) == 15
+    assert len(list(PairReader(rows, ReadOptions(minus_one="unlabelled")))) == 10
 
 
 @SEEDS
@@ -222,7 +232,7 @@ def test_ids_are_not_taken_for_texts(file_of, header, form):
     path = file_of(header, rows)
     with pytest.raises(DataError, match="look like ids"):
         PairReader(path)
-    assert "look like ids" in PairReader(path, ReadOptions(1, 2, 3)).account(40)
+    assert len(list(PairReader(path, ReadOptions(1, 2, 3)))) == 40
 
 
 def candidates(chance, *, pool, unmatched):
@@ -293,8 +303,8 @@ def test_the_repr_that_releases_hash_is_unchanged():
     assert repr(Columns(["s1"], 2, "y")) == "Columns(text_a='s1', text_b=2, label='y', group=None)"
 
 
-def test_an_id_travels_beside_the_four_fields():
+def test_an_id_is_a_field_of_the_pair():
     rows = [{"ticket": "+44", "s1": "a", "s2": "b"}]
-    (pair,) = PairReader(rows, ReadOptions(id="ticket"), labelled=False)
-    assert (*pair,) == ("a", "b", None, None)
-    assert pair.id == pickle.loads(pickle.dumps(pair)).id == "+44"
+    assert list(PairReader(rows, ReadOptions(id="ticket"), labelled=False)) == [
+        Pair("a", "b", id="+44")
+    ]

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from re2_keras.data.formats.open import open_table
-from re2_keras.data.pair import Pair
+from re2_keras.data.formats.open import open_rows
+from re2_keras.data.pair import Pair, ReadOptions
 from re2_keras.errors import DataError
 from tests.forms import HEADER, as_csv, saved
 
@@ -36,8 +36,11 @@ tables = st.integers(2, 4).flatmap(
 def cells_of(tmp_path):
     def cells_of(text):
         (tmp_path / "table").write_bytes(text.encode())
-        table, _ = open_table(tmp_path / "table", None)
-        return [*filter(None, [table.names]), *(list(record.cells) for record in table)]
+        table = open_rows(tmp_path / "table", ReadOptions())
+        return [
+            *filter(None, [table.names]),
+            *([*map(row.cell, range(len(row.values)))] for row in table.read()),
+        ]
 
     return cells_of
 
@@ -161,22 +164,33 @@ def test_some_rows_of_a_tsv_may_end_with_their_sources(reader_of):
     assert list(reader_of("\n".join(lines))) == PAIRS
 
 
-@pytest.mark.parametrize(
-    ("title", "first", "is_read"),
-    [
-        ("Sheet1", [("Column", "What it holds"), ("label", "1 for a match")], False),
-        ("Read me", [("A term", "Its meaning")] * 60, False),
-        ("Sheet1", [HEADER, *ROWS[:3]], True),
-    ],
-)
-def test_a_sheet_of_notes_is_passed_over(reader_of, caplog, title, first, is_read):
+def workbook(sheets):
     book = openpyxl.Workbook()
-    for name, rows in {title: first, "More": [HEADER, *ROWS]}.items():
+    for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
-    assert list(reader_of(saved(book))) == (PAIRS[:3] if is_read else PAIRS)
-    assert f"and not {'More' if is_read else title!r}" in caplog.text
+    return saved(book)
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        {"Sheet1": [("Column", "What it holds"), ("label", "1 for a match")]},
+        {"Read me": [("A term", "Its meaning")] * 60},
+    ],
+)
+def test_a_sheet_of_notes_is_passed_over(reader_of, caplog, notes):
+    assert list(reader_of(workbook(notes | {"More": [HEADER, *ROWS]}))) == PAIRS
+    assert not caplog.text
+
+
+def test_one_of_two_like_sheets_must_be_named(reader_of):
+    content = workbook({"March": [HEADER, *ROWS[:3]], "April": [HEADER, *ROWS]})
+    for wrong in (None, "May"):
+        with pytest.raises(DataError, match=r"'March', 'April'.*--sheet"):
+            reader_of(content, ReadOptions(sheet=wrong))
+    assert list(reader_of(content, ReadOptions(sheet="march"))) == PAIRS[:3]
 
 
 @pytest.mark.parametrize("joint", ["\n", "\t", " [SEP] ", " ||| "])

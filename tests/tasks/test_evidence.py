@@ -113,7 +113,15 @@ def test_training_and_evaluate_say_what_their_figures_rest_on(tmp_path, caplog):
     assert "Warning: the dev split is small, with 22 pairs" in caplog.text
     metrics = matcher.evaluate(dev, report=tmp_path / "page.html")
     assert type(metrics) is dict
-    assert list(metrics) == ["accuracy", "balanced_accuracy", "f1", "auc", "ece"]
+    assert set(metrics) == {
+        "accuracy",
+        "balanced_accuracy",
+        "f1",
+        "auc",
+        "ece",
+        "precision",
+        "recall",
+    }
     said = [line for line in caplog.messages if "on 22 pairs (95% interval" in line]
     assert [line.endswith("for word overlap alone.") for line in said] == [True, True]
     page = (tmp_path / "page.html").read_text("utf-8")

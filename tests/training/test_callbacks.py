@@ -32,7 +32,7 @@ def test_callbacks_see_every_step_and_check_and_change_nothing(tmp_path):
     first, second = ([f"epoch {n}", 0, 1, 2, 3, f"checked {n}"] for n in range(2))
     assert events == ["begin", *first, *second, "end"]
     rows = list(csv.DictReader((tmp_path / "log.csv").read_text().splitlines()))
-    metrics = {f"val_{name}" for name in matcher.dev_metrics}
+    metrics = {f"val_{name}" for name in matcher.dev_metrics.keys() - {"precision", "recall"}}
     assert rows[0].keys() == {"epoch", "loss", "val_loss"} | metrics
     logged = [[float(row[name]) for name in ("loss", "val_loss", "val_accuracy")] for row in rows]
     history = matcher._trained.history

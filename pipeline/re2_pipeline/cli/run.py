@@ -115,6 +115,7 @@ def score(
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     header: options.Header = None,
     beam: pipeline_options.Beam = None,
     artifacts: pipeline_options.Artifacts = None,
@@ -128,7 +129,7 @@ def score(
 
     folders, reading = (
         Root(root),
-        ReadOptions(text_a, text_b, encoding=encoding, header=header, id=id_column),
+        ReadOptions(text_a, text_b, encoding=encoding, header=header, id=id_column, sheet=sheet),
     )
     for location in (pairs, artifacts):
         check_scheme(location)

@@ -16,7 +16,7 @@ from tfx.proto.orchestration.driver_output_pb2 import DriverOutput
 from tfx.types import Artifact, artifact_utils
 from tfx.utils import path_utils
 
-from re2_keras.data.pair import Pair, as_utf8
+from re2_keras.data.pair import EXAMPLE_FIELDS, Pair, as_utf8
 from re2_keras.errors import DataError, UsageError
 from re2_pipeline.storage import Record
 
@@ -48,8 +48,8 @@ class Records:
         return cls([f"{uri}/*" for uri in uris])
 
     def __iter__(self) -> Iterator[Pair]:
-        for batch in self.batches(dict.fromkeys(Pair._fields, TEXT)):
-            columns = ([value.decode() for value in batch[name].numpy()] for name in Pair._fields)
+        for batch in self.batches(dict.fromkeys(EXAMPLE_FIELDS, TEXT)):
+            columns = ([value.decode() for value in batch[name].numpy()] for name in EXAMPLE_FIELDS)
             for text_a, text_b, label, group in zip(*columns, strict=True):
                 yield Pair(text_a, text_b, label, group or None)
 

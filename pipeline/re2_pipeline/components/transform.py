@@ -10,7 +10,7 @@ from tfx.proto import transform_pb2
 from tfx.types import Channel, standard_artifacts, standard_component_specs
 from tfx.types.component_spec import ChannelParameter
 
-from re2_keras.data.pair import DEV, TRAIN, Pair
+from re2_keras.data.pair import DEV, EXAMPLE_FIELDS, TRAIN
 from re2_keras.text.tokenizer import Tokenizer
 from re2_pipeline.components.base import Artifacts, Properties, matcher_uri
 from re2_pipeline.storage import fetched
@@ -20,7 +20,7 @@ def preprocessing_fn(inputs: dict[str, Any], custom_config: dict[str, str]) -> d
     # Traced on Beam's workers too, which cannot see what the driver has fetched.
     with fetched(custom_config["matcher"]) as folder:
         tokenizer = Tokenizer.from_preset(folder)
-    pair = {name: inputs[name][:, 0] for name in Pair._fields}
+    pair = {name: inputs[name][:, 0] for name in EXAMPLE_FIELDS}
     return pair | {
         f"ids_{side}": tf.cast(tokenizer.ragged(pair[f"text_{side}"]), tf.int64) for side in "ab"
     }

@@ -1,23 +1,21 @@
 """The entries that a run on an FAQ pushes with its model, from their files to an index."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from re2_keras.config import Settings
-from re2_keras.data.collection import Collection, CollectionOptions
-from re2_keras.data.columns.profile import name_key
+from re2_keras.data.collection import Collection
+from re2_keras.data.columns import names
 from re2_keras.data.layouts.queries import Queries
 from re2_keras.data.pair import ReadOptions, as_utf8
 from re2_keras.index import Index, check_ids
 from re2_keras.model_folder.files import PUSHED_INDEX, is_index
-from re2_keras.search.entries import rows_with_text
+from re2_keras.search.entries import rows_to_index
 from re2_keras.search.stored_index import StoredIndex, read_index
 from re2_pipeline import storage
-
-_ANSWER = re.compile(r"answers?|reply|replies|responses?|答案|回答|回复|标准问")
 
 
 class Entry(NamedTuple):
@@ -43,8 +41,9 @@ class Faq(Settings):
         return storage.read_record(uri, cls) if storage.has_record(uri, cls) else None
 
     def index(self, model: Path) -> Index:
-        rows = [entry._asdict() for entry in self.entries]
-        return Index.build(rows, model=model, text="text", label="label", id="id")
+        # As answers, the labels are taken as they are spelled.
+        rows = [{"id": id, "text": text, "answer": label} for id, text, label in self.entries]
+        return Index.build(rows, model=model, text="text", label="answer", id="id")
 
 
 def index_of(model: Path) -> StoredIndex | None:
@@ -55,7 +54,7 @@ def index_of(model: Path) -> StoredIndex | None:
 def is_faq(queries: Queries) -> bool:
     """Other rows, such as paraphrases or triplets, are nothing to look a query up in."""
     if queries.layout == "positives" and queries.columns:
-        return bool(_ANSWER.fullmatch(name_key(str(queries.columns.text_b))))
+        return names.key(str(queries.columns.text_b)) in names.ANSWER | names.STANDARD_QUESTION
     return queries.layout == "intents"
 
 
@@ -67,10 +66,10 @@ def read_entries(
     text, label = (columns.text_a, columns.text_b) if columns else (options.text_a, options.label)
     assert label is None or isinstance(label, str | int)
     with storage.fetched(path) as file:
-        wanted = CollectionOptions(text, label, None, options.encoding, options.header)
+        wanted = replace(options, text_a=text, text_b=None, label=label)
         collection = Collection(os.fspath(file), wanted)
-    collection.name, marks = path, collection.splits or [None] * len(collection)
-    rows = [row for row in rows_with_text(collection) if mark in (None, marks[row])]
+    collection.name, marks = path, collection.splits
+    rows = [row for row in rows_to_index(collection) if mark in (None, marks[row])]
     ids = collection.ids or [f"{prefix}{row + 1}" for row in range(len(collection))]
     check_ids(collection, {row: ids[row] for row in rows}, set())
     for row in rows:

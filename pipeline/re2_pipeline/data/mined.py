@@ -6,23 +6,22 @@ Negatives are found among all the rows, so one process holds them all.
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple, Self
 
 from re2_keras.config import Config, LayoutName
 from re2_keras.data.labels import count_labels, label_key
 from re2_keras.data.layouts.holding_out import marked_for
-from re2_keras.data.layouts.open import open_layout, open_like
+from re2_keras.data.layouts.open import open_layout
 from re2_keras.data.layouts.pairing import MATCH
-from re2_keras.data.layouts.queries import MEANINGS, Queries
-from re2_keras.data.layouts.sheet import Sheet
+from re2_keras.data.layouts.queries import Queries
 from re2_keras.data.layouts.splits import MinedSplits
-from re2_keras.data.pair import DEV, GATE, TRAIN, Pair, text_key
+from re2_keras.data.pair import DEV, GATE, MEANINGS, TRAIN, Pair, text_key
+from re2_keras.data.table import Table
 from re2_keras.data.training_data import has_classes
 from re2_keras.errors import DataError
-from re2_keras.utils.console import counted, without_repeats
+from re2_keras.utils.console import counted
 from re2_pipeline import storage
 from re2_pipeline.data.faq import Entry, Faq, is_faq, read_entries, storable
 from re2_pipeline.data.spans import (
@@ -56,10 +55,9 @@ class MinedSurvey:
         training = [source for source in sources if source.split == TRAIN]
         if storage.is_folder(os.path.join(data.train, "qrels")):
             training = [SpanFile(path=data.train, split=TRAIN, span=os.path.basename(data.train))]
-        with without_repeats():
-            files = _read(training, data, config.layout)
-            held_out = [source for source in sources if source.split != TRAIN]
-            return cls(data, config, files, held_out) if files else None
+        files = _read(training, data, config.layout)
+        held_out = [source for source in sources if source.split != TRAIN]
+        return cls(data, config, files, held_out) if files else None
 
     def __init__(
         self, data: Data, config: Config, files: list[_File], held_out: list[SpanFile]
@@ -156,7 +154,10 @@ class MinedSurvey:
             self._notes.append(
                 f"Left out {counted(replaced, 'row')} whose id or text is in a later file."
             )
-        return kept
+        if self._files[-1].queries.layout != "intents":
+            return kept
+        spellings = {text_key(one.label or ""): one.label for one in kept}
+        return [one._replace(label=spellings[text_key(one.label or "")]) for one in kept]
 
     def _with_questions(self, entries: list[Entry]) -> Faq:
         splits, known = self._splits, {label_key(entry.label or "") for entry in entries}
@@ -186,13 +187,13 @@ def _read(sources: list[SpanFile], data: Data, layout: LayoutName | None) -> lis
     files: list[_File] = []
     for source in reversed(sources):
         newest = files[0].queries if files else None
+        remembered = newest.columns if newest else None
         with storage.fetched(source.path) as file:
-            if source.is_part and _has_no_rows(file, data):
+            table = Table(file, data.options, remembered) if source.is_part else None
+            if table and all(row.is_blank() for row in table):  # as on a quiet day
                 continue
-            if newest:
-                opened = open_like(newest.layout, file, data.options, newest.columns)
-            else:
-                opened = open_layout(file, data.options, layout)
+            asked, trained_on = (None, newest.layout) if newest else (layout, None)
+            opened = open_layout(table or file, data.options, asked, trained_on=trained_on)
         if isinstance(opened, Queries) and _kind(opened) == _kind(newest or opened):
             files.append(_File(source, replace(opened, name=source.path)))
         elif newest:
@@ -207,14 +208,6 @@ def _read(sources: list[SpanFile], data: Data, layout: LayoutName | None) -> lis
 
 def _kind(queries: Queries) -> tuple[bool, bool]:
     return is_faq(queries), queries.layout == "intents"
-
-
-def _has_no_rows(file: Path, data: Data) -> bool:
-    """As on a quiet day. Whatever cannot be read is left for its reader to explain."""
-    unread = Queries("positives", str(file), "")
-    with suppress(DataError):
-        return not (any(Sheet(file, data.options).records(unread)) or unread.skipped)
-    return False
 
 
 def _summary(source: SpanFile, rows: int, skipped: int = 0) -> FileSummary:

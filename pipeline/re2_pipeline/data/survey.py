@@ -222,11 +222,7 @@ class Survey:
 
     def _accounts(self) -> Iterator[str]:
         many = len(self._files) > MOST_FILES_LISTED
-        yield from (
-            file.account
-            for file in self._files
-            if file.skipped or not many or "\nWarning" in file.account
-        )
+        yield from (file.account for file in self._files if file.skipped or not many)
         if many:
             pairs = sum(len(file.tally.texts) for file in self._files)
             yield f"Read {pairs:,} pairs from {len(self._files):,} files."

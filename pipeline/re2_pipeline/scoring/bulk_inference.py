@@ -173,7 +173,7 @@ def _read_in_order(database: Path, files: list[str]) -> Iterator[Scored]:
             if "label" in outputs:
                 outputs["label"] = outputs["label"][:, 0]
             (match,) = matches_from(outputs)
-            pair = Pair(request["text_a"], request["text_b"]).with_id(request["id"])
+            pair = Pair(request["text_a"], request["text_b"], id=request["id"])
             yield Scored(files[file], row, pair, match)
 
 

@@ -17,9 +17,7 @@ class Unlabelled(Settings):
 
     def read(self, path: str) -> Iterator[Pair]:
         with storage.fetched(path) as file:
-            reader = PairReader(file, self.options, labelled=False, remembered=self.columns)
-            reader.say_warnings()
-            yield from reader
+            yield from PairReader(file, self.options, labelled=False, remembered=self.columns)
 
 
 class Scored(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from re2_keras.data.pair import Pair
+from re2_keras.data.pair import EXAMPLE_FIELDS, Pair
 from re2_keras.tasks.task import GoldLabels, Task
 from re2_keras.text.tokenizer import TokenIds
 from re2_keras.training.batches import Examples
@@ -14,7 +14,7 @@ from re2_keras.training.batches import Examples
 BLOCK_BYTES = 16 * 2**20
 
 _RECORDS_PER_CALL = 4096
-_PAIR = dict.fromkeys(Pair._fields, tf.io.FixedLenFeature([], tf.string))
+_PAIR = dict.fromkeys(EXAMPLE_FIELDS, tf.io.FixedLenFeature([], tf.string))
 # The names under which Transform stores its ragged outputs.
 _IDS = {name: tf.io.RaggedFeature(tf.int64, f"{name}$ragged_values") for name in ("ids_a", "ids_b")}
 
@@ -61,7 +61,7 @@ class RecordBlocks(Sequence[Examples]):
         keys = "SELECT list FROM records WHERE list <= ? ORDER BY list LIMIT ?"
         (last,) = self._store.execute(f"SELECT max(list) FROM ({keys})", (last, size)).fetchone()
         parsed = tf.io.parse_example(self._between(first, last), _PAIR)
-        rows = zip(*(_texts(parsed[name]) for name in Pair._fields), strict=True)
+        rows = zip(*(_texts(parsed[name]) for name in EXAMPLE_FIELDS), strict=True)
         return [Pair(text_a, text_b, label, group or None) for text_a, text_b, label, group in rows]
 
     def close(self) -> None:
@@ -76,7 +76,7 @@ def _keyed(patterns: list[str], task: Task) -> Iterator[tuple[int, int, int, byt
     files = tf.data.TFRecordDataset(tf.io.gfile.glob(patterns), "GZIP")
     for batch in files.batch(_RECORDS_PER_CALL):
         pair = tf.io.parse_example(batch, _PAIR)
-        contents = _hashed(tf.strings.join([pair[name] for name in Pair._fields], "\0"))
+        contents = _hashed(tf.strings.join([pair[name] for name in EXAMPLE_FIELDS], "\0"))
         lists = _hashed(pair["group"]) if task.has_lists else contents
         records = batch.numpy().tolist()
         yield from zip(lists, contents, map(len, records), records, strict=True)

@@ -1,1 +1,1 @@
-"""From cells to their roles: header, texts, label and group."""
+"""What a table's columns are called and what they hold, before any has a role."""

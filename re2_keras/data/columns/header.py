@@ -1,62 +1,61 @@
 """Finds the row that names the columns, if there is one, below any title."""
 
 import re
-from collections.abc import Iterable, Sequence, Set
-from typing import Literal
+from collections.abc import Sequence, Set
 
-from re2_keras.data.columns.profile import (
-    FEW_ROWS,
-    UNSPACED,
-    Column,
-    Content,
-    name_key,
-    names_id,
-    names_label,
-    names_text,
-    profile_columns,
-)
-from re2_keras.data.formats.table import MOST_TITLE_ROWS, Cell, Record, is_number
+from re2_keras.data.columns import names
+from re2_keras.data.columns.profile import FEW_ROWS, UNSPACED, Column, Content, profile
+from re2_keras.data.formats.rows import MOST_TITLE_ROWS, Row, is_number
 from re2_keras.data.labels import clean_label
 
 _FEW_CLASSES = 10
 _NAME = re.compile(r"[\w#(][\w#()/:. -]{0,39}(?<!\.)")
 _IDENTIFIER = re.compile(r"[A-Za-z]+(_[A-Za-z0-9]+)+")
-
-# The last word of many a column's name.
-_HEADING = re.compile(
-    r"(?i:(^|[ _-])(text|message|entry|title|name|question|answer|query|description|sentence"
-    r"|subject|body|content|comment|request|reply|response|summary)s?"
-    r"|问题|答案|留言|名称|标题|内容|描述|文本|句子|提问|回复|条目)([ _-]?[12abAB])?$"
-)
 _MOST_WORDS_OF_A_NAME = 4
 _RARE = 0.02
 
 
-def first_row(head: Sequence[Record]) -> int | None:
-    """Where the header is if the user says that there is one: below any title of one cell."""
-    rows = enumerate(head[: MOST_TITLE_ROWS + 1])
-    return next((place for place, row in rows if len(_filled(row.cells)) > 1), 0 if head else None)
+def find_header(head: Sequence[Row], expected: Set[str], *, is_certain: bool) -> int | None:
+    """Returns the header's place in `head`.
+
+    Args:
+        expected: The keys of the names that flags or a model give.
+        is_certain: Whether the user says that there is a header.
+    """
+    top = [row.cells for row in head[: MOST_TITLE_ROWS + 1]]
+    places = [
+        place
+        for place, cells in enumerate(top)
+        if all(_may_be_title(above, cells) for above in top[:place])
+        and _is_header(cells, head[place + 1 :], expected)
+    ]
+    if places or not (is_certain and top):
+        return max(places, key=lambda place: _likeness(top[place]), default=None)
+    return next((place for place, cells in enumerate(top) if len(_filled(cells)) > 1), 0)
 
 
-def header_doubt(head: Sequence[Record]) -> Literal["none", "slight", "strong"]:
-    """How much a first row that `find_header` took for a pair stands out from the others."""
-    if len(head) < 2 or not _is_terse(head[0]):
-        return "none"
-    first, body = [(cell or "").strip() for cell in head[0].cells], head[1:]
-    if any(map(_is_a_value, first, profile_columns(first, body))):
-        return "none"
-    headings = sum(_has_headings(record) for record in body) / len(body)
-    if _has_headings(head[0]) and headings <= _RARE:
-        return "strong"
-    terse = sum(map(_is_terse, body)) / len(body)
-    if terse > _RARE:
-        return "none"
-    return "strong" if not terse and len(body) >= FEW_ROWS else "slight"
+def may_be_header(head: Sequence[Row]) -> bool:
+    """Whether a first row that `find_header` passed over is still much shorter than the rest."""
+    first, *body = [row.cells for row in head] or [[]]
+    if len(body) < 2 or not _is_terse(first):
+        return False
+    # A label recurs below itself.
+    if any(column.name in column.values for column in profile(first, head[1:])):
+        return False
+    if len(_filled(first)) > 1:
+        return sum(_is_terse(cells) and len(_filled(cells)) > 1 for cells in body) <= _RARE * len(
+            body
+        )
+    # A single text is often short, so only a word above none but phrases stands out.
+    return len(first) == 1 and _words(first[0]) <= 1 < min(_words(" ".join(c)) for c in body)
 
 
-def _is_terse(record: Record) -> bool:
-    cells = [cell.strip() for cell in _filled(record.cells)]
-    return len(cells) > 1 and not any(
+def _filled(cells: Sequence[str]) -> list[str]:
+    return list(filter(None, cells))
+
+
+def _is_terse(cells: Sequence[str]) -> bool:
+    return not any(
         is_number(cell) or cell.endswith(tuple(".?!。？！")) or _words(cell) > _MOST_WORDS_OF_A_NAME
         for cell in cells
     )
@@ -66,108 +65,100 @@ def _words(cell: str) -> float:
     return max(len(cell.split()), len(UNSPACED.findall(cell)) / 1.5, len(cell) / 12)
 
 
-def _has_headings(record: Record) -> bool:
-    return _is_terse(record) and all(_HEADING.search(c.strip()) for c in _filled(record.cells))
+def _has_headings(cells: Sequence[str]) -> bool:
+    return _is_terse(cells) and all(map(names.HEADING.search, _filled(cells)))
 
 
-def find_header(head: Sequence[Record], expected: Iterable[object]) -> int | None:
-    """Returns the header's place in `head`. `expected` holds names that flags or a model give."""
-    keys = {name_key(name) for name in expected if isinstance(name, str) and not name.isdecimal()}
-    rows = [[(cell or "").strip() for cell in r.cells] for r in head[: MOST_TITLE_ROWS + 1]]
-    places = [
-        place
-        for place, cells in enumerate(rows)
-        if all(_may_be_title(above, cells) for above in head[:place])
-        and _is_header(cells, head[place + 1 :], keys)
-    ]
-    return max(places, key=lambda place: _likeness(rows[place]), default=None)
-
-
-def _filled(cells: Sequence[Cell]) -> list[str]:
-    return [cell for cell in cells if cell and cell.strip()]
-
-
-def _may_be_title(record: Record, header: list[str]) -> bool:
+def _may_be_title(above: list[str], header: list[str]) -> bool:
     """A title has fewer cells than the header, unless its own commas split it."""
-    filled = _filled(record.cells)
-    is_sentence = len(filled) > 1 and all(cell.startswith(" ") for cell in filled[1:])
-    return len(filled) < len(_filled(header)) or (is_sentence and _likeness(header)[0] > 1)
+    usual, width = _likeness(header)
+    is_comment = usual > 0 and "".join(above[:1]).startswith(("# ", "##"))
+    is_words = usual > 1 and _is_terse(above) and not _likeness(above)[0]
+    return len(_filled(above)) < width or is_comment or is_words
 
 
 def _likeness(cells: list[str]) -> tuple[int, int]:
-    usual = sum(_is_name(cell) and (names_text(cell) or names_label(cell)) for cell in cells)
+    keys = [names.key(cell) for cell in cells if _is_name(cell)]
+    usual = sum(
+        key in names.PAIRED or key in names.MAYBE_LABEL or key in names.USUAL for key in keys
+    )
     return usual, len(_filled(cells))
 
 
-def _is_header(cells: list[str], body: Sequence[Record], keys: Set[str]) -> bool:
+def _is_header(cells: list[str], body: Sequence[Row], expected: Set[str]) -> bool:
     filled = _filled(cells)
-    return len(filled) > 1 and (
-        any(name_key(cell) in keys for cell in cells if name_key(cell))
-        or _numbers_the_columns(cells)
-        or _reads_as_names(filled, cells, body)
-    )
-
-
-def _numbers_the_columns(cells: list[str]) -> bool:
-    """pandas writes such a header for columns that have no names."""
+    if len(filled) < 2 and any(len(_filled(row.cells)) > max(1, len(cells)) for row in body[:3]):
+        return False
+    # pandas numbers the columns that have no names.
     numbers = cells if cells[:1] != [""] else cells[1:]
-    return len(numbers) > 2 and numbers == [str(index) for index in range(len(numbers))]
-
-
-def _reads_as_names(filled: list[str], cells: list[str], body: Sequence[Record]) -> bool:
-    names = [cell for cell in filled if _is_name(cell)]
-    columns = list(zip(cells, profile_columns(cells, body), strict=True))
-    usual = [cell for cell, column in columns if _is_usual_for(cell, column)]
+    is_numbered = len(numbers) > 2 and numbers == list(map(str, range(len(numbers))))
+    if is_numbered or not expected.isdisjoint(map(names.key, filled)):
+        return True
+    columns = [column for column in profile(cells, body) if column.name]
+    usual = list(filter(_has_usual_name, columns))
     if len(usual) >= 3:
         return True
-    if any(map(is_number, filled)) or any(_is_a_value(*column) for column in columns):
+    if any(map(is_number, filled)) or any(map(_recurs, columns)):
         return False
-    if len(usual) == 2 or any(_tops_marks(*column) and _is_name(column[0]) for column in columns):
-        return 2 * len(names) >= len(filled)
-    if len(names) < len(filled):
-        return False
-    return (
-        any(map(names_label, usual))
-        or (bool(usual) and not any(" " in name for name in names) and filled[0].isascii())
-        or (_are_identifiers(names) and any(c.content == Content.PROSE for _, c in columns))
-        or (len(columns) > 2 and any(_tops_categories(*column) for column in columns))
+    if _has_headings(filled) and len(filled) > 1:
+        return sum(_has_headings(row.cells) for row in body) <= _RARE * len(body)
+    named = list(filter(_is_name, filled))
+    if len(usual) == 2 or any(_tops_marks(c) and _is_name(c.name) for c in columns):
+        return 2 * len(named) >= len(filled)
+    return len(named) == len(filled) and (
+        any(c.key in names.MAYBE_LABEL or c.key in names.USUAL for c in usual)
+        or (bool(usual) and " " not in "".join(named) and filled[0].isascii())
+        or (_are_identifiers(named) and any(c.content == Content.PROSE for c in columns))
+        or (len(columns) > 2 and any(_tops_categories(c) or _tops_digits(c) for c in columns))
     )
 
 
 def _is_name(cell: str) -> bool:
-    if is_number(cell):
+    is_question = cell.endswith(("?", "？")) and names.key(cell) in names.MAYBE_LABEL
+    return (
+        not is_number(cell)
+        and len(cell.split()) <= 3
+        and (is_question or bool(_NAME.fullmatch(cell)))
+    )
+
+
+def _has_usual_name(column: Column) -> bool:
+    if not _is_name(column.name) or column.values.count(column.name) > 1 + _RARE * len(
+        column.values
+    ):
         return False
-    is_question = cell.endswith(("?", "？")) and names_label(cell) and len(cell.split()) <= 2
-    return is_question or (_NAME.fullmatch(cell) is not None and len(cell.split()) <= 3)
+    if column.key in names.USUAL or column.key in names.PAIRED:
+        return True
+    # Above sentences, "credit score" and "Apple ID" are texts.
+    is_mark = column.key in names.MAYBE_LABEL or column.is_named_id
+    return is_mark and column.content != Content.PROSE
 
 
-def _is_usual_for(cell: str, column: Column) -> bool:
-    """Above sentences, "credit score" and "Apple ID" are texts."""
-    is_mark = names_label(cell) or names_id(cell)
-    if not _is_name(cell) or (is_mark and column.content == Content.PROSE):
-        return False
-    return is_mark or names_text(cell)
+def _are_identifiers(named: list[str]) -> bool:
+    numbered = {name[:-1] for name in named if name.endswith("1")}
+    is_numbered_pair = any(f"{stem}2" in named for stem in numbered if stem.isalpha())
+    return is_numbered_pair or all(map(_IDENTIFIER.fullmatch, named))
 
 
-def _are_identifiers(names: list[str]) -> bool:
-    numbered = {name[:-1] for name in names if name.endswith("1")}
-    is_numbered_pair = any(f"{stem}2" in names for stem in numbered if stem.isalpha())
-    return is_numbered_pair or all(map(_IDENTIFIER.fullmatch, names))
-
-
-def _is_a_value(cell: str, column: Column) -> bool:
+def _recurs(column: Column) -> bool:
     """A label recurs below itself; a header does only rarely, where files were joined."""
-    recurrences = column.values.count(cell)
+    recurrences = column.values.count(column.name)
     return column.content <= Content.CATEGORIES and 10 * recurrences > len(column.values)
 
 
-def _tops_marks(cell: str, column: Column) -> bool:
-    if column.content != Content.MARKS or clean_label(cell) is None:
+def _tops_marks(column: Column) -> bool:
+    if column.content != Content.MARKS or clean_label(column.name) is None:
         return False
-    return Column(0, None, [Record(0, [cell])]).content != Content.MARKS
+    return profile(None, [Row(0, [column.name])])[0].content != Content.MARKS
 
 
-def _tops_categories(cell: str, column: Column) -> bool:
+def _tops_categories(column: Column) -> bool:
     most_classes = min(_FEW_CLASSES, len(column.values) // 4)
     is_settled = len(column.values) >= FEW_ROWS and column.distinct <= most_classes
-    return column.content == Content.CATEGORIES and is_settled and cell not in column.values
+    return column.content == Content.CATEGORIES and is_settled and column.name not in column.values
+
+
+def _tops_digits(column: Column) -> bool:
+    """As `street` does, or `created`."""
+    has_digits = [any(map(str.isdigit, value)) for value in (column.name, *column.values)]
+    return len(has_digits) > 2 and not has_digits[0] and all(has_digits[1:])

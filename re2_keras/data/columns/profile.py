@@ -1,54 +1,17 @@
-"""What each column's name and values say of its role."""
+"""What the values of each column look like, in a sample of the rows."""
 
 import re
-import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
 from functools import cached_property
 from statistics import fmean
 
-from re2_keras.data.formats.table import Record, is_number
+from re2_keras.data.columns import names
+from re2_keras.data.columns.lists import list_in
+from re2_keras.data.formats.rows import Row, is_number
 from re2_keras.data.labels import clean_label
-
-_STEMS = (
-    "text", "sentence", "sent", "question", "query", "string", "phrase", "title", "s", "q",
-    "句子", "文本", "问题", "问句", "语句", "句",
-)  # fmt: skip
-_SIDES = (("a", "b"), ("1", "2"), ("left", "right"), ("first", "second"), ("一", "二"))
-
-TEXT_PAIRS = (
-    *((stem + first, stem + second) for stem in _STEMS for first, second in _SIDES),
-    *((first + stem, second + stem) for stem in _STEMS[:-1] for first, second in _SIDES[1:]),
-    ("first", "second"),
-    ("left", "right"),
-    ("premise", "hypothesis"),
-    ("前提", "假设"),
-)
-FIRST_TEXTS = frozenset({"query", "question", "anchor", "prompt", "问题", "问句", "查询", "标准问"})
-SECOND_TEXTS = frozenset({
-    "answer", "sentence", "passage", "document", "doc", "candidate", "response", "reply", "text",
-    "答案", "回答", "回复", "文档", "段落", "候选", "句子", "文本", "相似问",
-})  # fmt: skip
-
-# With a class's name after it, the column of its probability.
-PROBABILITY = "probability_"
-
-# These win over other names that may be a label's, such as "score".
-LABELS = frozenset({"label", "labels", "goldlabel", "truelabel", "humanlabel", "标签"})
-_POSSIBLE_LABELS = frozenset({
-    "class", "target", "gold", "y", "quality", "match", "ismatch", "duplicate", "isduplicate",
-    "similar", "issimilar", "same", "issame", "relevant", "relation", "rating", "paraphrase",
-    "groundtruth", "类别", "分数", "得分", "评分", "标注", "结果",
-})  # fmt: skip
-_LABEL_ENDINGS = (
-    "label", "score", "judgment", "judgement", "similarity", "relevance", "relatedness",
-    "entailment", "标签", "相似度", "相关性", "相关度",
-)  # fmt: skip
-_TEXTS = FIRST_TEXTS | SECOND_TEXTS | {name for pair in TEXT_PAIRS for name in pair}
-_ID = re.compile(
-    r"(?i:(.*[\W_]|[qpdu]|gu|uu|pair|doc|row)?(id|idx|index)[\W_]?\d?|no\.?|#|unnamed: \d+)"
-    r"|.*[a-z](ID|Id)\d?|.*(编号|序号)"
-)
+from re2_keras.data.pair import TRAIN
 
 # Such as `17`, `q17`, `doc_17`, `MED-10`, `D12-3`, a hash or a UUID.
 _CODE = re.compile(
@@ -74,25 +37,6 @@ UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _SEVERAL_WORDS = re.compile(rf" |{UNSPACED.pattern}{{2}}")
 
 
-def name_key(name: str) -> str:
-    """`Sentence_A`, `sentence a` and `sentenceA` share a key."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
-
-
-def names_label(name: str) -> bool:
-    key = name_key(name)
-    is_usual = key in LABELS or key in _POSSIBLE_LABELS or key.endswith(_LABEL_ENDINGS)
-    return is_usual or key.startswith("是否")
-
-
-def names_id(name: str) -> bool:
-    return _ID.fullmatch(name.strip()) is not None
-
-
-def names_text(name: str) -> bool:
-    return name_key(name) in _TEXTS
-
-
 class Content(IntEnum):
     """Kinds of content, from the least like a text to the most."""
 
@@ -104,13 +48,17 @@ class Content(IntEnum):
 
 
 class Column:
-    def __init__(self, index: int, names: Sequence[str] | None, head: Sequence[Record]) -> None:
-        self.index = index
-        self.name = names[index].strip() if names else ""
-        self.key = name_key(self.name)
-        is_unique = bool(self.name) and [n.strip() for n in names or ()].count(self.name) == 1
-        self.reference: str | int = self.name if is_unique else index + 1
-        self._head = head
+    """One column's profile. Each part is worked out when it is first asked for.
+
+    Attributes:
+        reference: As a user would name it: by its name if no other has that, else by position.
+        rows: The sample.
+    """
+
+    def __init__(self, index: int, name: str, rows: Sequence[Row], *, is_unique: bool) -> None:
+        self.index, self.name, self.key, self.rows = index, name, names.key(name), rows
+        self.reference: str | int = name if name and is_unique else index + 1
+        self.is_named_id = names.ANY_ID.fullmatch(name) is not None
 
     def __str__(self) -> str:
         if isinstance(self.reference, str):
@@ -119,7 +67,7 @@ class Column:
 
     @cached_property
     def cells(self) -> list[str]:
-        return [cell for record in self._head if (cell := record.cell(self.index))]
+        return [cell for row in self.rows if (cell := row.cell(self.index))]
 
     @cached_property
     def values(self) -> list[str]:
@@ -135,13 +83,13 @@ class Column:
 
     @cached_property
     def is_sparse(self) -> bool:
-        return 2 * len(self.values) < len(self._head)
+        return 2 * len(self.values) < len(self.rows)
 
     @cached_property
     def content(self) -> Content:
         if not self.values:
             return Content.EMPTY
-        marks = sum(is_number(value) or name_key(value) in _LABEL_WORDS for value in self.values)
+        marks = sum(is_number(value) or names.key(value) in _LABEL_WORDS for value in self.values)
         if marks >= 0.9 * len(self.values):
             return Content.MARKS
         is_sentences = any(value.endswith(tuple("?.!？。！")) for value in self.values)
@@ -159,12 +107,12 @@ class Column:
     @cached_property
     def holds_codes(self) -> bool:
         """Whether the values look like ids that stand for texts kept elsewhere."""
-        is_evident = len(self.values) >= FEW_ROWS or (bool(self.values) and names_id(self.name))
+        is_evident = len(self.values) >= FEW_ROWS or (bool(self.values) and self.is_named_id)
         return is_evident and all(len(v) <= 64 and _CODE.fullmatch(v) for v in self.values)
 
     @cached_property
     def is_id(self) -> bool:
-        if names_id(self.name):
+        if self.is_named_id:
             return True
         if len(self.values) < FEW_ROWS or not all(value.isdecimal() for value in self.values):
             return False
@@ -173,7 +121,35 @@ class Column:
         in_order = self.values == sorted(self.values, key=lambda value: (len(value), value))
         return self.counts_rows or is_code or (in_order and self.distinct > 20)
 
+    @property
+    def repeats(self) -> bool:
+        return self.distinct <= 0.75 * len(self.values)
 
-def profile_columns(names: Sequence[str] | None, head: Sequence[Record]) -> list[Column]:
-    width = len(names) if names else max((len(record.cells) for record in head), default=0)
-    return [Column(index, names, head) for index in range(width)]
+    @cached_property
+    def holds_lists(self) -> bool:
+        return any(list_in(row.value(self.index)) is not None for row in self.rows[:50])
+
+    @cached_property
+    def holds_splits(self) -> bool:
+        if not 0 < self.distinct <= 10:
+            return False
+        splits = set(map(names.split_named, self.values))
+        return (
+            splits != {None} if self.key in names.SPLIT else TRAIN in splits and None not in splits
+        )
+
+    @property
+    def may_be_label(self) -> bool:
+        if self.is_id or self.content == Content.EMPTY:
+            return False
+        if self.content <= Content.CATEGORIES:
+            return True
+        is_few = len(self.values) < FEW_ROWS
+        return self.is_short if is_few else 10 * self.distinct <= len(self.values)
+
+
+def profile(given: Sequence[str] | None, rows: Sequence[Row]) -> list[Column]:
+    width = max((len(row.values) for row in rows), default=0)
+    own = [name.strip() for name in given] if given else [""] * width
+    counts = Counter(own)
+    return [Column(at, name, rows, is_unique=counts[name] == 1) for at, name in enumerate(own)]

@@ -8,20 +8,21 @@ import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
+from functools import partial
+from itertools import dropwhile, filterfalse, islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, cast
 
 from re2_keras.data.formats import limits
-from re2_keras.data.formats.table import HEAD_CHARACTERS
+from re2_keras.data.formats.rows import HEAD_CHARACTERS
 from re2_keras.errors import DataError
 
 BLOCK_BYTES = 1 << 20
 
 _GZIP = b"\x1f\x8b"
 _START_BYTES = 65_536
-
-_NAME_THE_ENCODING = "Save the file as UTF-8, or name its encoding with --encoding"
+_SAMPLE_LINES = 500
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 # Rows that were copied from a chat or a Markdown page stand between two such lines.
 _FENCE = re.compile(r"```\w*\s*")
@@ -56,13 +57,26 @@ class DataFile:
         with self._open_packed() as file:
             yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if self.is_gzipped else file
 
+    def detect_encoding(self) -> str:
+        import chardet
+
+        with self.open() as binary:
+            lines: Iterator[bytes] = iter(partial(binary.readline, _START_BYTES), b"")
+            # Lines of ASCII say nothing of the encoding, unless it is as wide as UTF-16.
+            telling = lines if b"\0" in self.start[:200] else filterfalse(bytes.isascii, lines)
+            sample = b"".join(islice(telling, _SAMPLE_LINES))
+        eras = chardet.EncodingEra
+        usual = eras.MODERN_WEB | eras.LEGACY_ISO | eras.LEGACY_MAC
+        found = chardet.detect(sample, encoding_era=usual, prefer_superset=True)["encoding"]
+        return (found or "utf-8").replace("utf", "UTF").removesuffix("-SIG")
+
     def check_unpacked(self, size: int, packed_size: int | None = None) -> None:
         allowed = limits.MAX_UNPACKED_RATIO * (packed_size or self._packed_bytes)
         if size > max(limits.MAX_UNPACKED_BYTES, allowed):
             raise DataError(
                 f"{self.name} unpacks to more than {limits.MAX_UNPACKED_BYTES // 10**6:,} MB and "
                 f"{limits.MAX_UNPACKED_RATIO} times its own size, which is the limit. "
-                "If it does hold pairs, save them as plain TSV, CSV or JSON Lines."
+                "If it does hold texts, save them as plain TSV, CSV or JSON Lines."
             )
 
     @contextmanager
@@ -102,90 +116,88 @@ class DataFile:
                 f"Cannot read {self.name}: {error.strerror}. Check the path and its permissions."
             ) from None
         if stat.S_ISDIR(mode):
-            raise DataError(f"{self.name} is a folder. Name a file of pairs in it.")
+            raise DataError(f"{self.name} is a folder. Name a file in it.")
         raise DataError(
             f"{self.name} is a pipe or a device, which cannot be read twice. "
             "Save the rows to a file and name that."
         )
 
 
-class Line(NamedTuple):
-    number: int
-    text: str
-
-
 class TextFile:
-    """The lines of a file, with their line ends. Each iteration opens the file again."""
+    """The lines of a file, with their line ends. Each iteration starts from the first.
 
-    def __init__(self, file: DataFile, encoding: str) -> None:
-        self.name = file.name
+    Args:
+        encoding: By default it is detected. A byte order mark wins over it, since it may be meant
+            for another file of the run.
+    """
+
+    def __init__(self, file: DataFile, encoding: str | None) -> None:
+        self.name, self._file = file.name, file
+        if not encoding or file.start.startswith(_BYTE_ORDER_MARKS) or _needs_mark(encoding):
+            encoding = file.detect_encoding()
         self.encoding = encoding
         self.start = file.start.decode(encoding, "replace").removeprefix("\ufeff")
-        self._file = file
 
-    def __iter__(self) -> Iterator[Line]:
+    def __iter__(self) -> Iterator[str]:
         is_fenced = _FENCE.fullmatch(self.start.partition("\n")[0])
-        with self._file.open() as binary, self._decoded(binary) as file:
-            for number in count(1):
-                text = self._read_line(file, number)
-                if not text:
-                    return
+        with self._open() as file:
+            lines = iter(partial(file.readline, limits.MAX_LINE_CHARACTERS + 1), "")
+            for number, text in enumerate(lines, 1):
+                if len(text) > limits.MAX_LINE_CHARACTERS:
+                    raise DataError(
+                        f"{self.name}, line {number}: the line is longer than "
+                        f"{limits.MAX_LINE_CHARACTERS:,} characters. Give each row its own line."
+                    )
+                # A stray NUL is part of a text, but UTF-16 read as bytes is full of them.
+                if _UNDECODABLE in text or ("\0" in text and 4 * text.count("\0") > len(text) + 4):
+                    raise self._undecodable(number)
                 # Files that were joined together have a byte order mark on later lines too.
                 text = text.removeprefix("\ufeff")
-                yield Line(number, "\n" if is_fenced and _FENCE.fullmatch(text) else text)
+                yield "\n" if is_fenced and _FENCE.fullmatch(text) else text
 
     def blocks(self) -> Iterator[str]:
         """Yields the text in pieces of a bounded size, for a format that needs no line breaks."""
         number = 1
-        with self._file.open() as binary, self._decoded(binary) as file:
+        with self._open() as file:
             while text := file.read(_BLOCK_CHARACTERS):
                 if _UNDECODABLE in text:
                     raise self._undecodable(number + text.count("\n", 0, text.index(_UNDECODABLE)))
                 number += text.count("\n")
                 yield text
 
-    def head(self) -> list[Line]:
+    def head(self) -> list[str]:
         """Returns a bounded number of lines, from the first that is not blank."""
-        lines: list[Line] = []
-        size = 0
-        for line in self:
-            if lines or line.text.strip():
-                lines.append(line)
-                size += len(line.text)
-            if size > HEAD_CHARACTERS or len(lines) == _HEAD_LINES:
+        lines, size = [], 0
+        for line in islice(dropwhile(lambda line: not line.strip(), self), _HEAD_LINES):
+            lines.append(line)
+            if (size := size + len(line)) > HEAD_CHARACTERS:
                 break
         if not lines:
             raise DataError(f"{self.name} is empty. Name a file that has rows of texts.")
         return lines
 
-    def _decoded(self, binary: BinaryIO) -> io.TextIOWrapper:
-        return io.TextIOWrapper(binary, self.encoding, _MARK_UNDECODABLE, _line_end(self.start))
-
-    def _read_line(self, file: io.TextIOWrapper, number: int) -> str:
-        try:
-            text = file.readline(limits.MAX_LINE_CHARACTERS + 1)
-        except UnicodeError:
-            text = _UNDECODABLE
-        if _UNDECODABLE in text:
-            raise self._undecodable(number)
-        if len(text) > limits.MAX_LINE_CHARACTERS:
-            raise DataError(
-                f"{self.name}, line {number}: the line is longer than "
-                f"{limits.MAX_LINE_CHARACTERS:,} characters. Put each pair on a line of its own."
-            )
-        # A stray NUL is part of a text, but UTF-16 read as bytes is full of them.
-        if "\0" in text and 4 * (text.count("\0") - 1) > len(text):
-            raise DataError(
-                f"{self.name}, line {number}: this is binary data, or text in another encoding. "
-                f"{_NAME_THE_ENCODING}."
-            )
-        return text
+    @contextmanager
+    def _open(self) -> Iterator[io.TextIOWrapper]:
+        with self._file.open() as binary:
+            yield io.TextIOWrapper(binary, self.encoding, _MARK_UNDECODABLE, _line_end(self.start))
 
     def _undecodable(self, number: int) -> DataError:
         return DataError(
-            f"{self.name}, line {number}: this is not {self.encoding} text. {_NAME_THE_ENCODING} "
-            "(such as gb18030, cp1252 or utf-16)."
+            f"{self.name}, line {number}: this is not {self.encoding} text, but binary data or "
+            "another encoding. Save the file as UTF-8, or name its encoding with --encoding."
         )
+
+
+def _needs_mark(encoding: str) -> bool:
+    """Python reads plain UTF-16 and UTF-32 only with a byte order mark."""
+    try:
+        "a".encode(encoding).decode(encoding, "replace")
+    except (LookupError, ValueError):
+        raise DataError(
+            f"{encoding!r} is not a text encoding. "
+            "Pass one such as utf-8, gb18030, cp1252 or utf-16 to --encoding."
+        ) from None
+    return codecs.lookup(encoding).name in ("utf-16", "utf-32")
 
 
 def _line_end(start: str) -> str:

@@ -3,26 +3,19 @@
 import json
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import accumulate
-from typing import cast
+from typing import Any, cast
 
 from re2_keras.data.formats import limits
-from re2_keras.data.formats.file import Line, TextFile
-from re2_keras.data.formats.json_objects import rows_in
-from re2_keras.data.formats.table import (
-    HEAD_CHARACTERS,
-    HEAD_ROWS,
-    Cell,
-    Record,
-    keys_of,
-    list_as_cell,
-)
+from re2_keras.data.formats.file import TextFile
+from re2_keras.data.formats.rows import Keys, Numeral, Row, Rows, head_of
+from re2_keras.data.labels import listed
 from re2_keras.errors import DataError
 
-# Numbers keep their spelling, and NaN is a missing value.
-DECODER = json.JSONDecoder(
-    parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
+_DECODER = json.JSONDecoder(
+    parse_int=Numeral, parse_float=Numeral, parse_constant=lambda _: None, strict=False
 )
 
 _ALL_BUT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
@@ -41,69 +34,73 @@ _OBJECT_START = re.compile(r'\s*\{\s*"[^\t]*\Z')
 _NO_ROW = re.compile(r"\s*(#|//|\Z)")
 _LAST_COMMA = re.compile(r",(?=\s*[}\]]\Z)")
 _PROBE_LINES = 5
+_FEW_COLUMNS = 20
 
 
-def is_too_deep(text: str) -> bool:
+def json_rows(file: TextFile) -> Rows | None:
+    start, forms = file.start, (_ARRAY, _WRAPPED_ARRAY, _INDENTED_OBJECT, _ONE_LINE_OBJECT)
+    is_lines = "\t" in start.lstrip().partition("\n")[0] or _SECOND_JSON_LINE.match(start)
+    if is_lines or not any(form.match(start) for form in forms):
+        return None
+    return _rows(file, "JSON", "item", lambda: enumerate(_Scanner(file).rows(), 1))
+
+
+def json_lines_rows(file: TextFile, head: list[str]) -> Rows | None:
+    def items() -> Iterator[tuple[int, object]]:
+        for number, line in enumerate(file, 1):
+            if _is_too_deep(line):
+                raise _too_deep(file.name, number)
+            if not _NO_ROW.match(line):
+                yield number, _parse(line)
+
+    is_json = _OBJECT_START.match(head[0]) or any(map(_is_row, map(_parse, head[:_PROBE_LINES])))
+    return _rows(file, "JSON Lines", "line", items) if is_json else None
+
+
+def _rows(
+    file: TextFile, format: str, unit: str, items: Callable[[], Iterable[tuple[int, object]]]
+) -> Rows:
+    keys = Keys(file.name)
+
+    def read() -> Iterator[Row]:
+        for number, item in items():
+            if isinstance(item, dict):
+                yield Row(number, keys.values(item))
+            elif isinstance(item, list) and not keys.names:
+                yield Row(number, item)
+            else:
+                yield Row(number, (), "invalid JSON" if item is None else "a value that is no row")
+
+    head_of(read())  # to learn the keys
+    return Rows(format, unit, read, keys.names or None, may_have_header=not keys.names)
+
+
+def _parse(line: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return _DECODER.decode(line)
+    with suppress(ValueError, RecursionError):
+        return _DECODER.decode(_LAST_COMMA.sub("", line.rstrip().removesuffix(",")))
+    return None
+
+
+def _is_row(value: object) -> bool:
+    if isinstance(value, list):
+        return any(isinstance(cell, str) for cell in value)
+    return isinstance(value, dict)
+
+
+def _is_too_deep(text: str) -> bool:
     if text.count("[") + text.count("{") <= limits.MAX_JSON_DEPTH:
         return False
     steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
     return any(depth > limits.MAX_JSON_DEPTH for depth in accumulate(steps))
 
 
-def too_deep(name: str, line: int) -> DataError:
+def _too_deep(name: str, line: int) -> DataError:
     return DataError(
         f"{name}, line {line}: the JSON is nested more than {limits.MAX_JSON_DEPTH} deep, which "
         "is the limit. Make each row an object of texts and a label."
     )
-
-
-def json_record(number: int, row: object, names: Sequence[str] | None, lists: bool) -> Record:
-    if names and isinstance(row, dict):
-        return Record(number, [_cell(row.get(name, []), lists) for name in names])
-    if not names and isinstance(row, list):
-        return Record(number, [_cell(value, lists) for value in row])
-    return Record(number, (), "a value that is no row")
-
-
-def _cell(value: object, lists: bool) -> Cell:
-    if isinstance(value, bool):
-        return json.dumps(value)
-    if value is None:
-        return ""
-    if isinstance(value, str):
-        return value
-    return list_as_cell(value) if lists else None
-
-
-def is_json(start: str) -> bool:
-    if "\t" in start.lstrip().partition("\n")[0] or _SECOND_JSON_LINE.match(start):
-        return False
-    forms = (_ARRAY, _WRAPPED_ARRAY, _INDENTED_OBJECT, _ONE_LINE_OBJECT)
-    return any(form.match(start) for form in forms)
-
-
-class JsonTable:
-    format = "JSON"
-    unit = "item"
-
-    def __init__(self, file: TextFile, lists: bool = False) -> None:
-        self._file, self._lists = file, lists
-        self.names: list[str] | None = keys_of(self._first_rows()) or None
-        self.may_have_header = self.names is None
-
-    def __iter__(self) -> Iterator[Record]:
-        rows = _Scanner(self._file).rows()
-        return (
-            json_record(number, row, self.names, self._lists) for number, row in enumerate(rows, 1)
-        )
-
-    def _first_rows(self) -> Iterator[object]:
-        size = 0
-        for number, row in enumerate(_Scanner(self._file).rows(), 1):
-            yield row
-            size += len(str(row))
-            if number == HEAD_ROWS or size > HEAD_CHARACTERS:
-                return
 
 
 class _Scanner:
@@ -122,7 +119,7 @@ class _Scanner:
             self._most_characters = sys.maxsize
             first = cast(dict, self._value())
             self._most_characters = limits.MAX_LINE_CHARACTERS
-            yield from [first] if self._peek() else rows_in(first, self._file.name)
+            yield from [first] if self._peek() else _rows_in(first, self._file.name)
         while start := self._peek():
             yield from self._array() if start == "[" else [self._value()]
 
@@ -151,9 +148,9 @@ class _Scanner:
         self._peek()
         while True:
             try:
-                value, end = DECODER.raw_decode(self._text, self._position)
+                value, end = _DECODER.raw_decode(self._text, self._position)
             except RecursionError:
-                raise too_deep(self._file.name, self._line(self._position)) from None
+                raise _too_deep(self._file.name, self._line(self._position)) from None
             except json.JSONDecodeError as error:
                 left = len(self._text) - error.pos
                 is_cut = left < _LONGEST_TOKEN or error.msg.startswith("Unterminated")
@@ -161,8 +158,8 @@ class _Scanner:
                 if not (is_cut and self._read_more()):
                     raise failure from None
             else:
-                if is_too_deep(self._text[self._position : end]):
-                    raise too_deep(self._file.name, self._line(self._position))
+                if _is_too_deep(self._text[self._position : end]):
+                    raise _too_deep(self._file.name, self._line(self._position))
                 self._position = end
                 return value
 
@@ -173,7 +170,7 @@ class _Scanner:
         if (left := len(self._text)) > self._most_characters:
             raise DataError(
                 f"{self._file.name}, line {self._line(0)}: a row is longer than "
-                f"{limits.MAX_LINE_CHARACTERS:,} characters. Give each pair an object of its own."
+                f"{limits.MAX_LINE_CHARACTERS:,} characters. Give each row an object of its own."
             )
         for block in self._blocks:
             self._text += block
@@ -191,40 +188,50 @@ class _Scanner:
         )
 
 
-def is_json_lines(head: list[Line]) -> bool:
-    rows = (_parse(line.text) for line in head[:_PROBE_LINES])
-    return bool(_OBJECT_START.match(head[0].text)) or any(map(_is_row, rows))
+def _rows_in(document: dict[str, Any], name: str) -> Iterable[object]:
+    """Of pandas's orients, or an array under a key. Any other object is itself the only row."""
+    values = list(document.values())
+    tables = [key for key, value in document.items() if _is_rows(value)]
+    if "data" in tables and isinstance(names := document.get("columns"), list):
+        return (_named(names, row) for row in document["data"])
+    if all(isinstance(value, dict) for value in values):
+        return _nested_rows(document, name)
+    if len(values) - len(tables) > 1 and all(isinstance(value, list) for value in values):
+        if len(set(map(len, values))) > 1:
+            raise DataError(
+                f"The columns of {name} differ in length. Give each a value for every row."
+            )
+        return (dict(zip(document, row, strict=True)) for row in zip(*values, strict=True))
+    if not any(document[key] for key in tables):
+        return [] if tables and not any(isinstance(v, str) for v in values) else [document]
+    if len(tables) > 1:
+        raise DataError(
+            f"{name} holds several tables: {listed(tables)}. Save each in a file of its own."
+        )
+    return document[tables[0]]
 
 
-class JsonLinesTable:
-    format = "JSON Lines"
-    unit = "line"
-
-    def __init__(self, file: TextFile, head: list[Line], lists: bool = False) -> None:
-        self._file, self._lists = file, lists
-        self.names: list[str] | None = keys_of(_parse(t) for _, t in head[:HEAD_ROWS]) or None
-        self.may_have_header = self.names is None
-
-    def __iter__(self) -> Iterator[Record]:
-        return (self._record(line) for line in self._file if not _NO_ROW.match(line.text))
-
-    def _record(self, line: Line) -> Record:
-        if is_too_deep(line.text):
-            raise too_deep(self._file.name, line.number)
-        row = _parse(line.text)
-        if row is None:
-            return Record(line.number, (), "invalid JSON")
-        return json_record(line.number, row, self.names, self._lists)
+def _is_rows(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(row, dict | list) for row in value)
 
 
-def _parse(text: str) -> object:
-    try:
-        return DECODER.decode(_LAST_COMMA.sub("", text.rstrip().removesuffix(",")))
-    except (ValueError, RecursionError):
-        return None
+def _named(names: list, row: object) -> object:
+    if isinstance(row, list) and len(row) == len(set(map(str, names))) == len(names):
+        return dict(zip(map(str, names), row, strict=True))
+    return row
 
 
-def _is_row(value: object) -> bool:
-    if isinstance(value, list):
-        return any(isinstance(cell, str) for cell in value)
-    return isinstance(value, dict)
+def _nested_rows(outer: dict[str, dict], name: str) -> Iterable[object]:
+    """pandas writes `{column: {index: cell}}` by default, and the reverse for "index"."""
+    inner = dict.fromkeys(key for value in outer.values() for key in value)
+    outer_counts, are_columns = (all(map(str.isdecimal, keys)) for keys in (outer, inner))
+    if inner and outer_counts == are_columns:
+        if max(len(outer), len(inner)) <= _FEW_COLUMNS:
+            raise DataError(
+                f"{name} is an object of objects, whose keys could name either rows or columns. "
+                'Save it as an array of rows; in pandas, with orient="records".'
+            )
+        are_columns = len(inner) > len(outer)
+    if not are_columns:
+        return outer.values()
+    return ({key: cells[at] for key, cells in outer.items() if at in cells} for at in inner)

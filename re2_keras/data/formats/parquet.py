@@ -2,85 +2,56 @@
 
 import shutil
 import tempfile
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, BinaryIO
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import parquet
 
 from re2_keras.data.formats import limits
 from re2_keras.data.formats.file import BLOCK_BYTES, DataFile
-from re2_keras.data.formats.table import Cell, Record, as_cell
+from re2_keras.data.formats.memory import own_columns
+from re2_keras.data.formats.rows import Row, Rows
 
 _MOST_BATCH_ROWS = 1024
 
 
-class ParquetTable:
-    format = "Parquet"
-    unit = "row"
-    may_have_header = False
+def parquet_rows(file: DataFile) -> Rows:
+    with _opened(file) as table:
+        names, groups = table.schema_arrow.names, range(table.num_row_groups)
+        chunks = [
+            group.column(at)
+            for group in map(table.metadata.row_group, groups)
+            for at in range(group.num_columns)
+        ]
+        file.check_unpacked(sum(c.total_uncompressed_size + c.num_values for c in chunks))
+        # Few enough to fit in memory even if every row repeats one value as large as a dictionary.
+        largest = max([1, *map(_dictionary_bytes, chunks)])
+        batch_rows = max(1, min(_MOST_BATCH_ROWS, limits.MAX_UNPACKED_BYTES // largest))
+    kept = own_columns(names)
 
-    def __init__(self, file: DataFile, lists: bool = False) -> None:
-        self._file = file
-        with self._open() as table:
-            fields = [field.name for field in table.schema_arrow if _is_read(field, lists)]
-            chunks = list(_column_chunks(table.metadata))
-            file.check_unpacked(sum(c.total_uncompressed_size + c.num_values for c in chunks))
-            self._batch_rows = _batch_rows(chunks)
-        # Columns are asked for by name, so those that share one arrive side by side.
-        self._fields = Counter(fields)
-        self.names: list[str] | None = list(self._fields.elements())
+    def read() -> Iterator[Row]:
+        numbers, size = count(1), 0
+        with _opened(file) as table:
+            for group in groups:
+                for batch in table.iter_batches(batch_rows, [group], use_threads=False):
+                    # The metadata does not say how large repeated values are once written out.
+                    file.check_unpacked(size := size + batch.nbytes)
+                    for values in zip(*(_values(batch.column(at)) for at in kept), strict=True):
+                        yield Row(next(numbers), values)
 
-    def __iter__(self) -> Iterator[Record]:
-        number = size = 0
-        with self._open() as table:
-            for batch in self._batches(table):
-                # The metadata does not say how large repeated values are once written out.
-                size += batch.nbytes
-                self._file.check_unpacked(size)
-                for cells in zip(*map(_cells, batch.columns), strict=True):
-                    number += 1
-                    yield Record(number, cells)
-
-    def _batches(self, table: Any) -> Iterator[Any]:
-        fields = list(self._fields)
-        for group in range(table.num_row_groups):
-            yield from table.iter_batches(self._batch_rows, [group], fields, use_threads=False)
-
-    @contextmanager
-    def _open(self) -> Iterator[Any]:
-        with self._file.parsing("Parquet file"), _seekable(self._file) as binary:
-            yield parquet.ParquetFile(binary, buffer_size=BLOCK_BYTES, pre_buffer=False)
+    return Rows("Parquet", "row", read, [names[at] for at in kept])
 
 
 @contextmanager
-def _seekable(file: DataFile) -> Iterator[BinaryIO]:
-    with file.open() as binary:
-        if not file.is_gzipped:
-            yield binary
-            return
-        with tempfile.TemporaryFile() as unpacked:
-            shutil.copyfileobj(binary, unpacked)
-            yield unpacked
-
-
-def _is_read(field: Any, lists: bool) -> bool:
-    if pa.types.is_nested(field.type):
-        return lists and hasattr(field.type, "value_type")
-    return not field.name.startswith("__index_level_")
-
-
-def _column_chunks(metadata: Any) -> Iterator[Any]:
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        yield from map(group.column, range(group.num_columns))
-
-
-def _batch_rows(chunks: list[Any]) -> int:
-    """Few enough to fit in memory even if every row repeats one value as large as a dictionary."""
-    largest = max(map(_dictionary_bytes, chunks), default=0)
-    return max(1, min(_MOST_BATCH_ROWS, limits.MAX_UNPACKED_BYTES // max(largest, 1)))
+def _opened(file: DataFile) -> Iterator[Any]:
+    with file.parsing("Parquet file"), file.open() as binary, ExitStack() as stack:
+        seekable = stack.enter_context(tempfile.TemporaryFile()) if file.is_gzipped else binary
+        if file.is_gzipped:
+            shutil.copyfileobj(binary, seekable)
+        yield parquet.ParquetFile(seekable, buffer_size=BLOCK_BYTES, pre_buffer=False)
 
 
 def _dictionary_bytes(chunk: Any) -> int:
@@ -90,10 +61,7 @@ def _dictionary_bytes(chunk: Any) -> int:
     return packed * chunk.total_uncompressed_size // max(chunk.total_compressed_size, 1)
 
 
-def _cells(column: Any) -> list[Cell]:
-    # As a Python float, a 32-bit 3.8 would be 3.799999952316284.
-    if pa.types.is_floating(column.type) and column.type != pa.float16():
-        return ["" if text in (None, "nan") else text for text in column.cast("string").to_pylist()]
-    if pa.types.is_boolean(column.type):
-        column = column.cast("string")
-    return [as_cell(value, lists=True) for value in column.to_pylist()]
+def _values(column: Any) -> Any:
+    column.validate(full=True)
+    is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+    return column.to_pylist() if is_text else column

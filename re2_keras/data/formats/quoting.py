@@ -2,7 +2,7 @@
 
 A quote opens a field only if a closing quote ends that field, with every quote between them
 doubled. Two stray quotes can pass that test together, so a field must also not join up what are
-plainly separate cells or rows of the file's layout.
+plainly separate cells or rows of the file's shape.
 """
 
 import re
@@ -12,9 +12,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from re2_keras.data.formats.file import Line
 from re2_keras.data.formats.limits import MAX_LINE_CHARACTERS
-from re2_keras.data.formats.table import Record, is_number
+from re2_keras.data.formats.rows import Row, is_number
 from re2_keras.data.labels import clean_label
 
 _UP_TO_LONE_QUOTE = re.compile(r'(?:[^"]++|"")*+')
@@ -25,7 +24,7 @@ TOO_WIDE = "too many fields"
 
 
 @dataclass(frozen=True)
-class Layout:
+class Shape:
     """What the rows of a file look like.
 
     Attributes:
@@ -45,9 +44,9 @@ class Layout:
     escapes: bool = False
     literal: bool = False
 
-    def records(self, lines: Iterable[Line]) -> Iterator[Record]:
+    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
         for number, split in split_lines(lines, self):
-            yield Record(number, split.cells, TOO_WIDE if self._is_shifted(split.cells) else None)
+            yield Row(number, split.cells, TOO_WIDE if self._is_shifted(split.cells) else None)
 
     def _is_shifted(self, cells: list[str]) -> bool:
         """A delimiter in a text adds one cell. STS-B ends some rows with two, for their sources."""
@@ -83,7 +82,7 @@ class Layout:
 
 
 class Split(NamedTuple):
-    """A record's cells, with counts of the lines it took and the quotes it had."""
+    """A row's cells, with counts of the lines it took and the quotes it had."""
 
     cells: list[str]
     lines: int = 1
@@ -93,71 +92,57 @@ class Split(NamedTuple):
 
 
 class _Lookahead:
-    def __init__(self, lines: Iterable[Line]) -> None:
-        self._lines = iter(lines)
-        self._ahead: deque[Line] = deque()
-
-    def peek(self, offset: int) -> Line | None:
-        while len(self._ahead) <= offset:
-            line = next(self._lines, None)
-            if line is None:
-                return None
-            self._ahead.append(line)
-        return self._ahead[offset]
+    def __init__(self, lines: Iterable[str]) -> None:
+        self._lines, self.taken = iter(lines), deque[str]()
 
     def text(self, offset: int) -> str:
-        line = self.peek(offset)
-        return line.text if line else ""
-
-    def advance(self, lines: int) -> None:
-        for _ in range(lines):
-            self._ahead.popleft()
+        """Empty after the last line."""
+        while len(self.taken) <= offset:
+            self.taken.append(next(self._lines, ""))
+        return self.taken[offset]
 
 
-def split_lines(lines: Iterable[Line], layout: Layout) -> Iterator[tuple[int, Split]]:
-    """Yields each record with the number of its first line. Blank lines are not records."""
-    ahead = _Lookahead(lines)
-    while line := ahead.peek(0):
-        split = _split_record(ahead, layout)
-        ahead.advance(split.lines)
-        if len(split.cells) > 1 or line.text.strip():
-            yield line.number, split
+def split_lines(lines: Iterable[str], shape: Shape) -> Iterator[tuple[int, Split]]:
+    """Yields each row with the number of its first line. Blank lines are not rows."""
+    ahead, number = _Lookahead(lines), 1
+    while text := ahead.text(0):
+        if '"' not in text:
+            split = Split(text.rstrip("\r\n").split(shape.delimiter))
+        elif (split := _split_fields(ahead, shape)).lines == 1 or _swallows_rows(
+            split, ahead, shape
+        ):
+            split = _split_alone(text, shape)
+        if len(split.cells) > 1 or text.strip():
+            yield number, split
+        for _ in range(split.lines):
+            ahead.taken.popleft()
+        number += split.lines
 
 
-def _split_record(ahead: _Lookahead, layout: Layout) -> Split:
-    text = ahead.text(0)
-    if '"' not in text:
-        return Split(text.rstrip("\r\n").split(layout.delimiter))
-    split = _split_fields(ahead, layout)
-    if split.lines > 1 and not _swallows_rows(split, ahead, layout):
-        return split
-    return _split_alone(text, layout)
-
-
-def _swallows_rows(split: Split, ahead: _Lookahead, layout: Layout) -> bool:
-    if layout.is_overrun_by(split.cells):
+def _swallows_rows(split: Split, ahead: _Lookahead, shape: Shape) -> bool:
+    if shape.is_overrun_by(split.cells):
         return True
-    lines = [_split_alone(ahead.text(offset), layout).cells for offset in range(split.lines)]
-    if len(split.cells) != layout.width and layout.fits(lines[0]):
+    lines = [_split_alone(ahead.text(offset), shape).cells for offset in range(split.lines)]
+    if len(split.cells) != shape.width and shape.fits(lines[0]):
         return True
     # It takes more to doubt a quoted field in a file that quotes properly elsewhere.
-    return sum(map(layout.surely_fits if layout.escapes else layout.fits, lines)) >= 2
+    return sum(map(shape.surely_fits if shape.escapes else shape.fits, lines)) >= 2
 
 
-def _split_alone(text: str, layout: Layout) -> Split:
-    split = _split_fields(_Lookahead([Line(0, text)]), layout)
-    plain = text.rstrip("\r\n").split(layout.delimiter)
-    keeps_quotes = layout.literal and (split.stray or not split.escaped)
-    joins_cells = len(split.cells) < layout.width or (
-        layout.literal and len(split.cells) != layout.width and '""' not in text
+def _split_alone(text: str, shape: Shape) -> Split:
+    split = _split_fields(_Lookahead([text]), shape)
+    plain = text.rstrip("\r\n").split(shape.delimiter)
+    keeps_quotes = shape.literal and (split.stray or not split.escaped)
+    joins_cells = len(split.cells) < shape.width or (
+        shape.literal and len(split.cells) != shape.width and '""' not in text
     )
-    if split.quoted and (keeps_quotes or joins_cells) and layout.fits(plain):
+    if split.quoted and (keeps_quotes or joins_cells) and shape.fits(plain):
         return Split(plain, stray=split.quoted + split.stray)
     return split
 
 
-def _split_fields(ahead: _Lookahead, layout: Layout) -> Split:
-    opening, closing, unquoted = _patterns(layout.delimiter)
+def _split_fields(ahead: _Lookahead, shape: Shape) -> Split:
+    opening, closing, unquoted = _patterns(shape.delimiter)
     cells = []
     offset = position = quoted = escaped = stray = 0
     while True:
@@ -165,14 +150,14 @@ def _split_fields(ahead: _Lookahead, layout: Layout) -> Split:
         if start and (found := _quoted_field(ahead, offset, start.end(), closing)):
             cell, offset, end = found
             quoted += 1
-            escaped += '"' in cell or layout.delimiter in cell
+            escaped += '"' in cell or shape.delimiter in cell
         else:
             end = _always_match(unquoted, ahead.text(offset), position)
             cell = end["cell"] if end["more"] else end["cell"].rstrip("\r\n")
             stray += '"' in cell
         cells.append(cell)
-        # Stray quotes on every line could otherwise chain the whole file into one record.
-        if not end["more"] or (offset and layout.is_overrun_by(cells)):
+        # Stray quotes on every line could otherwise chain the whole file into one row.
+        if not end["more"] or (offset and shape.is_overrun_by(cells)):
             return Split(cells, offset + 1, quoted, escaped, stray)
         position = end.end()
 
@@ -183,15 +168,15 @@ def _quoted_field(
     """Returns the field's text and where it closes, or `None` if it never properly does."""
     parts, size = [], 0
     for last in range(offset, offset + _MAX_FIELD_LINES):
-        line = ahead.peek(last)
-        if line is None or size > MAX_LINE_CHARACTERS:
+        line = ahead.text(last)
+        if not line or size > MAX_LINE_CHARACTERS:
             break
-        inside = _always_match(_UP_TO_LONE_QUOTE, line.text, position)
+        inside = _always_match(_UP_TO_LONE_QUOTE, line, position)
         parts.append(inside[0])
-        if inside.end() < len(line.text):
-            end = closing.match(line.text, inside.end())
+        if inside.end() < len(line):
+            end = closing.match(line, inside.end())
             return ("".join(parts).replace('""', '"'), last, end) if end else None
-        position, size = 0, size + len(line.text)
+        position, size = 0, size + len(line)
     return None
 
 

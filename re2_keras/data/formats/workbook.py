@@ -1,4 +1,4 @@
-"""An xlsx workbook: the first visible sheet that holds a table and not notes, a row at a time."""
+"""An xlsx workbook: the sheet that holds its table, a row at a time."""
 
 import io
 import re
@@ -13,58 +13,75 @@ from typing import Any
 
 from openpyxl import load_workbook
 
+from re2_keras.data.columns import names
 from re2_keras.data.formats import limits
 from re2_keras.data.formats.file import DataFile
-from re2_keras.data.formats.table import Cell, Record, head_of
+from re2_keras.data.formats.rows import ABSENT, FormulaError, Row, Rows, head_of
+from re2_keras.data.labels import listed
 from re2_keras.errors import DataError
-from re2_keras.utils.console import say
 
 _BATCH_ROWS = 256
 _MOST_ROWS_OF_NOTES = 50
-_NOTES = re.compile(
-    r"(?i)read ?me|notes?|about|info|instructions?|guidelines?|legend|summary|.{0,4}(说明|备注)"
-)
 _FORMULA, _ERROR, _TEXT_RESULT = "f", "e", "str"
 # How Excel writes a control character, such as the CR of a line break.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 
-class WorkbookTable:
-    unit = "row"
-    names: list[str] | None = None
-    may_have_header = True
+def workbook_rows(file: DataFile, wanted: str | None) -> Rows:
+    book = _Workbook(file)
+    named = [sheet for sheet in book.sheets if sheet.title.casefold() == (wanted or "").casefold()]
+    visible = [sheet for sheet in book.sheets if sheet.sheet_state == "visible"]
+    heads = {sheet: head for sheet in named or visible if (head := head_of(book.rows(sheet)))}
+    if not heads:
+        raise DataError(f"{file.name} is empty. Name a file that has rows of texts.")
+    ranks = {sheet: _likeness_to_notes(sheet, heads) for sheet in heads}
+    sheet, *rivals = (sheet for sheet in heads if ranks[sheet] == min(ranks.values()))
+    # With one sheet to read, a name may be meant for another file of the run.
+    if rivals or (wanted and len(heads) > 1):
+        raise DataError(
+            f"Several sheets of {file.name} hold a table: {listed(one.title for one in heads)}. "
+            "Name one of those with --sheet, or save it in a file of its own."
+        )
+    width = max(len(row.values) for row in heads[sheet])
 
+    def read() -> Iterator[Row]:
+        # A sheet does not store the empty cells that end a row.
+        for number, values, _ in book.rows(sheet):
+            yield Row(number, [*values, *[None] * (width - len(values))])
+
+    among = f" (one of {len(book.sheets)})" if len(book.sheets) > 1 else ""
+    return Rows(f"xlsx sheet {sheet.title!r}{among}", "row", read, may_have_header=True)
+
+
+def _likeness_to_notes(sheet: Any, heads: dict[Any, list[Row]]) -> tuple[bool, bool, bool]:
+    """A short table beside a longer one of another kind explains it or sums it up."""
+    head = heads[sheet]
+    is_minor = len(head) <= _MOST_ROWS_OF_NOTES and any(
+        len(other) > 2 * len(head) and other[0].values != head[0].values for other in heads.values()
+    )
+    is_narrow = all(sum(map(bool, row.cells)) < 2 for row in head)
+    return names.key(sheet.title) in names.NOTES, is_minor, is_narrow
+
+
+class _Workbook:
     def __init__(self, file: DataFile) -> None:
         self._file = file
         with file.open() as binary:
             self._content = binary.read()
-        with self._parsing():
-            self._check_archive()
-            sheets = self._load(data_only=False).worksheets
-        self._sheet, self._width = self._first_table(sheets)
-        self.format = f"xlsx sheet {self._sheet.title!r}"
-        if len(sheets) > 1:
-            self.format += f" (one of {len(sheets)})"
-
-    def __iter__(self) -> Iterator[Record]:
-        # A sheet does not store the empty cells that end a row.
-        for number, cells, _ in self._records(self._sheet):
-            yield Record(number, [*cells, *[""] * (self._width - len(cells))])
+        with self._parsing(), zipfile.ZipFile(io.BytesIO(self._content)) as archive:
+            file.check_unpacked(sum(member.file_size for member in archive.infolist()))
+            if not any(re.fullmatch(r"xl/[^/]+\.xml", name) for name in archive.namelist()):
+                raise DataError(
+                    f"{file.name} is a zip archive, but not an xlsx workbook. "
+                    "Unpack it, or save it as xlsx or CSV."
+                )
+            self.sheets = self._load(data_only=False).worksheets
 
     @contextmanager
     def _parsing(self) -> Iterator[None]:
         # openpyxl warns of each feature that it would lose on saving.
         with self._file.parsing("workbook"), warnings.catch_warnings(action="ignore"):
             yield
-
-    def _check_archive(self) -> None:
-        with zipfile.ZipFile(io.BytesIO(self._content)) as archive:
-            self._file.check_unpacked(sum(member.file_size for member in archive.infolist()))
-            if not any(re.fullmatch(r"xl/[^/]+\.xml", name) for name in archive.namelist()):
-                raise DataError(
-                    f"{self._file.name} is a zip archive, but not an xlsx workbook. "
-                    "Unpack it, or save it as xlsx or CSV."
-                )
 
     def _load(self, *, data_only: bool) -> Any:
         content = io.BytesIO(self._content)
@@ -75,51 +92,30 @@ class WorkbookTable:
         """The workbook with each formula's saved result in its place."""
         return self._load(data_only=True)
 
-    def _first_table(self, sheets: list[Any]) -> tuple[Any, int]:
-        heads = {s: head_of(self._records(s)) for s in sheets if s.sheet_state == "visible"}
-        tables = {
-            sheet: head
-            for sheet, head in heads.items()
-            if any(sum(cell != "" for cell in record.cells) > 1 for record in head)
-        }
-        if not tables:
-            raise DataError(
-                f"No sheet of {self._file.name} has two columns. Put two texts on each row, "
-                "each in a cell of its own."
-            )
-        chosen = min(tables, key=lambda s: (_has_notes_title(s), _is_minor(tables[s], tables)))
-        if others := ", ".join(repr(sheet.title) for sheet in tables if sheet is not chosen):
-            say(
-                f"Warning: sheet {chosen.title!r} of {self._file.name} is read, and not {others}. "
-                "To read another, save it in a file of its own."
-            )
-        return chosen, max(len(record.cells) for record in tables[chosen])
-
-    def _records(self, sheet: Any) -> Iterator[Record]:
-        records, size = self._filled_rows(sheet), 0
+    def rows(self, sheet: Any) -> Iterator[Row]:
+        rows, size = self._filled_rows(sheet), 0
         while True:
             with self._parsing():
-                batch = list(islice(records, _BATCH_ROWS))
+                batch = list(islice(rows, _BATCH_ROWS))
             if not batch:
                 return
             # A text is stored once, however many cells hold it.
-            size += sum(1 + len(cell or "") for record in batch for cell in record.cells)
+            size += sum(1 + len(str(value)) for row in batch for value in row.values)
             self._file.check_unpacked(size)
             yield from batch
 
-    def _filled_rows(self, sheet: Any) -> Iterator[Record]:
+    def _filled_rows(self, sheet: Any) -> Iterator[Row]:
         results = None
         for number, row in self._numbered_rows(sheet):
+            saved = row
             if any(cell.data_type == _FORMULA for cell in row):
                 results = results or self._numbered_rows(self._results[sheet.title])
                 saved = next(cells for other, cells in results if other == number)
-                cells = list(map(_result, row, saved))
-            else:
-                cells = list(map(_text, row))
-            while cells and cells[-1] == "":
-                cells.pop()
-            if cells:
-                yield Record(number, cells)
+            values = list(map(_value, row, saved))
+            while values and values[-1] in (None, ""):
+                values.pop()
+            if values:
+                yield Row(number, values)
 
     def _numbered_rows(self, sheet: Any) -> Iterator[tuple[int, Any]]:
         # Some writers state a size that leaves rows out.
@@ -134,33 +130,13 @@ class WorkbookTable:
                 yield number, row
 
 
-def _has_notes_title(sheet: Any) -> bool:
-    return _NOTES.fullmatch(sheet.title.strip()) is not None
-
-
-def _is_minor(head: list[Record], tables: dict[Any, list[Record]]) -> bool:
-    """A short table beside a longer one of another kind explains it or sums it up."""
-    return len(head) <= _MOST_ROWS_OF_NOTES and any(
-        len(other) > 2 * len(head) and other[0].cells != head[0].cells for other in tables.values()
-    )
-
-
-def _result(cell: Any, saved: Any) -> Cell:
-    """A formula that no spreadsheet has computed yet has no value, which is not an empty text."""
-    has_result = saved.value is not None or saved.data_type == _TEXT_RESULT
-    return _text(saved) if has_result or cell.data_type != _FORMULA else None
-
-
-def _text(cell: Any) -> Cell:
-    value = cell.value
+def _value(cell: Any, saved: Any) -> Any:
+    value = saved.value
     if value is None:
-        return ""
-    if cell.data_type == _ERROR:
-        return None
+        # A formula that no spreadsheet has computed yet has no value, which is not an empty text.
+        return ABSENT if cell.data_type == _FORMULA and saved.data_type != _TEXT_RESULT else None
+    if saved.data_type == _ERROR:
+        return FormulaError(value)
     if isinstance(value, str):
         return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), value)
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, datetime) and value.time() == time():
-        return str(value.date())
-    return str(value)
+    return value.date() if isinstance(value, datetime) and value.time() == time() else value

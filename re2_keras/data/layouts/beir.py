@@ -1,16 +1,17 @@
 """A BEIR folder: `corpus.jsonl`, `queries.jsonl`, and in `qrels/` a file for each split."""
 
 import heapq
+import os
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from re2_keras.data.columns.splits import split_named
+from re2_keras.data.columns.names import split_named
 from re2_keras.data.labels import as_number
 from re2_keras.data.layouts.queries import Queries, Query
-from re2_keras.data.layouts.sheet import Sheet
 from re2_keras.data.pair import ReadOptions, as_utf8, joined
+from re2_keras.data.table import Table
 from re2_keras.errors import DataError
 
 # Of the documents that no query names, so many are kept to find negatives among.
@@ -20,8 +21,8 @@ _MOST_OTHERS = 20_000
 Qrels = dict[tuple[str | None, str], list[tuple[str, bool, str]]]
 
 
-def is_beir(folder: Path) -> bool:
-    return (folder / "qrels").is_dir()
+def is_beir(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source, "qrels").is_dir()
 
 
 def read_beir(folder: Path, options: ReadOptions) -> Queries:
@@ -47,12 +48,12 @@ def read_beir(folder: Path, options: ReadOptions) -> Queries:
             if query in texts and id in documents:
                 sides[is_relevant].append(documents[id])
             else:
-                queries.skip("an id that has no text", place)
+                queries.skipped.add("an id that has no text", place)
         if sides[True]:
             right, wrong = map(tuple, sides.values())
             queries.rows.append(Query(texts[query], right, wrong, split=split))
         elif sides[False]:
-            queries.skip("no positive", judged[0][2])
+            queries.skipped.add("no positive", judged[0][2])
     return queries
 
 
@@ -62,12 +63,12 @@ def _read_qrels(folder: Path, options: ReadOptions, queries: Queries) -> Qrels:
     if not files:
         raise DataError(f"{folder} has no qrels/train.tsv. Add it, or name a file of pairs.")
     for file in files:
-        sheet, split = Sheet(file, options), split_named(file.name.partition(".")[0])
-        for record in sheet.records(queries):
-            place = f"qrels/{file.name}, {sheet.place(record)}"
-            *ids, score = ((cell or "").strip() for cell in record.cells)
+        table, split = Table(file, options), split_named(file.name.partition(".")[0])
+        for row in queries.readable(table):
+            place = f"qrels/{file.name}, {table.place(row)}"
+            *ids, score = row.cells
             if len(ids) < 2 or (grade := as_number(score)) is None:
-                queries.skip("no two ids and a score", place)
+                queries.skipped.add("no two ids and a score", place)
             else:
                 qrels[split, ids[0]].append((ids[-1], grade > 0, place))
     return qrels
@@ -79,11 +80,10 @@ def _texts(
     file = min(folder.glob(f"{name}.*"), default=None)
     if file is None:
         raise DataError(f"{folder} has no {name}.jsonl. Add it, or name a file of pairs.")
-    sheet = Sheet(file, options)
-    places = {column.key: column.index for column in sheet.columns}
-    if not {"id", "text"} <= places.keys():
+    table = Table(file, options)
+    id, title, body = map(table.named, ("id", "title", "text"))
+    if not (id and body):
         raise DataError(f"The rows of {file} lack `_id` or `text`. Give each row both.")
-    for record in sheet.records(queries):
-        text = joined([record.cell(places.get(key)) for key in ("title", "text")])
-        if text:
-            yield (record.cell(places["id"]) or "").strip(), text
+    for row in queries.readable(table):
+        if text := joined([row.cell(title.index) if title else None, row.cell(body.index)]):
+            yield (row.cell(id.index) or "").strip(), text

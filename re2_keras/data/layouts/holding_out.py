@@ -5,19 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from re2_keras.data.columns.profile import UNSPACED
-from re2_keras.data.columns.splits import SUITABLE
 from re2_keras.data.layouts.queries import Queries, Query
-from re2_keras.data.pair import (
-    ALL_SPLITS,
-    DEV,
-    GATE,
-    TEST,
-    TRAIN,
-    Pair,
-    split_of,
-    text_key,
-)
-from re2_keras.errors import DataError
+from re2_keras.data.pair import TRAIN, Pair, mark_for, split_of, text_key
 
 WORD = rf"{UNSPACED.pattern}|[^\W{UNSPACED.pattern[1:-1]}]+"
 
@@ -64,19 +53,8 @@ def carve(rows: Sequence[Query], carved: Collection[str]) -> dict[str, list[Quer
 
 
 def marked_for(queries: Queries, use: str, asked: str | None) -> str | None:
-    """The mark of the rows that suit `train`, `dev`, `gate` or `test`, or `None` if all do."""
-    marks = {row.split for row in queries.rows} - {None}
-    if asked not in (None, ALL_SPLITS, *marks):
-        raise DataError(f"No row of {queries.name} is marked {asked!r}. Leave out --split.")
-    if asked == ALL_SPLITS or (asked is None and len(marks) < 2):
-        return None
-    return asked or next(mark for mark in SUITABLE[use] if mark in marks)
+    return mark_for(use, {row.split for row in queries.rows}, asked, queries.name)
 
 
 def with_mark(rows: Iterable[Query], mark: str | None) -> list[Query]:
     return [row for row in rows if mark in (None, row.split)]
-
-
-def marked_as_held_out(queries: Queries, split: str, trained_on: str | None) -> list[Query]:
-    mark = {DEV: DEV, GATE: TEST}[split]
-    return [] if trained_on in (None, mark) else with_mark(queries.rows, mark)

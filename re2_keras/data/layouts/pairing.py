@@ -1,5 +1,6 @@
 """Makes labelled pairs of queries: each text with its positives, and with mined negatives."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -7,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from re2_keras.data.layouts.holding_out import families, phrasing
-from re2_keras.data.layouts.intents import names_in_words
 from re2_keras.data.layouts.mining import Nearness, compare
 from re2_keras.data.layouts.queries import Query
 from re2_keras.data.pair import Pair, text_key
 
 MATCH, NO_MATCH = "1", "0"
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\da-zA-Z_]+")
 
 # Few rows are paired several times over, each time with other candidates.
 _LISTS_TO_TRAIN_ON, _MOST_ROUNDS = 4000, 6
@@ -40,7 +41,7 @@ def pairs_to_train(rows: Sequence[Query], others: Sequence[str], seed: int) -> l
     """`others` are more texts to find negatives among. A group is one positive and its rivals."""
     random = np.random.default_rng(seed)
     if rows[0].intent is not None:
-        names = names_in_words(sorted({row.intent or "" for row in rows}))
+        names = _names_in_words(sorted({row.intent or "" for row in rows}))
         named = [*rows, *(Query(name, intent=intent) for intent, name in names.items())]
         return _numbered(_among_peers(_topics(named), _rounds(len(rows)), random))
     merged = _merged(rows)
@@ -71,6 +72,14 @@ def pairs_to_judge(
 def mostly_share_answers(rows: Sequence[Query]) -> bool:
     answers = {text_key(text) for row in rows for text in row.positives}
     return 3 * len(answers) <= 2 * len({text_key(row.text) for row in rows})
+
+
+def _names_in_words(intents: list[str]) -> dict[str, str]:
+    """`card_arrival` is "card arrival". Codes such as `intent_17` say nothing, and are left out."""
+    names = {intent: " ".join(_WORD.findall(intent)) for intent in intents}
+    if len(set(names.values())) < 0.8 * len(names):
+        return {}
+    return {intent: name for intent, name in names.items() if len(name) > 1}
 
 
 def _rounds(lists: int) -> int:

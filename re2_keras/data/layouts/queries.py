@@ -1,23 +1,19 @@
 """What every layout is read into: texts, each with its intent or its right and wrong candidates."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from re2_keras.config import LayoutName
-from re2_keras.data.pair import Columns
+from re2_keras.data.collection import EntryReader
+from re2_keras.data.columns.lists import texts_in
+from re2_keras.data.columns.profile import Column
+from re2_keras.data.formats.rows import Row
+from re2_keras.data.pair import MEANINGS, Columns, text_key
+from re2_keras.data.roles.roles import Roles
+from re2_keras.data.table import Skipped, Table
 from re2_keras.errors import DataError
 from re2_keras.utils.console import counted
-
-MEANINGS: dict[LayoutName, str] = {
-    "pairs": "two texts and a label",
-    "intents": "a text and its intent",
-    "positives": "two texts that match",
-    "triplets": "an anchor, a positive and a negative",
-    "lists": "a query with lists of positives and negatives",
-    "beir": "queries, a corpus and qrels",
-}
 
 
 class Query(NamedTuple):
@@ -39,7 +35,6 @@ class Queries:
         how: Its format and columns, in words.
         columns: Those of a pair's two texts, if the source has such.
         others: Texts that no row names, which can serve as negatives.
-        skipped: The rows not used, by reason.
     """
 
     layout: LayoutName
@@ -48,28 +43,72 @@ class Queries:
     columns: Columns | None = None
     rows: list[Query] = field(default_factory=list)
     others: Sequence[str] = ()
-    skipped: Counter[str] = field(default_factory=Counter)
-    warnings: list[str] = field(default_factory=list)
-    _first_skipped: dict[str, str] = field(default_factory=dict)
+    skipped: Skipped = field(default_factory=Skipped)
 
-    def skip(self, reason: str, place: str) -> None:
-        self.skipped[reason] += 1
-        self._first_skipped.setdefault(reason, place)
+    def readable(self, table: Table) -> Iterator[Row]:
+        """The others count as skipped."""
+        for row in table:
+            if row.fault:
+                self.skipped.add(row.fault, table.place(row), is_unreadable=True)
+            elif not (table.repeats_header(row) or row.is_blank()):
+                yield row
 
     def account(self) -> str:
-        """Tells what was read, or raises if that is nothing."""
-        skipped = ", ".join(
-            f"{counted(count, 'row')} with {reason} (first at {self._first_skipped[reason]})"
-            for reason, count in self.skipped.most_common()
-        )
+        """Tells what was read, or raises if that is too little."""
+        skipped = self.skipped.describe()
         if not self.rows:
             raise DataError(
                 f"There is no usable row in {self.name}{skipped and f': skipped {skipped}'}. "
                 f"It was read as {self.layout}: {MEANINGS[self.layout]} (--layout)."
             )
-        lines = [
-            f"Read {counted(len(self.rows), 'row')} from {self.name} ({self.how}).",
-            *([f"Skipped {skipped}."] if skipped else []),
-            *(f"Warning: {warning}" for warning in self.warnings),
-        ]
-        return "\n".join(lines)
+        self.skipped.check_share(self.name, self.how, len(self.rows))
+        read = f"Read {counted(len(self.rows), 'row')} from {self.name} ({self.how})."
+        return f"{read}\nSkipped {skipped}." if skipped else read
+
+
+def read_intents(roles: Roles) -> Queries:
+    """A text is kept once in each split, with the first intent that it is given there."""
+    table, reader, seen = roles.table, EntryReader(roles), dict[tuple[str, str | None], str]()
+    queries = Queries("intents", table.name, reader.describe())
+    for row in queries.readable(table):
+        intent, split, place = reader.label(row), roles.split_of(row), table.place(row)
+        for text in (reader.texts(row) or {0: ""}).values():
+            if not text.strip():
+                queries.skipped.add("no text", place, is_unreadable=True)
+            elif intent is None:
+                queries.skipped.add("no intent", place)
+            elif (key := (text_key(text), split)) in seen:
+                is_same = seen[key] == reader.key(intent)
+                queries.skipped.add(
+                    "a repeated text" if is_same else "a second intent for its text", place
+                )
+            else:
+                seen[key] = reader.key(intent)
+                queries.rows.append(Query(text, intent=intent, split=split))
+    intents = reader.in_one_spelling([row.intent for row in queries.rows])
+    queries.rows = [
+        row._replace(intent=one) for row, one in zip(queries.rows, intents, strict=True)
+    ]
+    return queries
+
+
+def read_matches(roles: Roles) -> Queries:
+    table, layout, positives = roles.table, roles.layout, [*roles.text_b, *roles.positives]
+    how = roles.describe("positives", "negatives", query="text_a", positive="text_b")
+    columns = None if layout == "lists" else roles.columns
+    queries = Queries(cast(LayoutName, layout), table.name, how, columns)
+
+    def texts(row: Row, columns: Sequence[Column]) -> tuple[str, ...]:
+        return tuple(text for column in columns for text in texts_in(row.value(column.index)))
+
+    for row in queries.readable(table):
+        text, is_record = table.text(row, roles.text_a) or "", len(roles.text_b) > 1
+        right = (*texts_in(table.text(row, roles.text_b)),) if is_record else texts(row, positives)
+        if not text.strip():
+            queries.skipped.add("no query", table.place(row), is_unreadable=True)
+        elif not right:
+            queries.skipped.add("no positive", table.place(row), is_unreadable=layout != "lists")
+        else:
+            wrong = texts(row, roles.negatives)
+            queries.rows.append(Query(text, right, wrong, split=roles.split_of(row)))
+    return queries

@@ -5,15 +5,13 @@ from statistics import median
 
 from re2_keras.config import Config, LayoutName
 from re2_keras.data.formats.open import Source
-from re2_keras.data.labels import count_labels, find_positive, label_key, listed
 from re2_keras.data.layouts.holding_out import (
     carve,
-    marked_as_held_out,
     marked_for,
     phrasing,
     with_mark,
 )
-from re2_keras.data.layouts.open import open_like
+from re2_keras.data.layouts.open import open_layout
 from re2_keras.data.layouts.pairing import (
     MATCH,
     NO_MATCH,
@@ -21,15 +19,39 @@ from re2_keras.data.layouts.pairing import (
     pairs_to_judge,
     pairs_to_train,
 )
-from re2_keras.data.layouts.queries import MEANINGS, Queries, Query
-from re2_keras.data.pair import TEST, TRAIN, Columns, Pair, ReadOptions, with_query
+from re2_keras.data.layouts.queries import Queries, Query
+from re2_keras.data.pair import (
+    MEANINGS,
+    TEST,
+    TRAIN,
+    Columns,
+    Pair,
+    ReadOptions,
+    held_out_mark,
+    with_query,
+)
 from re2_keras.data.reader import PairReader
-from re2_keras.data.task_choice import Tally
+from re2_keras.data.task_choice import is_match
 from re2_keras.errors import DataError, UsageError
-from re2_keras.utils.console import counted, say
+from re2_keras.utils.console import counted, say, warn
 
 # Answers that are this many times as long as their queries are no phrasings of them.
 _LONG_ANSWERS = 1.5
+
+
+class Notes(list[str]):
+    """What to tell the user, in order. `warnings` has those of them that need attention."""
+
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+
+    def warn(self, warning: str) -> None:
+        self.warnings.append(warning)
+        self.append(f"Warning: {warning}")
+
+    def say(self) -> None:
+        for note in self:
+            (warn if "\n" in note else say)(note)
 
 
 class MinedSplits:
@@ -45,7 +67,6 @@ class MinedSplits:
         rows: Each split's rows. A split that was given as labelled pairs has none.
         pairs: Each split's pairs, with groups and the labels `1` and `0`.
         carved: The splits that were held back from the training rows.
-        notes: What to tell the user, in order.
     """
 
     def __init__(
@@ -57,7 +78,7 @@ class MinedSplits:
     ) -> None:
         if config.positive_label is not None:
             raise UsageError(f"Leave out --positive-label, since {queries.name} has no such label.")
-        self.queries, self.notes = queries, list[str]()
+        self.queries, self.notes = queries, Notes()
         self.pairs: dict[str, list[Pair]] = {}
         train = _rows_for(queries, TRAIN, options, self.notes)
         self.notes.append(f"Layout: {queries.layout}, {MEANINGS[queries.layout]} (--layout).")
@@ -80,14 +101,13 @@ class MinedSplits:
         queries, reading, given = self.queries, options.for_held_out(), {}
         for split, source in held_out.items():
             if source is None:
-                trained_on = marked_for(queries, TRAIN, options.split)
-                given[split] = marked_as_held_out(queries, split, trained_on)
+                mark = held_out_mark(split, marked_for(queries, TRAIN, options.split))
+                given[split] = with_mark(queries.rows, mark) if mark else []
                 continue
-            other = open_like(queries.layout, source, reading, queries.columns)
+            other = open_layout(source, reading, None, queries.columns, trained_on=queries.layout)
             if isinstance(other, PairReader):
                 reader = other.for_use(split)
-                self.pairs[split] = _as_matches(list(reader), reader.name)
-                self.notes.append(reader.account(len(self.pairs[split])))
+                self.pairs[split] = _as_matches(reader.read(self.notes.append), reader.name)
             elif (other.layout == "intents") == (queries.layout == "intents"):
                 given[split] = _rows_for(other, split, reading, self.notes)
             else:
@@ -101,9 +121,9 @@ class MinedSplits:
         self.pairs[split] = _judged(rows, train, self.queries.others, name, self.notes)
         trained_on = {phrasing(row.text) for row in train}
         if shared := sum(phrasing(row.text) in trained_on for row in rows):
-            self.notes.append(
-                f"Warning: {name} shares {shared:,} of its queries with the training rows, which "
-                "flatters its scores."
+            self.notes.warn(
+                f"The {split} split shares {shared:,} of its queries with the training rows, "
+                "which flatters its scores."
             )
 
     def _pair_training_rows(self, seed: int) -> list[Pair]:
@@ -138,18 +158,17 @@ def read_pairs_to_judge(
 
     In a layout other than pairs, the file's texts are one another's candidates.
     """
-    opened = open_like(layout, source, options, columns)
+    opened = open_layout(source, options, None, columns, trained_on=layout)
     if isinstance(opened, PairReader):
         pairs = opened.for_use(TEST).read()
         return pairs if layout in (None, "pairs") else _as_matches(pairs, opened.name)
-    notes: list[str] = []
+    notes = Notes()
     rows = _rows_for(opened, TEST, options, notes)
     pairs = _judged(rows, rows, opened.others, opened.name, notes)
     if all(pair.label == MATCH for pair in pairs):
         needs = "two intents, and two texts of one" if rows[0].intent else "two unrelated rows"
         raise DataError(f"Cannot use {opened.name}. Ranking needs at least {needs}. Add rows.")
-    for note in notes:
-        say(note)
+    notes.say()
     say(f"Layout: {opened.layout}. Each query is set against hard negatives from the same rows.")
     return pairs
 
@@ -163,35 +182,26 @@ def _are_answers(rows: Sequence[Query]) -> bool:
 
 def _as_matches(pairs: list[Pair], name: str) -> list[Pair]:
     """With the labels of mined pairs."""
-    labels = count_labels(pair.label for pair in pairs)
-    if len(labels) != 2:
-        raise DataError(
-            f"The labels of {name} are {listed(labels)}. Give it two, for a match and for none."
-        )
-    positive = label_key(find_positive(labels, None, Tally.of(pairs).overlaps) or "")
-    marks = (MATCH if label_key(pair.label or "") == positive else NO_MATCH for pair in pairs)
-    marked = [pair._replace(label=mark) for pair, mark in zip(pairs, marks, strict=True)]
-    return list(map(with_query, marked))
+    marks = (MATCH if mark else NO_MATCH for mark in is_match(pairs, name))
+    return [with_query(pair._replace(label=x)) for pair, x in zip(pairs, marks, strict=True)]
 
 
-def _rows_for(queries: Queries, use: str, options: ReadOptions, notes: list[str]) -> list[Query]:
+def _rows_for(queries: Queries, use: str, options: ReadOptions, notes: Notes) -> list[Query]:
     notes.append(queries.account())
     rows = with_mark(queries.rows, mark := marked_for(queries, use, options.split))
     if mark:
         notes.append(f"Taking the {len(rows):,} that are marked {mark} (--split).")
         if unmarked := sum(row.split is None for row in queries.rows):
-            notes.append(f"Warning: skipped {counted(unmarked, 'row')} with an unknown split.")
+            notes.warn(f"Skipped {counted(unmarked, 'row')} with an unknown split.")
     return rows
 
 
 def _judged(
-    rows: list[Query], known: list[Query], others: Sequence[str], name: str, notes: list[str]
+    rows: list[Query], known: list[Query], others: Sequence[str], name: str, notes: Notes
 ) -> list[Pair]:
     pairs = pairs_to_judge(rows, known, others)
     if rows and rows[0].intent and (alone := len(rows) - len({pair.group for pair in pairs})):
-        notes.append(
-            f"Warning: left out {counted(alone, 'text')} of {name} whose intent has no other text."
-        )
+        notes.warn(f"Left out {counted(alone, 'text')} of {name} whose intent has no other text.")
     return pairs
 
 

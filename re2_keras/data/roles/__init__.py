@@ -1,0 +1,1 @@
+"""From a table to its layout, and to the role of each column."""
