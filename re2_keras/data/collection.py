@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from re2_keras.data.columns import names
+from re2_keras.data import names
 from re2_keras.data.columns.lists import list_in, texts_in
 from re2_keras.data.columns.profile import Column
 from re2_keras.data.formats.open import Source

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
 
-from re2_keras.data.formats.rows import is_number
 from re2_keras.errors import DataError
 
 MAX_CLASSES = 1000
 
 _UNLABELLED = frozenset({"", "-"})
 NO_VALUE = re.compile(r"nan|#(n/a|div/0!|value!|ref!|name\?|num!|null!)", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?")
 _EXPONENT = re.compile(r"[+-]?\d+([.,]\d+)?[eE][+-]?\d{1,2}")
 _DECIMAL = re.compile(r"([+-]?\d+)[.,](\d+)")
 # Positive labels that could mark a right answer; the others tell of duplicates or entailment.
@@ -70,6 +70,10 @@ def label_in(cell: str) -> str | None:
 def label_key(label: str) -> str:
     """Two labels with one key are the same class."""
     return (clean_label(label) or "").casefold()
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
 
 
 def as_number(label: str) -> float | None:

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from re2_keras.data import labels
 from re2_keras.data.formats.open import Source
-from re2_keras.data.formats.rows import Row, is_number
-from re2_keras.data.labels import MINUS_ONE, label_in, label_key
+from re2_keras.data.formats.rows import Row
+from re2_keras.data.labels import MINUS_ONE, is_number, label_in, label_key
 from re2_keras.data.pair import Columns, FlagNames, Pair, ReadOptions, held_out_mark, mark_for
 from re2_keras.data.roles.find import find_roles
 from re2_keras.data.roles.roles import Roles

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from re2_keras.data.columns import names
+from re2_keras.data import names
 from re2_keras.data.columns.header import find_header, may_be_header
 from re2_keras.data.columns.profile import Column, profile
 from re2_keras.data.formats import limits

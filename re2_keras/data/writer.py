@@ -15,8 +15,8 @@ from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from re2_keras.data.columns.names import PROBABILITY
 from re2_keras.data.formats.rows import ABSENT, Numeral, as_text, plain
+from re2_keras.data.names import PROBABILITY
 from re2_keras.data.pair import Pair, as_utf8
 from re2_keras.errors import DataError, UsageError
 from re2_keras.utils.console import counted, say

@@ -10,8 +10,8 @@ from typing import Protocol
 
 import numpy as np
 
-from re2_keras.data.columns.names import PROBABILITY
 from re2_keras.data.labels import as_number
+from re2_keras.data.names import PROBABILITY
 from re2_keras.data.pair import SAME_NAMES, Columns, FlagNames, ReadOptions, Texts
 from re2_keras.data.reader import PairReader, Source
 from re2_keras.data.writer import unguarded

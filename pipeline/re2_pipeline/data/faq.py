@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from re2_keras.config import Settings
+from re2_keras.data import names
 from re2_keras.data.collection import Collection
-from re2_keras.data.columns import names
 from re2_keras.data.layouts.queries import Queries
 from re2_keras.data.pair import ReadOptions, as_utf8
 from re2_keras.index import Index, check_ids

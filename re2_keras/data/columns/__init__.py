@@ -1,1 +1,1 @@
-"""What a table's columns are called and what they hold, before any has a role."""
+"""What a table's columns hold, and which row names them, before any has a role."""

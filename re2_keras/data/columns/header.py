@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence, Set
 
-from re2_keras.data.columns import names
+from re2_keras.data import names
 from re2_keras.data.columns.profile import FEW_ROWS, UNSPACED, Column, Content, profile
-from re2_keras.data.formats.rows import MOST_TITLE_ROWS, Row, is_number
-from re2_keras.data.labels import clean_label
+from re2_keras.data.formats.rows import MOST_TITLE_ROWS, Row
+from re2_keras.data.labels import clean_label, is_number
 
 _FEW_CLASSES = 10
 _NAME = re.compile(r"[\w#(][\w#()/:. -]{0,39}(?<!\.)")

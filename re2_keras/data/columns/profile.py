@@ -7,10 +7,10 @@ from enum import IntEnum
 from functools import cached_property
 from statistics import fmean
 
-from re2_keras.data.columns import names
+from re2_keras.data import names
 from re2_keras.data.columns.lists import list_in
-from re2_keras.data.formats.rows import Row, is_number
-from re2_keras.data.labels import clean_label
+from re2_keras.data.formats.rows import Row
+from re2_keras.data.labels import clean_label, is_number
 from re2_keras.data.pair import TRAIN
 
 # Such as `17`, `q17`, `doc_17`, `MED-10`, `D12-3`, a hash or a UUID.

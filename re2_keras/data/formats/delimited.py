@@ -8,12 +8,12 @@ from itertools import islice
 from statistics import fmean, median_low
 from typing import NamedTuple
 
-from re2_keras.data.columns import names
+from re2_keras.data import names
 from re2_keras.data.formats.file import TextFile
 from re2_keras.data.formats.limits import MAX_LINE_CHARACTERS
 from re2_keras.data.formats.quoting import Shape, Split, split_lines
-from re2_keras.data.formats.rows import HEAD_ROWS, MOST_TITLE_ROWS, Row, Rows, head_of, is_number
-from re2_keras.data.labels import clean_label
+from re2_keras.data.formats.rows import HEAD_ROWS, MOST_TITLE_ROWS, Row, Rows, head_of
+from re2_keras.data.labels import clean_label, is_number
 from re2_keras.errors import DataError
 
 # The limit is the process's, and its default of 128 KiB is below ours.

@@ -13,8 +13,8 @@ from functools import cache
 from typing import NamedTuple
 
 from re2_keras.data.formats.limits import MAX_LINE_CHARACTERS
-from re2_keras.data.formats.rows import Row, is_number
-from re2_keras.data.labels import clean_label
+from re2_keras.data.formats.rows import Row
+from re2_keras.data.labels import clean_label, is_number
 
 _UP_TO_LONE_QUOTE = re.compile(r'(?:[^"]++|"")*+')
 _MAX_FIELD_LINES = 10_000

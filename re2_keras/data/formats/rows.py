@@ -1,6 +1,5 @@
 """What every format gives: rows whose cells keep their own values, and give text on request."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -15,8 +14,6 @@ MOST_TITLE_ROWS = 10
 
 # The value of a key that a row lacks, which is not the same as a null.
 ABSENT = ...
-
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 
 class Numeral(str):
@@ -112,10 +109,6 @@ def check_width(source_name: str, columns: int) -> None:
             f"There are {columns:,} columns in {source_name}, and the limit is "
             f"{limits.MAX_COLUMNS:,}. Put each text or pair on a row of its own."
         )
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()) is not None
 
 
 def plain(value: Any) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 
 from openpyxl import load_workbook
 
-from re2_keras.data.columns import names
+from re2_keras.data import names
 from re2_keras.data.formats import limits
 from re2_keras.data.formats.file import DataFile
 from re2_keras.data.formats.rows import ABSENT, FormulaError, Row, Rows, head_of

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from re2_keras.data.columns.names import split_named
 from re2_keras.data.labels import as_number
 from re2_keras.data.layouts.queries import Queries, Query
+from re2_keras.data.names import split_named
 from re2_keras.data.pair import ReadOptions, as_utf8, joined
 from re2_keras.data.table import Table
 from re2_keras.errors import DataError

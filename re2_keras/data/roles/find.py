@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from re2_keras.config import LayoutName
-from re2_keras.data.columns import names
+from re2_keras.data import names
 from re2_keras.data.columns.profile import profile
 from re2_keras.data.pair import MEANINGS, FlagNames
 from re2_keras.data.roles.one_text import fit_entries, fit_intents

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from re2_keras.data.columns import names
+from re2_keras.data import names
 from re2_keras.data.columns.lists import joint_of_two_texts
 from re2_keras.data.columns.profile import FEW_ROWS, Column, Content
 from re2_keras.data.roles.roles import Fit, Roles, listing, named

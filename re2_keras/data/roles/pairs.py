@@ -3,7 +3,7 @@
 import os
 import re
 
-from re2_keras.data.columns import names
+from re2_keras.data import names
 from re2_keras.data.columns.profile import Column, Content
 from re2_keras.data.labels import known_positive
 from re2_keras.data.roles.roles import Fit, Roles, listing, named

@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Literal, Self
 
 from re2_keras.config import LayoutName
-from re2_keras.data.columns import names
+from re2_keras.data import names
 from re2_keras.data.columns.profile import Column
 from re2_keras.data.formats.rows import Row
 from re2_keras.data.pair import Columns, FlagNames, parts_of

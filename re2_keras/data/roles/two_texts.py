@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import chain, islice
 
-from re2_keras.data.columns import names
+from re2_keras.data import names
 from re2_keras.data.columns.lists import joint_of_two_texts
 from re2_keras.data.columns.profile import Column, Content
 from re2_keras.data.pair import Columns, Reference, parts_of
