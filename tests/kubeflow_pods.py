@@ -51,8 +51,8 @@ class Pod:
 
 
 class ClusterRun:
-    def __init__(self, compiled, scratch, parameters=None, secrets=None):
-        self.compiled, self.id, self.pods = compiled, str(uuid.uuid4()), {}
+    def __init__(self, compiled, scratch, parameters=None, secrets=None, run_id=None):
+        self.compiled, self.id, self.pods = compiled, run_id or str(uuid.uuid4()), {}
         self._scratch, self._secrets = scratch / self.id, secrets or {}
         declared = compiled.spec.root.input_definitions.parameters
         assert set(parameters or {}) <= set(declared)
@@ -64,6 +64,13 @@ class ClusterRun:
             upstream = map(self.pods.get, self.compiled.tasks[name].dependent_tasks)
             if all(pod and pod.status == 0 for pod in upstream):
                 self.pods[name] = self.run_pod(name)
+        return self
+
+    def run_from(self, first):
+        """The last pods of a run whose earlier nodes have done their work."""
+        order = self.compiled.order()
+        for name in order[order.index(first) :]:
+            self.pods[name] = self.run_pod(name)
         return self
 
     @property

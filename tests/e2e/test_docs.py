@@ -29,10 +29,27 @@ BLOCKS = [
     for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(), re.M | re.S)
 ]
 
+# Every line still runs, but training stops after its first steps.
+BRIEFLY = {
+    "python": """
+import functools, keras, re2_keras
+re2_keras.Matcher.train = functools.partial(re2_keras.Matcher.train, max_steps=2)
+fit = keras.Model.fit
+keras.Model.fit = lambda *data, **options: fit(*data, **options | {"epochs": 1})
+""",
+    "sh": """
+re2() { if [ "$1" = train ]; then command re2 "$@" --max-steps 2; else command re2 "$@"; fi; }
+""",
+}
+
+
+def preamble(language, code):
+    return BRIEFLY[language] if re.search(r"re2 train |\.(train|fit)\(", code) else ""
+
 
 @pytest.fixture
 def small_checkout(tmp_path):
-    """The sample at its usual path, cut short so that the defaults train in seconds."""
+    """The sample at its usual path, cut short so that it is read and scored in a moment."""
     sample = shutil.copytree(PROJECT / "examples", tmp_path / "examples") / "support"
     for file, lines in [
         *((tsv, 65) for tsv in sample.glob("*.tsv")),
@@ -47,12 +64,16 @@ def test_a_block_runs(language, code, small_checkout):
     python = sys.executable if "KERAS_BACKEND" in code else forked_python()
     runner = [python, "-c"] if language == "python" else ["bash", "-ec"]
     path = os.pathsep.join([str(Path(python).parent), os.environ["PATH"]])
-    subprocess.run([*runner, code], cwd=small_checkout, env=os.environ | {"PATH": path}, check=True)
+    command = [*runner, preamble(language, code) + code]
+    subprocess.run(command, cwd=small_checkout, env=os.environ | {"PATH": path}, check=True)
 
 
 @pytest.mark.parametrize("script", EXAMPLES)
 def test_an_example_runs(script, small_checkout):
-    command = [forked_python(), "-W", "error:Layer '", f"examples/{script}"]  # a lost mask
+    file = small_checkout / "examples" / script
+    code = f"import runpy; runpy.run_path({str(file)!r}, run_name='__main__')"
+    code = preamble("python", file.read_text("utf-8")) + code
+    command = [forked_python(), "-W", "error:Layer '", "-c", code]  # a lost mask
     output = subprocess.check_output(command, cwd=small_checkout)
     assert re.search(rb"\d\.\d", output)
     assert b"[UNK]" not in output

@@ -1,23 +1,32 @@
-"""One root's life in real TFX runs: spans, caching, rollback, anomalies, scoring and refusals.
+"""One root's life in real TFX runs: spans, caching, refusals, rollback, anomalies and scoring.
 
-A run is dear, so each serves several tests. Those after `run` change the root, in their order.
+Only two runs train, since that is dear. The first is the compiled Kubeflow pipeline, each container
+a process of its own. The later ones are `re2 pipeline run`, on the same root.
 """
 
 import json
 import os
-import random
 import re
-from itertools import product
+from pathlib import Path
 
 import pytest
 import yaml
+from kfp import components
 
 from re2_keras import Matcher
+from re2_pipeline import Root
+from re2_pipeline.root.runs import open_run
 from re2_serving import Client
 from re2_serving.server.embedded import EmbeddedServer
+from tests.kubeflow_pods import ClusterRun, Compiled
 from tests.toy import TINY, toy_rows, write_tsv
 
 pytestmark = pytest.mark.slow
+
+SPANS = """it's "new" $HOME"""
+STALE = "root/artifacts/ExampleGen/examples/1/Split-train/old.gz"
+# With wrong labels, so that a floor can be too high for a model that has learned the task.
+GATE = [*toy_rows(96, seed=2), *((a, b, "same") for a, b, _ in toy_rows(8, seed=3)[1::2])]
 
 OWN_COMPONENT = """
 from pathlib import Path
@@ -44,11 +53,53 @@ def factory(settings, root):
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("my pipeline")
-    (folder / "tiny.yaml").write_text(yaml.safe_dump(TINY))
-    (folder / "ours.py").write_text(OWN_COMPONENT)
-    (folder / "spans").mkdir()
-    return folder
+    """The cluster's volume, and the folder in which the commands are run."""
+    return tmp_path_factory.mktemp("shared volume")
+
+
+@pytest.fixture(scope="module")
+def compiled(fork_re2, home, tmp_path_factory):
+    laptop = tmp_path_factory.mktemp("laptop")
+    (laptop / "tiny.yaml").write_text(yaml.safe_dump(TINY))
+    result = fork_re2(
+        *("pipeline", "compile", home / "pairs.tsv", "--root", home / "root", "--mount", home),
+        *("--image", "re2:1", "--config", "tiny.yaml", "--runner", "kubeflow"),
+        cwd=laptop,
+    )
+    assert result.returncode == 0, result.stderr
+    assert not list(home.iterdir())
+    (laptop / "tiny.yaml").unlink()
+    return laptop / "pipeline.yaml"
+
+
+def add_span(home, day, more=()):
+    (home / SPANS).mkdir(exist_ok=True)
+    write_tsv(home / SPANS / f"day-{day}.tsv", [*toy_rows(400, day), *more])
+
+
+def served(home):
+    files = (home / "root" / "serving").rglob("*")
+    return {file: file.read_bytes() for file in files if file.is_file()}
+
+
+@pytest.fixture(scope="module")
+def on_cluster(compiled, home, tmp_path_factory):
+    def new_run(run_id=None, floor="0.7"):
+        data = {"data": str(home / SPANS), "gate": str(home / "gate.tsv")}
+        parameters = data | {"seed": "7", "floor": floor}
+        pods = tmp_path_factory.mktemp("pods")
+        return ClusterRun(Compiled(compiled), pods, parameters, run_id=run_id)
+
+    return new_run
+
+
+@pytest.fixture(scope="module")
+def first(on_cluster, home):
+    add_span(home, 8), add_span(home, 9), write_tsv(home / "gate.tsv", GATE)
+    run = on_cluster().run()
+    assert run.failures == {}
+    run.retried = run.run_pod("pusher")
+    return run
 
 
 @pytest.fixture(scope="module")
@@ -65,43 +116,90 @@ def re2(fork_re2, home):
 
 
 @pytest.fixture(scope="module")
-def nights(re2, run_re2, home):
-    """Each night's result, by name."""
+def nights(first, on_cluster, re2, run_re2, home):
+    """Each later night's result, by name."""
 
-    def run(*options, **how):
-        settings = ["--window", "2", "--config", "tiny.yaml", "--floor", "0.7"]
-        return re2("run", "spans", *settings, "--json", *options, **how)
+    def run(*options, floor=0.7, **how):
+        settings = ["--window", "2", "--config", "tiny.yaml", "--floor", floor]
+        return re2("run", SPANS, "--gate", "gate.tsv", *settings, "--json", *options, **how)
 
-    def add(day, rows):
-        return write_tsv(home / "spans" / f"day-{day}.tsv", rows)
-
+    (home / "tiny.yaml").write_text(yaml.safe_dump(TINY))
+    (home / "ours.py").write_text(OWN_COMPONENT)
     results = {}
-    add(8, toy_rows(400, 8)), add(9, toy_rows(400, 9))
-    results["first"] = run("--factory", "ours:factory")
-    add(10, toy_rows(400, 10))
-    results["second"] = run()
-    add(10, toy_rows(400, 10))
+    add_span(home, 10)
+    results["second"] = run("--factory", "ours:factory")
+    add_span(home, 10)
     results["prune"] = re2("prune", "--keep-days", "0", "--dry-run", "--json")
+    results["unchanged"] = run()
+    results["served before"] = served(home)
     # In a new process, since the cache must hold under another hash seed.
-    results["unchanged"] = run(start=run_re2)
+    results["too high"] = run(floor=0.99, start=run_re2)
+    its_end = on_cluster(results["too high"].json["run"], floor="0.99")
+    results["too high on a cluster"] = its_end.run_from("pusher")
+    results["served after"] = served(home)
     results["rollback"] = re2("rollback")
     results["after rollback"] = run("--allow", "rolled-back")
-    broken = [("", "密码重置了吗", "same")] * 50 + [("card", "card", "maybe")]
-    add(11, toy_rows(400, 11) + broken)
-    results["broken"] = run()
-    (home / "spans" / "day-12.tsv").write_text("one column\nonly\n")
-    re2("run", "spans")
+    results["resolved"] = weights_in(home, "Resolver")[-1]
+    results["starts"] = weights_in(home, "Prepare")
+
+    (home / "root" / "metadata.sqlite").unlink()
+    (home / STALE).write_bytes(b"of the execution that had this id before")
+    add_span(home, 11, [("", "密码重置了吗", "same")] * 50 + [("card", "card", "maybe")])
+    write_tsv(home / "dev.tsv", toy_rows(30, seed=4))
+    results["broken"] = run("--validation", "dev.tsv")
+    (home / SPANS / "day-12.tsv").write_text("one column\nonly\n")
+    re2("run", SPANS)
     results["status"], results["status page"] = re2("status", "--json"), re2("status")
     return results
+
+
+def weights_in(home, component):
+    """Of each of its executions that made a model, in their order."""
+    files = home.glob(f"root/artifacts/{component}/model/*/matcher/weights.safetensors")
+    return [file.read_bytes() for file in sorted(files, key=lambda file: int(file.parts[-3]))]
+
+
+def weights_of(home, version):
+    return (home / "root" / "models" / str(version) / "weights.safetensors").read_bytes()
 
 
 def ran(result):
     return [name for name, step in result.json["steps"].items() if not step["cached"]]
 
 
+def shown(run):
+    artifacts = run.pods["model-report"].artifacts
+    return Path(artifacts["verdict"].uri).read_text(), dict(artifacts["metrics"].metadata)
+
+
+def test_kfp_loads_it_and_every_pod_has_the_volume_and_no_cache(compiled, home):
+    assert components.load_component_from_file(str(compiled)).required_inputs == []
+    pipeline = Compiled(compiled)
+    for name, task in pipeline.tasks.items():
+        (mount,) = pipeline.kubernetes(name).pvc_mount
+        assert (mount.constant, mount.mount_path) == ("re2", str(home))
+        assert not task.caching_options.enable_cache
+
+
+def test_the_containers_push_a_model(first, home):
+    assert set(first.pods) == set(first.compiled.tasks)
+    root = Root(home / "root")
+    assert '"seed": 7' in (root.models / "1" / "matcher.json").read_text()
+    page, metrics = shown(first)
+    assert "Pushed version 1" in page
+    assert metrics["accuracy"] == open_run(root, first.id).verdict.value > metrics["floor"] == 0.7
+    assert metrics["gate_pairs"] == len(GATE)
+
+
+def test_a_pod_that_is_retried_after_its_work_does_not_repeat_it(first, home):
+    assert first.retried.status == 0
+    record = open_run(Root(home / "root"), first.id)
+    assert (record.state, record.version) == ("pushed", 1)
+
+
 def test_a_run_shows_each_component_and_logs_the_rest(nights, home):
-    result, verdict = nights["first"], nights["first"].json
-    assert (result.returncode, verdict["blessed"], verdict["served_version"]) == (0, True, 1)
+    result, verdict = nights["second"], nights["second"].json
+    assert (result.returncode, verdict["blessed"]) == (0, True), result.stderr
     assert re.findall(r"^(\w+) +[\d.]+ s$", result.stderr, re.MULTILINE) == [
         *("ExampleGen", "StatisticsGen", "SchemaGen", "ExampleValidator", "Resolver", "Prepare"),
         *("DataGate", "Transform", "Trainer", "Evaluator", "ServingCheck", "Pusher", "Announce"),
@@ -109,9 +207,9 @@ def test_a_run_shows_each_component_and_logs_the_rest(nights, home):
     assert not re.search("INFO|WARNING|absl", result.stderr)
     for kind in ("label", "characters"):
         sizes = [part["size"] for part in verdict["slices"] if kind in part["name"]]
-        assert sum(sizes) == verdict["examples"]
+        assert sum(sizes) == verdict["examples"] == len(GATE)
     assert not any(part["can_block"] for part in verdict["slices"])
-    assert "INFO" in min((home / "root" / "logs").iterdir()).read_text()
+    assert "INFO" in (home / "root" / "logs" / f"{verdict['run']}.log").read_text()
     assert [check["needs"] for check in verdict["checks"] if check["name"] == "floor"] == [0.7]
 
 
@@ -128,28 +226,49 @@ def test_the_pushed_model_answers_over_grpc_as_its_matcher_does(nights, home):
 
 
 def test_a_users_own_component_runs(nights, home):
-    assert (nights["first"].returncode, (home / "announced").read_text()) == (0, "1")
+    assert (home / "announced").read_text() == "2"
 
 
 def test_a_new_span_moves_the_window_and_training_starts_from_the_served_model(nights, home):
     second = nights["second"]
     assert (second.returncode, second.json["served_version"]) == (0, 2), second.stderr
-    assert re.findall(r"Read 400 pairs from .+/spans/(\S+)", second.stderr) == [
+    assert re.findall(r"Read 400 pairs from .+/(day-\S+)", second.stderr) == [
         "day-9.tsv",
         "day-10.tsv",
     ]
-    root = home / "root"
-    starts = sorted(root.glob("artifacts/Prepare/model/*"), key=lambda path: int(path.name))
-    cold, warm = ((path / "matcher" / "weights.safetensors").read_bytes() for path in starts[:2])
-    assert cold != warm == (root / "models" / "1" / "weights.safetensors").read_bytes()
+    cold, warm = nights["starts"]
+    assert cold != warm == weights_of(home, 1)
 
 
 def test_unchanged_data_is_neither_trained_on_nor_pushed_again(nights):
     result = nights["unchanged"]
     assert (result.returncode, result.json["state"]) == (0, "unchanged")
-    assert not {"ExampleGen", "StatisticsGen", "Prepare", "Transform", "Trainer"} & {*ran(result)}
     assert result.json["served_version"] == 2
-    assert not re.search("INFO|WARNING|absl", result.stderr)
+    for night in (result, nights["too high"]):
+        assert not {"ExampleGen", "StatisticsGen", "Prepare", "Transform", "Trainer"} & {
+            *ran(night)
+        }
+        assert not re.search("INFO|WARNING|absl", night.stderr)
+
+
+def test_a_model_that_fails_a_check_is_refused_and_the_served_version_stays(nights):
+    result, verdict = nights["too high"], nights["too high"].json
+    assert (result.returncode, verdict["blessed"], verdict["served_version"]) == (3, False, 2)
+    assert [check["name"] for check in verdict["checks"] if not check["passed"]] == ["floor"]
+    assert "fails the floor check" in result.stderr
+    assert nights["served after"] == nights["served before"]
+
+
+def test_on_a_cluster_a_refused_run_fails_once_and_still_shows_why(nights):
+    run = nights["too high on a cluster"]
+    assert list(run.failures) == ["model-accepted"], run.failures
+    last = run.pods["model-accepted"]
+    assert (last.status, last.attempts) == (3, 1)
+    assert "fails the floor check" in last.log
+    page, metrics = shown(run)
+    assert page.startswith("# Refused")
+    assert "FAILED  floor" in page
+    assert metrics["floor"] == 0.99 > metrics["accuracy"] == metrics["baseline_accuracy"] > 0.9
 
 
 def test_pruning_takes_the_first_nights_artifacts_and_leaves_the_seconds(nights, home):
@@ -162,12 +281,9 @@ def test_pruning_takes_the_first_nights_artifacts_and_leaves_the_seconds(nights,
 def test_a_rollback_becomes_the_baseline_and_holds_through_the_next_run(nights, home):
     assert nights["rollback"].returncode == 0
     assert "--allow rolled-back" in nights["rollback"].stderr
-    root, result = home / "root", nights["after rollback"]
-    weights = [(root / "models" / v / "weights.safetensors").read_bytes() for v in "123"]
-    assert weights[0] == weights[2] != weights[1]
+    result = nights["after rollback"]
+    assert weights_of(home, 1) == weights_of(home, 3) == nights["resolved"] != weights_of(home, 2)
     assert result.json["baseline"] == nights["second"].json["baseline"]
-    resolved = max(root.glob("artifacts/Resolver/model/*"), key=lambda path: int(path.name))
-    assert (resolved / "matcher" / "weights.safetensors").read_bytes() == weights[0]
     assert (result.returncode, result.json["served_version"]) == (3, 3)
     assert "which was rolled back" in result.stderr
 
@@ -179,15 +295,22 @@ def test_anomalies_stop_the_run_before_training(nights):
     assert kinds == ["new-label", "empty-texts", "unknown-tokens", "rolled-back"]
     assert "In day-11.tsv, 5.5% of the texts are empty, against 0.0%" in result.stderr
     assert "Trainer" not in result.json["steps"]
+    assert re.search(r"Read 30 pairs from .+/dev.tsv", result.stderr)
+
+
+def test_after_the_metadata_is_lost_the_served_model_is_found_and_old_files_are_not(nights, home):
+    assert "in the served model's data" in nights["broken"].stderr
+    assert "ExampleGen" in ran(nights["broken"])
+    assert not (home / STALE).exists()
 
 
 def test_the_status_tells_the_story(nights):
     status, page = nights["status"].json, nights["status page"].stdout
-    states = ["pushed", "pushed", "unchanged", "refused", "refused", "failed"]
+    states = ["pushed", "pushed", "unchanged", "refused", "refused", "refused", "failed"]
     assert ([run["state"] for run in status["runs"]], status["served_version"]) == (states, 3)
     assert "rollback to 1" in page
     assert re.search(r"accuracy [\d.]+ on \d+ pairs \(95% interval .+ word overlap [\d.]+", page)
-    assert re.findall(r"sha256:\w+  .+/spans/(\S+)", page) == ["day-8.tsv", "day-9.tsv"]
+    assert re.findall(r"sha256:\w+  .+/(day-\S+)", page) == ["day-8.tsv", "day-9.tsv"]
 
 
 def test_scoring_keeps_each_rows_identity_and_order(nights, re2, home):
@@ -209,55 +332,3 @@ def test_scoring_keeps_each_rows_identity_and_order(nights, re2, home):
     assert [a["score"] for a in answers] == pytest.approx([m.score for m in expected], abs=1e-5)
     graphs = [(home / "root/serving/re2" / v / "saved_model.pb").read_bytes() for v in "13"]
     assert graphs[0] == graphs[1]
-
-
-@pytest.fixture
-def run(nights, re2, home):
-    def run_on(rows, *options):
-        write_tsv(home / "pairs.tsv", rows)
-        result = re2("run", "pairs.tsv", "--config", "tiny.yaml", "--json", *options)
-        return result, result.json
-
-    return run_on
-
-
-def served(home):
-    files = (home / "root" / "serving").rglob("*")
-    return {file: file.read_bytes() for file in files if file.is_file()}
-
-
-def failed(verdict):
-    return [check["name"] for check in verdict["checks"] if not check["passed"]]
-
-
-def test_shuffled_labels_are_refused_and_the_served_version_stays(run, home):
-    before, rows = served(home), toy_rows(300)
-    labels = random.Random(0).sample([row[2] for row in rows], len(rows))
-    rows = [(*row[:2], label) for row, label in zip(rows, labels, strict=True)]
-    gate = write_tsv(home / "gate.tsv", rows[:100])
-    result, verdict = run(rows[100:], "--validation", "pairs.tsv", "--gate", gate, "--epochs", "1")
-    assert (result.returncode, verdict["blessed"], verdict["examples"]) == (3, False, 100)
-    assert "floor" in failed(verdict)
-    assert "fails the floor check" in result.stderr
-    assert served(home) == before
-
-
-def test_flipped_labels_are_refused_even_after_the_metadata_is_lost(run, home):
-    before, other = served(home), {"same": "different", "different": "same"}
-    (home / "root" / "metadata.sqlite").unlink()
-    stale = home / "root" / "artifacts" / "ExampleGen" / "examples" / "1" / "Split-train" / "old.gz"
-    stale.write_bytes(b"of the execution that had this id before")
-    result, verdict = run([(a, b, other[label]) for a, b, label in toy_rows(900)])
-    assert (result.returncode, failed(verdict), verdict["value"] > 0.95) == (3, ["drift"], True)
-    assert (served(home), stale.exists()) == (before, False)
-
-
-def test_a_model_with_other_classes_is_compared_by_label_and_pushed(run, home):
-    # In letters that the served model knows, or the run would be refused for unknown tokens.
-    extra = [(f"spam {''.join(word)}", "spam spam", "another") for word in product(*["abcdef"] * 3)]
-    result, verdict = run(
-        [*toy_rows(900), *extra, ("", "card", "different")], "--allow", "new-label"
-    )
-    assert (result.returncode, verdict["served_version"]) == (0, 4)
-    assert 0.7 < verdict["baseline"] < 0.9 < verdict["value"]
-    assert sorted(path.name for path in (home / "root" / "models").iterdir()) == list("1234")

@@ -13,7 +13,9 @@ from re2_pipeline.root import releases
 from re2_pipeline.root.releases import Origin, Provenance, served_release
 from tests.toy import toy_rows, write_tsv
 
-VERDICT = Verdict(model="", metric="m", value=1, baseline=None, examples=1, checks=[], slices=[])
+VERDICT = Verdict(
+    model="", metric="accuracy", value=1, baseline=None, examples=1, checks=[], slices=[]
+)
 
 
 @pytest.fixture

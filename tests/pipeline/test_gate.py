@@ -11,7 +11,7 @@ from re2_pipeline import Data, Gate
 from re2_pipeline.data.survey import survey_here
 from re2_pipeline.gate import anomalies
 from re2_pipeline.gate.anomalies import Labels, Share
-from re2_pipeline.gate.checks import Slice, failed_slice_checks
+from re2_pipeline.gate.checks import Slice, Verdict, failed_drift_checks, failed_slice_checks
 from re2_pipeline.gate.serving import check_export
 from tests.toy import scored_rows, toy_rows, write_tsv
 
@@ -94,8 +94,19 @@ def test_a_slice_blocks_only_if_it_is_large_and_clearly_worse(value, can_block, 
     assert refusals == ["its m of 0.7400 fails the slice (x) check, which needs 0.7500"] * blocks
 
 
+@pytest.mark.parametrize(
+    ("baseline", "allow", "blocks"), [(0.02, (), True), (0.02, ("drift",), False), (0.8, (), False)]
+)
+def test_flipped_labels_show_in_the_served_models_fall(baseline, allow, blocks):
+    pushed = Verdict(model="", metric="m", value=1, baseline=None, examples=1, checks=[], slices=[])
+    checks = failed_drift_checks(Gate(allow=allow), baseline, pushed, guessing=0.5, margin=0.1)
+    assert [check.name for check in checks] == ["drift"] * blocks
+
+
 @pytest.mark.slow
-def test_an_export_that_is_damaged_or_answers_otherwise_fails(model_dir, export_dir, tmp_path):
+def test_an_export_that_is_damaged_or_answers_otherwise_fails(
+    model_dir, export_dir, tmp_path, request
+):
     pairs = [Pair(*row) for row in toy_rows(8)]
     shutil.copytree(export_dir, tmp_path / "damaged")
     next((tmp_path / "damaged" / "variables").glob("*.data*")).write_bytes(b"cut")
@@ -103,6 +114,7 @@ def test_an_export_that_is_damaged_or_answers_otherwise_fails(model_dir, export_
     assert (check.passed, check.value) == (False, None)
     assert "could not run the export" in check.refusal()
 
+    request.getfixturevalue("forked_probe")  # one new process has been enough
     other = Matcher.load(model_dir)
     other.model.set_weights([np.roll(weight, 1) for weight in other.model.get_weights()])
     other.save(tmp_path / "other")

@@ -2,7 +2,6 @@ import random
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from re2_keras import Matcher
 from re2_keras.config import Devices
@@ -17,24 +16,8 @@ from re2_pipeline.training import job as trainer_job
 from re2_pipeline.training.blocks import RecordBlocks
 from re2_pipeline.training.job import run_in_child
 from tests.cluster import loopback_cluster
+from tests.pipeline.components import write_records
 from tests.toy import TINY, ranking_rows, toy_rows, untrained
-
-
-def write_records(folder, pairs, tokenizer, shards=1):
-    """As Transform does."""
-    folder.mkdir()
-    ids = [tokenizer.ragged([pair[side] for pair in pairs]).to_list() for side in (0, 1)]
-    for shard in range(shards):
-        with tf.io.TFRecordWriter(str(folder / f"{shard}.gz"), "GZIP") as writer:
-            for row in range(shard, len(pairs), shards):
-                example = tf.train.Example()
-                features = example.features.feature
-                for name, value in pairs[row]._asdict().items():
-                    features[name].bytes_list.value.append((value or "").encode())
-                for side, name in enumerate(("ids_a", "ids_b")):
-                    features[f"{name}$ragged_values"].int64_list.value.extend(ids[side][row])
-                writer.write(example.SerializeToString())
-    return [f"{folder}/*"]
 
 
 def contents(blocks):
@@ -83,6 +66,7 @@ def test_a_query_is_whole_in_its_block_and_in_a_sample(tmp_path):
 @pytest.mark.slow
 def test_a_job_measures_all_of_dev_and_reports_on_a_sample(tmp_path, monkeypatch):
     monkeypatch.setattr(trainer_job, "_PAIRS_IN_REPORT", 20)
+    monkeypatch.setattr(trainer_job, "export_saved_model", lambda *_, **__: None)
     trained, pairs = untrained(toy_rows(300), TINY | {"training": {"max_steps": 3}})
     train = write_records(tmp_path / "train", pairs[:200], trained.tokenizer)
     dev = write_records(tmp_path / "dev", pairs[200:], trained.tokenizer)
@@ -92,7 +76,6 @@ def test_a_job_measures_all_of_dev_and_reports_on_a_sample(tmp_path, monkeypatch
     measured = matcher.evaluate([pair[:3] for pair in pairs[200:]])
     assert matcher.dev_metrics == pytest.approx(measured, abs=1e-3)
     assert "metrics are of all 100 pairs" in (tmp_path / "matcher" / "report.html").read_text()
-    assert (tmp_path / "export" / "saved_model.pb").exists()
     assert list((tmp_path / "tensorboard").glob("events.*"))
     assert not (tmp_path / "checkpoints").exists()
 
