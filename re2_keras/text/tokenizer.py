@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, islice
 from typing import Any, Self, get_args
 
@@ -83,6 +83,17 @@ class _WordPieces:
     speller: Speller | None
 
 
+# One pipeline run loads the same tokenizer a dozen times, and the served model's beside it.
+@lru_cache(maxsize=2)
+def _word_pieces(tokens: tuple[str, ...], rules: Rules) -> _WordPieces:
+    speller = None if rules == 1 else Speller(Alphabet(tokens))
+    pieces = speller.alphabet.pieces if speller else tokens
+    model = wordpieces.build_fast_wordpiece_model(
+        pieces, _WORD_BYTES[rules], SUFFIX, UNKNOWN, False, False
+    )
+    return _WordPieces(tokens, np.frombuffer(model, np.uint8), speller)
+
+
 @serializable
 class Tokenizer(keras.Layer):
     """Turns texts into WordPiece ids, ignoring case, spacing and character width.
@@ -123,14 +134,9 @@ class Tokenizer(keras.Layer):
                 f"Received: vocabulary={list(tokens[:5])}..."
             )
         try:
-            speller = None if rules == 1 else Speller(Alphabet(tokens))
-            pieces = speller.alphabet.pieces if speller else tokens
-            model = wordpieces.build_fast_wordpiece_model(
-                pieces, _WORD_BYTES[rules], SUFFIX, UNKNOWN, False, False
-            )
+            self._pieces = _word_pieces(tokens, rules)
         except (AttributeError, RuntimeError, TypeError, UnicodeError) as error:
             raise UsageError(f"`vocabulary` cannot be used: {error}") from None
-        self._pieces = _WordPieces(tokens, np.frombuffer(model, np.uint8), speller)
         self.supports_jit = False  # XLA has no strings
         self.built = True
 
