@@ -42,7 +42,14 @@ def test_the_teacher_teaches_what_the_labels_alone_cannot(rows, scores, metric, 
         assert Matcher.train(rows(60), **options).evaluate(rows(200, seed=2))[metric] < 0.9
 
 
-def test_held_out_texts_are_not_learned_from_and_a_wrong_teacher_is_told_of(capsys, tmp_path):
+def test_held_out_texts_are_not_learned_from_and_a_wrong_teacher_is_told_of(
+    capsys, tmp_path, monkeypatch
+):
+    def stop(_, lessons, *others):
+        assert sum(map(len, lessons)) == 80
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("re2_keras.distill.distill.fit", stop)
     train, dev, test = (
         [(f"{a} {split} {row}", f"{b} {split}", label) for row, (a, b, label) in enumerate(rows)]
         for split, rows in enumerate([toy_rows(80), toy_rows(10), toy_rows(7)])
@@ -52,7 +59,8 @@ def test_held_out_texts_are_not_learned_from_and_a_wrong_teacher_is_told_of(caps
         for a, b, label in train + dev + test
     ]
     files = [write_tsv(tmp_path / "one.tsv", test[:3]), write_tsv(tmp_path / "two.tsv", test[3:])]
-    Matcher.distill(train, validation=dev, exclude=files, scores=backwards, passes=1, config=BRIEF)
+    with pytest.raises(KeyboardInterrupt):
+        Matcher.distill(train, validation=dev, exclude=files, scores=backwards, config=BRIEF)
     said = capsys.readouterr().err
     assert "Left out 17 scored pairs" in said
     assert "scores for 80 pairs" in said

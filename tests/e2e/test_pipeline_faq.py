@@ -44,6 +44,7 @@ def assert_served(root, version):
     return index
 
 
+@pytest.mark.usefixtures("forked_probe")
 def test_an_faq_is_gated_on_top_1_and_pushed_with_its_entries(pipeline, tmp_path):
     intents(tmp_path / "faq.tsv")
     verdict, said = pipeline("run", "faq.tsv", "--config", "tiny.yaml", "--floor", "0.2")

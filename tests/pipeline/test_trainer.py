@@ -1,4 +1,5 @@
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from re2_pipeline.training import job as trainer_job
 from re2_pipeline.training.blocks import RecordBlocks
 from re2_pipeline.training.job import run_in_child
 from tests.cluster import loopback_cluster
+from tests.forks import forked_python
 from tests.pipeline.components import write_records
 from tests.toy import TINY, ranking_rows, toy_rows, untrained
 
@@ -81,7 +83,8 @@ def test_a_job_measures_all_of_dev_and_reports_on_a_sample(tmp_path, monkeypatch
 
 
 @pytest.mark.slow
-def test_a_mistake_in_the_training_process_is_the_trainers(tmp_path):
+def test_a_mistake_in_the_training_process_is_the_trainers(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "executable", forked_python())
     job = job_in(tmp_path, untrained(toy_rows(10))[0], [], [], strategy="mirrored")
     with pytest.raises(UsageError, match=r"^--strategy mirrored found no GPU"):
         run_in_child(job)
