@@ -24,6 +24,9 @@ QUICK_XLA = (
     "--xla_cpu_use_fusion_emitters=false",
 )
 
+# Each worker has one core, where the threads of a product would only wait for each other.
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS")
+
 # These start first, so that neither of the two workers is left alone with one at the end.
 LONGEST = (
     "tests/e2e/test_pipeline.py",
@@ -53,6 +56,8 @@ def copy_project(folder):
 def pytest_configure(config):
     if config.option.markexpr != "acceptance":
         os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_XLA))
+        for limit in THREAD_LIMITS:
+            os.environ.setdefault(limit, "1")
 
 
 def pytest_collection_modifyitems(items):

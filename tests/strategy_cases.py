@@ -1,4 +1,4 @@
-"""Trainings that must come out the same anywhere: `python -m tests.strategy_cases STRATEGY DIR`."""
+"""Trainings that must end the same anywhere: `python -m tests.strategy_cases STRATEGY TASK DIR`."""
 
 import sys
 from pathlib import Path
@@ -22,10 +22,10 @@ def train(task, training=None, **options):
 
 
 if __name__ == "__main__":
-    strategy, folder = sys.argv[1], Path(sys.argv[2])
-    for task in CASES:
-        matcher = train(task, strategy=strategy, tensorboard=folder / "logs" / task)
-        matcher.save(folder / task)
-    matcher.export(folder / "export" / "1")
+    strategy, task, folder = sys.argv[1], sys.argv[2], Path(sys.argv[3])
+    matcher = train(task, strategy=strategy, tensorboard=folder / "logs")
+    matcher.save(folder / "model")
+    if strategy == "multi-worker":
+        matcher.export(folder / "export" / "1")
     if strategy == "mirrored":
-        train("ranking", {"xla": True}, strategy=strategy).save(folder / "xla")
+        train(task, {"xla": True}, strategy=strategy).save(folder / "xla")

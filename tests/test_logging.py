@@ -8,17 +8,17 @@ import pytest
 
 import re2_keras
 from re2_keras.utils.console import logger, say, shown, without_repeats
-from tests.toy import TINY, toy_rows
+from tests.toy import TINY, toy_rows, until_the_first_step
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("verbose", [True, False])
 def test_training_is_shown_or_else_left_to_the_programs_handlers(verbose, caplog, capsys):
     caplog.set_level(logging.INFO)
-    re2_keras.Matcher.train(toy_rows(40), config=TINY, max_steps=1, verbose=verbose)
+    with until_the_first_step() as callbacks:
+        re2_keras.Matcher.train(toy_rows(40), config=TINY, callbacks=callbacks, verbose=verbose)
     logged = "\n".join(one.getMessage() for one in caplog.records if one.name == "re2_keras")
     printed = capsys.readouterr()
-    assert ("dev loss" in printed.err, "dev loss" in logged) == (verbose, not verbose)
+    assert ("Training on" in printed.err, "Training on" in logged) == (verbose, not verbose)
     assert not printed.out
 
 

@@ -1,6 +1,7 @@
 """A task that a tiny model learns in seconds: do two texts name the same thing?"""
 
 import random
+from contextlib import contextmanager, suppress
 
 THINGS = ["card", "parcel", "refund", "password", "invoice", "coupon", "wallet", "address"]
 FRAMES = ["where is my {}", "help with the {} please", "{} problem", "i have lost our new {} today"]
@@ -75,3 +76,19 @@ def untrained(rows, config=TINY):
     settings = resolve_config(config)
     pairs = list(for_task((Pair(a, b, str(label)) for a, b, label in rows), settings.task))
     return prepare(settings, pairs, [], None), pairs
+
+
+@contextmanager
+def until_the_first_step():
+    """Gives callbacks that end the block as training begins, before any graph is traced."""
+    import keras
+
+    class Begun(Exception):
+        pass
+
+    def leave(logs):
+        raise Begun
+
+    with suppress(Begun):
+        yield [keras.callbacks.LambdaCallback(on_train_begin=leave)]
+        raise AssertionError("Training never began.")

@@ -49,9 +49,9 @@ def test_the_graph_has_only_linked_ops_and_nothing_of_training(export_dir):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", VARIANTS)
-def test_so_has_every_other_kind_of_model(name, tmp_path):
-    assert ops_in(export_variant(name, tmp_path)) - LINKED_OPS == set()
+def test_so_has_the_papers_model_in_bfloat16(tmp_path):
+    """The tests of the tasks look at their exports of the other variants."""
+    assert ops_in(export_variant("the paper's, in bfloat16", tmp_path)) - LINKED_OPS == set()
 
 
 def test_tables_are_computed_on_loading_and_not_stored(matcher, export_dir):

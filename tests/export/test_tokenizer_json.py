@@ -134,7 +134,7 @@ def test_awkward_texts_under_the_default_vocabularies(pretrained):
     assert_same_ids(*pretrained, TEXTS)
 
 
-@pytest.mark.slow
+@pytest.mark.acceptance
 def test_every_shared_text(pretrained, shared_texts):
     assert len(shared_texts) > 150_000
     for start in range(0, len(shared_texts), 4096):

@@ -100,12 +100,17 @@ def test_an_export_looks_up_the_embeddings_products_while_its_budget_lasts():
 @pytest.mark.parametrize("variant", NAMES)
 def test_packed_training_has_the_plain_graphs_gradients(variant):
     model, ids = model_of(variant), padded([([1, 2, 3, 4], [3, 2]), ([], [6]), ([7], [8, 9, 7])])
-    gradients = []
-    for forward in (lambda: model(ids), tf.function(lambda: Network(model)(*ids).logits)):
+
+    def gradients(forward):
         with tf.GradientTape() as tape:
             loss = tf.reduce_sum(tf.sin(forward()))
-        gradients.append(map(tf.convert_to_tensor, tape.gradient(loss, model.trainable_weights)))
-    for weight, plain, packed in zip(model.trainable_weights, *gradients, strict=True):
+        return list(map(tf.convert_to_tensor, tape.gradient(loss, model.trainable_weights)))
+
+    padded_gradients = gradients(lambda: model(ids))
+    in_a_graph = tf.function(gradients, autograph=False)(lambda: Network(model)(*ids).logits)
+    for weight, plain, packed in zip(
+        model.trainable_weights, padded_gradients, in_a_graph, strict=True
+    ):
         np.testing.assert_allclose(packed, plain, atol=1e-5, rtol=1e-4, err_msg=weight.path)
 
 

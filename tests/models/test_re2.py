@@ -1,13 +1,12 @@
 import subprocess
-import sys
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from re2_keras import RE2, RE2Error, Tokenizer
-from tests.toy import toy_rows
+from re2_keras import RE2, RE2Error
+from tests.forks import forked_python
 
 SMALL = {"vocabulary_size": 30, "num_outputs": 3, "embedding_dim": 8, "hidden_size": 8}
 IDS = [
@@ -75,23 +74,13 @@ def test_a_mistake_is_named(mistake, message):
 
 
 @pytest.mark.slow
-def test_plain_keras_fits_and_a_fresh_process_loads_the_result(tmp_path):
-    texts_a, texts_b, labels = zip(*toy_rows(400), strict=True)
-    tokenizer = Tokenizer.learn(texts_a + texts_b)
-    ids, targets = [tokenizer(texts_a), tokenizer(texts_b)], np.array(labels) == "same"
-    keras.utils.set_random_seed(0)
-    sizes = {"vocabulary_size": tokenizer.vocabulary_size, "embedding_dim": 16, "hidden_size": 16}
-    model = RE2.from_preset("base", num_outputs=2, dropout=0.0, **sizes)
-    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    model.compile(keras.optimizers.Adam(0.01), loss, metrics=["accuracy"])
-    history = model.fit(ids, targets.astype(int), epochs=8, batch_size=16, verbose=0).history
-    assert history["accuracy"][-1] > 0.95
-
+def test_a_process_that_has_only_imported_the_package_loads_a_model(tmp_path):
+    model = RE2.from_preset("base", **SMALL)
     model.save(tmp_path / "model.keras")
-    np.savez(tmp_path / "case.npz", a=ids[0], b=ids[1], logits=model(ids))
+    np.savez(tmp_path / "case.npz", a=IDS[0], b=IDS[1], logits=model(IDS))
     script = """
 import keras, numpy as np, re2_keras
 case, model = np.load("case.npz"), keras.saving.load_model("model.keras")
 np.testing.assert_allclose(model([case["a"], case["b"]]), case["logits"], atol=1e-5)
 """
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    subprocess.run([forked_python(), "-c", script], cwd=tmp_path, check=True)

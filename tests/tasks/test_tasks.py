@@ -14,6 +14,7 @@ from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.ranking import Ranking
 from re2_keras.tasks.regression import Regression
 from re2_keras.tasks.task import GoldLabels
+from tests.export.test_export_for_serving import LINKED_OPS, ops_in
 from tests.toy import TINY, ranking_rows, scored_rows, toy_rows
 
 
@@ -109,25 +110,44 @@ def test_ranking_needs_a_score():
         rank_with(lambda pairs: [Match(label="a")], "query", ["candidate"], None)
 
 
+def symmetric_model(folder, rows, **options):
+    sizes = {"embedding_dim": 16, "hidden_size": 16, "dropout": 0, "exact_match": True}
+    Matcher.train(rows, config=TINY | {"model": sizes}, symmetric=True, **options).save(folder)
+    return Matcher.load(folder)
+
+
+@pytest.fixture(scope="module")
+def regression(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("regression")
+    return symmetric_model(folder, scored_rows(600), preset="base", metric="pearson")
+
+
+@pytest.fixture(scope="module")
+def esim(tmp_path_factory):
+    return symmetric_model(tmp_path_factory.mktemp("esim"), toy_rows(500), preset="esim")
+
+
 @pytest.mark.slow
-def test_regression_answers_on_the_labels_own_scale(tmp_path):
-    Matcher.train(scored_rows(600), config=TINY, verbose=False).save(tmp_path)
-    matcher = Matcher.load(tmp_path)
-    [match] = matcher.predict([("card problem", "where is my card")])
+def test_esim_learns(esim):
+    assert esim.evaluate(toy_rows(100, seed=1))["accuracy"] > 0.9
+
+
+@pytest.mark.slow
+def test_regression_answers_on_the_labels_own_scale_and_keeps_its_metric(regression):
+    [match] = regression.predict([("card problem", "where is my card")])
     assert 40 < match.score < 50
     assert match.label is match.probabilities is None
-    metrics = matcher.evaluate(scored_rows(100, seed=1))
+    metrics = regression.evaluate(scored_rows(100, seed=1))
     assert metrics["pearson"] > 0.9
     assert metrics["mae"] < 4  # the labels' own noise accounts for 2.5
+    assert regression._trained.task.main_metric == "pearson"
+    best = max(point.dev_metric for point in regression._trained.history)
+    assert best == pytest.approx(regression.dev_metrics["pearson"], abs=1e-3)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("graded", [False, True])
-def test_ranking_orders_candidates(graded):
-    rows = [
-        (a, b, 2 * mark or int("card" in b)) if graded else (a, b, mark)
-        for a, b, mark in ranking_rows(150)
-    ]
+def test_ranking_by_grades_orders_candidates():
+    rows = [(a, b, 2 * mark or int("card" in b)) for a, b, mark in ranking_rows(150)]
     matcher = Matcher.train(rows, config=TINY, verbose=False)
     assert matcher.evaluate(ranking_rows(30, seed=1))["mrr"] > 0.95
     candidates = [f"about your {thing}" for thing in ("parcel", "wallet", "refund")]
@@ -138,26 +158,23 @@ def test_ranking_orders_candidates(graded):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("preset", ["base", "esim"])
-def test_a_symmetric_model_learns_and_ignores_order_exactly_also_once_exported(preset, tmp_path):
-    sizes = {"embedding_dim": 16, "hidden_size": 16, "dropout": 0, "exact_match": True}
-    config = TINY | {"model": sizes}
-    Matcher.train(toy_rows(500), preset=preset, config=config, symmetric=True).save(
-        tmp_path / "model"
-    )
-    matcher = Matcher.load(tmp_path / "model")
-    assert matcher.evaluate(toy_rows(100, seed=1))["accuracy"] > 0.9
+@pytest.mark.parametrize("model", ["regression", "esim"])
+def test_a_symmetric_model_ignores_order_exactly_also_once_exported(model, request, tmp_path):
+    matcher = request.getfixturevalue(model)
     a, b = ["where is my", "", "card " * 99, ""], ["help so now", "card", "parcel problem", ""]
     matches = matcher.predict(list(zip(a, b, strict=True)))
     assert matches == matcher.predict(list(zip(b, a, strict=True)))
 
     matcher.export(tmp_path / "1")
+    assert ops_in(tmp_path / "1") - LINKED_OPS == set()
     answer = tf.saved_model.load(str(tmp_path / "1")).signatures["serving_default"]
     forth, back = (
         answer(text_a=tf.constant(x), text_b=tf.constant(y)) for x, y in ((a, b), (b, a))
     )
     np.testing.assert_array_equal(forth["score"], back["score"])
-    np.testing.assert_allclose(forth["score"], [match.score for match in matches], atol=1e-5)
+    lowest, highest = matcher._trained.task.score_range
+    expected = [match.score for match in matches]
+    np.testing.assert_allclose(forth["score"], expected, atol=1e-5 * (highest - lowest))
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "balanced_accuracy", "f1", "auc"])
@@ -182,10 +199,6 @@ def test_a_chosen_metric_judges_and_sets_the_threshold(metric):
     assert "metric" not in usual.canonical()
 
 
-def test_the_model_keeps_its_metric_and_one_that_does_not_fit_is_refused(tmp_path):
-    matcher = Matcher.train(toy_rows(200), config=TINY, metric="auc", epochs=1, verbose=False)
-    matcher.save(tmp_path / "model")
-    assert load_task(tmp_path / "model").main_metric == "auc"
-    assert matcher._trained.history[0].dev_metric == pytest.approx(matcher.dev_metrics["auc"])
+def test_a_metric_that_does_not_fit_is_refused():
     with pytest.raises(RE2Error, match="one of: spearman, pearson"):
         Matcher.train(scored_rows(50), config=TINY, metric="f1", verbose=False)

@@ -36,6 +36,7 @@ def test_the_loss_is_the_tasks_plus_a_softmax_over_the_batchs_distinct_texts(tra
     assert float(loss_for(objective)(y_true, y_pred, weights)) == pytest.approx(expected, 1e-4)
 
 
+@pytest.mark.slow
 def test_intents_train_both_the_vectors_and_the_score(tmp_path):
     rows = intent_rows(16)
     known, new = rows[::2], rows[1::2]

@@ -7,7 +7,7 @@ from re2_keras.training.batches import Examples
 from re2_keras.training.checkpoints import Checkpoints
 from re2_keras.training.fit import RunContext, fit
 from re2_keras.utils.console import shown
-from tests.toy import TINY, toy_rows, untrained
+from tests.toy import TINY, toy_rows, until_the_first_step, untrained
 
 pytestmark = pytest.mark.slow
 
@@ -76,17 +76,19 @@ def test_a_resumed_run_ends_as_an_unbroken_one(training, tmp_path, capsys):
 
 def test_only_a_whole_checkpoint_of_the_same_run_is_used(tmp_path, capsys):
     def said(**changes):
-        with pytest.raises(Interruption):
-            run(RunContext(checkpoints=Interrupting(tmp_path, 1)), **changes)
+        with until_the_first_step() as callbacks:
+            run(RunContext(checkpoints=Checkpoints(tmp_path), callbacks=callbacks), **changes)
         return capsys.readouterr().err
 
-    assert "checkpoint" not in said()
+    with pytest.raises(Interruption):
+        run(RunContext(checkpoints=Interrupting(tmp_path, 1)))
+    assert "checkpoint" not in capsys.readouterr().err
+    assert "Resuming from the checkpoint at step 1." in said()
     assert "other data or settings" in said(learning_rate=0.02)
-    swapped = [(b, a, label) for a, b, label in ROWS]
-    assert "other data or settings" in said(learning_rate=0.02, rows=swapped)
+    assert "other data or settings" in said(rows=[(b, a, label) for a, b, label in ROWS])
     (file,) = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:-1])
-    assert "damaged" in said(learning_rate=0.02, rows=swapped)
+    assert "damaged" in said()
 
 
 def test_max_steps_outlasts_the_epochs_and_the_rate_falls_by_then(tmp_path):

@@ -21,9 +21,18 @@ PROJECT = Path(__file__).parents[2]
 
 alone = functools.cache(strategy_cases.train)
 
+# Ranking has a loss of classes within its own, and its lists lie across the replicas.
+each_task = pytest.mark.parametrize(
+    "task",
+    [
+        pytest.param(task, marks=() if task == "ranking" else pytest.mark.acceptance)
+        for task in strategy_cases.CASES
+    ],
+)
 
-def cases_under(strategy, folder, env):
-    command = ["-m", "tests.strategy_cases", strategy, folder]
+
+def trained_under(strategy, task, folder, env):
+    command = ["-m", "tests.strategy_cases", strategy, task, folder]
     return started(command, env, forked_python(), cwd=PROJECT)
 
 
@@ -35,37 +44,38 @@ def assert_same(matcher, expected):
         assert own.model_dump() == pytest.approx(other.model_dump(), abs=1e-4)
 
 
-def assert_as_on_one_device(folder):
-    for task in strategy_cases.CASES:
-        assert_same(Matcher.load(folder / task), alone(task))
+def assert_exported_alike(folder, matcher):
     rows = ranking_rows(1, seed=5)
-    servable = SavedModelServable(1, folder / "export" / "1", 1)
+    servable = SavedModelServable(1, folder, 1)
     text_a, text_b, _ = np.array(rows, object).T
     outputs = servable.run(
         servable.signature("serving_default"), {"text_a": text_a, "text_b": text_b}
     )
-    expected = [match.score for match in alone("ranking").predict(rows)]
+    expected = [match.score for match in matcher.predict(rows)]
     np.testing.assert_allclose(outputs["score"], expected, atol=1e-3)
 
 
 @pytest.mark.slow
-def test_mirrored_devices_give_one_devices_model(tmp_path):
-    with cases_under("mirrored", tmp_path, {"RE2_CPU_DEVICES": "2"}) as process:
+@each_task
+def test_mirrored_devices_give_one_devices_model(task, tmp_path):
+    with trained_under("mirrored", task, tmp_path, {"RE2_CPU_DEVICES": "2"}) as process:
         assert process.wait(600) == 0
-    assert_as_on_one_device(tmp_path)
-    assert_same(Matcher.load(tmp_path / "xla"), alone("ranking"))
+    for model in ("model", "xla"):
+        assert_same(Matcher.load(tmp_path / model), alone(task))
 
 
 @pytest.mark.slow
-def test_two_workers_give_one_devices_model(tmp_path):
+@each_task
+def test_two_workers_give_one_devices_model(task, tmp_path):
     first, second = loopback_cluster()
     with (
-        cases_under("multi-worker", tmp_path / "chief", first) as chief,
-        cases_under("auto", tmp_path / "other", second) as other,
+        trained_under("multi-worker", task, tmp_path / "chief", first) as chief,
+        trained_under("auto", task, tmp_path / "other", second) as other,
     ):
         assert (chief.wait(600), other.wait(600)) == (0, 0)
-    assert_as_on_one_device(tmp_path / "chief")
-    assert_same(Matcher.load(tmp_path / "other" / "ranking"), alone("ranking"))
+    for worker in ("chief", "other"):
+        assert_same(Matcher.load(tmp_path / worker / "model"), alone(task))
+    assert_exported_alike(tmp_path / "chief" / "export" / "1", alone(task))
     assert (tmp_path / "chief" / "logs").exists()
     assert not (tmp_path / "other" / "logs").exists()
 

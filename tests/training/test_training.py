@@ -77,11 +77,13 @@ def test_the_papers_schedules(preset, seen, rate):
 @pytest.mark.slow
 def test_the_seed_fixes_the_model():
     config = TINY | {"model": TINY["model"] | {"dropout": 0.2}}
-    first, again, other = (
-        Matcher.train(toy_rows(80), config=config, epochs=1, seed=seed).predict(toy_rows(5, seed=9))
-        for seed in (1, 1, 2)
+    first, again = (
+        Matcher.train(toy_rows(80), config=config, epochs=1, seed=7) for _ in range(2)
     )
-    assert first == again != other
+    assert first.predict(toy_rows(5, seed=9)) == again.predict(toy_rows(5, seed=9))
+    assert first._trained.config.seed == 7
+    first, other = (untrained(toy_rows(80), config | {"seed": seed})[0] for seed in (1, 2))
+    assert not np.array_equal(first.model.get_weights()[0], other.model.get_weights()[0])
 
 
 @pytest.mark.slow
@@ -89,7 +91,10 @@ def test_training_stops_early_and_keeps_its_best_weights(capsys):
     flipped = [(a, b, "same" if label != "same" else "different") for a, b, label in toy_rows(60)]
     config = TINY | {"training": TINY["training"] | {"epochs": 30, "patience": 4}}
     matcher = Matcher.train(toy_rows(400), validation=flipped, config=config)
-    assert "not clearly above guessing" in capsys.readouterr().err
+    printed = capsys.readouterr()
+    assert "dev loss" in printed.err
+    assert "not clearly above guessing" in printed.err
+    assert not printed.out
     scores = [checkpoint.dev_metric for checkpoint in matcher._trained.history]
     assert len(scores) < 30
     texts_a, texts_b, labels = zip(*flipped, strict=True)
@@ -115,7 +120,8 @@ def test_a_validation_label_that_training_lacks_is_refused():
     "options",
     [
         {"precision": "bfloat16"},
-        {"xla": True},
+        # The test of the TPU's step learns under XLA too.
+        pytest.param({"xla": True}, marks=pytest.mark.acceptance),
         pytest.param({"xla": True, "precision": "float16"}, marks=pytest.mark.acceptance),
     ],
     ids=str,
