@@ -65,6 +65,15 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
+def pytest_collection_finish():
+    gc.freeze()
+
+
+def pytest_sessionfinish():
+    # Or pytest and Python would go through every graph several times on their way out.
+    gc.freeze()
+
+
 def pytest_addoption(parser):
     contract = parser.getgroup("contract", "The server for tests/contract; by default our own")
     contract.addoption("--server", metavar="HOST:PORT", help="its gRPC port")

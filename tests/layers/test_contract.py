@@ -141,6 +141,7 @@ def test_one_trace_serves_every_shape(case):
             assert spec.shape[-1] == actual.shape[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16", "float16", "bfloat16"])
 def test_half_precision_is_finite_and_close_even_with_empty_texts(case, policy):
     tensors, masks = case.inputs(LENGTHS)

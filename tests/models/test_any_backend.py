@@ -6,9 +6,14 @@ import pytest
 
 from re2_keras import RE2
 from re2_keras.models.esim import ESIM
-from tests.backend import array
+from tests.backend import NAME, array
 
 SIZES = {"vocabulary_size": 12, "num_outputs": 2, "embedding_dim": 8, "hidden_size": 8}
+FAMILIES = [
+    (RE2, {"num_blocks": 2, "soft_match": True}),
+    # TensorFlow is slow to trace its loops, and the tests of the tasks have it learn there already.
+    pytest.param(ESIM, {}, marks=pytest.mark.acceptance if NAME == "tensorflow" else ()),
+]
 
 
 def shared_token_task(count):
@@ -21,9 +26,7 @@ def shared_token_task(count):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("family", "options"), [(RE2, {"num_blocks": 2, "soft_match": True}), (ESIM, {})]
-)
+@pytest.mark.parametrize(("family", "options"), FAMILIES)
 def test_a_model_fits_and_loads(family, options, tmp_path):
     keras.utils.set_random_seed(0)
     ids, labels = shared_token_task(256)
