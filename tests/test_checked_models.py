@@ -169,6 +169,7 @@ RE2_ONLY = {
 }
 
 
+@pytest.mark.slow
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(
     st.builds(Architecture, **SHARED, **RE2_ONLY)

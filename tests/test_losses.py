@@ -56,6 +56,7 @@ def test_a_mistake_is_named(mistake, message):
         mistake()
 
 
+@pytest.mark.slow
 def test_re2_learns_to_rank_with_it_and_reloads_with_it(tmp_path):
     keras.utils.set_random_seed(0)
     random = np.random.default_rng(0)

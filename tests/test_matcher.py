@@ -52,6 +52,7 @@ def test_every_container_gives_the_scores_of_a_list_of_tuples(matcher):
     assert matcher.rank("my card", {"answer": answers}) == matcher.rank("my card", answers)
 
 
+@pytest.mark.slow
 def test_a_saved_model_remembers_its_records_and_its_guessed_positive_label(tmp_path):
     names = {"same": "A", "different": "B"}
     records = [

@@ -84,6 +84,7 @@ def test_the_answers_follow_the_keras_weights_whenever_they_change(model_dir, tm
         before = scores(matcher)
 
 
+@pytest.mark.slow
 def test_tensorflow_answers_where_the_engine_cannot_and_says_so_once(
     model_dir, caplog, monkeypatch
 ):

@@ -16,8 +16,12 @@ from re2_keras.text.tokenizer import count_tokens
 from tests.attention import with_attention
 from tests.engine.models import CHOICES, VOCABULARY, random_architecture, random_model, random_pairs
 
-QUICK = range(12)
-SEEDS = [*QUICK, *(pytest.param(seed, marks=pytest.mark.acceptance) for seed in range(12, 150))]
+USUAL = range(12)
+SEEDS = [
+    *USUAL[:3],
+    *(pytest.param(seed, marks=pytest.mark.slow) for seed in USUAL[3:]),
+    *(pytest.param(seed, marks=pytest.mark.acceptance) for seed in range(len(USUAL), 150)),
+]
 
 
 def padded(texts):
@@ -53,8 +57,8 @@ def test_so_does_a_preset(preset):
     assert_equals_keras(PRESETS[preset]["model"] | {"unknown_id": 1}, 0)
 
 
-def test_the_quick_seeds_try_every_option_that_re2_has():
-    tried = [random_architecture(seed) for seed in QUICK]
+def test_the_usual_seeds_try_every_option_that_re2_has():
+    tried = [random_architecture(seed) for seed in USUAL]
     assert {name: {one[name] for one in tried} for name in CHOICES} == {
         name: set(values) for name, values in CHOICES.items()
     }

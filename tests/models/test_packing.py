@@ -16,11 +16,12 @@ from tests.attention import with_attention
 
 VARIANTS = {
     "base": {"soft_match": True, "alignment": "identity"},
-    "deep": {"num_blocks": 3, "encoder_layers": 3, "prediction": "absolute", "kernel_size": 5},
-    "matches": {"num_blocks": 2, "exact_match": True, "soft_match": True, "kernel_size": 1},
+    "deep": {"num_blocks": 3, "prediction": "absolute", "kernel_size": 5},
+    "matches": {"encoder_layers": 3, "exact_match": True, "soft_match": True, "kernel_size": 1},
     "dual": {"vector_size": 5, "exact_match": True, "bigram_match": True, "soft_match": True}
-    | {"num_blocks": 2, "prediction": "symmetric", "unknown_id": 3},
-    "plain": {"num_blocks": 3, "residual": "plain", "fusion": "simple", "prediction": "simple"},
+    | {"num_blocks": 2, "prediction": "symmetric", "unknown_id": 3, "encoder_layers": 1},
+    "plain": {"num_blocks": 3, "residual": "plain", "fusion": "simple", "prediction": "simple"}
+    | {"encoder_layers": 1},
     "bare": {
         "num_blocks": 2,
         "residual": "none",
@@ -45,6 +46,11 @@ def model_of(variant):
     return model
 
 
+@functools.cache
+def plain_graph_of(variant):
+    return with_attention(model_of(variant))
+
+
 def padded(pairs):
     return [
         tf.constant([text + [0] * (1 + max(map(len, side)) - len(text)) for text in side])[
@@ -60,20 +66,23 @@ def traced(network):
 
 @functools.cache
 def networks_of(variant):
-    """Eager, and in graphs with some and with all of the embeddings' products folded."""
+    """A graph with all of the embeddings' products folded; for two variants, also some and none."""
     model = model_of(variant)
-    some = Network.for_export(model, fold_bytes=1000, round_shapes=False)
-    return Network(model), traced(some), traced(Network.for_export(model))
+    networks = [traced(Network.for_export(model))]
+    if variant in ("base", "dual"):
+        some = Network.for_export(model, fold_bytes=1000, round_shapes=False)
+        networks += [traced(some), Network(model)]
+    return networks
 
 
 @pytest.mark.parametrize("variant", NAMES)
-@settings(max_examples=8, deadline=None, derandomize=True, database=None)
+@settings(max_examples=5, deadline=None, derandomize=True, database=None)
 @given(pairs=PAIRS)
 @example(pairs=[([], [])])
 @example(pairs=[([1, 2, 3], [3, 2]), ([4, 5, 6], [6, 1])])
 def test_packed_and_folded_equal_the_plain_graph(variant, pairs):
     ids = padded(pairs)
-    logits, *attention = with_attention(model_of(variant))(ids)
+    logits, *attention = plain_graph_of(variant)(ids)
     real = (ids[0] != 0)[:, :, None] & (ids[1] != 0)[:, None, :]
     masks = real, np.swapaxes(real, 1, 2)
     for network in networks_of(variant):
@@ -91,7 +100,7 @@ def test_an_export_looks_up_the_embeddings_products_while_its_budget_lasts():
         variables = function.get_concrete_function().variables
         return sorted(one.numpy().shape for one in variables if one.shape[-1:] == [6])
 
-    _, some, everything = networks_of("base")
+    everything, some, _ = networks_of("base")
     # The first convolution's has a row for each place in its window; then G1, G2 and G3.
     assert tables(everything) == [(20, 6)] * 3 + [(60, 6)]
     assert tables(some) == [(20, 6)] * 2

@@ -15,6 +15,7 @@ IDS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -34,6 +35,7 @@ def test_padding_changes_nothing_and_saving_loses_nothing(options, tmp_path):
     np.testing.assert_array_equal(loaded(IDS), model(IDS))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
 def test_half_precision_gradients_are_finite_with_empty_texts(policy):
     model = RE2(**SMALL, num_blocks=2, exact_match=True, soft_match=True, dtype=policy)

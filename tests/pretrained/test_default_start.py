@@ -80,6 +80,7 @@ def test_the_head_that_clearly_fits_the_labels_is_chosen(task, head):
     assert chosen(pairs[:1]) == ("rerank-en@2" if task == "ranking" else "similarity-en@2")
 
 
+@pytest.mark.slow
 def test_training_with_no_flags_fine_tunes_and_keeps_what_is_set(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "similarity-en").mkdir()

@@ -53,6 +53,7 @@ def test_the_first_score_is_the_pretrained_logit_stretched(name, rows, options, 
     np.testing.assert_allclose(score, slope * logits(start)[:, 0] + offset, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_widened_head_learns_order(tmp_path):
     rows = [(f"my {a}", a, "entails") for a, _, _ in toy_rows(150)]
     rows += [(b, a, "neutral") for a, b, _ in rows]
@@ -77,6 +78,7 @@ def test_a_widened_head_learns_order(tmp_path):
     assert np.array_equal(logits(again), logits(matcher._trained))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dev_size", [30, 300])
 def test_harmful_labels_leave_the_start(dev_size):
     pretrained = Matcher.load("similarity-en")
@@ -115,6 +117,7 @@ def test_a_small_dev_split_cannot_pick_a_lucky_check(last, kept):
     assert first_or_last(history).epoch == kept
 
 
+@pytest.mark.slow
 def test_intents_teach_the_encoder_under_word_dropout():
     rows = [{"text": text, "intent": intent} for text, intent in intent_rows(6)]
     start, moved = load_trained_model("similarity-en").model, set()

@@ -233,6 +233,7 @@ def hub(model_dir, tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_an_address_is_downloaded_from_one_commit_and_credited(hub, matcher, tmp_path):
     assert np.array_equal(scores(Matcher.load("hf://team/model@v1")), scores(matcher))
     assert f"/team/model/resolve/{COMMIT}/weights.safetensors" in hub

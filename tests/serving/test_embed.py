@@ -47,7 +47,7 @@ def test_a_model_without_vectors_says_so(matcher, toy_server):
         client.embed(["card"])
 
 
-@pytest.mark.parametrize("on_engine", [True, False])
+@pytest.mark.parametrize("on_engine", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_server_gives_the_same_vectors(embedder, tmp_path, on_engine):
     async def awaited(address):
         async with AsyncClient(address) as client:

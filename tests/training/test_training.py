@@ -77,9 +77,7 @@ def test_the_papers_schedules(preset, seen, rate):
 @pytest.mark.slow
 def test_the_seed_fixes_the_model():
     config = TINY | {"model": TINY["model"] | {"dropout": 0.2}}
-    first, again = (
-        Matcher.train(toy_rows(80), config=config, epochs=1, seed=7) for _ in range(2)
-    )
+    first, again = (Matcher.train(toy_rows(80), config=config, epochs=1, seed=7) for _ in range(2))
     assert first.predict(toy_rows(5, seed=9)) == again.predict(toy_rows(5, seed=9))
     assert first._trained.config.seed == 7
     first, other = (untrained(toy_rows(80), config | {"seed": seed})[0] for seed in (1, 2))
