@@ -154,7 +154,7 @@ class FlagNames:
 class Columns:
     """Where each part of a pair is: a name where the file has one, else a position from 1."""
 
-    # Releases store a digest of the `repr`, so no field may be added or renamed.
+    # Models and recipes store these by name, so a new field needs a default.
     text_a: TextReference
     text_b: TextReference
     label: Reference | None = None
