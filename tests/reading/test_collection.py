@@ -23,7 +23,8 @@ def test_finds_the_text_and_the_label(tmp_path, header):
 
 
 @pytest.mark.parametrize(
-    "day", ["2024-01-0{}", "2024-01-0{} 09:00", "{}/1/24", "0{}.01.2024", "2024年1月{}日"]
+    "day",
+    ["2024-01-0{}", "2024-01-0{} 09:00", "{}/1/24", "0{}.01.2024", "2024年1月{}日", "{} Jan 2024"],
 )
 def test_a_date_that_repeats_is_no_label(day):
     days = [day.format(1 + row % 2) for row in range(12)]

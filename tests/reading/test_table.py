@@ -65,6 +65,11 @@ def test_a_small_table_has_its_columns(file_of, title, comma):
     assert (table.texts[0], table.ids[0]) == ("ida berg 3 elm row", "m1")
 
 
+def test_a_space_after_each_comma_is_no_part_of_a_text(file_of):
+    content = 'id, question, answer\n1, Dogs?,"Yes, on a lead."\n2, Cats?, "No, sorry."\n'
+    assert entries(file_of(content)) == [("Dogs?", "Yes, on a lead."), ("Cats?", "No, sorry.")]
+
+
 def test_one_column_has_a_header_or_a_question(file_of):
     roads = ["3 Elm Row", "18 Fen Way", "7 Ash Close"]
     for save in ("\n".join, lambda cells: workbook([cell] for cell in cells)):

@@ -107,8 +107,11 @@ def _dialects(head: list[str], delimiters: list[str]) -> Iterator[_Dialect]:
 
 
 def _is_padded(head: list[str], delimiter: str) -> bool:
-    """Whether a space follows every delimiter, on nearly all lines."""
-    lines = (_QUOTED.sub("x", line).rstrip() + " " for line in head[:HEAD_ROWS])
+    """Whether a space follows every delimiter that no quote follows, on nearly all lines."""
+    lines = (
+        _QUOTED.sub('"', line).replace(f'{delimiter}"', "").rstrip() + " "
+        for line in head[:HEAD_ROWS]
+    )
     spaced = [x.count(delimiter) == x.count(f"{delimiter} ") for x in lines if delimiter in x[:-2]]
     return delimiter != "\t" and sum(spaced) > 0.9 * len(spaced)
 

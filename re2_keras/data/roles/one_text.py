@@ -9,8 +9,12 @@ from re2_keras.data.columns.profile import FEW_ROWS, Column, Content
 from re2_keras.data.roles.roles import Fit, Roles, listing, named
 from re2_keras.data.roles.two_texts import is_aside, without_side
 
-_NO_WORDS = re.compile(r"[\d\W]+([T ][\d\W]+Z?)?|https?://\S+")
-_DATE = re.compile(r"\d{4}[-/.年]\d\d?[-/.月]\d|\d\d?/\d\d?/\d\d|\d\d?[-.]\w{1,3}[-.]\d{4}")
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_NAMED_DATE = rf"(\d\d?\W{_MONTH}|{_MONTH}\W+\d\d?)\W+\d[\d\W]+([AP]M)?"
+_NO_WORDS = re.compile(rf"[\d\W]+([T ][\d\W]+Z?)?|https?://\S+|{_NAMED_DATE}")
+_DATE = re.compile(
+    _NAMED_DATE + r"|\d{4}[-/.年]\d\d?[-/.月]\d|\d\d?/\d\d?/\d\d|\d\d?[-.]\w{1,3}[-.]\d{4}"
+)
 _MOST_WORDS_OF_A_NAME = 5
 
 
