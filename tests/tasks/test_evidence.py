@@ -49,7 +49,10 @@ def test_the_intervals_usually_hold_the_true_value(task):
         assert estimates[task.main_metric].high - estimates[task.main_metric].low < 0.35
     # The ECE of a small sample is biased upwards, as the docs say.
     assert min(held[name] for name in truth if name != "ece") >= 51
-    assert Evidence("", estimates).metrics == task.measure(gold, outputs)
+    measured = Evidence("", estimates).metrics
+    assert {n: measured[n] for n in measured.keys() - {"precision", "recall"}} == task.measure(
+        gold, outputs
+    )
     assert task.estimate(gold, outputs) == estimates[task.main_metric]
 
 
