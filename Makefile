@@ -50,8 +50,12 @@ bytecode: setup
 test: lint bytecode
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not acceptance'
 
+# These import TFX, which would hold up each worker even if none of them ran, or start processes.
+NOT_QUICK := acceptance e2e pipeline released cli/test_mistakes.py
+
 test-quick: bytecode
-	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and not acceptance'
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow and not acceptance' \
+		$(addprefix --ignore tests/,$(NOT_QUICK))
 
 acceptance: setup
 	$(BIN)/pytest -s -m acceptance

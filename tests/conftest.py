@@ -30,11 +30,12 @@ THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THRE
 # These start first, so that neither of the two workers is left alone with one at the end.
 LONGEST = (
     "tests/e2e/test_pipeline.py",
-    "tests/training/test_strategies.py",
-    "tests/test_backends.py",
-    "tests/e2e/test_kubeflow.py",
     "tests/e2e/test_docs.py",
-    "tests/e2e/test_pipeline_tasks.py",
+    "tests/training/test_strategies.py",
+    "tests/e2e/test_pipeline_faq.py",
+    "tests/test_backends.py",
+    "tests/tasks/test_tasks.py",
+    "tests/test_plain_keras.py",
 )
 
 

@@ -16,6 +16,8 @@ from tests.conftest import PROJECT
 from tests.serving.test_commands import assert_fails
 from tests.toy import toy_rows, write_tsv
 
+pytestmark = pytest.mark.slow
+
 FULL, LITE = (
     tomllib.loads((folder / "pyproject.toml").read_text())["project"]
     for folder in (PROJECT, PROJECT / "lite")
@@ -91,12 +93,10 @@ def test_the_two_sets_of_metadata_agree():
     }
 
 
-@pytest.mark.slow
 def test_it_answers_and_serves(python, tmp_path):
     assert_answers_and_serves(python, tmp_path)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "way_out"),
     [

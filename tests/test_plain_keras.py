@@ -176,6 +176,7 @@ def test_a_mistake_is_named(mistake, message):
         mistake(RE2(num_outputs=2, **SIZES))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("written", "read", "first"),
     [

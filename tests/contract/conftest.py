@@ -7,7 +7,8 @@ import pytest
 
 
 def pytest_generate_tests(metafunc):
-    backends = ["named"] if metafunc.config.getoption("--server") else ["engine", "tensorflow"]
+    ours = ["engine", pytest.param("tensorflow", marks=pytest.mark.slow)]
+    backends = ["named"] if metafunc.config.getoption("--server") else ours
     metafunc.parametrize("server", backends, indirect=True, scope="module")
 
 

@@ -131,6 +131,7 @@ def test_a_root_that_was_trained_from_scratch_goes_on_from_its_served_model(tmp_
     assert nights.plan(default)[1].model == nights.root.models / "1"
 
 
+@pytest.mark.slow
 def test_a_root_goes_on_from_a_fine_tuned_model_and_knows_it_once_rolled_back(tmp_path):
     nights, default = Nights(tmp_path), resolve_config()
     pairs = pairs_of(toy_rows(20))

@@ -26,6 +26,7 @@ def relabelled(*labels):
     return [(a, b, labels[index % len(labels)]) for index, (a, b, _) in enumerate(ROWS)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rows", "options", "head"),
     [

@@ -25,6 +25,7 @@ def test_a_query_gets_the_label_of_the_entries_like_it(vector_size):
     assert len(index.search("card", top_k=100).hits) == len(FAQ)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("top_k", [1, 3, 5])
 def test_sparing_the_labels_that_cannot_win_changes_no_hit(top_k, monkeypatch):
     sample = PROJECT / "examples" / "support"

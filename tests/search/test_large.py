@@ -33,6 +33,7 @@ def test_it_finds_what_exact_search_does(large, small, monkeypatch):
     assert len(large.search("abc", top_k=1000).hits) == 600
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("removed", [50, 250, 400])
 def test_changes_survive_saving_and_pickling(large, tmp_path, removed):
     before = Index(large._stored)

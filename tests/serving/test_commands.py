@@ -14,6 +14,8 @@ from re2_serving import Client
 from tests.forks import forked_python
 from tests.toy import write_tsv
 
+pytestmark = pytest.mark.slow
+
 RE2 = "from re2_keras.__main__ import main; main()"
 HEAVY = ("tensorflow", "keras")
 
@@ -118,7 +120,6 @@ def test_a_port_in_use_is_found_before_tensorflow_starts(unopened_base_dir, take
     assert_fails(result, 1, f"{host}:{taken_port}: the port is in use")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("stop_signal", "fork"), [(signal.SIGINT, True), (signal.SIGTERM, False)])
 def test_serve_answers_until_it_is_signalled(export_dir, stop_signal, fork):
     python = forked_python() if fork else sys.executable  # which must start without noise too
