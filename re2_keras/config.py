@@ -35,12 +35,17 @@ Rules = Literal[1, 2]
 AUTO_EMBEDDINGS = "auto"
 LEARNED_EMBEDDINGS = "none"
 MAX_LENGTH = 256
+# With a `window`: the most tokens read of a passage and of its query, the tokens between two
+# windows' starts, and the widths of the counts and of the small networks that weigh them.
+PASSAGE_LENGTH, QUERY_LENGTH, STRIDE = 32_768, 256, 8
+COUNTS, COUNT_UNITS, MEANING_UNITS = 12, 16, 8
 LATEST_RULES: Rules = 2
 
+_LONGEST_ALIGNED = 4096
 _INHERITED = {"preset", "embeddings", "encoded_embeddings", "max_length", "model", "pretrained"}
 _RE2_ONLY = (
     "num_blocks", "encoder_layers", "kernel_size", "encoder_activation", "residual", "alignment",
-    "fusion", "soft_match", "bigram_match", "vector_size",
+    "fusion", "soft_match", "bigram_match", "vector_size", "window",
 )  # fmt: skip
 _OF_A_NEW_MODEL = ("preset", "embeddings", "encoded_embeddings", "tokenizer_rules")
 
@@ -86,6 +91,7 @@ class Architecture(Settings):
     trainable_embeddings: bool | None = None
     bigram_match: bool = False
     vector_size: PositiveInt | None = None
+    window: Annotated[int, Field(gt=0, le=MAX_LENGTH, multiple_of=2 * STRIDE)] | None = None
 
     def arguments(self) -> dict[str, Any]:
         """For the constructor of the model's family."""
@@ -96,6 +102,8 @@ class Architecture(Settings):
         for name in _RE2_ONLY if self.family == "esim" else ():
             if getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"ESIM has no `{name}`")
+        if self.window and self.prediction == "symmetric":
+            raise ValueError("a `window` reads a query and a passage, so it cannot be symmetric")
         return self
 
 
@@ -129,7 +137,7 @@ class Config(Settings):
     task: TaskName | None = None
     embeddings: str = AUTO_EMBEDDINGS
     encoded_embeddings: bool = False
-    max_length: Annotated[int, Field(ge=1, le=4096)] = MAX_LENGTH
+    max_length: Annotated[int, Field(ge=1, le=PASSAGE_LENGTH)] = MAX_LENGTH
     tokenizer_rules: Rules = 1  # of a stored config that names none. See `resolve_config`.
     positive_label: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
@@ -143,6 +151,12 @@ class Config(Settings):
     layout: LayoutName | None = None
     # Reading sets this, for a layout whose matches say the same thing and are no answers.
     paraphrases: bool = False
+
+    @model_validator(mode="after")
+    def _aligns_no_long_text(self) -> Self:
+        if self.max_length > _LONGEST_ALIGNED and not self.model.window:
+            raise ValueError(f"a `max_length` over {_LONGEST_ALIGNED} needs a `model.window`")
+        return self
 
     @property
     def leaves_model_open(self) -> bool:

@@ -82,6 +82,9 @@ class Prediction(keras.Layer):
         self.dropout = dropout
 
     def build(self, input_shape: Sequence[Any]) -> None:
+        self._build(input_shape)
+
+    def _build(self, input_shape: Sequence[Any], more_features: int = 0) -> None:
         two_shapes(self, input_shape[:2] if len(input_shape) == 4 else input_shape)
         evidence = input_shape[2][-1] * len(EVIDENCE[self.mode]) if input_shape[2:] else 0
         width = input_shape[0][-1]
@@ -93,17 +96,19 @@ class Prediction(keras.Layer):
         self.logits = WeightNormDense(
             self.num_outputs, activation="linear", gain=0.05, dtype=policy, name="output"
         )
-        self.logits.build((None, self.hidden.units + evidence))
+        self.logits.build((None, self.hidden.units + evidence + more_features))
 
     def call(self, inputs: Sequence[Tensor], training: bool = False) -> Tensor:
-        features = _features(FEATURES[self.mode], inputs[:2])
-        sides = EVIDENCE[self.mode]
-        for dense in (self.hidden, self.logits):
+        return self.logits(self._last_features(inputs, training))
+
+    def _last_features(self, inputs: Sequence[Tensor], training: bool) -> Tensor:
+        def with_evidence(features: Tensor) -> Tensor:
             features = self.drop(features, training=training)
-            if len(inputs) > 2:
-                features = ops.concatenate([features, _features(sides, inputs[2:])], axis=-1)
-            features = dense(features)
-        return features
+            if len(inputs) == 2:
+                return features
+            return ops.concatenate([features, _features(EVIDENCE[self.mode], inputs[2:])], axis=-1)
+
+        return with_evidence(self.hidden(with_evidence(_features(FEATURES[self.mode], inputs[:2]))))
 
     def compute_output_shape(self, input_shape: Sequence[Shape]) -> Shape:
         return with_width(input_shape[0], self.num_outputs)

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 from pydantic import TypeAdapter, ValidationError
 
-from re2_keras.config import Architecture, Config, Settings
+from re2_keras.config import COUNT_UNITS, COUNTS, MEANING_UNITS, Architecture, Config, Settings
 from re2_keras.data.pair import Columns
 from re2_keras.errors import ModelError
 from re2_keras.model_folder import archive
@@ -224,7 +224,23 @@ def weight_shapes(model: Architecture, vocabulary_size: int, num_outputs: int) -
         yield from _dense("vector_projection", alone, model.vector_size)
         yield from _dense("overlap/gate", alone, 1) if matches else ()
     yield from _dense("prediction/hidden", features + evidence, hidden)
-    yield from _dense("prediction/output", hidden + evidence, num_outputs)
+    yield from _passage(vocabulary_size, model.embedding_dim) if model.window else ()
+    summary = 2 * COUNT_UNITS if model.window else 0
+    yield from _dense("prediction/output", hidden + evidence + summary, num_outputs)
+
+
+def _passage(vocabulary_size: int, embedded: int) -> Shapes:
+    yield "rarity/values", (vocabulary_size,)
+    for name, inputs, units in (
+        ("token1", COUNTS, COUNT_UNITS),
+        ("token2", COUNT_UNITS, COUNT_UNITS),
+        ("meaning", embedded, MEANING_UNITS),
+        ("gate1", 1 + MEANING_UNITS, 2 * MEANING_UNITS),
+        ("gate2", 2 * MEANING_UNITS, 1),
+        ("whole", COUNT_UNITS + 2, COUNT_UNITS),
+        ("trust", 2, 1),
+    ):
+        yield from _dense(f"count_summary/{name}", inputs, units)
 
 
 def _blocks(model: Architecture, matches: int) -> Shapes:

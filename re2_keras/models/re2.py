@@ -10,14 +10,19 @@ import keras
 import numpy as np
 from keras import ops
 
+from re2_keras.config import QUERY_LENGTH
 from re2_keras.errors import UsageError
 from re2_keras.layers import (
     Alignment,
     AugmentedResidual,
+    CountSummary,
     Encoder,
     Fusion,
+    PassageCounts,
+    PassagePrediction,
     Pooling,
     Prediction,
+    Rarity,
     SoftMatch,
     WeightedPooling,
 )
@@ -98,6 +103,35 @@ class VectorLayers:
         return Encoded(embedded, tokens, vectors, evidence)
 
 
+class Reading(NamedTuple):
+    """What reading a whole passage leaves for the layers that see only its window.
+
+    Attributes:
+        ids: The query's and the window's.
+        start: The place of the window's first token in the passage.
+        evidence: The summary and the trust of `CountSummary`.
+    """
+
+    ids: Tokens
+    start: Tensor | None = None
+    evidence: Sequence[Tensor] = ()
+
+
+@dataclass
+class PassageLayers:
+    """For a model whose second text is a passage of any length. They run on padded ids."""
+
+    rarity: Rarity
+    counts: PassageCounts
+    summary: CountSummary
+
+    def read(self, embedding: keras.layers.Embedding, ids: Tokens) -> Reading:
+        query, passage = ids[0][:, :QUERY_LENGTH], ids[1]
+        vectors = [embedding(text) for text in (query, passage)]
+        counts, window, start = self.counts([query, passage, *vectors, self.rarity(query)])
+        return Reading([query, window], start, self.summary([counts, query, vectors[0]]))
+
+
 @dataclass
 class Wiring:
     """From ids to the logits and, if the model has them, the texts' vectors, padded or packed.
@@ -111,10 +145,16 @@ class Wiring:
     pooling: Pooling
     prediction: Prediction
     vector: VectorLayers | None
+    passage: PassageLayers | None
 
-    def __call__(self, batch: TokenBatch) -> list[Tensor]:
+    def read(self, ids: Tokens) -> Reading:
+        """Comes first. Its `ids` make the batch for all that follows."""
+        return self.passage.read(self.embed.embedding, ids) if self.passage else Reading(ids)
+
+    def __call__(self, batch: TokenBatch, of_passage: Sequence[Tensor] = ()) -> list[Tensor]:
         encoded = self.encode(batch)
-        return [self.interact(encoded, batch), *encoded.vectors]
+        features = [*self.interact(encoded, batch), *encoded.evidence, *of_passage]
+        return [self.prediction(features, **batch.mode), *encoded.vectors]
 
     def encode(self, batch: TokenBatch) -> Encoded:
         first = self.blocks[0]
@@ -123,13 +163,13 @@ class Wiring:
         embedded = self.embed(batch)
         return Encoded(embedded, [first.encode(text, batch) for text in embedded], [], [])
 
-    def interact(self, encoded: Encoded, batch: TokenBatch) -> Tensor:
+    def interact(self, encoded: Encoded, batch: TokenBatch) -> list[Tensor]:
+        """Returns each text's pooled features."""
         inputs, outputs = encoded.embedded, [self.blocks[0].interact(encoded.tokens, batch)]
         for block in self.blocks[1:]:
             inputs = block.connect(encoded.embedded, inputs, outputs)
             outputs.append(block.interact([block.encode(text, batch) for text in inputs], batch))
-        pooled = batch.pool(self.pooling, outputs[-1])
-        return self.prediction([*pooled, *encoded.evidence], **batch.mode)
+        return batch.pool(self.pooling, outputs[-1])
 
 
 @serializable
@@ -162,6 +202,10 @@ class RE2(PairModel):
         vector_size: With this, the first encoder sees one text, and gives it a vector this wide
             (see `text_encoder`). The matches then go to the fusion, and the head also gets the
             vectors' cosine and each text's weighted share of matches.
+        window: With this, the first text is a query, read to its 256th token, and the second a
+            passage of any length. The query's tokens are counted over the whole passage, and only
+            its best window, of this many tokens, is encoded and aligned. Call
+            `get_layer("rarity").adapt` before training. Not in the paper.
         custom_layers: Subclasses of our layers, each to take the place of the one it derives from.
         base_model: The pretrained model for a model card to credit. `from_preset` sets it.
 
@@ -194,6 +238,7 @@ class RE2(PairModel):
         unknown_id: int | None = None,
         bigram_match: bool = False,
         vector_size: int | None = None,
+        window: int | None = None,
         custom_layers: Sequence[type[keras.Layer]] = (),
         base_model: str | None = None,
         dtype: Any = None,
@@ -239,16 +284,28 @@ class RE2(PairModel):
                 pooling(dtype=policy, name="overlap") if has_matches else None,
             )
 
+        def passage_layers(size: int) -> PassageLayers:
+            if prediction == "symmetric":
+                raise UsageError("A `window` reads a query and a passage, so it is not symmetric.")
+            return PassageLayers(
+                Rarity(vocabulary_size, name="rarity"),
+                chosen[PassageCounts](size, unknown_id=unknown_id, name="passage_counts"),
+                chosen[CountSummary](dtype=policy, name="count_summary"),
+            )
+
+        head = chosen[Prediction if window is None else PassagePrediction]
         wiring = Wiring(
             InputLayers.around(embedding, dropout, exact_match, near, unknown_id, bigram_match),
             [block(number + 1) for number in range(positive("num_blocks", num_blocks))],
             chosen[Pooling](dtype=policy, name="pooling"),
-            chosen[Prediction](num_outputs, mode=prediction, name="prediction", **shared),
+            head(num_outputs, mode=prediction, name="prediction", **shared),
             None if vector_size is None else vector_layers(positive("vector_size", vector_size)),
+            None if window is None else passage_layers(window),
         )
-        batch = TokenBatch()
-        logits, *vectors = wiring(batch)
-        super().__init__(inputs=batch.ids, outputs=logits, **kwargs)
+        ids = TokenBatch().ids
+        reading = wiring.read(ids)
+        logits, *vectors = wiring(TokenBatch(reading.ids), reading.evidence)
+        super().__init__(inputs=ids, outputs=logits, **kwargs)
 
         self.wiring = wiring
         self._vectors = tuple(vectors)
@@ -272,6 +329,7 @@ class RE2(PairModel):
             "unknown_id": unknown_id,
             "bigram_match": bigram_match,
             "vector_size": vector_size,
+            "window": window,
         }
 
     @property
@@ -285,7 +343,8 @@ class RE2(PairModel):
         """
         if not self._vectors:
             raise UsageError("This model has no vectors. Build it with a `vector_size`.")
-        return keras.Model(self.inputs[0], self._vectors[0], name="text_encoder")
+        batch = TokenBatch()  # new inputs, so that a text is read whole and not as a query
+        return keras.Model(batch.ids[0], self.wiring.encode(batch).vectors[0], name="text_encoder")
 
     def with_vectors(self) -> keras.Model:
         """This model, with the logits and then each text's vector, if any, as its outputs."""
@@ -367,8 +426,11 @@ def _with_subclasses(subclasses: Sequence[type[keras.Layer]]) -> dict[type, type
     ours = (
         Alignment,
         AugmentedResidual,
+        CountSummary,
         Encoder,
         Fusion,
+        PassageCounts,
+        PassagePrediction,
         Pooling,
         Prediction,
         SoftMatch,

@@ -22,8 +22,9 @@ class TokenBatch:
         mode: Arguments for the layers that have dropout. Here Keras passes `training` by itself.
     """
 
-    def __init__(self) -> None:
-        self.ids = [keras.Input((None,), dtype="int32", name=name) for name in ("ids_a", "ids_b")]
+    def __init__(self, ids: Tokens | None = None) -> None:
+        names = "ids_a", "ids_b"
+        self.ids = ids or [keras.Input((None,), dtype="int32", name=name) for name in names]
         self.mode: dict[str, Any] = {}
 
     def embed(self, layer: keras.layers.Embedding) -> Tokens:
