@@ -13,20 +13,20 @@ class Recipe:
     Attributes:
         embeddings: The WordPiece model whose vocabulary and vectors the table starts from.
         encoders: Sentence encoders. The first teaches the vectors, and all the similarity.
-        reranker: A cross-encoder. Without one, a question's own answer is its only right one.
+        reranker: A cross-encoder.
         text_bytes: How much of the corpus the first encoder reads.
         pair_bytes: How much of that is mined for similar pairs, and read by every encoder.
-        questions: How many questions get candidates.
+        queries: How many queries get candidate passages.
         rewordings: How many everyday questions are made up, each with three variants.
     """
 
     language: str
     embeddings: str
     encoders: tuple[str, ...]
-    reranker: str | None
+    reranker: str
     text_bytes: int
     pair_bytes: int
-    questions: int
+    queries: int
     rewordings: int
     vector_epochs: int = 6
     similarity_epochs: int = 2
@@ -34,7 +34,7 @@ class Recipe:
 
     def sliced(self, share: float) -> Self:
         """For trying a change quickly."""
-        sizes = ("text_bytes", "pair_bytes", "questions", "rewordings")
+        sizes = ("text_bytes", "pair_bytes", "queries", "rewordings")
         changes: dict = {name: max(1, round(getattr(self, name) * share)) for name in sizes}
         return replace(self, **changes)
 
@@ -47,17 +47,17 @@ RECIPES = {
         reranker="cross-encoder/ms-marco-MiniLM-L6-v2",
         text_bytes=22_000_000,
         pair_bytes=5_000_000,
-        questions=24_000,
+        queries=200_000,
         rewordings=22_000,
     ),
     "zh": Recipe(
         language="zh",
         embeddings="google-bert/bert-base-chinese",
         encoders=(f"{_ST}paraphrase-multilingual-MiniLM-L12-v2",),
-        reranker=None,
+        reranker="cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
         text_bytes=5_000_000,
         pair_bytes=4_000_000,
-        questions=24_000,
+        queries=90_000,
         rewordings=14_000,
     ),
 }

@@ -1,4 +1,4 @@
-"""The three stages: a trunk that gives vectors, and on it a head each for similarity and rerank."""
+"""The first two stages: a trunk that gives vectors, and on it the head for similarity."""
 
 import random
 from collections.abc import Callable, Mapping, Sequence
@@ -12,7 +12,6 @@ import numpy as np
 
 from pretraining.corpus import Corpus, unique
 from pretraining.edits import with_other_words
-from pretraining.questions import questions
 from pretraining.recipes import Recipe
 from pretraining.rewordings import reworded_questions
 from pretraining.similar_pairs import similar_pairs
@@ -20,7 +19,7 @@ from pretraining.teachers import Teacher
 from pretraining.vector_imitation import VectorImitation
 from re2_keras.config import Config, resolve_config
 from re2_keras.data.pair import Pair
-from re2_keras.distill.imitation import Imitation, numbered
+from re2_keras.distill.imitation import numbered
 from re2_keras.inference.trained_model import (
     TrainedModel,
     build_model,
@@ -39,9 +38,6 @@ from re2_keras.training.warm_start import warm_started
 from re2_keras.utils.console import say
 
 _SCORE = Regression(lowest=0, highest=1)
-# A cross-encoder's logits reach 11, where a sigmoid would give ties.
-_RERANK_TEMPERATURE = 2.0
-_RIGHT_LOGIT, _WRONG_LOGIT = 3.0, -3.0
 
 
 @dataclass
@@ -63,11 +59,10 @@ class Pretraining:
     architecture: Mapping[str, Any] = field(default_factory=dict)
 
     def stage(self, name: str) -> TrainedModel:
-        """The model after `"trunk"`, `"similarity"` or `"rerank"`, which is trained only once."""
+        """The model after `"trunk"` or `"similarity"`, which is trained only once."""
         stages: dict[str, Callable[[RunContext], TrainedModel]] = {
             "trunk": self._trunk,
             "similarity": self._similarity,
-            "rerank": self._rerank,
         }
         folder = self.folder(name)
         if not folder.exists():
@@ -104,31 +99,12 @@ class Pretraining:
         vectors = [Teacher(name, self.cache)(texts).astype(np.float32) for name in recipe.encoders]
         editable = unique(chain(*self.corpus.texts))
         scored = similar_pairs(texts, vectors, self._given, editable)
-        trained = self._head("trunk", "symmetric", recipe.similarity_epochs)
-        _fit(trained, [Pair(a, b, f"{score:.3f}") for a, b, score in scored], _SCORE, context)
-        return trained
-
-    def _rerank(self, context: RunContext) -> TrainedModel:
-        asked = questions(self.corpus, self.recipe.questions)
-        pairs = [(one.text, candidate) for one in asked for candidate in one.candidates]
-        if self.recipe.reranker:
-            logits = Teacher(self.recipe.reranker, self.cache)(pairs) / np.float32(
-                _RERANK_TEMPERATURE
-            )
-        else:
-            is_right = [place == 0 for one in asked for place in range(len(one.candidates))]
-            logits = np.where(is_right, _RIGHT_LOGIT, _WRONG_LOGIT)[:, None]
-        trained = self._head("similarity", "absolute", self.recipe.rerank_epochs)
-        objective = Imitation(logits=logits.astype(np.float32))
-        _fit(trained, numbered(pairs, in_lists=True), objective, context)
-        return trained
-
-    def _head(self, start: str, prediction: str, epochs: int) -> TrainedModel:
-        """Goes on from the stage `start`. The trunk stays as it is, so that both heads share it."""
-        config = self._config(prediction, epochs=epochs, batch_size=128, learning_rate=0.003)
-        trained = warm_started(self.stage(start), config, _SCORE)
-        for layer in trained.model.text_encoder.layers:
+        epochs = recipe.similarity_epochs
+        config = self._config("symmetric", epochs=epochs, batch_size=128, learning_rate=0.003)
+        trained = warm_started(self.stage("trunk"), config, _SCORE)
+        for layer in trained.model.text_encoder.layers:  # so that both heads share the trunk
             layer.trainable = False
+        _fit(trained, [Pair(a, b, f"{score:.3f}") for a, b, score in scored], _SCORE, context)
         return trained
 
     def _config(self, prediction: str, **training: Any) -> Config:

@@ -21,6 +21,7 @@ from pydantic import (
 
 from re2_keras.config_file import ConfigFile, Place, read_config_file
 from re2_keras.errors import UsageError
+from re2_keras.passage_sizes import PASSAGE_LENGTH, STRIDE
 from re2_keras.presets import preset_settings
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
@@ -35,10 +36,6 @@ Rules = Literal[1, 2]
 AUTO_EMBEDDINGS = "auto"
 LEARNED_EMBEDDINGS = "none"
 MAX_LENGTH = 256
-# With a `window`: the most tokens read of a passage and of its query, the tokens between two
-# windows' starts, and the widths of the counts and of the small networks that weigh them.
-PASSAGE_LENGTH, QUERY_LENGTH, STRIDE = 32_768, 256, 8
-COUNTS, COUNT_UNITS, MEANING_UNITS = 12, 16, 8
 LATEST_RULES: Rules = 2
 
 _LONGEST_ALIGNED = 4096

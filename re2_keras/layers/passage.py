@@ -13,11 +13,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from re2_keras.config import COUNT_UNITS, COUNTS, MEANING_UNITS, STRIDE
 from re2_keras.errors import UsageError
 from re2_keras.layers.common import Shape, Tensor, positive, serializable
 from re2_keras.layers.prediction import Prediction
 from re2_keras.layers.weight_norm import WeightNormDense
+from re2_keras.passage_sizes import COUNT_UNITS, COUNTS, MEANING_UNITS, STRIDE
 
 _SOFT_COUNTS_FROM, _RAMP = (0.35, 0.5, 0.65, 0.8), 0.15
 _SAME_FROM, _SAME_RAMP = 0.99, 0.005

@@ -6,6 +6,9 @@ en-1/                   a language and a version
     trunk.safetensors   what both models share: an int8 table, and float16 for the rest
     similarity/         matcher.json, with digests of all that it reads, and head.safetensors
     rerank/             likewise
+
+A version may have only one of the two models. One with no trunk and no vocabulary uses those of
+the package's latest earlier version that has them.
 """
 
 import json
@@ -58,7 +61,15 @@ def is_head(folder: Path) -> bool:
 
 
 def files_of(head: Path) -> list[Path]:
-    return [head.parent / VOCABULARY, head.parent / _TRUNK, head / _HEAD]
+    shared = head.parent if (head.parent / _TRUNK).exists() else _earlier_trunk(head.parent.name)
+    return [(shared or head.parent) / name for name in (VOCABULARY, _TRUNK)] + [head / _HEAD]
+
+
+def _earlier_trunk(archive: str) -> Path | None:
+    language, _, version = archive.partition("-")
+    earlier = range(int(version) - 1 if version.isdecimal() else 0, 0, -1)
+    folders = (ARCHIVES / f"{language}-{number}" for number in earlier)
+    return next((folder for folder in folders if (folder / _TRUNK).exists()), None)
 
 
 def weights_in(files: Mapping[str, bytes]) -> dict[str, np.ndarray]:
@@ -71,9 +82,9 @@ def write_archive(
     """Writes and returns `destination/LANGUAGE-VERSION`. A card that is there already stays.
 
     Args:
-        folders: The model folders of `"similarity"` and `"rerank"`, which must share a trunk.
+        folders: The model folders of `"similarity"`, `"rerank"` or both, on one trunk.
     """
-    if sorted(folders) != sorted(HEADS):
+    if not folders or not set(folders) <= set(HEADS):
         raise UsageError(f"An archive has the models {' and '.join(HEADS)}, not {list(folders)}.")
     contents: dict[str, bytes] = {}
     for head, folder in folders.items():
@@ -88,6 +99,10 @@ def write_archive(
         manifest["digests"] = digests_of(manifest, files)
         contents[f"{head}/{MANIFEST}"] = f"{json.dumps(manifest, indent=2)}\n".encode()
         contents[f"{head}/{_HEAD}"] = files[_HEAD]
+    if (earlier := _earlier_trunk(f"{language}-{version}")) and all(
+        contents[name] == (earlier / name).read_bytes() for name in (VOCABULARY, _TRUNK)
+    ):
+        del contents[VOCABULARY], contents[_TRUNK]
     if (size := sum(map(len, contents.values()))) > MOST_BYTES:
         raise ModelError(f"The archive would have {size:,} bytes, of {MOST_BYTES:,} at most.")
 

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 from pydantic import TypeAdapter, ValidationError
 
-from re2_keras.config import COUNT_UNITS, COUNTS, MEANING_UNITS, Architecture, Config, Settings
+from re2_keras.config import Architecture, Config, Settings
 from re2_keras.data.pair import Columns
 from re2_keras.errors import ModelError
 from re2_keras.model_folder import archive
@@ -32,6 +32,7 @@ from re2_keras.model_folder.files import (
 from re2_keras.model_folder.history import CurvePoint
 from re2_keras.model_folder.model_card import model_card
 from re2_keras.model_folder.trials import Tuning
+from re2_keras.passage_sizes import COUNT_UNITS, COUNTS, MEANING_UNITS
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.utils.files import PathLike, atomic_folder
 

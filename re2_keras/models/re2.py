@@ -10,7 +10,6 @@ import keras
 import numpy as np
 from keras import ops
 
-from re2_keras.config import QUERY_LENGTH
 from re2_keras.errors import UsageError
 from re2_keras.layers import (
     Alignment,
@@ -31,6 +30,7 @@ from re2_keras.layers.plain_residual import PlainResidual
 from re2_keras.layers.weight_norm import WeightNormDense
 from re2_keras.models.pair_model import InputLayers, PairModel, as_two_logits, token_embedding
 from re2_keras.models.token_batch import TokenBatch, Tokens
+from re2_keras.passage_sizes import QUERY_LENGTH
 from re2_keras.presets import PRESETS, preset_settings
 from re2_keras.pretrained.names import hub_repository, is_name
 from re2_keras.utils.console import warn

@@ -38,7 +38,8 @@ def pretrained_folder(name: str) -> Path:
             f"There is no folder {name}, and no such pretrained model. This release has: "
             f"{', '.join(pretrained_names()) or 'none'}."
         )
-    head, language, version = match.groups(str(known[-1]))
+    known = [number for number in known if (ARCHIVES / f"{match[2]}-{number}" / match[1]).is_dir()]
+    head, language, version = match.groups(str(max(known, default=1)))
     if version not in map(str, known):
         has = ", ".join(f"{head}-{language}@{number}" for number in known)
         raise ModelError(f"This release has no {name}, only {has}. Install one that has it.")
