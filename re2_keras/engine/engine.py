@@ -48,6 +48,8 @@ def obstacle(stored: StoredModel) -> str | None:
         return "the engine was not compiled (install re2-keras again, with a C compiler)"
     if stored.manifest.config.model.family != "re2":
         return "the engine runs only RE2"
+    if stored.manifest.config.model.window:
+        return "the engine reads no window"
     if spans_words(stored.manifest.config, stored.vocabulary):
         return "the engine takes no vocabulary that has a space inside a token"
     return None

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from pretraining.questions import questions
+from pretraining.passages import CANDIDATES, candidate_lists
 
 from pretraining.corpus import Corpus
 from pretraining.edits import edited_pairs
@@ -67,16 +67,24 @@ def test_each_text_meets_its_nearest_with_the_encoders_mean_cosine():
     assert contradiction[2] < mean[0, 1]
 
 
-def test_a_question_has_its_answer_first_and_other_candidates(tmp_path):
-    asked = {
-        one.text: one.candidates
-        for one in questions(Corpus.read(write_corpus(tmp_path), "en"), 200)
-    }
-    for question, answer in ANSWERS:
-        assert asked[question][0] == answer
-        assert len(set(asked[question])) > 1
-    made_up = asked.keys() - dict(ANSWERS).keys()
-    assert any(text.startswith("what is") for text in made_up)
+def test_queries_of_every_kind_get_passages_of_every_size_with_their_source_first(tmp_path):
+    corpus = Corpus.read(write_corpus(tmp_path), "en")
+    lists = candidate_lists(corpus, 200)
+    assert lists.passages == candidate_lists(corpus, 200).passages
+    assert len(lists.passages) == CANDIDATES * len(lists.queries)
+    assert {query.kind for query in lists.queries} == {"answered", "made up", "keywords", "claim"}
+    assert set(lists.sizes) == {"title", "sentence", "paragraph", "section", "article"}
+    assert any(passage.before and passage.after for passage in lists.passages)
+    firsts, overlaps = lists.passages[::CANDIDATES], lists.overlap.reshape(-1, CANDIDATES)
+    for query, size, first, overlap in zip(
+        lists.queries, lists.sizes, firsts, overlaps, strict=True
+    ):
+        if query.kind == "answered" and size != "title":
+            assert dict(ANSWERS)[query.text] in lists.text(first.lines)
+            assert overlap[0] > 0
+    longest = max((passage.lines for passage in lists.passages), key=len)
+    assert len(lists.parts(longest)) > 1
+    assert " ".join(lists.parts(longest)) == lists.text(longest)
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,14 @@ import pytest
 
 from pretraining import teachers
 from pretraining.corpus import Corpus
+from pretraining.passages import candidate_lists
 from pretraining.recipes import RECIPES
+from pretraining.rerank import target_logits, train_reranker
 from pretraining.stages import Pretraining
 from pretraining.transformers import OnnxTransformer
 from re2_keras import Matcher
 from re2_keras.distill.cross_encoder import CrossEncoder
+from re2_keras.inference.trained_model import as_stored, from_stored
 from tests.pretraining.corpus import ANIMALS, ANSWERS, PLACES, write_corpus
 
 pytestmark = pytest.mark.slow
@@ -38,6 +41,7 @@ def test_both_heads_learn_on_one_trunk_and_no_teacher_reads_twice(tmp_path, monk
         embeddings=str(tmp_path / "vectors.txt"),
         encoders=RECIPES["en"].encoders[:1],
         reranker=RERANKER,
+        queries=40,
         rewordings=20,
         vector_epochs=40,
         similarity_epochs=20,
@@ -48,7 +52,9 @@ def test_both_heads_learn_on_one_trunk_and_no_teacher_reads_twice(tmp_path, monk
         {"embedding_dim": 16, "vector_size": 16},
     )
     run = Pretraining(recipe, corpus, tmp_path / "cache", tmp_path / "models", architecture=sizes)
-    similarity, rerank = (run.stage(head) for head in ("similarity", "rerank"))
+    similarity, lists = run.stage("similarity"), candidate_lists(corpus, recipe.queries)
+    targets = target_logits(lists, teachers.Teacher(RERANKER, tmp_path / "cache"))
+    rerank = from_stored(train_reranker(as_stored(similarity), lists, targets, recipe))
 
     ids = similarity.tokenizer(["We saw the cat in the garden", "whale"])
     np.testing.assert_array_equal(*(one.model.text_encoder(ids) for one in (similarity, rerank)))
