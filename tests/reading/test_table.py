@@ -165,6 +165,18 @@ def test_each_variant_is_an_entry_with_the_answer(file_of, content):
     assert [(row.text, row.intent) for row in rows] == FAQ
 
 
+def test_a_products_variants_and_a_pairs_paraphrase_are_no_faq():
+    product = {"title": "A red mug", "variants": "small|large", "category": "mugs"}
+    assert Collection([product]).texts == ["A red mug small|large"]
+    assert entries([product | {"answer": DOG}]) == [
+        (t, DOG) for t in ("A red mug", "small", "large")
+    ]
+    rows = [{"sentence": f"{a} {n}", "paraphrase": b} for n, (a, b, _) in enumerate(toy_rows(20))]
+    assert open_layout(rows, ReadOptions()).layout == "positives"
+    judged = [row | {"is_duplicate": n % 2} for n, row in enumerate(rows)]
+    assert isinstance(open_layout(judged, ReadOptions()), PairReader)
+
+
 def test_variants_have_ids_of_their_own_and_stay_whole_in_queries():
     rows = [{"id": "k", "question": "Dogs?", "variants": "pets | my dog", "answer": DOG}]
     assert Collection(rows).ids == ["k", "k#1", "k#2"]

@@ -69,7 +69,11 @@ def fit_intents(roles: Roles) -> None:
     if roles.text_b or has_pair or has_joint or named(table.columns, names.POSITIVE):
         roles.doubt(Fit.UNLIKELY)
     elif roles.variants:
-        roles.fit = Fit.LIKELY if named(table.columns, names.LABEL) else Fit.NAMED
+        has_several = any(c.holds_lists or "|" in "".join(c.cells) for c in roles.variants)
+        if label in text and not (has_several or label.repeats):
+            roles.doubt(Fit.POSSIBLE)  # a sentence and its one paraphrase
+        elif not named({*roles.free, label}, names.MAYBE_LABEL):
+            roles.fit = Fit.NAMED if has_several or label.key in names.ENTRY_LABEL else Fit.LIKELY
     elif not (
         label.key in names.INTENT
         or (is_one_text and not text[0].holds_codes and _are_intents(label, roles))
@@ -97,10 +101,13 @@ def _find_variants(roles: Roles) -> None:
         or (column.holds_lists and (roles.text_a or column.key in names.TEXT))
     ]
     roles.text_a = [column for column in roles.text_a if column not in roles.variants]
-    # A product has variants too.
-    texts = [column for column in roles.others if column.key in names.TEXT | names.ENTRY_LABEL]
-    if not (texts or roles.label or roles.table.options.text_a or named(roles.others, names.KIND)):
-        roles.variants = [column for column in roles.variants if column.holds_lists]
+    fields = named(roles.others, names.FIELD)
+    is_faq = roles.label or named(roles.others, names.TEXT | names.ENTRY_LABEL)
+    if roles.variants and fields and not roles.table.options.text_a:
+        if not is_faq:
+            roles.variants = []  # those of a product
+        elif not (roles.text_a or named(roles.others, names.TEXT)):
+            roles.text_a = fields[:1]
 
 
 def _id_among(columns: Sequence[Column]) -> Column | None:

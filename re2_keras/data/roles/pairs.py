@@ -131,7 +131,8 @@ def fit_matches(roles: Roles) -> None:
 def _shows_matches(roles: Roles) -> bool:
     """Whether names or texts say that every row is a match, and not a pair that is yet to label."""
     first, second = roles.text_a[0], roles.text_b[0]
-    if first.key in names.FIRST_TEXT or _FILE_OF_MATCHES.search(os.path.basename(roles.table.name)):
+    is_named = first.key in names.FIRST_TEXT or named((first, second), names.VARIANTS)
+    if is_named or _FILE_OF_MATCHES.search(os.path.basename(roles.table.name)):
         return True
     asking = [sum(v.endswith(("?", "？")) for v in c.values) / len(c.rows) for c in (first, second)]
     return asking[0] > 0.6 and asking[1] < 0.1 and not first.repeats
