@@ -106,13 +106,12 @@ def candidate_lists(corpus: Corpus, count: int) -> Lists:
 def _prose(corpus: Corpus) -> list[list[str]]:
     """Each file's statements, in order."""
     answers = [[answer for _, answer in pairs] for pairs in corpus.answers]
-    files = [*answers, *corpus.texts, [first for first, _ in corpus.same]]
-    statements = (unique(filter(_is_statement, lines)) for lines in files)
-    # A file of short lines is one of dialogue, which no passage resembles.
-    return [lines for lines, every in zip(statements, files, strict=True) if _is_prose(every)]
+    others = filter(_is_prose, [*corpus.texts, [first for first, _ in corpus.same]])
+    return [unique(filter(_is_statement, lines)) for lines in (*answers, *others)]
 
 
 def _is_prose(lines: Sequence[str]) -> bool:
+    """A file of short lines is one of dialogue, which no passage resembles."""
     return sum(len(line.encode()) for line in lines) > 66 * len(lines)
 
 

@@ -5,10 +5,10 @@ import random
 
 import numpy as np
 import pytest
-from pretraining.passages import CANDIDATES, candidate_lists
 
 from pretraining.corpus import Corpus
 from pretraining.edits import edited_pairs
+from pretraining.passages import CANDIDATES, candidate_lists
 from pretraining.rewordings import reworded_questions
 from pretraining.similar_pairs import similar_pairs
 from re2_keras import RE2Error
