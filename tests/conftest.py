@@ -31,6 +31,7 @@ THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THRE
 LONGEST = (
     "tests/e2e/test_pipeline.py",
     "tests/e2e/test_docs.py",
+    "tests/pipeline/test_components.py",
     "tests/training/test_strategies.py",
     "tests/e2e/test_pipeline_faq.py",
     "tests/test_backends.py",

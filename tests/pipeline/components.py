@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import tensorflow as tf
 
@@ -39,6 +40,7 @@ class Components:
         self._nodes = {node.id: node for node in self._pipeline.components}
         self._folder, self._artifacts = Path(tempfile.mkdtemp(dir=root.path.parent)), {}
 
+    @mock.patch("sys.argv", ["re2"])  # TFX would take pytest's options for its own
     def run(self, *names):
         """Returns the last one's outputs, as URIs by name."""
         for name in names:
