@@ -55,7 +55,7 @@ def train_reranker(
     architecture = before.model.model_copy(update={"prediction": "absolute", "window": _WINDOW})
     model = RE2(vocabulary_size=len(start.vocabulary), num_outputs=1, **architecture.arguments())
     for weight in model.weights:
-        if np.shape(start.weights.get(weight.path)) == weight.shape:
+        if np.shape(start.weights.get(weight.path, ())) == weight.shape:
             weight.assign(start.weights[weight.path])
     for layer in model.text_encoder.layers:
         layer.trainable = False

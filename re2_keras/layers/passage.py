@@ -221,7 +221,7 @@ class CountSummary(keras.Layer):
         self.units = positive("units", units)
         self.supports_masking = True
 
-    def build(self, input_shape: Sequence[Shape]) -> None:
+    def build(self, input_shape: Sequence[Any]) -> None:
         units = self.units
         self.token1 = self._dense("token1", COUNTS, units)
         self.token2 = self._dense("token2", units, units)
