@@ -21,7 +21,7 @@ from pydantic import (
 
 from re2_keras.config_file import ConfigFile, Place, read_config_file
 from re2_keras.errors import UsageError
-from re2_keras.passage_sizes import PASSAGE_LENGTH, STRIDE
+from re2_keras.passage_sizes import PASSAGE_LENGTH, QUERY_LENGTH, STRIDE
 from re2_keras.presets import preset_settings
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
@@ -154,6 +154,12 @@ class Config(Settings):
         if self.max_length > _LONGEST_ALIGNED and not self.model.window:
             raise ValueError(f"a `max_length` over {_LONGEST_ALIGNED} needs a `model.window`")
         return self
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """How many tokens are read of a pair's first text, and of its second."""
+        first = min(self.max_length, QUERY_LENGTH) if self.model.window else self.max_length
+        return first, self.max_length
 
     @property
     def leaves_model_open(self) -> bool:

@@ -12,8 +12,10 @@ import tensorflow as tf
 
 from re2_keras.export.messages import PredictionLog, encode_request
 from re2_keras.export.search import SearchGraph
+from re2_keras.inference.chunks import Texts
 from re2_keras.inference.network import Network
 from re2_keras.inference.outputs import graph_outputs
+from re2_keras.inference.pair_tokens import PairTokens
 from re2_keras.inference.predictor import explain_outputs, in_fixed_order
 from re2_keras.inference.trained_model import TrainedModel, from_stored
 from re2_keras.model_folder.files import (
@@ -50,9 +52,9 @@ def export_saved_model(
 
     @tf.function(autograph=False)
     def answer(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
-        texts = tf.concat(in_fixed_order(trained.config, text_a, text_b), axis=0)
-        ids_a, ids_b = tf.split(trained.tokenizer(texts), 2)
-        return graph_outputs(trained.task, network.logits_in_chunks(ids_a, ids_b))
+        tokens = PairTokens(trained, *in_fixed_order(trained.config, text_a, text_b))
+        logits, *window_start = network.answers_in_chunks(*tokens.ids)
+        return graph_outputs(trained.task, logits) | tokens.outputs(*window_start)
 
     def serving_default(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
         return answer(*_lists_of_one_length(text_a, text_b))
@@ -61,13 +63,18 @@ def export_saved_model(
         return explain_outputs(trained, network, *_lists_of_one_length(text_a, text_b))
 
     def embed(text: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"vector": network.vectors_in_chunks(trained.tokenizer(*_lists_of_one_length(text)))}
+        ids = trained.tokenizer.all_ids(*_lists_of_one_length(text))
+        splits = tf.cast(ids.row_splits, tf.int32)
+        lengths = tf.minimum(splits[1:] - splits[:-1], trained.tokenizer.max_length)
+        return {"vector": network.vectors_in_chunks(Texts(ids.values, splits[:-1], lengths))}
 
     def from_examples(examples: tf.Tensor) -> dict[str, tf.Tensor]:
         text = tf.io.FixedLenFeature([], tf.string)
-        return answer(
-            **tf.io.parse_example(*_lists_of_one_length(examples), {"text_a": text, "text_b": text})
+        pair = tf.io.parse_example(
+            *_lists_of_one_length(examples), {"text_a": text, "text_b": text}
         )
+        # TFMA takes every output for a prediction.
+        return {name: one for name, one in answer(**pair).items() if name not in PairTokens.OUTPUTS}
 
     # The model is not tracked, so the archive keeps only the variables that the endpoints read.
     archive = keras.export.ExportArchive()

@@ -10,6 +10,7 @@ from re2_keras.config import LEARNED_EMBEDDINGS, Architecture, Config, validated
 from re2_keras.data.labels import find_positive, known_positive, label_key, listed
 from re2_keras.errors import UsageError
 from re2_keras.inference.trained_model import TrainedModel, build_model
+from re2_keras.layers import PassageCounts
 from re2_keras.models.pair_model import PairModel, as_two_logits, is_stock
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.regression import Regression
@@ -42,7 +43,9 @@ def from_keras(
         "max_length": tokenizer.max_length,
         "tokenizer_rules": tokenizer.rules,
     }
-    config = validated(Config, settings | {"task": task.name})
+    readers = (one for one in on_ids._flatten_layers() if isinstance(one, PassageCounts))
+    windows = {"window": next((one.window for one in readers), None)}
+    config = validated(Config, settings | {"task": task.name, "model": windows})
     if not is_stock(on_ids):
         on_ids = _giving_logits(on_ids, are_logits, task.num_outputs)
         return TrainedModel(config, task, tokenizer, on_ids)
@@ -54,9 +57,12 @@ def from_keras(
     # `embeddings` has LoRA's weights merged in.
     table = keras.ops.convert_to_numpy(embedding.embeddings)[: tokenizer.vocabulary_size]
     weights = [table, *on_ids.get_weights()[len(embedding.weights) :]]
+    copy = build_model(config, task, tokenizer)
+    for place, weight in enumerate(copy.weights):
+        if weight.path == "rarity/values":
+            weights[place] = weights[place][: tokenizer.vocabulary_size]
     if outputs < task.num_outputs:
         weights[-3:] = as_two_logits(*weights[-3:])
-    copy = build_model(config, task, tokenizer)
     copy.set_weights(weights)
     return TrainedModel(config, task, tokenizer, copy, base_model=on_ids.base_model)
 

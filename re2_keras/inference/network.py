@@ -1,6 +1,6 @@
 """Runs a model on ids in TensorFlow, in the fastest way that gives its own answers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
@@ -8,33 +8,35 @@ import keras
 import tensorflow as tf
 
 from re2_keras.errors import UsageError
+from re2_keras.inference.chunks import Texts, in_chunks
 from re2_keras.inference.packed_arithmetic import FoldedWeights, PackedArithmetic
 from re2_keras.inference.packing import Packed
 from re2_keras.layers.alignment import Alignment, last_attention
 from re2_keras.layers.arithmetic import computing_with
 from re2_keras.layers.common import Tensor
 from re2_keras.models.pair_model import is_stock
-from re2_keras.models.re2 import RE2
+from re2_keras.models.re2 import RE2, Reading, Wiring
+from re2_keras.passage_sizes import QUERY_LENGTH
 
 # The memory that an export may take for tables of the embeddings' products.
 FOLD_BYTES = 128 * 2**20
 
 # oneDNN compiles a kernel for each new shape, which costs more than a few spare rows do.
 _LENGTH_STEP, _ROW_STEP = 8, 64
-# Small enough to stay in the CPU's cache, and to keep one long text from padding a whole request.
-_PAIRS_PER_CHUNK = 32
-_CHUNKS_AT_ONCE = 8
 
 
 class Answer(NamedTuple):
     """Float32 logits, and the last alignment's two maps, if any, which are undefined at padding.
 
     `vectors` has one for each side, if the model has them. A graph computes only what it uses.
+    Where the model has a window, the second map and vector are the window's, and `reading` says
+    which that is.
     """
 
     logits: Tensor
     attention: list[Tensor]
     vectors: list[Tensor]
+    reading: Reading | None = None
 
 
 class Network:
@@ -57,6 +59,8 @@ class Network:
         self.has_vectors = isinstance(model, RE2) and model.wiring.vector is not None
         self._padded_model = model.with_vectors() if self.has_vectors else model
         self.folded, self._round_shapes = folded, round_shapes
+        wirings = (one.wiring for one in model._flatten_layers() if isinstance(one, RE2))
+        self._with_window = next((wiring for wiring in wirings if wiring.passage), None)
 
     @classmethod
     def for_export(
@@ -89,55 +93,65 @@ class Network:
                 f"`Matcher` runs on TensorFlow, and Keras's backend is {keras.backend.backend()}. "
                 "Save the matcher, and load it in a process with KERAS_BACKEND=tensorflow."
             )
+        ids, reading = [ids_a, ids_b], None
+        if self._with_window and seed is None:
+            reading = _read(self._with_window, ids)
+        elif self._with_window and self.is_packed:
+            reading = _read_in_chunks(self._with_window, ids)
+        aligned = [reading.query, reading.window] if reading else ids
         with last_attention() as attention:
-            outputs = (self._packed if self.is_packed else self._padded)([ids_a, ids_b], seed)
+            outputs = (
+                self._packed(aligned, seed, reading) if self.is_packed else self._padded(ids, seed)
+            )
         logits, *vectors = (tf.cast(output, tf.float32) for output in keras.tree.flatten(outputs))
-        length_a, length_b = tf.shape(ids_a)[1], tf.shape(ids_b)[1]
+        length_a, length_b = (tf.shape(side)[1] for side in aligned)
         if attention:
             attention = [
                 attention[0][:, :length_a, :length_b],
                 attention[1][:, :length_b, :length_a],
             ]
-        return Answer(logits, attention, vectors)
+        return Answer(logits, attention, vectors, reading)
+
+    def answers_in_chunks(self, ids_a: Texts, ids_b: Texts) -> list[Tensor]:
+        """The logits of a request of any size and order and, if any, its windows' starts."""
+
+        def run(ids_a: Tensor, ids_b: Tensor) -> list[Tensor]:
+            answer = self(ids_a, ids_b)
+            return [answer.logits, *([answer.reading.start] if answer.reading else [])]
+
+        return in_chunks(run, [ids_a, ids_b])
 
     def logits_in_chunks(self, ids_a: Tensor, ids_b: Tensor) -> Tensor:
-        """Runs a request of any size and order as small batches of like length, in the graph."""
-        return self._in_chunks(ids_a, ids_b, lambda one: one.logits, self.model.output_shape[-1])
+        """Likewise, for padded ids."""
+        return self.answers_in_chunks(Texts.of(ids_a), Texts.of(ids_b))[0]
 
-    def vectors_in_chunks(self, ids: Tensor) -> Tensor:
-        """Likewise, for single texts. In a graph, this computes only the layers that see one."""
-        empty, width = tf.zeros_like(ids[:, :1]), self.model.settings["vector_size"]
-        return self._in_chunks(ids, empty, lambda one: one.vectors[0], width)
+    def vectors_in_chunks(self, ids: Texts | Tensor) -> Tensor:
+        """Each text's vector, of all its tokens even if the model has a window."""
+        return in_chunks(
+            lambda chunk: [tf.cast(self._vectors(chunk), tf.float32)], [Texts.of(ids)]
+        )[0]
 
-    def _in_chunks(
-        self, ids_a: Tensor, ids_b: Tensor, read: Callable[[Answer], Tensor], width: int
-    ) -> Tensor:
-        lengths = [tf.math.count_nonzero(ids, axis=1, dtype=tf.int32) for ids in (ids_a, ids_b)]
-        # Longest first, so that no core is left alone with the slowest chunk at the end.
-        order = tf.math.top_k(tf.maximum(*lengths), k=tf.size(lengths[0])).indices
-        count = tf.maximum(1, (tf.size(order) + _PAIRS_PER_CHUNK - 1) // _PAIRS_PER_CHUNK)
+    def _vectors(self, ids: Tensor) -> Tensor:
+        if not self.is_packed:
+            return self.model.text_encoder(ids, training=False)
+        with self._packing([ids, tf.zeros_like(ids[:, :1])]) as batch:
+            return self.model.wiring.encode(batch).vectors[0]
 
-        def run(number: Tensor, results: tf.TensorArray) -> tuple[Tensor, tf.TensorArray]:
-            rows = order[number * _PAIRS_PER_CHUNK : (number + 1) * _PAIRS_PER_CHUNK]
-            chunk = [
-                tf.gather(ids, rows)[:, : tf.maximum(1, tf.reduce_max(tf.gather(length, rows)))]
-                for ids, length in zip((ids_a, ids_b), lengths, strict=True)
-            ]
-            return number + 1, results.write(number, read(self(*chunk)))
+    def _packed(
+        self, ids: list[Tensor], seed: Tensor | None, reading: Reading | None
+    ) -> list[Tensor]:
+        wiring = self.model.wiring
+        with self._packing(ids, seed) as batch:
+            return wiring(batch, wiring.passage.weigh(_look_up(wiring), reading) if reading else ())
 
-        results = tf.TensorArray(tf.float32, count, element_shape=[None, width], infer_shape=False)
-        _, results = tf.while_loop(
-            lambda number, _: number < count, run, (0, results), parallel_iterations=_CHUNKS_AT_ONCE
-        )
-        return tf.gather(results.concat(), tf.math.invert_permutation(order))
-
-    def _packed(self, ids: list[Tensor], seed: Tensor | None) -> list[Tensor]:
+    @contextmanager
+    def _packing(self, ids: list[Tensor], seed: Tensor | None = None) -> Iterator[Packed]:
         if self._round_shapes:
             ids = [tf.pad(side, [(0, 0), (0, -tf.shape(side)[1] % _LENGTH_STEP)]) for side in ids]
         row_step = _ROW_STEP if self._round_shapes else 1
         batch = Packed(ids, self.model.settings["kernel_size"], row_step, training=seed is not None)
         with computing_with(PackedArithmetic(batch, self.folded, seed)):
-            return self.model.wiring(batch)
+            yield batch
 
     def _padded(self, ids: list[Tensor], seed: Tensor | None) -> list[Tensor]:
         if seed is None:
@@ -147,6 +161,28 @@ class Network:
         states = zip(generators, tf.unstack(tf.random.split(seed, len(generators))), strict=True)
         with keras.StatelessScope(list(states)):
             return self._padded_model(ids, training=True)
+
+
+def _look_up(wiring: Wiring) -> Callable[[Tensor], Tensor]:
+    """In float32 at any precision, so that the window is the same."""
+    return lambda ids: tf.gather(wiring.embed.embedding.embeddings.value, ids)
+
+
+def _read(wiring: Wiring, ids: Sequence[Tensor]) -> Reading:
+    assert wiring.passage
+    return wiring.passage.read(_look_up(wiring), list(ids))
+
+
+def _read_in_chunks(wiring: Wiring, ids: list[Tensor]) -> Reading:
+    """For a training batch, whose longest passage would otherwise set every row's cost."""
+    query = ids[0][:, :QUERY_LENGTH]
+
+    def run(queries: Tensor, passages: Tensor) -> Sequence[Tensor]:
+        widened = tf.pad(queries, [(0, 0), (0, tf.shape(query)[1] - tf.shape(queries)[1])])
+        return _read(wiring, [widened, passages])[1:]
+
+    counts, window, start = in_chunks(run, [Texts.of(query), Texts.of(ids[1])])
+    return Reading(query, tf.stop_gradient(counts), window, start)
 
 
 def can_pack(model: keras.Model) -> bool:

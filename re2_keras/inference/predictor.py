@@ -10,8 +10,10 @@ import tensorflow as tf
 from re2_keras.config import Config
 from re2_keras.data.pair import as_utf8
 from re2_keras.errors import UsageError
+from re2_keras.inference.chunks import TEXTS, Texts
 from re2_keras.inference.network import Network
 from re2_keras.inference.outputs import graph_outputs
+from re2_keras.inference.pair_tokens import PairTokens
 from re2_keras.inference.trained_model import TrainedModel
 from re2_keras.results import (
     Explanation,
@@ -42,11 +44,11 @@ class Scorer:
     def __init__(self, model: keras.Model) -> None:
         self.network = Network(model)
         self.num_outputs = model.output_shape[-1]
-        self._forward = tf.function(
-            self.network.logits_in_chunks, input_signature=[IDS, IDS], autograph=False
+        self.answers = tf.function(
+            self.network.answers_in_chunks, input_signature=[TEXTS, TEXTS], autograph=False
         )
         self._encode = tf.function(
-            self.network.vectors_in_chunks, input_signature=[IDS], autograph=False
+            self.network.vectors_in_chunks, input_signature=[TEXTS], autograph=False
         )
 
     def logits(self, ids_a: TokenIds, ids_b: TokenIds, *, share: slice = slice(None)) -> np.ndarray:
@@ -54,7 +56,7 @@ class Scorer:
         logits = np.zeros((len(ids_a), self.num_outputs), np.float32)
         order = np.argsort(np.maximum(ids_a.lengths, ids_b.lengths), kind="stable")[share]
         for rows in np.split(order, range(_BATCH_SIZE, len(order), _BATCH_SIZE)):
-            logits[rows] = self._forward(ids_a.padded(rows), ids_b.padded(rows))
+            logits[rows] = self.answers(_texts(ids_a, rows), _texts(ids_b, rows))[0]
         return logits
 
     def vectors(self, ids: TokenIds) -> np.ndarray:
@@ -63,8 +65,15 @@ class Scorer:
         vectors = np.zeros((len(ids), self.network.model.settings["vector_size"]), np.float32)
         order = np.argsort(ids.lengths, kind="stable")
         for rows in np.split(order, range(_BATCH_SIZE, len(order), _BATCH_SIZE)):
-            vectors[rows] = self._encode(ids.padded(rows))
+            vectors[rows] = self._encode(_texts(ids, rows))
         return vectors
+
+
+def _texts(ids: TokenIds, rows: np.ndarray) -> Texts:
+    lengths = ids.lengths[rows]
+    starts = np.cumsum(lengths) - lengths
+    values = ids.values[np.repeat(ids.starts[rows] - starts, lengths) + np.arange(lengths.sum())]
+    return Texts(*(tf.constant(part, tf.int32) for part in (values, starts, lengths)))
 
 
 def in_fixed_order(config: Config, text_a: tf.Tensor, text_b: tf.Tensor) -> list[tf.Tensor]:
@@ -78,22 +87,21 @@ def in_fixed_order(config: Config, text_a: tf.Tensor, text_b: tf.Tensor) -> list
 def explain_outputs(
     trained: TrainedModel, network: Network, text_a: tf.Tensor, text_b: tf.Tensor
 ) -> dict[str, tf.Tensor]:
-    # One call, since each puts a copy of the tokenizer's tables into the graph.
-    both = tf.split(trained.tokenizer(tf.concat([text_a, text_b], axis=0)), 2)
-    ids = [side[:, : _longest(side)] for side in both]
-    logits, attention, _ = network(*ids)
+    tokens = PairTokens(trained, text_a, text_b)
+    ids = [side.padded() for side in tokens.ids]
+    logits, attention, _, reading = network(*ids)
+    if reading:
+        ids = [reading.query, Texts.of(reading.window).padded()]
+        length = tf.shape(ids[1])[1]
+        attention = [attention[0][:, :, :length], attention[1][:, :length]]
     vocabulary = tf.constant(["", *trained.tokenizer.vocabulary[1:]])
-    outputs = graph_outputs(trained.task, logits)
+    outputs = graph_outputs(trained.task, logits) | tokens.outputs(reading and reading.start)
     for side, own, other, weights in zip("ab", ids, ids[::-1], attention, strict=True):
         real = (own != 0)[:, :, None] & (other != 0)[:, None, :]
         outputs[f"tokens_{side}"] = tf.gather(vocabulary, own)
         outputs[f"length_{side}"] = tf.math.count_nonzero(own, axis=1, dtype=tf.int32)
         outputs[f"alignment_{side}"] = tf.where(real, weights, 0.0)
     return outputs
-
-
-def _longest(ids: tf.Tensor) -> tf.Tensor:
-    return tf.maximum(1, tf.reduce_max(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32)))
 
 
 class Predictor:
@@ -119,13 +127,18 @@ class Predictor:
     def _outputs_and_counts(
         self, texts_a: Sequence[str], texts_b: Sequence[str]
     ) -> tuple[Outputs, TokenCounts]:
-        ordered = in_fixed_order(self.trained.config, _as_tensor(texts_a), _as_tensor(texts_b))
-        (ids_a, counts_a), (ids_b, counts_b) = (
-            encode_and_count(self.trained.tokenizer, texts.numpy()) for texts in ordered
-        )
-        outputs = self.trained.task.outputs(self._scorer.logits(ids_a, ids_b))
+        logits, extras, counts = [], [], TokenCounts()
+        for first in range(0, len(texts_a) or 1, _BATCH_SIZE):
+            texts = (_as_tensor(side[first : first + _BATCH_SIZE]) for side in (texts_a, texts_b))
+            tokens = PairTokens(self.trained, *in_fixed_order(self.trained.config, *texts))
+            answers = self._scorer.answers(*tokens.ids)
+            logits.append(answers[0])
+            extras.append(tokens.outputs(*answers[1:]))
+            counts += tokens.counts()
+        outputs = self.trained.task.outputs(np.concatenate(logits))
         refuse_non_finite(outputs)
-        return outputs, counts_a + counts_b
+        joined = {name: np.concatenate([part[name] for part in extras]) for name in extras[0]}
+        return {**outputs, **joined}, counts
 
     def embed(self, texts: Sequence[str]) -> tuple[np.ndarray, TokenCounts]:
         ids, counts = encode_and_count(self.trained.tokenizer, texts)

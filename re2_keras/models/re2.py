@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -107,14 +107,16 @@ class Reading(NamedTuple):
     """What reading a whole passage leaves for the layers that see only its window.
 
     Attributes:
-        ids: The query's and the window's.
-        start: The place of the window's first token in the passage.
-        evidence: The summary and the trust of `CountSummary`.
+        query: The ids of the part that is read.
+        counts: Those of `PassageCounts`.
+        window: Its ids.
+        start: The place of its first token in the passage.
     """
 
-    ids: Tokens
-    start: Tensor | None = None
-    evidence: Sequence[Tensor] = ()
+    query: Tensor
+    counts: Tensor
+    window: Tensor
+    start: Tensor
 
 
 @dataclass
@@ -125,11 +127,14 @@ class PassageLayers:
     counts: PassageCounts
     summary: CountSummary
 
-    def read(self, embedding: keras.layers.Embedding, ids: Tokens) -> Reading:
+    def read(self, embed: Callable[[Tensor], Tensor], ids: Tokens) -> Reading:
         query, passage = ids[0][:, :QUERY_LENGTH], ids[1]
-        vectors = [embedding(text) for text in (query, passage)]
-        counts, window, start = self.counts([query, passage, *vectors, self.rarity(query)])
-        return Reading([query, window], start, self.summary([counts, query, vectors[0]]))
+        inputs = [query, passage, embed(query), embed(passage), self.rarity(query)]
+        return Reading(query, *self.counts(inputs))
+
+    def weigh(self, embed: Callable[[Tensor], Tensor], reading: Reading) -> list[Tensor]:
+        """The head's evidence from the whole passage."""
+        return self.summary([reading.counts, reading.query, embed(reading.query)])
 
 
 @dataclass
@@ -147,9 +152,12 @@ class Wiring:
     vector: VectorLayers | None
     passage: PassageLayers | None
 
-    def read(self, ids: Tokens) -> Reading:
-        """Comes first. Its `ids` make the batch for all that follows."""
-        return self.passage.read(self.embed.embedding, ids) if self.passage else Reading(ids)
+    def padded(self, ids: Tokens) -> list[Tensor]:
+        if self.passage is None:
+            return self(TokenBatch(ids))
+        reading = self.passage.read(self.embed.embedding, ids)
+        evidence = self.passage.weigh(self.embed.embedding, reading)
+        return self(TokenBatch([reading.query, reading.window]), evidence)
 
     def __call__(self, batch: TokenBatch, of_passage: Sequence[Tensor] = ()) -> list[Tensor]:
         encoded = self.encode(batch)
@@ -303,8 +311,7 @@ class RE2(PairModel):
             None if window is None else passage_layers(window),
         )
         ids = TokenBatch().ids
-        reading = wiring.read(ids)
-        logits, *vectors = wiring(TokenBatch(reading.ids), reading.evidence)
+        logits, *vectors = wiring.padded(ids)
         super().__init__(inputs=ids, outputs=logits, **kwargs)
 
         self.wiring = wiring

@@ -35,8 +35,20 @@ class CharacterMap:
             node[last] = None if replacement == character else replacement
         self._model = np.frombuffer(_Trie(root, default).flatbuffer(), np.uint8)
 
-    def __call__(self, texts: tf.Tensor) -> tf.Tensor:
-        return text.FastBertNormalizer(model_buffer=tf.constant(self._model)).normalize(texts)
+    def __call__(self, texts: tf.Tensor, offsets: list[tf.RaggedTensor] | None = None) -> tf.Tensor:
+        return normalize(self._model, texts, offsets)
+
+
+def normalize(
+    model: np.ndarray, texts: tf.Tensor, offsets: list[tf.RaggedTensor] | None = None
+) -> tf.Tensor:
+    """Appends to `offsets`, if given, the place in its text that each new byte comes from."""
+    normalizer = text.FastBertNormalizer(model_buffer=tf.constant(model))
+    if offsets is None:
+        return normalizer.normalize(texts)
+    normalized, sources = normalizer.normalize_with_offsets(texts)
+    offsets.append(sources)
+    return normalized
 
 
 class _Trie:

@@ -4,10 +4,9 @@ from functools import cache
 
 import numpy as np
 import tensorflow as tf
-import tensorflow_text as text
 from tensorflow_text.core.pybinds import pywrap_fast_bert_normalizer_model_builder as normalizers
 
-from re2_keras.text.character_map import CharacterMap
+from re2_keras.text.character_map import CharacterMap, normalize
 from re2_keras.text.rules import (
     LONGEST_WORD,
     UNREADABLE,
@@ -18,12 +17,15 @@ from re2_keras.text.rules import (
 )
 
 _SEPARATOR = "\x02"  # Folding leaves no control character.
+_BREAK = "\t"  # in a long word. It splits as a space does, and can be told from one.
 _COMBINING_CLASSES = 256
 
+Offsets = list[tf.RaggedTensor]
 
-def bert_spelling(texts: tf.Tensor) -> tf.Tensor:
+
+def bert_spelling(texts: tf.Tensor, offsets: Offsets | None = None) -> tf.Tensor:
     """Version 1, which is tensorflow-text's: it drops every accent."""
-    return text.FastBertNormalizer(model_buffer=tf.constant(_bert_model())).normalize(texts)
+    return normalize(_bert_model(), texts, offsets)
 
 
 @cache
@@ -38,10 +40,28 @@ class Speller:
         self.alphabet = alphabet
         self._spell = CharacterMap(alphabet.spelling, default=UNREADABLE)
 
-    def __call__(self, texts: tf.Tensor) -> tf.Tensor:
-        folded = _folding()(texts)
-        spelled = self._spell(_sort_marks(folded) if self.alphabet.sorts_marks else folded)
-        return tf.strings.regex_replace(spelled, f"[^ ]{{{LONGEST_WORD}}}", r"\0 ")
+    def __call__(self, texts: tf.Tensor, offsets: Offsets | None = None) -> tf.Tensor:
+        folded = _folding()(texts, offsets)
+        spelled = self._spell(_sort_marks(folded) if self.alphabet.sorts_marks else folded, offsets)
+        return tf.strings.regex_replace(spelled, f"[^ ]{{{LONGEST_WORD}}}", rf"\0{_BREAK}")
+
+
+def source_characters(
+    texts: tf.Tensor, spelled: tf.Tensor, offsets: Offsets, rows: tf.Tensor, places: tf.Tensor
+) -> tf.Tensor:
+    """Which character of `texts[row]` became the byte at `place` of `spelled[row]`.
+
+    `offsets` is the list that was given to the spelling.
+    """
+
+    def before(strings: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+        return tf.strings.substr(tf.gather(strings, rows), tf.zeros_like(ends), ends)
+
+    unbroken = tf.strings.regex_replace(before(spelled, places), _BREAK, "")
+    places = tf.cast(tf.strings.length(unbroken), tf.int64)
+    for step in reversed(offsets):
+        places = tf.gather(step.values, tf.gather(step.row_splits, rows) + places)
+    return tf.strings.length(before(texts, places + 1), unit="UTF8_CHAR") - 1
 
 
 @cache

@@ -1,7 +1,7 @@
 """WordPiece tokenising as TensorFlow ops, so that training and serving cannot differ."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, islice
@@ -28,7 +28,7 @@ from re2_keras.text.rules import (
     bytes_read,
     characters,
 )
-from re2_keras.text.spelling import Speller, bert_spelling
+from re2_keras.text.spelling import Offsets, Speller, bert_spelling, source_characters
 from re2_keras.utils.files import PathLike
 
 # Under version 1 of the rules, a longer word is unknown. Under version 2, none is too long.
@@ -64,11 +64,11 @@ class TokenIds:
         columns = np.arange(self.lengths[rows].max(initial=1))
         real = columns < self.lengths[rows, None]
         padded = np.zeros(real.shape, np.int32)
-        padded[real] = self.values[(self._starts[rows, None] + columns)[real]]
+        padded[real] = self.values[(self.starts[rows, None] + columns)[real]]
         return padded
 
     @cached_property
-    def _starts(self) -> np.ndarray:
+    def starts(self) -> np.ndarray:
         return np.cumsum(self.lengths) - self.lengths
 
 
@@ -206,7 +206,7 @@ class Tokenizer(keras.Layer):
             return self.call(texts[None])[0]
         if texts.shape.rank is not None:
             self.compute_output_shape(tuple(texts.shape))
-        ids = self._all_ids(texts[:, 0] if texts.shape.rank == 2 else texts)
+        ids = self.all_ids(texts[:, 0] if texts.shape.rank == 2 else texts)
         longest = tf.clip_by_value(tf.reduce_max(ids.row_lengths()), 1, self.max_length)
         padded = ids.to_tensor(shape=tf.stack([ids.nrows(), longest]))
         return tf.ensure_shape(padded, [None, None])
@@ -236,11 +236,36 @@ class Tokenizer(keras.Layer):
 
     def ragged(self, texts: Any) -> tf.RaggedTensor:
         """Returns the ids without padding, `int32[N, (length)]`."""
-        return self._all_ids(texts)[:, : self.max_length]
+        return self.all_ids(texts)[:, : self.max_length]
 
-    def _all_ids(self, texts: Any) -> tf.RaggedTensor:
+    def all_ids(self, texts: Any) -> tf.RaggedTensor:
+        """Likewise, and also past `max_length`, as far as a text is read at all."""
+        return self._splitter().tokenize(self._spelled(texts))
+
+    def located_ids(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, Callable[..., tf.Tensor]]:
+        """Returns `all_ids`, and a function that finds runs of those tokens in the texts.
+
+        It takes the runs' `rows`, `starts` and `ends`, and gives `int32[2, runs]`: their starts and
+        ends in characters. An empty run is at 0.
+        """
+        offsets: Offsets = []
+        spelled = self._spelled(texts, offsets)
+        ids, first_bytes, end_bytes = self._splitter().tokenize_with_offsets(spelled)
+
+        def locate(rows: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+            is_run = tf.cast(ends > starts, tf.int32)
+            before = tf.cast(tf.gather(ids.row_splits, rows), tf.int32)
+            first = tf.gather(tf.pad(first_bytes.values, [(1, 0)]), (before + starts + 1) * is_run)
+            last = tf.gather(tf.pad(end_bytes.values - 1, [(1, 0)]), (before + ends) * is_run)
+            places = tf.concat([first, last], axis=0)
+            found = source_characters(texts, spelled, offsets, tf.tile(rows, [2]), places)
+            return (tf.reshape(found, [2, tf.size(rows)]) + tf.constant([[0], [1]])) * is_run
+
+        return ids, locate
+
+    def _spelled(self, texts: Any, offsets: Offsets | None = None) -> tf.Tensor:
         starts = tf.strings.substr(_as_tensor(texts), 0, bytes_read(self.max_length))
-        return self._splitter().tokenize((self._pieces.speller or bert_spelling)(starts))
+        return (self._pieces.speller or bert_spelling)(starts, offsets)
 
     def _splitter(self) -> text.FastWordpieceTokenizer:
         return text.FastWordpieceTokenizer(
@@ -275,7 +300,7 @@ def encode(tokenizer: Tokenizer, texts: Iterable[str]) -> TokenIds:
 
 def encode_and_count(tokenizer: Tokenizer, texts: Iterable[str]) -> tuple[TokenIds, TokenCounts]:
     parts, counts = [], TokenCounts()
-    for ids in map(tokenizer._all_ids, _chunks(texts)):
+    for ids in map(tokenizer.all_ids, _chunks(texts)):
         values, splits = ids.values.numpy(), ids.row_splits.numpy()
         lengths, limit = np.diff(splits), tokenizer.max_length
         unknown = int(np.sum(values == tokenizer.unknown_id))

@@ -41,12 +41,13 @@ from re2_serving.client.channel import explain_failure, is_passing
 MAX_PAIRS_PER_REQUEST = 128
 MAX_TEXT_BYTES_PER_REQUEST = 3 * 2**20  # a gRPC server accepts 4 MiB unless told otherwise
 
-_DT_FLOAT, _DT_INT64 = 1, 9
+_DT_FLOAT, _DT_INT64, _DT_BOOL = 1, 9, 10
 _FIELD_AND_DTYPE = {
     _DT_FLOAT: ("float_val", "<f4"),
     DT_INT32: ("int_val", "<i4"),
     DT_STRING: ("string_val", "object"),
     _DT_INT64: ("int64_val", "<i8"),
+    _DT_BOOL: ("bool_val", "?"),
 }
 
 # Behind one address, the next server may have a version that this one lacks.
