@@ -1,25 +1,32 @@
-"""A collection of texts to search: an FAQ, tickets, or the records of a catalogue."""
+"""A collection of texts to search: an FAQ, tickets, documents, or the records of a catalogue."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from re2_keras.data.collection import Collection
-from re2_keras.data.formats.open import Source
+from re2_keras.data.formats.open import Source, name_of
+from re2_keras.data.layouts.beir import is_beir, read_judged
 from re2_keras.data.pair import ReadOptions
 from re2_keras.data.texts import candidate_texts
 from re2_keras.errors import DataError, UsageError
 from re2_keras.matcher import Matcher
 from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.results import Hit, Result, check_one_query, check_top_k
-from re2_keras.search import duplicates
-from re2_keras.search.comparer import Comparer, fields_of, pretrained_for
-from re2_keras.search.entries import Entries, rows_to_index, rows_with_text
+from re2_keras.search import duplicates, passages
+from re2_keras.search.bm25 import BM25
+from re2_keras.search.comparer import Comparer, fields_of, pretrained_for, reranker_for
+from re2_keras.search.entries import Entries, rows_with_text
+from re2_keras.search.passages import PassageSearcher
 from re2_keras.search.scoring import Scoring, Searcher
+from re2_keras.search.searcher import BaseSearcher
+from re2_keras.search.sources import read_entries
 from re2_keras.search.stored_index import Details, StoredIndex, read_index, write_index
 from re2_keras.search.threshold import calibrate
+from re2_keras.search.words import Words
 from re2_keras.training.options import Column, TextColumns
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
@@ -41,6 +48,8 @@ class Index:
         index = Index.build("faq.tsv")
         index.search("I lost my card").label
         index.save("faq-index")
+
+        Index.build("manual/").search("reset my PIN").hits[0].fields["path"]
         ```
     """
 
@@ -62,7 +71,10 @@ class Index:
         sheet: str | None = None,
         split: str | None = None,
     ) -> Self:
-        """Indexes a file, a table, texts, `(text, label)` rows or dicts.
+        """Indexes a file, a table, texts, `(text, label)` rows or dicts; or a folder of documents.
+
+        Markdown, text and HTML are cut into passages, and a BEIR folder gives its corpus. Passages
+        are searched by BM25, vectors and a reranker, and so are long texts in a table.
 
         Args:
             model: A `Matcher`, a model's folder or a pretrained name. By default, the pretrained
@@ -72,20 +84,8 @@ class Index:
                 answer) and `id` are inferred by default. Without ids, rows count from 1.
             split: Of a source with a column of splits, the one to index. By default, all rows.
         """
-        stored = None if model is None else stored_model(model)
-        options = ReadOptions(text, None, label, None, encoding, header, id=id, sheet=sheet)
-        collection = Collection(source, options, fields=fields_of(stored, "text_b"))
-        say(collection.account())
-        strangers = _off_topic_texts(off_topic)
-        comparer = Comparer(stored or pretrained_for(collection.texts))
-        entries, next_id = _extended(Entries.empty(comparer), comparer, collection, 1, split)
-        scoring = Scoring.for_model(comparer, labelled=entries.label_count > 0)
-        searcher = Searcher.build(comparer, scoring, entries)
-        details = Details(
-            fields=tuple(column.name for column in collection.roles.text_a if column.name),
-            next_id=next_id,
-        )
-        return cls(StoredIndex(searcher, calibrate(searcher, strangers), details))
+        options = ReadOptions(text, None, label, None, encoding, header, split, id=id, sheet=sheet)
+        return cls(build_index(source, options, model, off_topic))
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
@@ -135,13 +135,13 @@ class Index:
         """
         searcher, details = self._stored.searcher, self._stored.details
         options = ReadOptions(text, None, label, None, encoding, header, id=id, sheet=sheet)
-        collection = Collection(source, options, fields=details.fields)
         before = searcher.entries
-        entries, next_id = _extended(before, searcher.comparer, collection, details.next_id)
-        searcher = Searcher.build(searcher.comparer, searcher.scoring, entries, searcher.graph)
-        details = details.model_copy(update={"next_id": next_id})
+        new = read_entries(source, options, details.fields, before, details.next_id)
+        entries = new.after(before, searcher.comparer)
+        searcher = searcher.build(searcher.comparer, searcher.scoring, entries, searcher.graph)
+        details = details.model_copy(update={"next_id": new.next_id})
         self._stored = StoredIndex(searcher, self.threshold, details)
-        return entries.ids[len(before) :]
+        return list(new.ids)
 
     def remove(self, ids: Iterable[str | int] | str | int) -> None:
         """Removes the entries with these ids. If one is unknown, none is removed."""
@@ -160,9 +160,8 @@ class Index:
         Args:
             threshold: The score from which two entries are the same; by default, as `re2 dedupe`.
         """
-        own = self._stored.searcher
-        entries, scoring = own.entries, Scoring.for_duplicates(own.comparer)
-        searcher = Searcher(own.comparer, scoring, entries, own.graph)
+        searcher = duplicates.searcher_of(self._stored.searcher)
+        entries = searcher.entries
         least = duplicates.default_threshold(searcher) if threshold is None else _checked(threshold)
         if len(entries) < 2:
             return []
@@ -188,6 +187,8 @@ class Index:
     ) -> dict[str, float]:
         """Returns metrics such as `top_1_accuracy`, on queries with their right labels.
 
+        For a BEIR folder they are `ndcg_at_10` and recall, and BM25's, as `bm25_ndcg_at_10`.
+
         Args:
             off_topic: Queries that should get no match, as should those of `data` whose label is
                 empty or on no entry.
@@ -203,9 +204,14 @@ class Index:
         options: ReadOptions,
         report: PathLike | None,
     ) -> "Evidence":
-        from re2_keras.report.search import evaluate_queries
+        from re2_keras.report.search import evaluate_queries, evaluate_retrieval
 
         stored = self._stored
+        if is_beir(data):
+            judged = read_judged(Path(name_of(data)), options.encoding, options.split)
+            return evaluate_retrieval(
+                stored, judged, _off_topic_texts(off_topic), name_of(data), report
+            )
         asked = Collection(data, options, layout="queries", fields=stored.query_fields)
         say(asked.account())
         by_id = not (asked.roles.label or stored.searcher.entries.label_count)
@@ -230,10 +236,37 @@ class Index:
         """Writes a SavedModel with the entries inside, for `Client.search`. Needs TensorFlow."""
         if not len(self):
             raise UsageError("The index has no entries, so there is nothing to export. Add some.")
+        self._stored.exportable()
         check_not_forked()
         from re2_keras.export.saved_model import export_index
 
         export_index(self._stored, folder)
+
+
+def build_index(
+    source: Source,
+    options: ReadOptions,
+    model: Matcher | PathLike | None,
+    off_topic: Source | None,
+    earlier: StoredIndex | None = None,
+) -> StoredIndex:
+    """What an `earlier` index has encoded with the same model is not encoded again."""
+    stored = None if model is None else stored_model(model)
+    new = read_entries(source, options, fields_of(stored, "text_b"))
+    strangers = _off_topic_texts(off_topic)
+    are_passages = new.are_passages(stored)
+    comparer = Comparer(stored or (reranker_for if are_passages else pretrained_for)(new.texts))
+    is_reusable = earlier and comparer.equals(earlier.searcher.comparer)
+    empty = Entries.empty(comparer, BM25 if are_passages else Words)
+    entries = new.after(empty, comparer, earlier.searcher.entries if earlier and is_reusable else None)
+    searcher: BaseSearcher
+    if are_passages:
+        searcher = PassageSearcher.build(comparer, passages.SCORING, entries)
+    else:
+        scoring = Scoring.for_model(comparer, labelled=entries.label_count > 0)
+        searcher = Searcher.build(comparer, scoring, entries)
+    details = Details(fields=new.columns or (), next_id=new.next_id)
+    return StoredIndex(searcher, calibrate(searcher, strangers), details)
 
 
 def _checked(threshold: float) -> float:
@@ -255,38 +288,3 @@ def stored_model(model: Matcher | PathLike) -> StoredModel:
     if stored := model._runtime.current():
         return stored
     raise UsageError("Search needs the engine, which runs no layer of your own.")
-
-
-def _extended(
-    entries: Entries, comparer: Comparer, new: Collection, next_id: int, split: str | None = None
-) -> tuple[Entries, int]:
-    rows = rows_to_index(new, split)
-    if new.ids is None:
-        numbers = (int(id) for id in entries.ids if id.isdecimal() and len(id) < 19)
-        first = max(next_id, max(numbers, default=0) + 1)
-        ids, next_id = [str(first + row) for row in rows], first + len(new)
-    else:
-        ids = [new.ids[row] for row in rows]
-        check_ids(new, dict(zip(rows, ids, strict=True)), set(entries.ids))
-    known = {new.reader.key(label): label for label in set(entries.labels) if label}
-    labels = [
-        (label := new.labels[row]) and known.get(new.reader.key(label), label) for row in rows
-    ]
-    return entries.extended(comparer, ids, [new.texts[row] for row in rows], labels), next_id
-
-
-def check_ids(new: Collection, ids: dict[int, str], taken: set[str]) -> None:
-    seen: dict[str, int] = {}
-    for row, id in ids.items():
-        if not id:
-            problem = "has no id. Give it one, or name another column with --id"
-        elif id in taken:
-            problem = f"has the id {id!r:.60}, which the index has. Remove that entry first"
-        elif seen.setdefault(id, row) != row:
-            problem = (
-                f"repeats the id {id!r:.60} of {new.place(seen[id])}. Give each row its own, or "
-                "pass that column as --label if rows with one id mean the same"
-            )
-        else:
-            continue
-        raise DataError(f"{new.name}, {new.place(row)} {problem}.")

@@ -1,7 +1,8 @@
 """The answers that `Matcher` and `Client` give, built from a model's named outputs."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from re2_keras.errors import ModelError, UsageError
 
 # A model's outputs by name. Dimension 0 is the pair; strings may be `bytes` or `str`.
 Outputs = Mapping[str, np.ndarray]
+# What an index keeps with an entry, by name.
+Fields = dict[str, str | int | float | bool | None]
 
 # The hits that the `search` signature gives, and the most that `search_top_k` may be asked for.
 TOP_K, MAX_TOP_K = 5, 1000
@@ -47,12 +50,19 @@ class Ranked:
 
 @dataclass(frozen=True)
 class Hit:
-    """An entry of an index, and its score for the query, from 0 to 1."""
+    """An entry of an index, and its score for the query, from 0 to 1.
+
+    Attributes:
+        fields: What is kept with the entry. A document's passage has `path`, `heading` and `line`.
+        span: Of a passage, where the part that answers starts and ends in `text`.
+    """
 
     id: str
     text: str
     label: str | None
     score: float
+    fields: Fields = field(default_factory=dict, hash=False)
+    span: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -164,14 +174,31 @@ def search_outputs(results: Sequence[Result], width: int) -> dict[str, np.ndarra
     }
 
 
+def detail_outputs(results: Sequence[Result], width: int) -> dict[str, np.ndarray]:
+    """Those that an index of passages adds: each hit's `fields` as JSON, and its span, or -1."""
+    fields = np.full((len(results), width), "", object)
+    spans = np.full((2, len(results), width), -1, np.int32)
+    for row, result in enumerate(results):
+        for place, hit in enumerate(result.hits):
+            fields[row, place], spans[:, row, place] = json.dumps(hit.fields), hit.span or -1
+    return {"fields": fields, "span_starts": spans[0], "span_ends": spans[1]}
+
+
+def _with_details(hit: Hit, outputs: Outputs, at: tuple[int, int]) -> Hit:
+    span = int(outputs["span_starts"][at]), int(outputs["span_ends"][at])
+    return replace(hit, fields=json.loads(outputs["fields"][at]), span=None if -1 in span else span)
+
+
 def labels_and_hits_from(outputs: Outputs) -> list[tuple[str | None, list[Hit]]]:
-    """The reverse of `search_outputs`."""
+    """The reverse of `search_outputs` and `detail_outputs`."""
     refuse_non_finite(outputs)
     found = []
     for row, best in enumerate(as_texts(outputs["label"])):
         texts = (as_texts(outputs[name][row]) for name in ("ids", "texts", "labels"))
         cells = zip(*texts, outputs["scores"][row].tolist(), strict=True)
         hits = [Hit(id, text, label or None, score) for id, text, label, score in cells if id]
+        if "fields" in outputs:
+            hits = [_with_details(hit, outputs, (row, place)) for place, hit in enumerate(hits)]
         found.append((best or None, hits))
     return found
 

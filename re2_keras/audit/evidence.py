@@ -55,8 +55,9 @@ class Evidence:
         return f"{ours}, against {self.overlap.estimate.value:.3f} for word overlap alone."
 
     def table(self) -> Iterator[str]:
+        width = max([17, *map(len, self.estimates)])
         for name, one in self.estimates.items():
-            yield f"{name:<18}{one.value:.4f}  95% interval {one.interval}, on {one.size}"
+            yield f"{name:<{width}} {one.value:.4f}  95% interval {one.interval}, on {one.size}"
 
 
 def word_overlap(

@@ -97,7 +97,8 @@ def evaluate(
 ) -> None:
     """Print a model's metrics on labelled pairs, and write a page of charts and mistakes.
 
-    MODEL may also be an index. FILE then has a query and its label on each row.
+    MODEL may also be an index. FILE then has a query and its label on each row, or is a BEIR
+    folder.
     """
     from re2_keras.data.layouts.splits import read_pairs_to_judge
     from re2_keras.model_folder.manifest import remembered_columns, remembered_layout
@@ -155,6 +156,10 @@ def export(
         read_manifest(model)
     elif (format, precision) != ("saved-model", "float32"):
         raise UsageError("An index is exported only as it is. Leave out --format and --precision.")
+    else:
+        from re2_keras.search.stored_index import read_index
+
+        read_index(model).exportable()
     check_replaceable(folder, ONNX_FILES if format == "onnx" else EXPORT_FILES)
     replaces = (folder / SAVED_MODEL).exists()
 

@@ -2,8 +2,9 @@
 
 import shlex
 import sys
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,7 +21,7 @@ from re2_keras.data.writer import (
     with_columns,
     write_records,
 )
-from re2_keras.errors import UsageError
+from re2_keras.errors import ModelError, UsageError
 from re2_keras.utils.console import fitted, in_chunks, say
 from re2_keras.utils.files import check_replaceable
 
@@ -36,7 +37,12 @@ Threshold = Annotated[
 @with_groups
 def index(
     file: Annotated[
-        Path, Argument(metavar="FILE", help="A text on each row, perhaps with an id and a label.")
+        Path,
+        Argument(
+            metavar="FILE_OR_FOLDER",
+            help="A text on each row, perhaps with an id and a label; or a folder of Markdown, "
+            "text and HTML.",
+        ),
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="INDEX", help="The folder to write.")],
     reading: options.Rows,
@@ -46,14 +52,20 @@ def index(
     off_topic: options.OffTopic = None,
     threshold: Threshold = None,
 ) -> None:
-    """Index a file of texts, such as an FAQ, for `re2 search`."""
-    from re2_keras.index import Index
-    from re2_keras.search.stored_index import INDEX_FILES
+    """Index a file of texts, such as an FAQ, or a folder of documents, for `re2 search`.
+
+    Run again with the same INDEX, it encodes only what has changed.
+    """
+    from re2_keras.index import Index, build_index
+    from re2_keras.search.stored_index import INDEX_FILES, read_index
 
     check_replaceable(output, INDEX_FILES)
-    built = Index.build(
-        file, model=model, off_topic=off_topic, label=label, split=split, **vars(reading)
-    )
+    try:
+        earlier = read_index(output)
+    except ModelError:
+        earlier = None  # There is none, or it is damaged and is replaced all the same.
+    wanted = replace(reading.options(), label=label, split=split)
+    built = Index(build_index(file, wanted, model, off_topic, earlier))
     if threshold is not None:
         built.threshold = threshold
     built.save(output)
@@ -98,7 +110,8 @@ def search(
     )
     if output is not None:
         is_table = is_table_file(output) and not as_json
-        records = map(_flat, results, rows) if is_table else map(asdict, results)
+        fields = repeat(stored.searcher.entries.field_names)
+        records = map(_flat, results, rows, fields) if is_table else map(asdict, results)
         say(f"Wrote {write_records(records, output, as_json):,} results to {output}.")
     elif as_json:
         sys.stdout.writelines(json_pieces(map(asdict, results), as_array=False))
@@ -107,11 +120,12 @@ def search(
             _print(result)
 
 
-def _flat(result: "Result", row: Record) -> Record:
+def _flat(result: "Result", row: Record, fields: Sequence[str]) -> Record:
     """A table has room for the best hit alone."""
     hit = next(iter(result.hits), None)
     found: Record = {"label": result.label, "score": hit.score if hit else 0.0}
     found |= {"hit_id": hit and hit.id, "hit_text": hit and hit.text}
+    found |= {f"hit_{name}": hit and hit.fields.get(name) for name in fields}
     return with_columns(found, row or {"query": result.query})
 
 
@@ -119,4 +133,10 @@ def _print(result: "Result") -> None:
     print(f"{fitted(result.query, 200)} -> {fitted(result.label or 'no match', 400)}")
     for hit in result.hits:
         label = f"  [{fitted(hit.label, 30)}]" if hit.label else ""
-        print(f"  {hit.score:.3f}  {fitted(hit.id, 20)}  {fitted(hit.text, 80)}{label}")
+        if hit.span is None:
+            print(f"  {hit.score:.3f}  {fitted(hit.id, 20)}  {fitted(hit.text, 80)}{label}")
+            continue
+        # The id of a document's passage is its path and line.
+        heading = fitted(str(hit.fields.get("heading", "")), 80)
+        print(f"  {hit.score:.3f}  {fitted(hit.id, 300)}  {heading}".rstrip() + label)
+        print(f"         {fitted(hit.text[slice(*hit.span)], 400)}")

@@ -61,7 +61,7 @@ class SearchGraph:
         network: Network,
         answer: Callable[[tf.Tensor, tf.Tensor], dict[str, tf.Tensor]],
     ) -> None:
-        self._searcher, self._threshold = index.searcher, index.threshold
+        self._searcher, self._threshold = index.exportable(), index.threshold
         self._tokenizer, self._network, self._answer = tokenizer, network, answer
         self._count = len(index.searcher.entries)
         # Variables, since a graph with its constants cannot exceed 2 GB.
@@ -168,7 +168,7 @@ def _tables(entries: Entries, tokenizer: Tokenizer) -> _Tables:
         return np.array([*(as_utf8(text or "") for text in texts), b""], object)
 
     words, spelled = entries.words, spellings(tokenizer.vocabulary)
-    codes = np.array([list(map(ord, trigram)) for trigram in words.trigrams], np.int64)
+    codes = np.array([list(map(ord, trigram)) for trigram in words.terms], np.int64)
     keys = codes.reshape(-1, 3) @ _PLACE_VALUES
     owners = np.arange(len(entries), dtype=np.int32).repeat(np.diff(words.starts))
     counts = np.bincount(words.columns, minlength=len(keys))

@@ -29,7 +29,7 @@ ROOT_STAMP = "root.json"
 ONNX_FILES = ("model.onnx", "tokenizer.json")
 EXPORT_FILES = (SAVED_MODEL, "variables", "assets", "assets.extra", "fingerprint.pb")
 MODEL_FORMAT: Final = 2
-INDEX_FORMAT: Final = 1
+INDEX_FORMAT: Final = 2
 EXPORT_FORMAT = 1
 ONNX_FORMAT = 1
 

@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from re2_keras.audit.evidence import Evidence
 from re2_keras.data.labels import listed
+from re2_keras.data.layouts.beir import Judged
 from re2_keras.data.pair import text_key
+from re2_keras.errors import DataError
 from re2_keras.report.chart import Axis, Chart, Point, Series
 from re2_keras.report.findings import MOST_MISTAKES
 from re2_keras.report.page import render
 from re2_keras.search.evaluation import MAIN_METRIC, Outcomes, outcomes_of, share_of
+from re2_keras.search.retrieval import BASELINE, NDCG, retrieval_estimates
 from re2_keras.search.stored_index import StoredIndex
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike, atomic_file
@@ -47,29 +50,62 @@ def evaluate_queries(
     if repeated := sum(text_key(query) in entries for query in queries):
         say(f"Queries that are entries themselves, and so easy: {repeated:,} of {len(queries):,}.")
     evidence = Evidence(MAIN_METRIC, outcomes.estimates(index.threshold))
-    baseline = None
+    baseline, baseline_name = None, index.searcher.baseline
     if main := evidence.estimates.get(MAIN_METRIC):
         baseline = share_of(outcomes.by_words[outcomes.in_scope])
         say(
             f"In {source}, {MAIN_METRIC}: {main.describe()}, against {baseline.value:.3f} for the "
-            "nearest entry by TF-IDF."
+            f"nearest entry by {baseline_name}."
         )
     if report is not None:
         confusions = _confusions(outcomes, index)
-        page = render(
+        _write_page(
+            report,
             "search.html",
+            index,
             source=source,
-            size=len(index.searcher.entries),
-            threshold=index.threshold,
+            baseline_name=baseline_name,
             evidence=evidence,
             baseline=baseline,
             charts=_charts(outcomes, index.threshold) if main else [],
             confusions=[one for one in confusions if one.expected][:_MOST_CONFUSIONS],
             false_matches=[one for one in confusions if not one.expected][:MOST_MISTAKES],
         )
-        with atomic_file(report) as draft:
-            draft.write_text(page, "utf-8")
     return evidence
+
+
+def evaluate_retrieval(
+    index: StoredIndex,
+    queries: Sequence[Judged],
+    off_topic: Sequence[str],
+    source: str,
+    report: PathLike | None,
+) -> Evidence:
+    searcher = index.searcher
+    relevant = {id for query in queries for id in query.grades}
+    if (missing := relevant.difference(searcher.entries.ids)) == relevant:
+        raise DataError(
+            f"The index has none of the documents that {source} calls relevant, such as "
+            f"{min(missing)!r:.60}. Index its corpus: `re2 index {source} -o INDEX`."
+        )
+    if missing:
+        say(f"Warning: the index lacks {len(missing):,} of {len(relevant):,} relevant documents.")
+    estimates = retrieval_estimates(searcher, index.threshold, queries)
+    if off_topic:
+        best = np.array([scores[0] for _, scores in searcher.rank(off_topic)])
+        estimates["no_match_recall"] = share_of(best < index.threshold)
+    main, baseline = estimates[NDCG], estimates[BASELINE + NDCG]
+    say(f"In {source}, nDCG@10: {main.describe()}, against {baseline.value:.3f} for BM25.")
+    evidence = Evidence(NDCG, estimates)
+    if report is not None:
+        _write_page(report, "retrieval.html", index, source=source, evidence=evidence)
+    return evidence
+
+
+def _write_page(report: PathLike, template: str, index: StoredIndex, **parts: Any) -> None:
+    page = render(template, size=len(index.searcher.entries), threshold=index.threshold, **parts)
+    with atomic_file(report) as draft:
+        draft.write_text(page, "utf-8")
 
 
 def _confusions(outcomes: Outcomes, index: StoredIndex) -> list[_Confusion]:

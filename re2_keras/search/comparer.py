@@ -1,5 +1,6 @@
 """What search asks of a model: a text's vector and spelling, and a pair's score from 0 to 1."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,7 +14,11 @@ from re2_keras.pretrained.names import pretrained_folder, versions
 from re2_keras.search.words import spellings
 from re2_keras.tasks.classification import Classification
 from re2_keras.text.counts import TokenCounts
-from re2_keras.text.scripts import language_of
+from re2_keras.text.scripts import HAN, language_of
+
+_SAMPLE = 1000
+# Much of a technical manual in Chinese is code.
+_LEAST_SHARE_OF_HAN = 0.08
 
 
 class Comparer:
@@ -39,6 +44,14 @@ class Comparer:
         self.threshold = task.threshold if classifies else None
         self._range, self._spellings = task.score_range, spellings(model.vocabulary)
 
+    def equals(self, other: "Comparer") -> bool:
+        own, its = self.model, other.model
+        return (
+            (own.manifest.config, own.vocabulary) == (its.manifest.config, its.vocabulary)
+            and own.weights.keys() == its.weights.keys()
+            and all(np.array_equal(own.weights[name], its.weights[name]) for name in own.weights)
+        )
+
     def vectors(self, texts: Sequence[str]) -> tuple[np.ndarray, TokenCounts]:
         if self.vector_size:
             return self.engine.embed(texts)
@@ -57,13 +70,26 @@ class Comparer:
         return (scores - lowest) / ((highest - lowest) or 1)
 
 
-def pretrained_for(texts: Sequence[str]) -> StoredModel:
+def is_reranker(model: StoredModel) -> bool:
+    manifest = model.manifest
+    return bool(manifest.config.model.window) or (manifest.name or "").startswith("rerank-")
+
+
+def reranker_for(passages: Sequence[str]) -> StoredModel:
+    """By the passages as a whole, since a manual in English may quote other languages."""
+    sample = " ".join(text[:_SAMPLE] for text in passages[:: len(passages) // _SAMPLE + 1])
+    without_han = re.sub(f"[{HAN}]", "", sample)
+    is_chinese = len(without_han) < (1 - _LEAST_SHARE_OF_HAN) * len(sample)
+    return pretrained_for([sample if is_chinese else without_han], "rerank")
+
+
+def pretrained_for(texts: Sequence[str], head: str = "similarity") -> StoredModel:
     if (language := language_of(texts)) not in versions():
         raise ModelError(
             "This release has no pretrained model for the language of these texts. Train one "
             "with `re2 train`, and pass it as --model (in Python, `model=`)."
         )
-    return read_model(pretrained_folder(f"similarity-{language}"))
+    return read_model(pretrained_folder(f"{head}-{language}"))
 
 
 def fields_of(model: StoredModel | None, side: str) -> list[str]:

@@ -8,7 +8,10 @@ import numpy as np
 
 from re2_keras.data.pair import text_key
 from re2_keras.errors import DataError
-from re2_keras.search.scoring import Searcher
+from re2_keras.search.comparer import Comparer, is_reranker, pretrained_for
+from re2_keras.search.entries import Entries
+from re2_keras.search.scoring import Scoring, Searcher
+from re2_keras.search.searcher import BaseSearcher
 from re2_keras.utils.console import in_chunks
 
 _NEIGHBOURS = 10
@@ -41,6 +44,18 @@ class Clusters(NamedTuple):
     firsts: np.ndarray
     matches: np.ndarray
     scores: np.ndarray
+
+
+def searcher_of(own: BaseSearcher) -> Searcher:
+    """For an index's entries. Passages are read anew, since a reranker cannot tell duplicates."""
+    comparer, entries, graph = own.comparer, own.entries, own.graph
+    if isinstance(own, Searcher):
+        return Searcher(comparer, Scoring.for_duplicates(comparer), entries, graph)
+    if is_reranker(comparer.model):
+        comparer = Comparer(pretrained_for(entries.texts))
+    parts = entries.ids, entries.texts, entries.labels
+    entries = Entries.empty(comparer).extended(comparer, *parts, fields=entries.fields)
+    return Searcher.build(comparer, Scoring.for_duplicates(comparer), entries)
 
 
 def default_threshold(searcher: Searcher) -> float:

@@ -3,32 +3,42 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
 from re2_keras.data.collection import Collection
 from re2_keras.errors import DataError
-from re2_keras.results import Hit
+from re2_keras.results import Fields, Hit
 from re2_keras.search.comparer import Comparer
-from re2_keras.search.words import Words
+from re2_keras.search.words import TermRows, Words
 from re2_keras.text.counts import TokenCounts, say_what_is_lost
 from re2_keras.utils.console import counted, in_chunks, say
 
+_Terms = TypeVar("_Terms", bound=TermRows)
+
 
 @dataclass(frozen=True, eq=False)
-class Entries:
-    """Never changed, so a search on another thread sees them before an `add` or after it."""
+class Entries(Generic[_Terms]):
+    """Never changed, so a search on another thread sees them before an `add` or after it.
+
+    Attributes:
+        titles: What is searched with each text, but is no part of it, such as its headings.
+        fields: What is handed back with each text, and is not searched.
+    """
 
     ids: list[str]
     texts: list[str]
     labels: list[str | None]
+    titles: list[str]
+    fields: list[Fields]
     vectors: np.ndarray
-    words: Words
+    words: _Terms
 
     @classmethod
-    def empty(cls, comparer: Comparer) -> Self:
-        return cls([], [], [], np.zeros((0, comparer.vector_size), np.float32), Words.empty())
+    def empty(cls, comparer: Comparer, terms: type[TermRows] = Words) -> "Entries":
+        vectors = np.zeros((0, comparer.vector_size), np.float32)
+        return Entries([], [], [], [], [], vectors, terms.empty())
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -39,31 +49,41 @@ class Entries:
         ids: Sequence[str],
         texts: Sequence[str],
         labels: Sequence[str | None],
+        titles: Sequence[str] = (),
+        fields: Sequence[Fields] = (),
+        earlier: "Entries | None" = None,
     ) -> Self:
-        vectors = np.empty((len(self) + len(texts), comparer.vector_size), np.float32)
+        """`earlier` are entries of the same model, whose vectors need not be computed again."""
+        titles = titles or [""] * len(texts)
+        read = list(map(_titled, titles, texts))
+        vectors = np.empty((len(self) + len(read), comparer.vector_size), np.float32)
         vectors[: len(self)] = self.vectors
-        spelled, counts, start = list[str](), TokenCounts(), len(self)
-        for some in in_chunks("Encoding", texts):
-            vectors[start : start + len(some)], more = comparer.vectors(some)
-            spelled += comparer.spelled(some)
-            counts, start = counts + more, start + len(some)
-        say_what_is_lost(counts, comparer.engine.max_length)
+        _encode(comparer, read, earlier, vectors[len(self) :])
+        spelled = comparer.spelled(read) if isinstance(self.words, Words) else read
         return type(self)(
             [*self.ids, *ids],
             [*self.texts, *texts],
             [*self.labels, *labels],
+            [*self.titles, *titles],
+            [*self.fields, *(fields or [{}] * len(texts))],
             vectors,
             self.words.extended(spelled),
         )
 
+    def titled(self, row: int) -> str:
+        """What is searched of an entry."""
+        return _titled(self.titles[row], self.texts[row])
+
     def hit(self, row: int, score: float) -> Hit:
-        return Hit(self.ids[row], self.texts[row], self.labels[row], score)
+        return Hit(self.ids[row], self.texts[row], self.labels[row], score, dict(self.fields[row]))
 
     def subset(self, rows: np.ndarray) -> Self:
         return type(self)(
             [self.ids[row] for row in rows],
             [self.texts[row] for row in rows],
             [self.labels[row] for row in rows],
+            [self.titles[row] for row in rows],
+            [self.fields[row] for row in rows],
             self.vectors[rows],
             self.words.subset(rows),
         )
@@ -76,8 +96,32 @@ class Entries:
         return np.array([first.setdefault(label, row) if label else row for row, label in rows])
 
     @cached_property
+    def field_names(self) -> list[str]:
+        return list(dict.fromkeys(name for fields in self.fields for name in fields))
+
+    @cached_property
     def label_count(self) -> int:
         return len(set(filter(None, self.labels)))
+
+
+def _titled(title: str, text: str) -> str:
+    return f"{title}\n{text}" if title else text
+
+
+def _encode(
+    comparer: Comparer, texts: Sequence[str], earlier: Entries | None, vectors: np.ndarray
+) -> None:
+    new, counts = np.arange(len(texts)), TokenCounts()
+    if earlier:
+        known = {earlier.titled(row): row for row in range(len(earlier))}
+        rows = np.array([known.get(text, -1) for text in texts])
+        vectors[rows >= 0], new = earlier.vectors[rows[rows >= 0]], new[rows < 0]
+        gone = len(known.keys() - texts)
+        say(f"Entries unchanged: {len(texts) - len(new):,}. New: {len(new):,}. Gone: {gone:,}.")
+    for some in in_chunks("Encoding", new):
+        vectors[some], more = comparer.vectors([texts[row] for row in some.tolist()])
+        counts += more
+    say_what_is_lost(counts, comparer.engine.max_length)
 
 
 def rows_with_text(collection: Collection, split: str | None = None) -> list[int]:

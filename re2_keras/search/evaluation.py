@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from re2_keras.data.labels import label_key
-from re2_keras.search.scoring import Searcher
+from re2_keras.search.searcher import BaseSearcher
 from re2_keras.tasks import intervals
 from re2_keras.tasks.intervals import Estimate, estimate_of
 from re2_keras.tasks.metrics import auc
@@ -66,7 +66,7 @@ def share_of(is_so: np.ndarray) -> Estimate:
 
 
 def outcomes_of(
-    searcher: Searcher, queries: Sequence[str], labels: Sequence[str | None]
+    searcher: BaseSearcher, queries: Sequence[str], labels: Sequence[str | None]
 ) -> Outcomes:
     """A query without a label, or with one that no entry has, should get no match."""
     entries = searcher.entries
@@ -76,10 +76,7 @@ def outcomes_of(
     chunks = in_chunks("Searching", queries)
     rankings = [one for some in chunks for one in searcher.rank(some, TOP_K, whole=True)]
     found = [list(dict.fromkeys(names[row] for row in rows))[:TOP_K] for rows, _ in rankings]
-    by_words = (
-        names[entries.words.cosines(entries.words.query(spelled)).argmax()] if names else ""
-        for spelled in searcher.comparer.spelled(queries)
-    )
+    by_words = (names[scores.argmax()] if names else "" for scores in searcher.by_words(queries))
     return Outcomes(
         queries,
         expected,

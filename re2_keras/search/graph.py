@@ -36,7 +36,7 @@ class Graph:
 
     @classmethod
     def build(cls, entries: Entries, words: float, threads: int) -> Self:
-        nodes = _no_nodes(entries.vectors.shape[1])
+        nodes = _no_nodes(entries.vectors.shape[1], has_sketch=words > 0)
         return cls(nodes, np.zeros(0, np.int64), words).extended(entries, threads)
 
     @classmethod
@@ -61,7 +61,8 @@ class Graph:
         nodes, order = self._nodes.copy(), new.start + _by_region(entries.vectors[new.start :])
         linked = [self.rows]
         for rows in in_chunks("Linking", order):
-            points = self._points(entries.vectors[rows], list(map(entries.words.of_entry, rows)))
+            words = list(map(entries.words.of_entry, rows)) if self._words else []
+            points = self._points(entries.vectors[rows], words)
             linked.append(rows[_link(nodes, points, threads)])
         return type(self)(nodes, np.concatenate(linked), self._words)
 
@@ -86,6 +87,8 @@ class Graph:
         return [some[some >= 0] for some in rows]
 
     def _points(self, vectors: np.ndarray, words: Sequence[QueryWords]) -> np.ndarray:
+        if not self._words:
+            return _as_int8(vectors)
         size = self._nodes.ndim - vectors.shape[1]
         columns = np.concatenate([one.columns for one in words]).astype(np.uint64)
         texts = np.arange(len(words)).repeat([len(one.columns) for one in words])
@@ -96,7 +99,11 @@ class Graph:
         points = np.hstack(
             [(1 - self._words) ** 0.5 * vectors, self._words**0.5 * sketches.reshape(-1, size)]
         )
-        return (points * _TO_INT8).round().clip(-127, 127).astype(np.int8)
+        return _as_int8(points)
+
+
+def _as_int8(points: np.ndarray) -> np.ndarray:
+    return (points * _TO_INT8).round().clip(-127, 127).astype(np.int8)
 
 
 def _link(nodes: Any, points: np.ndarray, threads: int) -> np.ndarray:
@@ -125,8 +132,8 @@ def _by_region(vectors: np.ndarray) -> np.ndarray:
     return np.concatenate([first, rest[regions[rest].argsort(kind="stable")]])
 
 
-def _no_nodes(vector_size: int) -> Any:
+def _no_nodes(vector_size: int, *, has_sketch: bool) -> Any:
     from usearch.index import Index
 
-    size = max(_POINT_SIZE, vector_size + _LEAST_SKETCH_SIZE)
+    size = max(_POINT_SIZE, vector_size + _LEAST_SKETCH_SIZE) if has_sketch else vector_size
     return Index(ndim=size, metric="cos", dtype="i8", expansion_add=64, expansion_search=32)

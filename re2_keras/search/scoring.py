@@ -16,24 +16,20 @@ A label is not aligned if even a perfect alignment would give it no hit, which c
 `export/search.py` takes the same steps in TensorFlow ops, and a test holds its hits equal to these.
 """
 
-from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from re2_keras.config import Settings
-from re2_keras.results import Result
 from re2_keras.search.comparer import Comparer
 from re2_keras.search.entries import Entries
 from re2_keras.search.graph import Graph
+from re2_keras.search.searcher import BaseSearcher, BestEntries, Share
 from re2_keras.search.shortlist import Nearest, Shortlist
+from re2_keras.search.words import Words
 
-Share = Annotated[float, Field(ge=0, le=1)]
-
-# Up to so many entries, every one is compared with the query.
-EXACT_UP_TO = 20_000
-_QUERIES_AT_ONCE = 512
 _ROUNDING = 1e-5
 
 
@@ -65,19 +61,16 @@ class Scoring(Settings):
         # A model that learned the user's own "same or not" has the last word.
         return cls(words=words, support=0, alignment=1, judged=20)
 
+    @property
+    def words_in_graph(self) -> float:
+        return self.words
+
     # Plain arithmetic, which takes an export's tensors as well as arrays.
     def prior(self, similarity: Any, support: Any) -> Any:
         return (1 - self.support - self.alignment) * similarity + self.support * support
 
     def label_score(self, prior: Any, alignment: Any) -> Any:
         return prior + self.alignment * alignment
-
-
-class BestEntries(NamedTuple):
-    """Entries, best first."""
-
-    rows: np.ndarray
-    scores: np.ndarray
 
 
 class _Pooled(NamedTuple):
@@ -94,59 +87,24 @@ class _Pooled(NamedTuple):
         return rows[entry], (label_scores - similarities[self.places])[label] + similarities[entry]
 
 
-class Searcher:
-    """Without a graph, the shortlist is exact."""
+class Searcher(BaseSearcher):
+    baseline = "TF-IDF"
+    scoring: Scoring
+    entries: Entries[Words]
 
     def __init__(
         self, comparer: Comparer, scoring: Scoring, entries: Entries, graph: Graph | None = None
     ) -> None:
-        self.comparer, self.scoring, self.entries, self.graph = comparer, scoring, entries, graph
+        super().__init__(comparer, scoring, entries, graph)
         self.shortlist = Shortlist(entries, scoring.words, graph, comparer.engine.threads)
 
-    @classmethod
-    def build(
-        cls, comparer: Comparer, scoring: Scoring, entries: Entries, graph: Graph | None = None
-    ) -> Self:
-        """With a graph if the entries are many. `graph` is one of the first entries, if any."""
-        threads = comparer.engine.threads
-        if len(entries) <= EXACT_UP_TO:
-            graph = None
-        elif graph:
-            graph = graph.extended(entries, threads)
-        else:
-            graph = Graph.build(entries, scoring.words, threads)
-        return cls(comparer, scoring, entries, graph)
+    def by_words(self, queries: Sequence[str]) -> Iterator[np.ndarray]:
+        words = self.entries.words
+        return map(words.cosines, map(words.query, self.comparer.spelled(queries)))
 
-    def subset(self, rows: np.ndarray) -> Self:
-        """`rows` rise."""
-        entries = self.entries if len(rows) == len(self.entries) else self.entries.subset(rows)
-        return self.build(
-            self.comparer, self.scoring, entries, self.graph and self.graph.subset(rows)
-        )
-
-    def results(self, queries: Sequence[str], top_k: int, threshold: float) -> list[Result]:
-        entries, results = self.entries, []
-        for query, (rows, scores) in zip(queries, self.rank(queries, top_k), strict=True):
-            hits = list(map(entries.hit, rows.tolist(), scores.tolist()))
-            is_match = bool(hits) and hits[0].score >= threshold
-            results.append(Result(query, (hits[0].label or hits[0].id) if is_match else None, hits))
-        return results
-
-    def rank(
-        self, queries: Sequence[str], top_k: int = 1, *, whole: bool = False
-    ) -> list[BestEntries]:
-        """The `top_k` hits, or the `whole` shortlist of each judged label. A blank has none."""
-        rankings = [BestEntries(np.zeros(0, int), np.zeros(0))] * len(queries)
-        asked = [at for at, query in enumerate(queries) if query.strip() and len(self.entries)]
-        for start in range(0, len(asked), _QUERIES_AT_ONCE):
-            places = asked[start : start + _QUERIES_AT_ONCE]
-            texts = [queries[at] for at in places]
-            found = self.nearest(texts, max(top_k, self.scoring.shortlist))
-            for at, ranking in zip(
-                places, self.judge(texts, found, top_k, whole=whole), strict=True
-            ):
-                rankings[at] = ranking
-        return rankings
+    def _ranked(self, queries: Sequence[str], top_k: int, whole: bool) -> list[BestEntries]:
+        found = self.nearest(queries, max(top_k, self.scoring.shortlist))
+        return self.judge(queries, found, top_k, whole=whole)
 
     def nearest(self, texts: Sequence[str], count: int) -> list[Nearest]:
         words = list(map(self.entries.words.query, self.comparer.spelled(texts)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from re2_keras.search.entries import Entries
 from re2_keras.search.graph import Graph
-from re2_keras.search.words import QueryWords
+from re2_keras.search.words import QueryWords, Words
 
 _QUERIES_AT_ONCE = 128
 # Up to so many entries, their similarities with each other are kept once computed: 16 MB.
@@ -28,7 +28,7 @@ class Shortlist:
     """
 
     def __init__(
-        self, entries: Entries, words: float, graph: Graph | None = None, threads: int = 1
+        self, entries: Entries[Words], words: float, graph: Graph | None = None, threads: int = 1
     ) -> None:
         self.entries, self._words, self._graph, self._threads = entries, words, graph, threads
         kept = len(entries) if len(entries) <= _KEPT_UP_TO else 0
@@ -51,13 +51,13 @@ class Shortlist:
                 found = graph.candidates(vectors[some], words[some], spare * count, self._threads)
                 for rows, vector, query in zip(found, vectors[some], words[some], strict=True):
                     similarities = self._with(vector, query, rows)
-                    best = _highest(similarities, count)
+                    best = highest(similarities, count)
                     yield Nearest(rows[best], similarities[best])
                 continue
             by_vectors = vectors[some] @ entries.vectors.T
             for by_vector, query in zip(by_vectors, words[some], strict=True):
                 similarities = self.similarity(by_vector, entries.words.cosines(query))
-                rows = _highest(similarities, count)
+                rows = highest(similarities, count)
                 yield Nearest(rows, similarities[rows])
 
     def between(self, row: int, others: np.ndarray) -> np.ndarray:
@@ -80,7 +80,8 @@ class Shortlist:
         return self.similarity(self.entries.vectors[rows] @ vector, by_words)
 
 
-def _highest(values: np.ndarray, count: int) -> np.ndarray:
+def highest(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of the `count` highest, in order; of equals, the earlier."""
     place = max(0, len(values) - count)
     (rows,) = (values >= np.partition(values, place)[place]).nonzero()
     return rows[(-values[rows]).argsort(kind="stable")[:count]]

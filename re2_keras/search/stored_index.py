@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BaseModel, ValidationError
+from pydantic import AliasChoices, BaseModel, Field, ValidationError
 
 from re2_keras.config import Settings
-from re2_keras.errors import ModelError
+from re2_keras.errors import ModelError, UsageError
 from re2_keras.model_folder.files import (
     INDEX_FORMAT,
     INDEX_MANIFEST,
@@ -22,10 +22,14 @@ from re2_keras.model_folder.files import (
     read_manifest,
 )
 from re2_keras.model_folder.stored_model import read_model, write_model
+from re2_keras.results import Fields
+from re2_keras.search.bm25 import BM25
 from re2_keras.search.comparer import Comparer, fields_of
 from re2_keras.search.entries import Entries
 from re2_keras.search.graph import Graph
-from re2_keras.search.scoring import Scoring, Searcher, Share
+from re2_keras.search.passages import PassageScoring, PassageSearcher
+from re2_keras.search.scoring import Scoring, Searcher
+from re2_keras.search.searcher import BaseSearcher, Share
 from re2_keras.search.words import Words
 from re2_keras.utils.files import PathLike, atomic_folder
 
@@ -48,7 +52,7 @@ class Details(Settings):
 
 @dataclass(frozen=True)
 class StoredIndex:
-    searcher: Searcher
+    searcher: BaseSearcher
     threshold: float
     details: Details
 
@@ -57,31 +61,46 @@ class StoredIndex:
         """The columns that make a query, if a file of queries has them all."""
         return fields_of(self.searcher.comparer.model, "text_a") or self.details.fields
 
+    def exportable(self) -> Searcher:
+        """The searcher, if a SavedModel can hold the same search."""
+        if not isinstance(self.searcher, Searcher):
+            raise UsageError(
+                "An index of passages cannot be exported, since its BM25 needs a stemmer and "
+                "TensorFlow has none. Serve the index itself, with `re2 serve INDEX`."
+            )
+        return self.searcher
+
 
 class _Manifest(Settings):
-    format_version: Literal[1] = INDEX_FORMAT
+    format_version: Literal[1, 2] = INDEX_FORMAT
     threshold: Share
-    scoring: Scoring
+    scoring: Scoring | PassageScoring
     details: Details
     weights: str
 
 
 class _Texts(BaseModel):
+    """Version 1 has no `titles` or `fields`, and calls its terms `trigrams`."""
+
     ids: list[str]
     texts: list[str]
     labels: list[str | None]
-    trigrams: list[str]
+    titles: list[str] = []
+    fields: list[Fields] = []
+    terms: list[str] = Field(validation_alias=AliasChoices("terms", "trigrams"))
 
 
 def write_index(index: StoredIndex, folder: PathLike) -> None:
     searcher = index.searcher
     entries, words = searcher.entries, searcher.entries.words
-    texts = {"ids": entries.ids, "texts": entries.texts, "labels": entries.labels}
+    texts: dict[str, Any] = {"ids": entries.ids, "texts": entries.texts, "labels": entries.labels}
+    if any(entries.titles) or any(entries.fields):
+        texts |= {"titles": entries.titles, "fields": entries.fields}
     arrays = {"vectors": entries.vectors, "starts": words.starts, "columns": words.columns}
     if searcher.graph:
         arrays["nodes"] = searcher.graph.rows
     files = {
-        _TEXTS: json.dumps(texts | {"trigrams": words.trigrams}).encode(),
+        _TEXTS: json.dumps(texts | {"terms": words.terms}).encode(),
         _ARRAYS: safetensors.numpy.save(arrays),
     }
     if searcher.graph:
@@ -142,20 +161,28 @@ def _read(folder: Path, fields: dict[str, Any], threads: int | None) -> StoredIn
     arrays = safetensors.numpy.load(files.pop(_ARRAYS))
     vectors, starts, columns = arrays["vectors"], arrays["starts"], arrays["columns"]
     count = len(texts.ids)
+    titles, kept = texts.titles or [""] * count, texts.fields or [{}] * count
     if not (
-        len(texts.texts) == len(texts.labels) == len(starts) - 1 == count
+        len(texts.texts)
+        == len(texts.labels)
+        == len(titles)
+        == len(kept)
+        == len(starts) - 1
+        == count
         and vectors.shape == (count, comparer.vector_size)
         and (vectors.dtype, starts.dtype, columns.dtype) == (np.float32, np.int64, np.int32)
         and (starts[0], starts[-1]) == (0, len(columns))
-        and columns.max(initial=-1) < len(texts.trigrams)
+        and columns.max(initial=-1) < len(texts.terms)
     ):
         raise ValueError(f"{_ARRAYS} does not fit {_TEXTS}")
-    words = Words(texts.trigrams, starts, columns)
-    entries = Entries(texts.ids, texts.texts, texts.labels, vectors, words)
+    has_passages = isinstance(manifest.scoring, PassageScoring)
+    words = (BM25 if has_passages else Words)(texts.terms, starts, columns)
+    entries = Entries(texts.ids, texts.texts, texts.labels, titles, kept, vectors, words)
     graph = None
     if _GRAPH in files:
-        graph = Graph.from_bytes(files[_GRAPH], arrays["nodes"], manifest.scoring.words)
-    searcher = Searcher(comparer, manifest.scoring, entries, graph)
+        graph = Graph.from_bytes(files[_GRAPH], arrays["nodes"], manifest.scoring.words_in_graph)
+    kind: type[BaseSearcher] = PassageSearcher if has_passages else Searcher
+    searcher = kind(comparer, manifest.scoring, entries, graph)
     return StoredIndex(searcher, manifest.threshold, manifest.details)
 
 

@@ -4,18 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from re2_keras.search import passages
 from re2_keras.search.scoring import Searcher
+from re2_keras.search.searcher import BaseSearcher
 from re2_keras.search.shortlist import Nearest
 
 _SAMPLE = 400
 _BOUNDS = 0.3, 0.55
 
 
-def calibrate(searcher: Searcher, off_topic: Sequence[str]) -> float:
+def calibrate(searcher: BaseSearcher, off_topic: Sequence[str]) -> float:
     """Entries stand in for queries: without itself, one is in scope; without its label, not."""
     if off_topic:
         scores = [ranking.scores[0] for ranking in searcher.rank(off_topic)]
         return round(float(np.quantile(scores, 0.95)), 3)
+    if not isinstance(searcher, Searcher):
+        return passages.THRESHOLD  # A passage is no stand-in for a query.
     if searcher.scoring.alignment == 1 and searcher.comparer.threshold is not None:
         return searcher.comparer.threshold
     in_scope, strangers = _held_out_scores(searcher)

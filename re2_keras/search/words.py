@@ -5,7 +5,7 @@ tokenizer. Each Chinese character is a word there, so its trigrams are character
 """
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -38,25 +38,20 @@ class QueryWords(NamedTuple):
     weights: np.ndarray
 
 
-class Words:
-    """The entries' trigrams, as a sparse matrix of ones.
+class TermRows:
+    """The entries' terms, as a sparse matrix of ones. `split` gives a text's terms.
 
     Attributes:
-        trigrams: What each column stands for.
+        terms: What each column stands for.
         starts: `int64[entries + 1]`. Entry `i` has `columns[starts[i] : starts[i + 1]]`.
-        idf: Each column's weight. `unseen_idf` is that of a trigram that no entry has.
-        scales: What gives each entry's vector the length 1.
     """
 
-    def __init__(self, trigrams: Sequence[str], starts: np.ndarray, columns: np.ndarray) -> None:
-        self.trigrams, self.starts, self.columns = trigrams, starts, columns
-        self._column_of = {trigram: column for column, trigram in enumerate(trigrams)}
-        self._counts = np.bincount(columns, minlength=len(trigrams))
-        self.unseen_idf = float(1 + np.log(len(starts)))
-        self.idf = (self.unseen_idf - np.log1p(self._counts)).astype(np.float32)
+    split: Callable[[str], Iterable[str]]
+
+    def __init__(self, terms: Sequence[str], starts: np.ndarray, columns: np.ndarray) -> None:
+        self.terms, self.starts, self.columns = terms, starts, columns
+        self._column_of = {term: column for column, term in enumerate(terms)}
         self._sizes = np.diff(starts)
-        squares = sums_by_row((self.idf**2)[columns], self._sizes)
-        self.scales = (squares + 1e-12) ** -0.5
 
     @classmethod
     def empty(cls) -> Self:
@@ -65,17 +60,41 @@ class Words:
     def __len__(self) -> int:
         return len(self._sizes)
 
-    def extended(self, spelled: Iterable[str]) -> Self:
+    def extended(self, texts: Iterable[str]) -> Self:
         column_of, columns, ends = dict(self._column_of), array("i"), array("q")
-        for text in spelled:
-            columns.extend([column_of.setdefault(t, len(column_of)) for t in trigrams_of(text)])
+        for text in texts:
+            columns.extend([column_of.setdefault(t, len(column_of)) for t in self.split(text)])
             ends.append(len(self.columns) + len(columns))
         starts = np.concatenate([self.starts, ends])
         return type(self)(list(column_of), starts, np.concatenate([self.columns, columns]))
 
     def subset(self, rows: np.ndarray) -> Self:
         starts = np.concatenate([[0], np.cumsum(self._sizes[rows])])
-        return type(self)(self.trigrams, starts, self._columns_of(rows))
+        return type(self)(self.terms, starts, self._columns_of(rows))
+
+    def _columns_of(self, rows: np.ndarray) -> np.ndarray:
+        sizes = self._sizes[rows]
+        shifts = (self.starts[rows] - (sizes.cumsum() - sizes)).repeat(sizes)
+        return self.columns[shifts + np.arange(len(shifts))]
+
+
+class Words(TermRows):
+    """The trigrams of the entries, as `Comparer.spelled` gives them.
+
+    Attributes:
+        idf: Each column's weight. `unseen_idf` is that of a trigram that no entry has.
+        scales: What gives each entry's vector the length 1.
+    """
+
+    split = staticmethod(trigrams_of)
+
+    def __init__(self, terms: Sequence[str], starts: np.ndarray, columns: np.ndarray) -> None:
+        super().__init__(terms, starts, columns)
+        self._counts = np.bincount(columns, minlength=len(terms))
+        self.unseen_idf = float(1 + np.log(len(starts)))
+        self.idf = (self.unseen_idf - np.log1p(self._counts)).astype(np.float32)
+        squares = sums_by_row((self.idf**2)[columns], self._sizes)
+        self.scales = (squares + 1e-12) ** -0.5
 
     def query(self, spelled: str) -> QueryWords:
         """Unseen trigrams count towards its length, so a text about something else scores low."""
@@ -103,7 +122,7 @@ class Words:
         return np.bincount(rows, products, len(self)).astype(np.float32) * self.scales
 
     def cosines_with(self, query: QueryWords, rows: np.ndarray) -> np.ndarray:
-        products = np.zeros(len(self.trigrams), np.float32)
+        products = np.zeros(len(self.terms), np.float32)
         products[query.columns] = query.weights * self.idf[query.columns]
         return sums_by_row(products[self._columns_of(rows)], self._sizes[rows]) * self.scales[rows]
 
@@ -114,11 +133,6 @@ class Words:
         dense[np.arange(len(rows)).repeat(self._sizes[rows]), places] = self.idf[used][places]
         dense *= self.scales[rows, None]
         return dense @ dense.T
-
-    def _columns_of(self, rows: np.ndarray) -> np.ndarray:
-        sizes = self._sizes[rows]
-        shifts = (self.starts[rows] - (sizes.cumsum() - sizes)).repeat(sizes)
-        return self.columns[shifts + np.arange(len(shifts))]
 
     @cached_property
     def _postings(self) -> list[np.ndarray]:

@@ -144,6 +144,6 @@ def test_the_threshold_may_be_edited_and_a_newer_format_is_told(index, tmp_path)
     manifest = json.loads(path.read_text())
     path.write_text(json.dumps(manifest | {"threshold": 0.9}))
     assert Index.load(path.parent).threshold == 0.9
-    path.write_text(json.dumps(manifest | {"format_version": 2}))
+    path.write_text(json.dumps(manifest | {"format_version": 3}))
     with pytest.raises(ModelError, match="Upgrade re2-keras"):
         Index.load(path.parent)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from re2_keras import Index
-from re2_keras.search import scoring
+from re2_keras.search import searcher
 from re2_keras.search.graph import Graph
 
 _random = np.random.default_rng(0)
@@ -17,7 +17,7 @@ TEXTS = [" ".join(_random.choice(WORDS, 4)) for _ in range(900)]
 
 @pytest.fixture
 def large(small, monkeypatch):
-    monkeypatch.setattr(scoring, "EXACT_UP_TO", 300)
+    monkeypatch.setattr(searcher, "EXACT_UP_TO", 300)
     return Index.build(TEXTS[:600], model=small)
 
 

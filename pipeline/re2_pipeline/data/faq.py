@@ -11,9 +11,10 @@ from re2_keras.data import names
 from re2_keras.data.collection import Collection
 from re2_keras.data.layouts.queries import Queries
 from re2_keras.data.pair import ReadOptions, as_utf8
-from re2_keras.index import Index, check_ids
+from re2_keras.index import Index
 from re2_keras.model_folder.files import PUSHED_INDEX, is_index
 from re2_keras.search.entries import rows_to_index
+from re2_keras.search.sources import check_ids
 from re2_keras.search.stored_index import StoredIndex, read_index
 from re2_pipeline import storage
 

@@ -53,7 +53,7 @@ def check_export(model: Path, export: Path, pairs: Sequence[Pair] = ()) -> Check
         if not best_scores:
             return _check(None, "the export cannot search")
         scores = dict(zip(texts_a, best_scores, strict=True))
-        difference = max(difference, _difference_in_search(index.searcher, scores))
+        difference = max(difference, _difference_in_search(index.exportable(), scores))
     return _check(float(difference), "between the export in a fresh process and the model")
 
 

@@ -6,19 +6,28 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from re2_keras.data.labels import as_number
 from re2_keras.data.layouts.queries import Queries, Query
 from re2_keras.data.names import split_named
-from re2_keras.data.pair import ReadOptions, as_utf8, joined
+from re2_keras.data.pair import ReadOptions, as_utf8, joined, mark_for
 from re2_keras.data.table import Table
 from re2_keras.errors import DataError
+from re2_keras.utils.console import counted, say
 
 # Of the documents that no query names, so many are kept to find negatives among.
 _MOST_OTHERS = 20_000
 
-# By split and query's id: each document's id, whether it is relevant, and where that is said.
-Qrels = dict[tuple[str | None, str], list[tuple[str, bool, str]]]
+# By split and query's id: each document's id, its grade, and where that is said.
+Qrels = dict[tuple[str | None, str], list[tuple[str, float, str]]]
+
+
+class Judged(NamedTuple):
+    """A query, and the grade of each relevant document by its id."""
+
+    text: str
+    grades: dict[str, float]
 
 
 def is_beir(source: object) -> bool:
@@ -44,9 +53,9 @@ def read_beir(folder: Path, options: ReadOptions) -> Queries:
     queries.others = heapq.nsmallest(_MOST_OTHERS, others(), lambda t: zlib.crc32(as_utf8(t)))
     for (split, query), judged in qrels.items():
         sides: dict[bool, list[str]] = {True: [], False: []}
-        for id, is_relevant, place in judged:
+        for id, grade, place in judged:
             if query in texts and id in documents:
-                sides[is_relevant].append(documents[id])
+                sides[grade > 0].append(documents[id])
             else:
                 queries.skipped.add("an id that has no text", place)
         if sides[True]:
@@ -55,6 +64,44 @@ def read_beir(folder: Path, options: ReadOptions) -> Queries:
         elif sides[False]:
             queries.skipped.add("no positive", judged[0][2])
     return queries
+
+
+def read_corpus(folder: Path, encoding: str | None) -> list[tuple[str, str]]:
+    """Each document's id, and its title and text together."""
+    read = Queries("beir", str(folder), "a BEIR folder's corpus")
+    documents = list(_texts(folder, "corpus", ReadOptions(encoding=encoding), read))
+    _account(read, len(documents), "document")
+    return documents
+
+
+def read_judged(folder: Path, encoding: str | None, split: str | None) -> list[Judged]:
+    """The queries of `split` that have a relevant document. By default, those for testing."""
+    read, options = Queries("beir", str(folder), ""), ReadOptions(encoding=encoding)
+    qrels, texts = (
+        _read_qrels(folder, options, read),
+        dict(_texts(folder, "queries", options, read)),
+    )
+    splits = {own for own, _ in qrels}
+    mark = mark_for("test", splits, split and (split_named(split) or split), read.name)
+    read.how, judged = f"a BEIR folder's {f'{mark} ' if mark else ''}queries", []
+    for (own, query), rows in qrels.items():
+        if mark in (None, own):
+            grades = {id: grade for id, grade, _ in rows if grade > 0}
+            if grades and query in texts:
+                judged.append(Judged(texts[query], grades))
+            else:
+                read.skipped.add("an id that has no text" if grades else "no positive", rows[0][2])
+    _account(read, len(judged), "row")
+    return judged
+
+
+def _account(read: Queries, count: int, noun: str) -> None:
+    if skipped := read.skipped.describe():
+        say(f"Warning: skipped {skipped}.")
+    if not count:
+        raise DataError(f"There is no usable {noun} in {read.name} ({read.how}). Check its files.")
+    read.skipped.check_share(read.name, read.how, count)
+    say(f"Read {counted(count, noun)} from {read.name} ({read.how}).")
 
 
 def _read_qrels(folder: Path, options: ReadOptions, queries: Queries) -> Qrels:
@@ -70,7 +117,7 @@ def _read_qrels(folder: Path, options: ReadOptions, queries: Queries) -> Qrels:
             if len(ids) < 2 or (grade := as_number(score)) is None:
                 queries.skipped.add("no two ids and a score", place)
             else:
-                qrels[split, ids[0]].append((ids[-1], grade > 0, place))
+                qrels[split, ids[0]].append((ids[-1], grade, place))
     return qrels
 
 
@@ -85,5 +132,8 @@ def _texts(
     if not (id and body):
         raise DataError(f"The rows of {file} lack `_id` or `text`. Give each row both.")
     for row in queries.readable(table):
-        if text := joined([row.cell(title.index) if title else None, row.cell(body.index)]):
-            yield (row.cell(id.index) or "").strip(), text
+        text = joined([row.cell(title.index) if title else None, row.cell(body.index)])
+        if text and (key := (row.cell(id.index) or "").strip()):
+            yield key, text
+        else:
+            queries.skipped.add("no id or no text", f"{file.name}, {table.place(row)}")

@@ -14,7 +14,8 @@ from re2_keras.errors import ModelError
 from re2_keras.export.messages import DT_INT32
 from re2_keras.model_folder.files import is_index
 from re2_keras.model_folder.stored_model import read_model
-from re2_keras.results import MAX_TOP_K, TOP_K, Result, search_outputs
+from re2_keras.results import MAX_TOP_K, TOP_K, Result, detail_outputs, search_outputs
+from re2_keras.search.passages import PassageSearcher
 from re2_keras.search.stored_index import read_index
 from re2_keras.utils.files import PathLike
 from re2_serving.server.protocol import Example, SignatureDef
@@ -47,7 +48,7 @@ class EngineServable(Servable):
         if stored.manifest.config.model.vector_size:
             signatures["embed"] = _signature(["text"], {"vector": self._engine.embed([])[0]})
         if index:
-            hits = search_outputs([], TOP_K)
+            hits = self._search_outputs([], TOP_K)
             signatures["search"] = _signature(["query"], hits)
             signatures["search_top_k"] = _signature(["query", "top_k"], hits, hits)
         super().__init__(version, signatures, self._engine.task.pointwise.score_range)
@@ -104,8 +105,13 @@ class EngineServable(Servable):
             found = self._index.searcher.results(texts, count, self._index.threshold)
             results.update(zip(rows, found, strict=True))
         width = TOP_K if asked is None else asked.max(initial=1)
-        outputs = search_outputs([results[row] for row in range(len(queries))], width)
+        outputs = self._search_outputs([results[row] for row in range(len(queries))], width)
         return {name: _encoded(values) for name, values in outputs.items()}
+
+    def _search_outputs(self, results: Sequence[Result], width: int) -> Arrays:
+        has_details = self._index and isinstance(self._index.searcher, PassageSearcher)
+        details = detail_outputs(results, width) if has_details else {}
+        return search_outputs(results, width) | details
 
     def _explanations(self, texts_a: list[str], texts_b: list[str]) -> Arrays:
         rows = list(map(self._engine.explain_outputs, texts_a, texts_b))
