@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from re2_keras.engine.matches import match_maker
 from re2_keras.engine.spelling import spans_words, tokenizer_fields
 from re2_keras.errors import UsageError
 from re2_keras.model_folder.stored_model import StoredModel
+from re2_keras.passage_sizes import QUERY_LENGTH
 from re2_keras.results import (
     Explanation,
     Match,
@@ -31,6 +32,25 @@ TABLE_BYTES = 48 << 20
 
 # Python sees Ctrl-C only between calls, and each call holds a copy of its texts.
 _ROWS_PER_CALL = 4096
+# The columns of what the compiled module says that it read of a pair.
+_IS_CUT_A, _IS_CUT_B, _WINDOW_START, _SPAN_START, _SPAN_END, _READING_WIDTH = range(6)
+
+
+class Answers(NamedTuple):
+    """What `Engine.answers` returns. Each list has an item for each pair.
+
+    Attributes:
+        counts: How much of the texts could not be read.
+        truncated: Whether either text was cut: the first at `Engine.query_length`, the second at
+            `Engine.max_length`.
+        spans: `text_b[start:end]` runs from the window's first token to its last. It is `(0, 0)`
+            for a text without tokens. A model without a `window` gives `None` for the list.
+    """
+
+    matches: list[Match]
+    counts: TokenCounts
+    truncated: list[bool]
+    spans: list[tuple[int, int]] | None
 
 
 def instruction_sets() -> list[str]:
@@ -48,8 +68,6 @@ def obstacle(stored: StoredModel) -> str | None:
         return "the engine was not compiled (install re2-keras again, with a C compiler)"
     if stored.manifest.config.model.family != "re2":
         return "the engine runs only RE2"
-    if stored.manifest.config.model.window:
-        return "the engine reads no window"
     if spans_words(stored.manifest.config, stored.vocabulary):
         return "the engine takes no vocabulary that has a space inside a token"
     return None
@@ -67,6 +85,10 @@ class Engine:
         threads: The most that one call uses. By default `RE2_THREADS`, or else every CPU.
         instructions: One of `instruction_sets()`; by default the fastest.
         table_bytes: The most memory for what is computed once for each token met.
+
+    Attributes:
+        max_length: The most tokens that are read of a pair's second text, or of one to embed.
+        query_length: The same for a pair's first text. Only with a `window` can it be lower.
 
     Example:
         ```python
@@ -92,6 +114,8 @@ class Engine:
         self.task, self.history = stored.manifest.task, stored.manifest.history
         self.name, config = stored.manifest.name, stored.manifest.config
         self.max_length, self._vector_size = config.max_length, config.model.vector_size
+        self._window = config.model.window
+        self.query_length = min(self.max_length, QUERY_LENGTH if self._window else self.max_length)
         self._match_of, self._width = match_maker(self.task), self.task.num_outputs
         self._arguments = stored, threads, instructions, table_bytes
         try:
@@ -120,18 +144,27 @@ class Engine:
         self, texts_a: Sequence[str], texts_b: Sequence[str]
     ) -> tuple[list[Match], TokenCounts]:
         """What `Matcher.predict` returns, and how much of the texts could not be read."""
-        values, counts = self._run(self._model.logits, texts_a, texts_b)
-        logits, width = array("f", values).tolist(), self._width
-        if not isfinite(sum(logits)):
-            raise not_numbers()
-        starts = range(0, len(logits), width)
-        return [self._match_of(logits[start : start + width]) for start in starts], counts
+        values, counts, _ = self._run(self._model.logits, texts_a, texts_b)
+        return self._matches_of(values), counts
+
+    def answers(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Answers:
+        """`matches`, and for each pair whether it was cut and where its window lies."""
+        values, counts, readings = self._run(self._model.logits, texts_a, texts_b)
+        read, step = array("i", readings), _READING_WIDTH
+        cuts = zip(read[_IS_CUT_A::step], read[_IS_CUT_B::step], strict=True)
+        spans = zip(read[_SPAN_START::step], read[_SPAN_END::step], strict=True)
+        return Answers(
+            self._matches_of(values),
+            counts,
+            list(map(any, cuts)),
+            list(spans) if self._window else None,
+        )
 
     def logits(
         self, texts_a: Sequence[str], texts_b: Sequence[str]
     ) -> tuple[np.ndarray, TokenCounts]:
         """Returns `float32[N, outputs]`, from before calibration. A text may be a list of ids."""
-        values, counts = self._run(self._model.logits, texts_a, texts_b)
+        values, counts, _ = self._run(self._model.logits, texts_a, texts_b)
         return np.frombuffer(values, np.float32).reshape(-1, self._width), counts
 
     def outputs(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Outputs:
@@ -144,7 +177,7 @@ class Engine:
         """Returns `float32[N, vector_size]`, with rows of length 1, and what could not be read."""
         if not self._vector_size:
             raise no_vectors()
-        values, counts = self._run(self._model.vectors, texts)
+        values, counts, _ = self._run(self._model.vectors, texts)
         return np.frombuffer(values, np.float32).reshape(-1, self._vector_size), counts
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
@@ -152,9 +185,13 @@ class Engine:
         return replace(explanation, match=self.matches([text_a], [text_b])[0][0])
 
     def explain_outputs(self, text_a: str, text_b: str) -> Outputs:
-        """The outputs of an export's `explain` signature, for a batch of this one pair."""
-        ids = self.ids(text_a), self.ids(text_b)
-        (logits, _), *attention = self._model.attention(*ids)
+        """The outputs of an export's `explain` signature, for a batch of this one pair.
+
+        In a model with a `window`, the second text's tokens are those of its window.
+        """
+        ids = [self.ids(text_a)[: self.query_length], self.ids(text_b)]
+        (logits, _, reading), *attention = self._model.attention(*ids)
+        ids[1] = ids[1][array("i", reading)[_WINDOW_START] :][: self._window]
         outputs = dict(self.task.outputs(np.frombuffer(logits, np.float32)[None]))
         for side, own, other, weights in zip("ab", ids, ids[::-1], attention, strict=True):
             shape = 1, len(own), len(other)
@@ -163,13 +200,20 @@ class Engine:
             outputs[f"alignment_{side}"] = np.frombuffer(weights, np.float32).reshape(shape)
         return outputs
 
-    def _run(self, method: Any, *sides: Sequence[str]) -> tuple[bytearray, TokenCounts]:
+    def _matches_of(self, values: bytearray) -> list[Match]:
+        logits, width = array("f", values).tolist(), self._width
+        if not isfinite(sum(logits)):
+            raise not_numbers()
+        starts = range(0, len(logits), width)
+        return [self._match_of(logits[start : start + width]) for start in starts]
+
+    def _run(self, method: Any, *sides: Sequence[str]) -> tuple[bytearray, TokenCounts, bytearray]:
         if (count := len(sides[0])) <= _ROWS_PER_CALL:
-            values, counts = method(*map(list, sides), self.threads)
-            return values, TokenCounts(*counts)
-        first, first_counts = self._run(method, *(texts[: count // 2] for texts in sides))
-        second, second_counts = self._run(method, *(texts[count // 2 :] for texts in sides))
-        return first + second, first_counts + second_counts
+            values, counts, readings = method(*map(list, sides), self.threads)
+            return values, TokenCounts(*counts), readings
+        first = self._run(method, *(texts[: count // 2] for texts in sides))
+        second = self._run(method, *(texts[count // 2 :] for texts in sides))
+        return first[0] + second[0], first[1] + second[1], first[2] + second[2]
 
 
 def _threads(asked: int | None) -> int:

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from re2_keras.config import Architecture
+from re2_keras.passage_sizes import COUNT_UNITS
 
 _PADDING = 16
 _ALIGNMENT_BYTES = 64
@@ -53,6 +54,7 @@ def network_fields(model: Architecture, weights: Mapping[str, np.ndarray]) -> di
         "vocabulary_size": len(embeddings),
         "num_outputs": len(weights["prediction/output/bias"]),
         "vector_size": model.vector_size or 0,
+        "window": model.window or 0,
         "unknown_id": min(model.unknown_id or 0, len(embeddings)),
         "activation": _ACTIVATIONS[model.encoder_activation],
         "residual": _RESIDUALS[model.residual],
@@ -63,6 +65,7 @@ def network_fields(model: Architecture, weights: Mapping[str, np.ndarray]) -> di
         "inverse_norms": inverse_norms[None],
         "blocks": [_block(model, weights, number + 1) for number in range(model.num_blocks)],
         **_head(model, weights),
+        **(_count_layers(weights) if model.window else {}),
     }
 
 
@@ -129,21 +132,29 @@ def _head(model: Architecture, weights: Mapping[str, np.ndarray]) -> dict[str, A
         parts = kernel.reshape(len(terms), size, -1)
         return np.einsum("ft,fiu->tiu", terms, parts).reshape(-1, kernel.shape[1])
 
-    def with_evidence(name: str, terms: np.ndarray) -> dict[str, np.ndarray]:
+    def with_evidence(name: str, terms: np.ndarray, more: int = 0) -> dict[str, np.ndarray]:
         kernel, bias = _dense(weights, name)
-        pooled, evidence = np.split(kernel, [len(terms) * width])
+        pooled, evidence, summary = np.split(kernel, [len(terms) * width, len(kernel) - more])
         parts = [spread(pooled, terms, width)]
         if model.vector_size:  # its features are the first of the pooled vectors'
             parts.append(spread(evidence, features[: len(evidence) // figures, :3], figures))
-        return _Dense(np.concatenate(parts), bias).fields()
+        return _Dense(np.concatenate([*parts, summary]), bias).fields()
 
     fields = {
         "hidden": with_evidence("prediction/hidden", features),
-        "output": with_evidence("prediction/output", np.eye(1)),
+        "output": with_evidence(
+            "prediction/output", np.eye(1), 2 * COUNT_UNITS if model.window else 0
+        ),
     }
     if model.vector_size:
         fields["vector"] = _dense(weights, "vector_projection").fields()
     return fields
+
+
+def _count_layers(weights: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    names = "token1", "token2", "meaning", "gate1", "gate2", "whole", "trust"
+    layers = {name: _dense(weights, f"count_summary/{name}").fields() for name in names}
+    return layers | {"rarity": weights["rarity/values"][None].copy()}
 
 
 def _dense(weights: Mapping[str, np.ndarray], name: str) -> _Dense:

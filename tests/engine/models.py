@@ -31,13 +31,20 @@ def random_architecture(seed):
     return {name: values[random.integers(len(values))] for name, values in CHOICES.items()}
 
 
+def random_window_architecture(seed):
+    architecture = random_architecture(seed) | {"window": (16, 32, 48)[seed % 3]}
+    # Few dimensions give cosines on every ramp.
+    architecture["embedding_dim"] = (3, 5, 16, 33)[seed % 4]
+    return architecture | {"prediction": ("absolute", "full", "simple")[seed // 2 % 3]}
+
+
 def random_model(architecture=None, vocabulary=VOCABULARY, **settings):
     random = np.random.default_rng(0)
     config = Config(model=Architecture(**architecture or {"embedding_dim": 4}), **settings)
     task = Classification(classes=("x", "y", "z"), positive="y")
     weights = {}
     for name, shape in weight_shapes(config.model, len(vocabulary), task.num_outputs):
-        mean, spread = {"scale": (1.1, 0.2), "temperature": (0.2, 0.03)}.get(
+        mean, spread = {"scale": (1.1, 0.2), "temperature": (0.2, 0.03), "values": (0.6, 0.15)}.get(
             name.rpartition("/")[2], (0, 0.35)
         )
         weights[name] = np.array(random.normal(mean, spread, shape), np.float32)
@@ -58,4 +65,20 @@ def random_pairs(seed, count=14):
         for side in zip(*lengths, strict=True)
     )
     first[6] = first[7] = first[5]
+    return first, second
+
+
+def random_passages(seed, longest=700):
+    """Queries and passages as ids. Each passage lacks some ids, so that its windows differ."""
+    random = np.random.default_rng(seed)
+    lengths = [(0, 0), (0, 70), (3, 0), (1, 1), (8, 16), (16, 17), (17, 33), (7, longest)]
+    lengths += [(7, length) for length in random.integers(30, 200, 6)]
+    first = [random.integers(1, len(VOCABULARY), length).tolist() for length, _ in lengths]
+    first[8:] = [first[7]] * 6
+    odds = random.dirichlet([0.3] * (len(VOCABULARY) - 1), len(lengths))
+    second = [
+        (random.choice(len(shares), length, p=shares) + 1).tolist()
+        for (_, length), shares in zip(lengths, odds, strict=True)
+    ]
+    second[-1] += first[-1]
     return first, second

@@ -2,7 +2,6 @@
 
 import os
 
-import keras
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -10,11 +9,20 @@ from hypothesis import strategies as st
 
 from re2_keras import RE2, Tokenizer
 from re2_keras.engine.engine import Engine, instruction_sets, obstacle
+from re2_keras.passage_sizes import PASSAGE_LENGTH
 from re2_keras.presets import PRESETS
 from re2_keras.text.rules import characters
 from re2_keras.text.tokenizer import count_tokens
 from tests.attention import with_attention
-from tests.engine.models import CHOICES, VOCABULARY, random_architecture, random_model, random_pairs
+from tests.engine.models import (
+    CHOICES,
+    VOCABULARY,
+    random_architecture,
+    random_model,
+    random_pairs,
+    random_passages,
+    random_window_architecture,
+)
 
 USUAL = range(12)
 SEEDS = [
@@ -28,33 +36,55 @@ def padded(texts):
     return np.array([text + [0] * (max(map(len, texts)) - len(text)) for text in texts], "int32")
 
 
-def assert_equals_keras(architecture, seed):
-    stored, (first, second) = random_model(architecture), random_pairs(seed)
+def assert_equals_keras(architecture, first, second, **settings):
+    stored, window = random_model(architecture, **settings), architecture.get("window")
     model = RE2(vocabulary_size=len(VOCABULARY), num_outputs=3, **architecture)
     model.set_weights([stored.weights[weight.path] for weight in model.weights])
-    both = keras.Model(model.inputs, with_attention(model).outputs + model.with_vectors().outputs)
-    logits, of_a, of_b, _, *vectors = map(np.array, both([padded(first), padded(second)]))
+    ids, starts = [padded(first), padded(second)], [0] * len(first)
+    logits, of_a, of_b = map(np.array, with_attention(model)(ids))
+    vectors = np.array(model.text_encoder(ids[1])) if architecture.get("vector_size") else None
+    if window:
+        starts = np.array(model.wiring.read(ids).start)
     close = {"atol": 1e-5, "rtol": 1e-5}
     for instructions in instruction_sets():
         engine = Engine(stored, instructions=instructions)
         np.testing.assert_allclose(engine.logits(first, second)[0], logits, **close)
-        if vectors:
-            np.testing.assert_allclose(engine.embed(first)[0], vectors[0], **close)
+        if vectors is not None:
+            np.testing.assert_allclose(engine.embed(second)[0], vectors, **close)
         for row, (a, b) in enumerate(zip(first, second, strict=True)):
-            _, *found = engine._model.attention(a, b)
-            expected = of_a[row, : len(a), : len(b)], of_b[row, : len(b), : len(a)]
+            (_, _, reading), *found = engine._model.attention(a, b)
+            assert np.frombuffer(reading, np.int32)[2] == starts[row]
+            rows, columns = len(a[: engine.query_length]), len(b[starts[row] :][:window])
+            expected = of_a[row, :rows, :columns], of_b[row, :columns, :rows]
             for values, weights in zip(found, expected, strict=True):
                 np.testing.assert_allclose(np.frombuffer(values, "f"), weights.ravel(), **close)
+    return starts
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_architecture_has_the_logits_vectors_and_attention_of_keras(seed):
-    assert_equals_keras(random_architecture(seed), seed)
+    assert_equals_keras(random_architecture(seed), *random_pairs(seed))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_with_a_window_it_also_chooses_the_same_one(seed):
+    architecture = random_window_architecture(seed)
+    assert any(assert_equals_keras(architecture, *random_passages(seed), max_length=1000))
+
+
+@pytest.mark.parametrize(("query_length", "length"), [(5, PASSAGE_LENGTH), (300, 400)])
+def test_so_it_does_at_the_limits(query_length, length):
+    random = np.random.default_rng(0)
+    query = random.integers(1, len(VOCABULARY), query_length).tolist()
+    passage = random.integers(1, 6, length - 5).tolist() + query[:5]
+    architecture = PRESETS["dual"]["model"] | {"embedding_dim": 9, "hidden_size": 6, "window": 32}
+    starts = assert_equals_keras(architecture, [query], [passage], max_length=PASSAGE_LENGTH)
+    assert starts[0] == length - 32
 
 
 @pytest.mark.parametrize("preset", ["fast", "dual"])
 def test_so_does_a_preset(preset):
-    assert_equals_keras(PRESETS[preset]["model"] | {"unknown_id": 1}, 0)
+    assert_equals_keras(PRESETS[preset]["model"] | {"unknown_id": 1}, *random_pairs(0))
 
 
 def test_the_usual_seeds_try_every_option_that_re2_has():
@@ -63,7 +93,7 @@ def test_the_usual_seeds_try_every_option_that_re2_has():
         name: set(values) for name, values in CHOICES.items()
     }
     known = RE2(vocabulary_size=3, num_outputs=1, embedding_dim=1, hidden_size=1).settings
-    assert known.keys() - CHOICES.keys() == {"num_outputs", "dropout"}
+    assert known.keys() - CHOICES.keys() == {"num_outputs", "dropout", "window"}
 
 
 LETTERS = [*"abesσßéệกัिक가ᄀか\u0301\u0323\u0302\u3099\u0e48\u0338ａ1½™😀𐌰"]

@@ -18,7 +18,14 @@ from re2_keras.engine.engine import Engine, instruction_sets
 from re2_keras.engine.folding import network_fields
 from re2_keras.engine.spelling import tokenizer_fields
 from re2_keras.model_folder.stored_model import read_model
-from tests.engine.models import VOCABULARY, random_architecture, random_model, random_pairs
+from tests.engine.models import (
+    VOCABULARY,
+    random_architecture,
+    random_model,
+    random_pairs,
+    random_passages,
+    random_window_architecture,
+)
 
 RELEASED = Path(__file__).parents[1] / "data" / "format1" / "classification"
 EVERY_PART = {"embedding_dim": 9, "hidden_size": 5, "num_blocks": 2, "residual": "plain"} | {
@@ -53,6 +60,48 @@ def test_a_pair_has_the_same_bits_whatever_its_batch_threads_and_table(seed, ins
         np.testing.assert_array_equal(together, engine.logits(second, first)[0])
 
 
+@pytest.mark.parametrize("instructions", instruction_sets())
+@pytest.mark.parametrize("seed", range(6))
+def test_a_passage_has_the_same_bits_whatever_the_other_candidates(seed, instructions):
+    stored = random_model(random_window_architecture(seed), max_length=1000)
+    first, second = random_passages(seed)
+    engine = Engine(stored, 2, instructions)
+    alone = [engine.logits([a], [b])[0][0] for a, b in zip(first, second, strict=True)]
+    np.testing.assert_array_equal(engine.logits(first, second)[0], alone)
+    np.testing.assert_array_equal(engine.logits(first[::-1], second[::-1])[0], alone[::-1])
+    assert np.isfinite(alone).all()
+
+
+def test_each_side_is_cut_at_its_own_limit(engine):
+    reader = Engine(random_model(EVERY_PART | {"window": 16}, max_length=300))
+    lengths = [(256, 300), (257, 1), (1, 301), (0, 0)]
+    first, second = (["a " * length for length in side] for side in zip(*lengths, strict=True))
+    answers = reader.answers(first, second)
+    assert (answers.truncated, answers.counts.truncated) == ([False, True, True, False], 2)
+    assert not reader.embed(["a " * 300])[1].truncated
+    answers = engine.answers(["a", "a " * 257, "a"], ["b " * 256, "b", " " * 40_000 + "b"])
+    assert (answers.truncated, answers.spans) == ([False, True, True], None)
+
+
+@pytest.mark.parametrize("rules", [1, 2])
+@pytest.mark.parametrize(
+    "filler", ["a ", "😀 ", "\ud83d\t", "Á\u00ad\u2003", "zzz\n", "中", "½ ", "."]
+)
+def test_a_span_is_the_window_in_the_text_as_it_was_given(rules, filler):
+    architecture = EVERY_PART | {"window": 16, "unknown_id": 1}
+    engine = Engine(random_model(architecture, tokenizer_rules=rules, max_length=1000))
+    answer = "Bc" + " d" * 12 + " \uff27e\u0301"
+    before = filler * 40
+    assert len(engine.ids(before)) % 8 == 0
+    passage = f"{before} {answer} {before}"
+    spans = engine.answers(["bc d ge"] * 4, [passage, f"  {answer} ", " zz ", " "]).spans
+    assert passage[slice(*spans[0])] == answer
+    assert spans[1:] == [(2, 2 + len(answer)), (1, 3), (0, 0)]
+    explanation = engine.explain("bc d ge", passage)
+    assert explanation.tokens_b == ["b", "##c", *"d" * 12, "g", "##e"]
+    assert explanation.match == engine.matches(["bc d ge"], [passage])[0][0]
+
+
 def test_callers_on_several_threads_fill_one_table():
     stored, pairs = random_model(EVERY_PART), random_pairs(0, 60)
     shared, expected = Engine(stored, 2), Engine(stored, 1).logits(*pairs)[0]
@@ -84,8 +133,9 @@ def test_any_number_of_texts_gets_that_many_rows(engine, count):
 
 
 @pytest.mark.parametrize("rules", [1, 2])
-def test_any_text_is_scored_and_explained(rules):
-    engine = Engine(random_model(EVERY_PART, tokenizer_rules=rules))
+@pytest.mark.parametrize("window", [None, 256])
+def test_any_text_is_scored_and_explained(rules, window):
+    engine = Engine(random_model(EVERY_PART | {"window": window}, tokenizer_rules=rules))
     random = np.random.default_rng(0)
     texts = ["", "\0", "\ud83d", "a" * 10**6, "\ufdfa" * 20_000, "a" + "\u0301\u0323" * 9000]
     texts += ["".join(map(chr, random.integers(0, top, 300))) for top in (128, 0x3400, 0x110000)]
@@ -131,9 +181,10 @@ def places(fields):
             yield from places(value)
 
 
-def test_the_door_refuses_every_wrong_array_and_survives_every_wrong_number(engine):
-    config = engine.stored.manifest.config
-    network = network_fields(config.model, engine.stored.weights) | {"table_bytes": 10_000}
+def test_the_door_refuses_every_wrong_array_and_survives_every_wrong_number():
+    stored = random_model(EVERY_PART | {"window": 16}, tokenizer_rules=2)
+    config = stored.manifest.config
+    network = network_fields(config.model, stored.weights) | {"table_bytes": 10_000}
     fields = [network, tokenizer_fields(config, VOCABULARY)]
     references = sys.getrefcount(network["embeddings"])
 

@@ -1,10 +1,11 @@
 #include "batch.h"
 
 #include <pthread.h>
-#include <string.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
+
+#include "passage.h"
 
 enum { MOST_THREADS = 256, DENORMALS_AS_ZERO = 0x8040 };
 
@@ -13,11 +14,13 @@ typedef struct {
     const Input *input;
     Tokens tokens;
     ptrdiff_t length, unknown;
+    bool is_new; /* if not, it keeps its encoding */
 } Side;
 
 typedef struct {
     Batch *batch;
     Workspace space;
+    Reader reader;
     Side sides[2];
     ptrdiff_t tokens, unknown, truncated;
 } Worker;
@@ -27,7 +30,7 @@ static bool are_equal(const Input *a, const Input *b) {
     return b && a->is_ids == b->is_ids && a->size == b->size && !memcmp(a->data, b->data, bytes);
 }
 
-static bool read_side(const Tokenizer *tokenizer, const Input *input, Side *side) {
+static bool read_input(const Tokenizer *tokenizer, const Input *input, ptrdiff_t most, Side *side) {
     Tokens *tokens = &side->tokens;
     if (input->is_ids) {
         if (!tokens_reserve(tokens, tokens->count = input->size)) return false;
@@ -35,53 +38,81 @@ static bool read_side(const Tokenizer *tokenizer, const Input *input, Side *side
     } else if (!tokenize(tokenizer, input->data, input->size, tokens)) {
         return false;
     }
-    size_t most = tokenizer->max_length;
-    *side = (Side){input, *tokens, (ptrdiff_t)(tokens->count < most ? tokens->count : most), 0};
-    for (size_t i = 0; i < tokens->count; i++)
-        side->unknown += tokens->ids[i] == tokenizer->unknown_id;
+    ptrdiff_t unknown = 0;
+    for (size_t i = 0; i < tokens->count; i++) unknown += tokens->ids[i] == tokenizer->unknown_id;
+    *side = (Side){input, *tokens, lesser((ptrdiff_t)tokens->count, most), unknown, true};
     return true;
 }
 
-/* A text that the last pair had too, as a query is, keeps its encoding. */
-static bool encode_texts(Worker *worker, ptrdiff_t index) {
+/* A text that the last pair had too, as a query is, is not read again. */
+static bool read_side(Worker *worker, ptrdiff_t index, int number) {
     const Batch *batch = worker->batch;
-    Workspace *space = &worker->space;
-    ptrdiff_t capacity = space->capacity, count = batch->second ? 2 : 1;
-    bool is_encoded[2];
-    for (int i = 0; i < count; i++) {
-        const Input *input = (i ? batch->second : batch->first) + index;
-        Side *side = worker->sides + i;
-        is_encoded[i] = are_equal(input, side->input);
-        if (!is_encoded[i] && !read_side(batch->tokenizer, input, side)) return false;
-        if (!workspace_reserve(space, batch->network, side->length)) return false;
-        worker->tokens += (ptrdiff_t)side->tokens.count;
-        worker->unknown += side->unknown;
-        worker->truncated += (size_t)side->length < side->tokens.count;
-    }
-    for (int i = 0; i < count; i++)
-        if (!is_encoded[i] || capacity != space->capacity)
-            encode(batch->network, space, space->texts + i, worker->sides[i].tokens.ids,
-                   worker->sides[i].length);
+    const Tokenizer *tokenizer = batch->tokenizer;
+    const Input *input = (number ? batch->second : batch->first) + index;
+    Side *side = worker->sides + number;
+    ptrdiff_t most = batch->second && !number ? first_length(batch->network, tokenizer)
+                                              : (ptrdiff_t)tokenizer->max_length;
+    side->is_new = false;
+    if (!are_equal(input, side->input) && !read_input(tokenizer, input, most, side)) return false;
+    bool is_truncated = (size_t)side->length < side->tokens.count;
+    worker->tokens += (ptrdiff_t)side->tokens.count;
+    worker->unknown += side->unknown;
+    worker->truncated += is_truncated;
+    batch->readings[index].is_cut[number] =
+        is_truncated || (!input->is_ids && input->size > tokenizer->most_bytes);
     return true;
 }
 
-static void hand_over(Matrix out, Matrix in) {
-    for (ptrdiff_t row = 0; row < out.rows; row++)
-        memcpy(row_of(out, row), row_of(in, row), (size_t)out.columns * sizeof(float));
+static bool encode_window(Worker *worker, Reading *reading, ptrdiff_t pair) {
+    const Network *net = worker->batch->network;
+    Workspace *space = &worker->space;
+    const Side *passage = worker->sides + 1;
+    const Tokens *tokens = &passage->tokens;
+    if (worker->sides->is_new) read_query(net, space, &worker->reader);
+    ptrdiff_t start = read_passage(net, space, &worker->reader, tokens->ids, passage->length, pair);
+    if (start < 0) return false;
+    ptrdiff_t length = lesser(net->window, passage->length - start);
+    encode(net, space, space->texts + 1, tokens->ids + start, length);
+    reading->window_start = (int32_t)start;
+    if (length && !passage->input->is_ids)
+        reading->window = (Span){tokens->spans[start].start, tokens->spans[start + length - 1].end};
+    return true;
+}
+
+static bool run_pair(Worker *worker, ptrdiff_t index, ptrdiff_t pair) {
+    const Network *net = worker->batch->network;
+    Workspace *space = &worker->space;
+    Side *sides = worker->sides;
+    if (!read_side(worker, index, 0) || !read_side(worker, index, 1)) return false;
+    ptrdiff_t capacity = space->capacity;
+    ptrdiff_t second = net->window ? lesser(sides[1].length, net->window) : sides[1].length;
+    if (!workspace_reserve(space, net, larger(sides[0].length, second))) return false;
+    for (int i = 0; i < (net->window ? 1 : 2); i++)
+        if ((sides[i].is_new |= capacity != space->capacity))
+            encode(net, space, space->texts + i, sides[i].tokens.ids, sides[i].length);
+    if (net->window && !encode_window(worker, worker->batch->readings + index, pair)) return false;
+    interact(net, space, pair);
+    return true;
+}
+
+static bool run_text(Worker *worker, ptrdiff_t index, ptrdiff_t row) {
+    const Side *side = worker->sides;
+    return read_side(worker, index, 0) &&
+           average(worker->batch->network, &worker->space, side->tokens.ids, side->length, row);
 }
 
 static bool run_group(Worker *worker, ptrdiff_t first, ptrdiff_t count) {
-    const Batch *batch = worker->batch;
+    Batch *batch = worker->batch;
     Workspace *space = &worker->space;
-    for (ptrdiff_t i = 0; i < count; i++) {
-        if (!encode_texts(worker, first + i)) return false;
-        if (batch->second) interact(batch->network, space, i);
-        else keep_mean(space, space->texts, i);
-    }
+    for (ptrdiff_t i = 0; i < count; i++)
+        if (!(batch->second ? run_pair : run_text)(worker, first + i, i)) return false;
     (batch->second ? predict : project)(batch->network, space, count);
-    hand_over(rows_of(batch->out, first, count), batch->second ? space->logits : space->vectors);
-    for (int side = 0; side < 2; side++)
-        hand_over(batch->attention[side], space->texts[side].attention);
+    copy(rows_of(batch->out, first, count),
+         rows_of(batch->second ? space->logits : space->vectors, 0, count));
+    for (int side = 0; side < 2 && batch->attention->data; side++) {
+        Matrix found = space->texts[side].attention, *out = batch->attention + side;
+        copy(*out = (Matrix){out->data, found.rows, found.columns, found.columns}, found);
+    }
     return true;
 }
 
@@ -96,12 +127,13 @@ static void *work(void *shared) {
     while (!batch->lacks_memory) {
         ptrdiff_t first = atomic_fetch_add(&batch->next, GROUP), left = batch->count - first;
         if (left <= 0) break;
-        if (!run_group(&worker, first, left < GROUP ? left : GROUP)) batch->lacks_memory = true;
+        if (!run_group(&worker, first, lesser(left, GROUP))) batch->lacks_memory = true;
     }
 #ifdef __x86_64__
     _mm_setcsr(callers_mode);
 #endif
     workspace_free(&worker.space);
+    reader_free(&worker.reader);
     for (int i = 0; i < 2; i++) tokens_free(&worker.sides[i].tokens);
     batch->tokens += worker.tokens;
     batch->unknown += worker.unknown;

@@ -11,6 +11,19 @@ typedef struct {
     bool is_ids;
 } Input;
 
+/* What was read of a pair. Without a window, or with ids for a text, the last ones are 0. */
+typedef struct {
+    int32_t is_cut[2];
+    int32_t window_start; /* in tokens */
+    Span window;          /* in characters */
+} Reading;
+
+/* How many tokens are read of a pair's first text. */
+static inline ptrdiff_t first_length(const Network *net, const Tokenizer *tokenizer) {
+    ptrdiff_t most = (ptrdiff_t)tokenizer->max_length;
+    return net->window ? lesser(most, QUERY_LENGTH) : most;
+}
+
 typedef struct {
     const Network *network;
     const Tokenizer *tokenizer;
@@ -18,9 +31,10 @@ typedef struct {
     const Input *first, *second;
     ptrdiff_t count;
     Matrix out;
-    /* Optional, for a batch of one pair: where each text's attention goes. */
+    Reading *readings; /* zeroed, one for each pair or text */
+    /* Optional, for a batch of one pair: where each text's attention goes. They get its shape. */
     Matrix attention[2];
-    /* Of all the texts: tokens, unknown tokens, and texts that were cut at `max_length`. */
+    /* Of all the texts: tokens, unknown tokens, and texts that were cut at their limit. */
     atomic_ptrdiff_t tokens, unknown, truncated;
     atomic_ptrdiff_t next;
     atomic_bool lacks_memory;

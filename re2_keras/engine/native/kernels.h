@@ -3,9 +3,11 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
+#include <string.h>
 
 /* The floats in the widest vector. */
-enum { PADDING = 16 };
+enum { PADDING = 16, CACHE_LINE = 64 };
 
 /* A view. Kernels may read and write each row up to its next multiple of PADDING columns. */
 typedef struct {
@@ -21,6 +23,27 @@ typedef struct {
     const float *const *rows;
     ptrdiff_t first, taps;
 } Lookups;
+
+/* A passage is read in blocks of STRIDE tokens, and a window starts where a block does. */
+enum { STRIDE = 8, RAMPS = 5, COSINE_LEVELS = 16 };
+
+/* Rises from 0 at `start` to 1. */
+typedef struct {
+    float start, slope;
+} Ramp;
+
+typedef struct {
+    int32_t row;
+    float inverse_norm;
+} PassageToken;
+
+/* Those of a query's tokens, which are the columns, with the `length` tokens of a passage. */
+typedef struct {
+    Matrix products;
+    const float *inverse_norms; /* of the columns, and then zeros */
+    const PassageToken *tokens;
+    ptrdiff_t length;
+} Cosines;
 
 typedef struct {
     const char *name;
@@ -39,9 +62,19 @@ typedef struct {
        maxima and `best[1]` the columns', none below 0. */
     void (*best_of)(Matrix best, Matrix in, Matrix factors);
     void (*transpose)(Matrix out, Matrix in);
+    /* `totals` gets a row of sums for each ramp, and then one of bigrams: by the last ramp, how
+       often a column's token is followed by the next column's. `blocks` gets each block's best
+       cosines, none below 0. */
+    void (*count)(Matrix totals, Matrix blocks, Cosines, const Ramp[RAMPS]);
+    /* The first of the `size` blocks in a row that match best, under the columns' `weights`. */
+    ptrdiff_t (*best_window)(Matrix blocks, Matrix weights, ptrdiff_t size);
 } Kernels;
 
 extern const Kernels avx512_kernels, avx2_kernels, portable_kernels;
+
+static inline ptrdiff_t lesser(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
+static inline ptrdiff_t larger(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 
 static inline ptrdiff_t padded(ptrdiff_t columns) {
     return (columns + PADDING - 1) / PADDING * PADDING;
@@ -57,6 +90,21 @@ static inline Matrix rows_of(Matrix matrix, ptrdiff_t first, ptrdiff_t count) {
 
 static inline Matrix columns_of(Matrix matrix, ptrdiff_t first, ptrdiff_t count) {
     return (Matrix){matrix.data + first, matrix.rows, count, matrix.stride};
+}
+
+static inline Matrix shaped(Matrix matrix, ptrdiff_t rows, ptrdiff_t columns) {
+    return (Matrix){matrix.data, rows, columns, matrix.stride};
+}
+
+/* Unlike the kernels, these two keep to the columns given. */
+static inline void copy(Matrix out, Matrix in) {
+    for (ptrdiff_t row = 0; row < in.rows; row++)
+        memcpy(row_of(out, row), row_of(in, row), (size_t)in.columns * sizeof(float));
+}
+
+static inline void clear(Matrix out) {
+    for (ptrdiff_t row = 0; row < out.rows; row++)
+        memset(row_of(out, row), 0, (size_t)out.columns * sizeof(float));
 }
 
 static inline void prefetch(const float *values, ptrdiff_t count) {

@@ -140,7 +140,7 @@ static void multiply(Matrix out, Matrix start, Matrix left, Matrix right, Activa
     multiply_onto(out, start, (Lookups){0}, left, right, activation);
 }
 
-INLINE Vector larger(Vector a, Vector b) { return choose((a > b) | (a != a), a, b); }
+INLINE Vector larger_or_nan(Vector a, Vector b) { return choose((a > b) | (a != a), a, b); }
 
 INLINE Vector zip_low(Vector a, Vector b) { return __builtin_shufflevector(a, b, LOW_HALVES); }
 
@@ -149,6 +149,12 @@ INLINE Vector zip_high(Vector a, Vector b) { return __builtin_shufflevector(a, b
 INLINE Vector largest(Vector values) {
     UNROLLED for (int half = LANES; half > 1; half /= 2)
         values = GREATER(zip_low(values, values), zip_high(values, values));
+    return values;
+}
+
+INLINE Vector total(Vector values) {
+    UNROLLED for (int half = LANES; half > 1; half /= 2)
+        values = zip_low(values, values) + zip_high(values, values);
     return values;
 }
 
@@ -185,8 +191,7 @@ static TARGET void softmax(Matrix scores, float scale) {
             power_of_two(values + v, 1);
             sum += values[v];
         }
-        UNROLLED for (int half = LANES; half > 1; half /= 2)
-            sum = zip_low(sum, sum) + zip_high(sum, sum);
+        sum = total(sum);
         for (int v = 0; v * LANES < count; v++) values[v] /= sum;
     }
 }
@@ -196,7 +201,8 @@ static TARGET void scale(Matrix out, Matrix in) {
 }
 
 static TARGET void maximum(Matrix out, Matrix in) {
-    EACH_VECTOR(in) *at(out, row, column) = larger(*at(out, row, column), *at(in, row, column));
+    EACH_VECTOR(in) *at(out, row, column) =
+        larger_or_nan(*at(out, row, column), *at(in, row, column));
 }
 
 /* A square of LANES at a time, which log2(LANES) rounds of zipping turn over. */
@@ -218,5 +224,66 @@ static TARGET void transpose(Matrix out, Matrix in) {
         }
 }
 
+INLINE Vector on_ramp(Vector cosines, Ramp ramp) {
+    return LESSER(all(1), GREATER(all(0), (cosines - ramp.start) * ramp.slope));
+}
+
+/* Sums start afresh after this many tokens, so that rounding does not build up in a long text. */
+enum { SUMMED_TOGETHER = 16 * STRIDE };
+
+static TARGET void count(Matrix totals, Matrix blocks, Cosines cosines, const Ramp ramps[RAMPS]) {
+    for (ptrdiff_t column = 0; column < blocks.columns; column += LANES) {
+        const Vector own_norms = *(const Vector *)(cosines.inverse_norms + column);
+        const Vector next_norms = *(const Vector *)(cosines.inverse_norms + column + 1);
+        Vector was_same = all(0);
+        for (int row = 0; row <= RAMPS; row++) *at(totals, row, column) = all(0);
+        for (ptrdiff_t i = 0; i < cosines.length;) {
+            Vector sums[RAMPS + 1] = {0};
+            for (ptrdiff_t last = lesser(i + SUMMED_TOGETHER, cosines.length); i < last;) {
+                Vector top = all(0), *block = at(blocks, i / STRIDE, column);
+                for (ptrdiff_t end = lesser(i + STRIDE, last); i < end; i++) {
+                    PassageToken token = cosines.tokens[i];
+                    Vector own = *at(cosines.products, token.row, column) * own_norms;
+                    Vector next = *at(cosines.products, token.row, column + 1) * next_norms;
+                    own *= token.inverse_norm, next *= token.inverse_norm;
+                    top = GREATER(top, own);
+                    UNROLLED for (int r = 0; r < RAMPS; r++) sums[r] += on_ramp(own, ramps[r]);
+                    sums[RAMPS] += LESSER(was_same, on_ramp(next, ramps[RAMPS - 1]));
+                    was_same = on_ramp(own, ramps[RAMPS - 1]);
+                }
+                *block = top;
+            }
+            UNROLLED for (int row = 0; row <= RAMPS; row++) *at(totals, row, column) += sums[row];
+        }
+    }
+}
+
+INLINE Vector level_of(Vector cosines) {
+    const float rounder = 0x1.8p23f;
+    return cosines * cosines * (float)COSINE_LEVELS + rounder - rounder;
+}
+
+/* The scores are whole numbers, so the order of the additions cannot change the choice. */
+static TARGET ptrdiff_t best_window(Matrix blocks, Matrix weights, ptrdiff_t size) {
+    ptrdiff_t best = 0;
+    float best_score = -INFINITY;
+    for (ptrdiff_t first = 0; first + size <= blocks.rows; first++) {
+        Vector scores = all(0);
+        for (ptrdiff_t column = 0; column < blocks.columns; column += LANES) {
+            Vector half = all(0), whole = all(0);
+            for (ptrdiff_t i = 0; i < size / 2; i++) {
+                half = GREATER(half, *at(blocks, first + i, column));
+                whole = GREATER(whole, *at(blocks, first + size / 2 + i, column));
+            }
+            whole = GREATER(whole, half);
+            scores += *at(weights, 0, column) * (4 * level_of(whole) + level_of(half));
+        }
+        float score = total(scores)[0];
+        if (score > best_score) best_score = score, best = first;
+    }
+    return best;
+}
+
 #define KERNELS(name)                                                                              \
-    {name, runs_here, multiply, multiply_onto, softmax, scale, maximum, best_of, transpose}
+    {name, runs_here, multiply, multiply_onto, softmax, scale, maximum, best_of, transpose, count, \
+     best_window}

@@ -77,13 +77,13 @@ static Matrix matrix(Source source, const char *name, ptrdiff_t rows, ptrdiff_t 
     return unpadded(source, name, rows, padded(columns));
 }
 
-static Dense dense(Source layer, ptrdiff_t inputs, ptrdiff_t units) {
+static Dense read_dense(Source layer, ptrdiff_t inputs, ptrdiff_t units) {
     Matrix kernel = matrix(layer, "kernel", inputs, units);
     return (Dense){kernel, matrix(layer, "bias", 1, units)};
 }
 
 static Dense named_dense(Source source, const char *name, ptrdiff_t inputs, ptrdiff_t units) {
-    return dense((Source){field(source, name), source.held}, inputs, units);
+    return read_dense((Source){field(source, name), source.held}, inputs, units);
 }
 
 static bool load_block(Network *net, Block *block, Source source, size_t table_bytes) {
@@ -106,7 +106,7 @@ static bool load_block(Network *net, Block *block, Source source, size_t table_b
     block->first_conv = matrix(source, "first_conv", taps * block->rest, hidden);
     if (!(block->convs = calloc((size_t)net->encoder_layers, sizeof(Dense)))) return lack_memory();
     for (ptrdiff_t layer = 0; layer < net->encoder_layers - 1; layer++)
-        block->convs[layer] = dense(part(source, "convs", layer), taps * hidden, hidden);
+        block->convs[layer] = read_dense(part(source, "convs", layer), taps * hidden, hidden);
     block->maps = matrix(source, "maps", block->width - block->embedded, net->maps_width);
     if (net->is_full_fusion) {
         block->product_view = matrix(source, "product_view", block->width, hidden);
@@ -116,6 +116,19 @@ static bool load_block(Network *net, Block *block, Source source, size_t table_b
     if (PyErr_Occurred()) return false;
     block->temperature = *temperature.data;
     return table_allocate(&block->table, net->embeddings.rows, table_bytes) || lack_memory();
+}
+
+static CountLayers count_layers(const Network *net, Source source) {
+    return (CountLayers){
+        .rarity = unpadded(source, "rarity", 1, net->embeddings.rows),
+        .token1 = named_dense(source, "token1", COUNTS, COUNT_UNITS),
+        .token2 = named_dense(source, "token2", COUNT_UNITS, COUNT_UNITS),
+        .meaning = named_dense(source, "meaning", net->embedding_dim, MEANING_UNITS),
+        .gate1 = named_dense(source, "gate1", 1 + MEANING_UNITS, 2 * MEANING_UNITS),
+        .gate2 = named_dense(source, "gate2", 2 * MEANING_UNITS, 1),
+        .whole = named_dense(source, "whole", COUNT_UNITS + 2, COUNT_UNITS),
+        .trust = named_dense(source, "trust", 2, 1),
+    };
 }
 
 bool load_network(Network *net, PyObject *fields, const char *kernels, PyObject *held) {
@@ -142,6 +155,8 @@ bool load_network(Network *net, PyObject *fields, const char *kernels, PyObject 
     net->is_projected = flag(source, "is_projected");
     net->is_full_fusion = flag(source, "is_full_fusion");
     net->is_symmetric = flag(source, "is_symmetric");
+    net->window = number(source, "window", 0, net->is_symmetric ? 0 : WIDEST);
+    if (net->window % (2 * STRIDE)) return refuse("window");
 
     ptrdiff_t hidden = net->hidden_size, evidence = evidence_width(net);
     net->other_maps = (net->is_full_fusion ? 3 : 1) * padded(hidden);
@@ -154,7 +169,9 @@ bool load_network(Network *net, PyObject *fields, const char *kernels, PyObject 
     if (net->vector_size)
         net->vector = named_dense(source, "vector", net->embedding_dim + hidden, net->vector_size);
     net->hidden = named_dense(source, "hidden", 4 * hidden + evidence, hidden);
-    net->output = named_dense(source, "output", hidden + evidence, net->num_outputs);
+    net->output = named_dense(source, "output", hidden + evidence + summary_width(net),
+                              net->num_outputs);
+    if (net->window) net->count = count_layers(net, source);
     if (PyErr_Occurred()) return false;
 
     if (!(net->blocks = calloc((size_t)blocks, sizeof(Block)))) return lack_memory();

@@ -85,7 +85,13 @@ static PyObject *new_floats(Matrix *matrix, ptrdiff_t rows, ptrdiff_t columns) {
     return bytes;
 }
 
-/* Takes one list of texts for their vectors, or two for logits. Returns those, and the counts. */
+static PyObject *new_readings(Batch *batch, ptrdiff_t count) {
+    PyObject *bytes = PyByteArray_FromStringAndSize(NULL, count * (ptrdiff_t)sizeof(Reading));
+    if (bytes) batch->readings = memset(PyByteArray_AsString(bytes), 0, count * sizeof(Reading));
+    return bytes;
+}
+
+/* Takes one list of texts for their vectors, or two for logits. Returns an `_Answer`. */
 static PyObject *run(Model *self, Batch *batch, PyObject *first, PyObject *second,
                      ptrdiff_t threads) {
     ptrdiff_t count = PyList_Size(first);
@@ -95,10 +101,10 @@ static PyObject *run(Model *self, Batch *batch, PyObject *first, PyObject *secon
         return PyErr_Format(PyExc_ValueError, "this model has no vectors");
     ptrdiff_t width = second ? self->network.num_outputs : self->network.vector_size;
     Input *inputs = PyMem_Calloc((size_t)count, 2 * sizeof(Input));
-    PyObject *held = inputs ? PyList_New(0) : PyErr_NoMemory(), *out = NULL;
+    PyObject *held = inputs ? PyList_New(0) : PyErr_NoMemory(), *out = NULL, *readings = NULL;
     if (held && read_inputs(self, first, count, inputs, held) &&
         (!second || read_inputs(self, second, count, inputs + count, held)) &&
-        (out = new_floats(&batch->out, count, width))) {
+        (readings = new_readings(batch, count)) && (out = new_floats(&batch->out, count, width))) {
         batch->network = &self->network, batch->tokenizer = &self->tokenizer;
         batch->first = inputs, batch->second = second ? inputs + count : NULL;
         batch->count = count;
@@ -112,8 +118,8 @@ static PyObject *run(Model *self, Batch *batch, PyObject *first, PyObject *secon
     }
     Py_XDECREF(held);
     PyMem_Free(inputs);
-    return Py_BuildValue("N(nnn)", out, (Py_ssize_t)batch->tokens, (Py_ssize_t)batch->unknown,
-                         (Py_ssize_t)batch->truncated);
+    return Py_BuildValue("N(nnn)N", out, (Py_ssize_t)batch->tokens, (Py_ssize_t)batch->unknown,
+                         (Py_ssize_t)batch->truncated, readings);
 }
 
 static PyObject *model_logits(PyObject *self, PyObject *arguments) {
@@ -140,11 +146,17 @@ static PyObject *model_attention(PyObject *self, PyObject *arguments) {
     PyObject *of_a = NULL, *of_b = NULL, *result = NULL;
     Batch batch = {0};
     if (second) {
+        const Network *net = &((Model *)self)->network;
         ptrdiff_t rows = PyList_Size(PyList_GetItem(first, 0));
         ptrdiff_t columns = PyList_Size(PyList_GetItem(second, 0));
+        if (net->window) rows = lesser(rows, QUERY_LENGTH), columns = lesser(columns, net->window);
         if ((of_a = new_floats(batch.attention, rows, columns)) &&
             (of_b = new_floats(batch.attention + 1, columns, rows)))
             result = Py_BuildValue("NOO", run((Model *)self, &batch, first, second, 1), of_a, of_b);
+        /* A window at a passage's end may be shorter. */
+        ptrdiff_t bytes = batch.attention->rows * batch.attention->columns * 4;
+        if (result && (PyByteArray_Resize(of_a, bytes) || PyByteArray_Resize(of_b, bytes)))
+            Py_CLEAR(result);
     }
     Py_XDECREF(first);
     Py_XDECREF(second);

@@ -1,32 +1,10 @@
 #include "network.h"
 
-#include <math.h>
-#include <string.h>
-
 static const float SQRT_HALF = 0.70710678f, SOFT_MATCH_GAIN = 2;
 static const float POOLING_EPSILON = 1e-6f, LEAST_NORM = 1e-7f;
 
-static Matrix shaped(Matrix matrix, ptrdiff_t rows, ptrdiff_t columns) {
-    return (Matrix){matrix.data, rows, columns, matrix.stride};
-}
-
 static Matrix one_row(const float *values, ptrdiff_t columns) {
     return (Matrix){(float *)values, 1, columns, 0};
-}
-
-/* Unlike the kernels, these two keep to the columns given. */
-static void copy(Matrix out, Matrix in) {
-    for (ptrdiff_t row = 0; row < in.rows; row++)
-        memcpy(row_of(out, row), row_of(in, row), (size_t)in.columns * sizeof(float));
-}
-
-static void clear(Matrix out) {
-    for (ptrdiff_t row = 0; row < out.rows; row++)
-        memset(row_of(out, row), 0, (size_t)out.columns * sizeof(float));
-}
-
-static void dense(const Network *net, Matrix out, Matrix in, Dense layer, Activation activation) {
-    net->kernels->multiply(out, repeated(layer.bias), in, layer.kernel, activation);
 }
 
 static Encoding encoding_in(const Network *net, const Block *block, const Text *text) {
@@ -45,8 +23,9 @@ static Matrix windows(const Network *net, Workspace *space, Matrix in) {
     return shaped(line, in.rows, size * in.columns);
 }
 
-/* From a block's input to its context, and to all the linear maps of the two. */
-static void encode_block(const Network *net, Workspace *space, Block *block, Text *text) {
+/* From a block's input to its context, and to the linear maps of the two from `first_map` on. */
+static void encode_block(const Network *net, Workspace *space, Block *block, Text *text,
+                         ptrdiff_t first_map) {
     const Kernels *kernels = net->kernels;
     Encoding own = encoding_in(net, block, text);
     ptrdiff_t hidden = padded(net->hidden_size), taps = net->kernel_size, length = text->length;
@@ -65,26 +44,32 @@ static void encode_block(const Network *net, Workspace *space, Block *block, Tex
     copy(columns_of(rest, block->rest, net->hidden_size), conv);
 
     rest.columns += net->hidden_size;
-    kernels->multiply_onto(own.maps, space->zeros, (Lookups){rows, taps * hidden, 1}, rest,
-                           block->maps, LINEAR);
+    ptrdiff_t count = net->maps_width - first_map;
+    kernels->multiply_onto(columns_of(own.maps, first_map, count), space->zeros,
+                           (Lookups){rows, taps * hidden + first_map, 1}, rest,
+                           columns_of(block->maps, first_map, count), LINEAR);
 }
 
-static float softplus(float x) { return (x > 0 ? x : 0) + log1pf(expf(-fabsf(x))); }
-
-/* The tokens' shares in the text's mean, and in its mean of matches. */
-static void weigh(const Network *net, Workspace *space, Text *text) {
-    for (ptrdiff_t gate = 0; gate < 1 + (net->matches > 0); gate++) {
-        float *weights = row_of(text->weights, gate), sum = 0;
-        for (ptrdiff_t i = 0; i < text->length; i++)
-            sum += weights[i] = softplus(row_of(text->first.maps, i)[net->gate_maps + gate]);
-        for (ptrdiff_t i = 0; i < text->length; i++) weights[i] /= sum + POOLING_EPSILON;
-    }
-    net->kernels->multiply(text->mean, space->zeros, shaped(text->weights, 1, text->length),
-                           columns_of(text->first.tokens, 0, text->mean.columns), LINEAR);
+/* Fills a row of `weights` with some tokens' shares under a gate, and returns the gates' sum. */
+static float weigh(const Network *net, Text *text, ptrdiff_t gate, ptrdiff_t first,
+                   ptrdiff_t count) {
+    float *weights = row_of(text->weights, gate), sum = 0;
+    for (ptrdiff_t i = 0; i < count; i++)
+        sum += weights[i] = softplus(row_of(text->first.maps, first + i)[net->gate_maps + gate]);
+    for (ptrdiff_t i = 0; i < count; i++) weights[i] /= sum + POOLING_EPSILON;
+    return sum;
 }
 
-void encode(const Network *net, Workspace *space, Text *text, const int32_t *ids,
-            ptrdiff_t length) {
+/* Fills `mean` from some tokens, and returns their gates' sum. */
+static float take_mean(const Network *net, Workspace *space, Text *text, ptrdiff_t first,
+                       ptrdiff_t count) {
+    float sum = weigh(net, text, 0, first, count);
+    Matrix tokens = shaped(rows_of(text->first.tokens, first, count), count, text->mean.columns);
+    net->kernels->multiply(text->mean, space->zeros, shaped(text->weights, 1, count), tokens, LINEAR);
+    return sum;
+}
+
+static void embed(const Network *net, Text *text, const int32_t *ids, ptrdiff_t length) {
     text->ids = ids, text->length = length;
     for (ptrdiff_t i = 0; i < length; i++) {
         __builtin_prefetch(net->blocks->table.places + ids[i]);
@@ -93,9 +78,38 @@ void encode(const Network *net, Workspace *space, Text *text, const int32_t *ids
     }
     for (ptrdiff_t i = 0; i < length; i++)
         copy(rows_of(text->first.tokens, i, 1), rows_of(net->embeddings, ids[i], 1));
+}
+
+void encode(const Network *net, Workspace *space, Text *text, const int32_t *ids,
+            ptrdiff_t length) {
+    embed(net, text, ids, length);
     /* An encoder that reads the matches has to wait for the other text. */
-    if (!net->blocks->rest) encode_block(net, space, net->blocks, text);
-    if (net->vector_size) weigh(net, space, text);
+    if (!net->blocks->rest) encode_block(net, space, net->blocks, text, 0);
+    if (!net->vector_size) return;
+    take_mean(net, space, text, 0, length);
+    if (net->matches) weigh(net, text, 1, 0, length);
+}
+
+bool average(const Network *net, Workspace *space, const int32_t *ids, ptrdiff_t length,
+             ptrdiff_t row) {
+    /* A piece is encoded with as many neighbours as the convolutions can see. */
+    ptrdiff_t reach = net->encoder_layers * (net->kernel_size / 2);
+    if (!workspace_reserve(space, net, lesser(length, PIECE_LENGTH + 2 * reach))) return false;
+    Text *text = space->texts;
+    Matrix mean = rows_of(space->means, row, 1);
+    clear(mean);
+    float total = POOLING_EPSILON;
+    for (ptrdiff_t first = 0; first < length; first += PIECE_LENGTH) {
+        ptrdiff_t count = lesser(PIECE_LENGTH, length - first), before = lesser(reach, first);
+        embed(net, text, ids + first - before, before + lesser(count + reach, length - first));
+        encode_block(net, space, net->blocks, text, net->gate_maps);
+        float sum = take_mean(net, space, text, before, count), earlier = total;
+        total += sum;
+        float kept = earlier / total, added = (sum + POOLING_EPSILON) / total;
+        for (ptrdiff_t i = 0; i < mean.columns; i++)
+            mean.data[i] = mean.data[i] * kept + text->mean.data[i] * added;
+    }
+    return true;
 }
 
 /* out = start + the product of each row of `a` with each row of `b`. */
@@ -128,9 +142,10 @@ static void match(const Network *net, Workspace *space, Text *a, Text *b) {
     if (net->exact_match || net->bigram_match) match_ids(net, a, b, of_a, of_b);
     if (!net->soft_match) return;
 
-    compare(net, space, space->products, space->zeros,
-            shaped(a->first.tokens, a->length, net->embedding_dim),
-            shaped(b->first.tokens, b->length, net->embedding_dim));
+    if (!net->window) /* `read_passage` has left a window's */
+        compare(net, space, space->products, space->zeros,
+                shaped(a->first.tokens, a->length, net->embedding_dim),
+                shaped(b->first.tokens, b->length, net->embedding_dim));
     Text *texts[2] = {a, b};
     for (int side = 0; side < 2; side++)
         for (ptrdiff_t i = 0; i < texts[side]->length; i++)
@@ -220,10 +235,6 @@ static void connect(const Network *net, Workspace *space, ptrdiff_t number, Text
             row_of(tokens, i)[first + j] = (row_of(added, i)[j] + row_of(output, i)[j]) * SQRT_HALF;
 }
 
-void keep_mean(Workspace *space, const Text *text, ptrdiff_t row) {
-    copy(rows_of(space->means, row, 1), text->mean);
-}
-
 static void pool(const Network *net, Workspace *space, const Text *text, ptrdiff_t row) {
     Matrix pooled = rows_of(space->pooled, row, 1);
     Matrix output = output_of(net, text, net->num_blocks - 1);
@@ -231,7 +242,7 @@ static void pool(const Network *net, Workspace *space, const Text *text, ptrdiff
     else clear(pooled);
     net->kernels->maximum(repeated(pooled), output);
     if (!net->vector_size) return;
-    keep_mean(space, text, row);
+    copy(rows_of(space->means, row, 1), text->mean);
     net->kernels->multiply(rows_of(space->overlaps, row, 1), space->zeros,
                            shaped(rows_of(text->weights, 1, 1), 1, text->length),
                            columns_of(text->first.tokens, text->mean.columns, net->matches),
@@ -253,7 +264,7 @@ void interact(const Network *net, Workspace *space, ptrdiff_t pair) {
         Encoding encoded[2];
         for (int side = 0; side < 2; side++) {
             if (number) connect(net, space, number, texts[side]);
-            if (block->rest) encode_block(net, space, block, texts[side]);
+            if (block->rest) encode_block(net, space, block, texts[side], 0);
             encoded[side] = with_late_matches(net, block, texts[side]);
         }
         align(net, space, block, texts, encoded);
@@ -290,6 +301,12 @@ static void both_and_distance(float *out, const float *a, const float *b, ptrdif
         out[i] = a[i], out[width + i] = b[i], out[2 * width + i] = fabsf(a[i] - b[i]);
 }
 
+/* Makes a row [trust * itself; (1 - trust) * summary]. */
+static void join_counts(float *row, ptrdiff_t width, const float *summary, float trust) {
+    for (ptrdiff_t i = 0; i < width; i++) row[i] *= trust;
+    for (ptrdiff_t i = 0; i < 2 * COUNT_UNITS; i++) row[width + i] = (1 - trust) * summary[i];
+}
+
 void predict(const Network *net, Workspace *space, ptrdiff_t pairs) {
     ptrdiff_t width = net->hidden_size;
     if (net->vector_size) project(net, space, 2 * pairs);
@@ -308,5 +325,8 @@ void predict(const Network *net, Workspace *space, ptrdiff_t pairs) {
     }
     dense(net, hidden, features, net->hidden, GELU);
     copy(columns_of(hidden, width, 0), columns_of(features, 4 * width, evidence_width(net)));
+    for (ptrdiff_t pair = 0; net->window && pair < pairs; pair++)
+        join_counts(row_of(hidden, pair), width + evidence_width(net),
+                    row_of(space->summaries, pair), space->trusts[pair]);
     dense(net, space->logits, hidden, net->output, LINEAR);
 }

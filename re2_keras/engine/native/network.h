@@ -2,13 +2,17 @@
    `re2_keras/models/re2.py` is the definition, and `folding.py` explains these weights. */
 #pragma once
 
-#include <stdint.h>
+#include <math.h>
 
 #include "kernels.h"
 #include "table.h"
 
 /* The layers after pooling take this many pairs at once, to read their weights less often. */
 enum { GROUP = 6 };
+/* As in `re2_keras/passage_sizes.py`. */
+enum { QUERY_LENGTH = 256, COUNTS = 12, COUNT_UNITS = 16, MEANING_UNITS = 8 };
+/* A text's vector is made from this many tokens at a time. */
+enum { PIECE_LENGTH = 256 };
 
 typedef enum { AUGMENTED, PLAIN, NO_RESIDUAL } Residual;
 
@@ -29,10 +33,17 @@ typedef struct {
     Dense fusion;
 } Block;
 
+/* Those of `Rarity` and `CountSummary`. */
+typedef struct {
+    Matrix rarity;
+    Dense token1, token2, meaning, gate1, gate2, whole, trust;
+} CountLayers;
+
 typedef struct {
     const Kernels *kernels;
     ptrdiff_t embedding_dim, hidden_size, num_blocks, encoder_layers, kernel_size, num_outputs;
     ptrdiff_t vector_size, matches, unknown_id;
+    ptrdiff_t window; /* 0 in a model that aligns both texts whole */
     int exact_match, bigram_match, soft_match, is_projected, is_full_fusion, is_symmetric;
     Activation activation;
     Residual residual;
@@ -41,6 +52,7 @@ typedef struct {
     Matrix embeddings, inverse_norms;
     Block *blocks;
     Dense vector, hidden, output;
+    CountLayers count;
 } Network;
 
 /* A text in one block. */
@@ -56,6 +68,13 @@ typedef struct {
     Matrix weights, mean;  /* of the weighted poolings */
 } Text;
 
+/* What `passage.c` needs for a query. */
+typedef struct {
+    Matrix query;                         /* its embeddings, transposed */
+    Matrix inverse_norms, levels, shares; /* a row each: `levels` is the rarity in whole numbers */
+    Matrix totals, best, counts, hidden[2], of_window;
+} CountSpace;
+
 /* One thread's memory. */
 typedef struct {
     Text texts[2];
@@ -65,6 +84,9 @@ typedef struct {
     Matrix zeros, new_rows, window, conv, transposed, products, aligned, views;
     Matrix inverse_norms, cosines; /* a row for each text */
     Matrix pooled, means, overlaps, vectors, features, hidden, logits; /* of a group */
+    CountSpace count;
+    Matrix summaries; /* of a group's counts */
+    float trusts[GROUP];
 } Workspace;
 
 /* Makes room for texts of `length` tokens. If `capacity` grows, the encodings are lost. */
@@ -77,9 +99,21 @@ void encode(const Network *, Workspace *, Text *, const int32_t *ids, ptrdiff_t 
 void interact(const Network *, Workspace *, ptrdiff_t pair);
 /* Fills `logits` for the group's first pairs. */
 void predict(const Network *, Workspace *, ptrdiff_t pairs);
-/* Keeps an encoded text's mean as a row of the group, and turns the first rows into `vectors`. */
-void keep_mean(Workspace *, const Text *, ptrdiff_t row);
+/* Makes the mean of a text of any length a row of the group. Returns false for lack of memory. */
+bool average(const Network *, Workspace *, const int32_t *ids, ptrdiff_t length, ptrdiff_t row);
+/* Turns the group's first means into `vectors`. */
 void project(const Network *, Workspace *, ptrdiff_t rows);
+
+static inline void dense(const Network *net, Matrix out, Matrix in, Dense layer,
+                         Activation activation) {
+    net->kernels->multiply(out, repeated(layer.bias), in, layer.kernel, activation);
+}
+
+static inline float softplus(float x) { return (x > 0 ? x : 0) + log1pf(expf(-fabsf(x))); }
+
+static inline ptrdiff_t summary_width(const Network *net) {
+    return net->window ? 2 * COUNT_UNITS : 0;
+}
 
 static inline ptrdiff_t evidence_width(const Network *net) {
     return net->vector_size ? 3 * (1 + net->matches) : 0;

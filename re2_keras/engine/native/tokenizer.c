@@ -38,22 +38,30 @@ bool tokenizer_index(Tokenizer *tokenizer, const uint32_t *lengths) {
     return true;
 }
 
+/* If there is no more memory, `memory` stays as it was, and `fails` is set. */
+static void *resized(void *memory, size_t bytes, bool *fails) {
+    void *moved = realloc(memory, bytes);
+    *fails |= !moved;
+    return moved ? moved : memory;
+}
+
 bool tokens_reserve(Tokens *tokens, size_t capacity) {
     if (capacity < tokens->capacity) return true;
-    capacity = 2 * capacity + 1;
-    uint32_t *characters = realloc(tokens->characters, capacity * sizeof *characters);
-    if (!characters) return false;
-    tokens->characters = characters;
-    int32_t *ids = realloc(tokens->ids, capacity * sizeof *ids);
-    if (!ids) return false;
-    tokens->ids = ids;
-    tokens->capacity = capacity;
-    return true;
+    capacity += capacity / 2 + 1;
+    bool fails = false;
+    tokens->ids = resized(tokens->ids, capacity * sizeof(int32_t), &fails);
+    tokens->spans = resized(tokens->spans, capacity * sizeof(Span), &fails);
+    tokens->characters = resized(tokens->characters, capacity * sizeof(uint32_t), &fails);
+    tokens->origins = resized(tokens->origins, capacity * sizeof(Span), &fails);
+    if (!fails) tokens->capacity = capacity;
+    return !fails;
 }
 
 void tokens_free(Tokens *tokens) {
     free(tokens->ids);
+    free(tokens->spans);
     free(tokens->characters);
+    free(tokens->origins);
 }
 
 static uint32_t next_character(const uint8_t **position, const uint8_t *end) {
@@ -69,12 +77,15 @@ static uint32_t next_character(const uint8_t **position, const uint8_t *end) {
 static ptrdiff_t fold(const Tokenizer *tokenizer, const uint8_t *text, size_t bytes,
                       Tokens *tokens) {
     size_t count = 0;
-    for (const uint8_t *end = text + bytes; text < end;) {
+    uint32_t place = 0;
+    for (const uint8_t *end = text + bytes; text < end; place++) {
         uint32_t code = next_character(&text, end), entry = tokenizer->folding[code];
         const uint32_t *folded = entry ? tokenizer->folded + (entry >> FOLDED_LENGTH_BITS) : &code;
         size_t length = entry ? entry & ((1 << FOLDED_LENGTH_BITS) - 1) : 1;
         if (!tokens_reserve(tokens, count + length)) return -1;
-        for (size_t i = 0; i < length; i++) tokens->characters[count++] = folded[i];
+        if (!length && count) tokens->origins[count - 1].end = place + 1;
+        for (size_t i = 0; i < length; i++, count++)
+            tokens->characters[count] = folded[i], tokens->origins[count] = (Span){place, place + 1};
     }
     return (ptrdiff_t)count;
 }
@@ -111,9 +122,15 @@ static int32_t find(const Tokenizer *tokenizer, uint64_t hash, size_t prefix, co
     }
 }
 
+static void append(Tokens *tokens, int32_t id, uint32_t start, uint32_t end) {
+    tokens->ids[tokens->count] = id;
+    tokens->spans[tokens->count++] = (Span){start, end};
+}
+
 /* WordPiece. Appends ids until no piece matches, and returns how many characters they spell. */
 static size_t match(const Tokenizer *tokenizer, const uint32_t *word, size_t length,
                     Tokens *tokens) {
+    const Span *origins = tokens->origins + (word - tokens->characters);
     size_t done = 0;
     while (done < length) {
         uint64_t hashes[LONGEST_WORD + 1];
@@ -124,7 +141,7 @@ static size_t match(const Tokenizer *tokenizer, const uint32_t *word, size_t len
         int32_t id = 0;
         while (size && !(id = find(tokenizer, hashes[size], prefix, word + done, size))) size--;
         if (!id) break;
-        tokens->ids[tokens->count++] = id;
+        append(tokens, id, origins[done].start, origins[done + size - 1].end);
         done += size;
     }
     return done;
@@ -145,9 +162,10 @@ static size_t read_word(const Tokenizer *tokenizer, const uint32_t *text, size_t
     size_t spelled = kinds[*text] == UNREADABLE ? 0 : match(tokenizer, text, size, tokens);
     if (spelled < size || is_too_long) {
         tokens->count = before;
-        tokens->ids[tokens->count++] = tokenizer->unknown_id;
         if (joins && counts_bytes)
             for (size = spelled; size < length && kinds[text[size]] == JOINING;) size++;
+        const Span *origins = tokens->origins + (text - tokens->characters);
+        append(tokens, tokenizer->unknown_id, origins->start, origins[size - 1].end);
     }
     return size + (size < length && kinds[text[size]] == SPELLED_SPACE);
 }
@@ -164,7 +182,11 @@ bool tokenize(const Tokenizer *tokenizer, const char *utf8, size_t bytes, Tokens
     size_t length = 0;
     uint64_t hash = 0;
     for (ptrdiff_t i = 0; i < folded; i++) {
-        if (kinds[text[i]] == DROPPED) continue;
+        if (kinds[text[i]] == DROPPED) {
+            if (length) tokens->origins[length - 1].end = tokens->origins[i].end;
+            continue;
+        }
+        tokens->origins[length] = tokens->origins[i];
         text[length++] = text[i];
         /* Most words are one piece, so each one's slot is fetched ahead. */
         if (kinds[text[i]] == JOINING) {

@@ -34,10 +34,18 @@ typedef struct {
     bool splits_long_words;
 } Tokenizer;
 
+/* Characters of the text as it was given, from `start` up to `end`. */
+typedef struct {
+    uint32_t start, end;
+} Span;
+
 /* All of a text's ids, even beyond `max_length`, in memory that the next text reuses. */
 typedef struct {
     int32_t *ids;
+    Span *spans;
+    /* The folded characters at hand, and where each came from. */
     uint32_t *characters;
+    Span *origins;
     size_t count, capacity;
 } Tokens;
 

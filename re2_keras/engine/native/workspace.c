@@ -30,13 +30,24 @@ static Matrix take(Arena *arena, ptrdiff_t rows, ptrdiff_t columns) {
     return matrix;
 }
 
-static ptrdiff_t larger(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
-
 static ptrdiff_t widest_token(const Network *net) {
     ptrdiff_t width = 0;
     for (ptrdiff_t b = 0; b < net->num_blocks; b++) width = larger(width, net->blocks[b].width);
     /* The context starts at any column, and kernels write whole vectors. */
     return width + PADDING - 1;
+}
+
+static void lay_out_counts(Arena *arena, CountSpace *space, const Network *net, ptrdiff_t length) {
+    space->query = take(arena, net->embedding_dim, length);
+    space->inverse_norms = take(arena, 1, length + 1);
+    space->levels = take(arena, 1, length);
+    space->shares = take(arena, 1, length);
+    space->totals = take(arena, RAMPS + 1, length);
+    space->best = take(arena, 1, length);
+    space->counts = take(arena, length, COUNTS);
+    for (int i = 0; i < 2; i++)
+        space->hidden[i] = take(arena, length, larger(COUNT_UNITS + 2, 2 * MEANING_UNITS));
+    space->of_window = take(arena, length, length);
 }
 
 static void lay_out_pair(Arena *arena, Workspace *space, const Network *net) {
@@ -66,6 +77,7 @@ static void lay_out_pair(Arena *arena, Workspace *space, const Network *net) {
     space->views = take(arena, length, 3 * hidden);
     space->new_rows = take(arena, length, net->blocks->table.bias.columns);
     space->zeros = repeated(take(arena, 1, larger(larger(length, width), space->new_rows.columns)));
+    if (net->window) lay_out_counts(arena, &space->count, net, length);
 }
 
 static void lay_out_group(Arena *arena, Workspace *space, const Network *net) {
@@ -75,7 +87,8 @@ static void lay_out_group(Arena *arena, Workspace *space, const Network *net) {
     space->overlaps = take(arena, 2 * GROUP, net->matches);
     space->vectors = take(arena, 2 * GROUP, net->vector_size);
     space->features = take(arena, GROUP, 4 * hidden + evidence);
-    space->hidden = take(arena, GROUP, hidden + evidence);
+    space->hidden = take(arena, GROUP, hidden + evidence + summary_width(net));
+    space->summaries = take(arena, GROUP, summary_width(net) + PADDING);
     space->logits = take(arena, GROUP, net->num_outputs);
 }
 
