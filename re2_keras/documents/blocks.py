@@ -79,8 +79,8 @@ def _plain(token: Token) -> str:
 def text_blocks(source: str) -> Iterator[Block]:
     """Blank lines part the paragraphs. A heading is underlined, or starts with `#`."""
     levels: dict[str, int] = {}
-    numbered = enumerate(source.split("\n"), 1)
-    for is_filled, run in groupby(numbered, lambda numbered: bool(numbered[1].strip())):
+    numbered = enumerate(map(str.rstrip, source.split("\n")), 1)
+    for is_filled, run in groupby(numbered, lambda numbered: bool(numbered[1])):
         if not is_filled:
             continue
         numbers, lines = zip(*run, strict=True)

@@ -109,6 +109,14 @@ def test_a_document_reads_the_same_however_it_was_saved(encoding, line_end, tmp_
     assert read_documents(tmp_path) == clean
 
 
+def test_characters_that_nobody_sees_change_nothing(tmp_path):
+    (file := tmp_path / "guide.txt").write_text(TEXT)
+    clean = read_documents(tmp_path)
+    pasted = TEXT.replace(" ", "\xa0").replace("\n", "  \n").replace("Or", "\x1b[32mO\xad\0r")
+    file.write_text(pasted, "utf-8")
+    assert read_documents(tmp_path) == clean
+
+
 def test_what_is_left_out_of_a_folder_is_named_unless_it_is_hidden(tmp_path, caplog):
     root = tmp_path / "manual"
     files = {"a/Guide.MD": "# Cards\nOrder one.", "reset-pin.txt": "Call us.", "empty.md": " "}
