@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 
 import numpy as np
 
 from re2_keras.errors import ModelError, UsageError
+from re2_keras.spans import Span, answer_span
 
 # A model's outputs by name. Dimension 0 is the pair; strings may be `bytes` or `str`.
 Outputs = Mapping[str, np.ndarray]
@@ -29,23 +30,51 @@ class Match:
         probabilities: The probability of each class, by name.
         threshold: With two classes, the score from which `label` is the positive one. It is
             chosen on dev and need not be 0.5, so `confidence` can be under 0.5.
+        truncated: Whether either text was too long to be read to its end. `None` from an
+            export that does not tell.
+        window: For a model with a `window`: the characters of the second text that it aligned.
     """
 
     score: float | None = None
     label: str | None = None
     confidence: float | None = None
     probabilities: dict[str, float] | None = None
-    # Not compared, since an earlier export of the same model does not give it.
+    # Not compared, since an earlier export of the same model does not give them.
     threshold: float | None = field(default=None, compare=False)
+    truncated: bool | None = field(default=None, compare=False, repr=False)
+    window: Span | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
 class Ranked:
-    """A candidate's place in the list that was passed in, its text and its score."""
+    """A candidate's place in the list that was passed in, its text and its score.
+
+    Example:
+        ```python
+        [best] = Matcher.load("rerank-en").rank(query, documents, top_k=1)
+        print(best.text[slice(*best.span)])
+        ```
+    """
 
     index: int
     text: str
     score: float
+    # The query, and the match's `window` and `truncated`. A span is worked out only if asked for.
+    _reading: InitVar[tuple[str, Span | None, bool | None]] = ("", None, None)
+
+    def __post_init__(self, _reading: tuple[str, Span | None, bool | None]) -> None:
+        vars(self)["_reading"] = _reading
+
+    @property
+    def span(self) -> Span:
+        """Where the sentences that answer start and end. Without a `window`, it is all the text."""
+        query, window, _ = vars(self)["_reading"]
+        return answer_span(query, self.text, window)
+
+    @property
+    def truncated(self) -> bool | None:
+        """Whether the query or the text was too long to be read to its end, as in `Match`."""
+        return vars(self)["_reading"][2]
 
 
 @dataclass(frozen=True)
@@ -84,6 +113,7 @@ class Explanation:
     """A match, and what each token attended to in the model's last alignment.
 
     Attributes:
+        tokens_b: For a model with a `window`, only the window's tokens.
         alignment_a: `[len(tokens_a)][len(tokens_b)]`. Each row sums to 1.
         alignment_b: The reverse, `[len(tokens_b)][len(tokens_a)]`.
     """
@@ -95,6 +125,11 @@ class Explanation:
     tokens_b: list[str]
     alignment_a: list[list[float]]
     alignment_b: list[list[float]]
+
+    @property
+    def span(self) -> Span:
+        """The part of `text_b` that answers `text_a`, as in `Ranked`."""
+        return answer_span(self.text_a, self.text_b, self.match.window)
 
 
 def rank_with(
@@ -125,7 +160,8 @@ def ranked_from(
                 "This model has no score to rank by, since none of its classes is the positive "
                 "one. Train it with --positive-label."
             )
-        ranked.append(Ranked(index, pairs[index][1], match.score))
+        query, text = pairs[index]
+        ranked.append(Ranked(index, text, match.score, (query, match.window, match.truncated)))
     return sorted(ranked, key=lambda candidate: -candidate.score)[:top_k]
 
 
@@ -236,6 +272,11 @@ def matches_from(outputs: Outputs) -> list[Match]:
         ]
     if "threshold" in outputs:
         fields["threshold"] = outputs["threshold"].astype(float).round(7).tolist()
+    if "truncated" in outputs:
+        fields["truncated"] = outputs["truncated"].astype(bool).tolist()
+    if "span_start" in outputs:
+        edges = outputs["span_start"].tolist(), outputs["span_end"].tolist()
+        fields["window"] = list(zip(*edges, strict=True))
     rows = zip(*fields.values(), strict=True)
     return [Match(**dict(zip(fields, row, strict=True))) for row in rows]
 

@@ -24,7 +24,7 @@ from re2_serving.server.status import StatusError, invalid_argument
 
 _PAIR = ("text_a", "text_b")
 _INPUT_TYPES = {"top_k": np.int32}
-_TYPE_OF_KIND = {"f": "DT_FLOAT", "i": "DT_INT32", "O": "DT_STRING"}
+_TYPE_OF_KIND = {"b": "DT_BOOL", "f": "DT_FLOAT", "i": "DT_INT32", "O": "DT_STRING"}
 # The outputs of `explain` that are padded, and the side whose length each further axis has.
 _PADDED = {"tokens_a": "a", "tokens_b": "b", "alignment_a": "ab", "alignment_b": "ba"}
 
