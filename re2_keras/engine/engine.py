@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from math import isfinite
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -34,23 +34,6 @@ TABLE_BYTES = 48 << 20
 _ROWS_PER_CALL = 4096
 # The columns of what the compiled module says that it read of a pair.
 _IS_CUT_A, _IS_CUT_B, _WINDOW_START, _SPAN_START, _SPAN_END, _READING_WIDTH = range(6)
-
-
-class Answers(NamedTuple):
-    """What `Engine.answers` returns. Each list has an item for each pair.
-
-    Attributes:
-        counts: How much of the texts could not be read.
-        truncated: Whether either text was cut: the first at `Engine.query_length`, the second at
-            `Engine.max_length`.
-        spans: `text_b[start:end]` runs from the window's first token to its last. It is `(0, 0)`
-            for a text without tokens. A model without a `window` gives `None` for the list.
-    """
-
-    matches: list[Match]
-    counts: TokenCounts
-    truncated: list[bool]
-    spans: list[tuple[int, int]] | None
 
 
 def instruction_sets() -> list[str]:
@@ -144,21 +127,16 @@ class Engine:
         self, texts_a: Sequence[str], texts_b: Sequence[str]
     ) -> tuple[list[Match], TokenCounts]:
         """What `Matcher.predict` returns, and how much of the texts could not be read."""
-        values, counts, _ = self._run(self._model.logits, texts_a, texts_b)
-        return self._matches_of(values), counts
-
-    def answers(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Answers:
-        """`matches`, and for each pair whether it was cut and where its window lies."""
         values, counts, readings = self._run(self._model.logits, texts_a, texts_b)
-        read, step = array("i", readings), _READING_WIDTH
-        cuts = zip(read[_IS_CUT_A::step], read[_IS_CUT_B::step], strict=True)
-        spans = zip(read[_SPAN_START::step], read[_SPAN_END::step], strict=True)
-        return Answers(
-            self._matches_of(values),
-            counts,
-            list(map(any, cuts)),
-            list(spans) if self._window else None,
-        )
+        logits, width, read = array("f", values).tolist(), self._width, array("i", readings)
+        if not isfinite(sum(logits)):
+            raise not_numbers()
+        matches = []
+        for row in range(len(texts_a)):
+            cut_a, cut_b, _, start, end = read[row * _READING_WIDTH : (row + 1) * _READING_WIDTH]
+            own, window = logits[row * width : (row + 1) * width], (start, end)
+            matches.append(self._match_of(own, cut_a + cut_b > 0, window if self._window else None))
+        return matches, counts
 
     def logits(
         self, texts_a: Sequence[str], texts_b: Sequence[str]
@@ -168,8 +146,9 @@ class Engine:
         return np.frombuffer(values, np.float32).reshape(-1, self._width), counts
 
     def outputs(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Outputs:
-        """The task's named outputs, as an export's signature gives them."""
-        outputs = self.task.outputs(self.logits(texts_a, texts_b)[0])
+        """The named outputs of an export's default signature."""
+        logits, _, readings = self._run(self._model.logits, texts_a, texts_b)
+        outputs = self._named(logits, readings)
         refuse_non_finite(outputs)
         return outputs
 
@@ -192,7 +171,8 @@ class Engine:
         ids = [self.ids(text_a)[: self.query_length], self.ids(text_b)]
         (logits, _, reading), *attention = self._model.attention(*ids)
         ids[1] = ids[1][array("i", reading)[_WINDOW_START] :][: self._window]
-        outputs = dict(self.task.outputs(np.frombuffer(logits, np.float32)[None]))
+        # Ids no longer tell what was cut, or where a token lies in its text.
+        outputs = self._named(logits, self._run(self._model.logits, [text_a], [text_b])[2])
         for side, own, other, weights in zip("ab", ids, ids[::-1], attention, strict=True):
             shape = 1, len(own), len(other)
             outputs[f"tokens_{side}"] = np.array([[self.stored.vocabulary[i] for i in own]], object)
@@ -200,12 +180,15 @@ class Engine:
             outputs[f"alignment_{side}"] = np.frombuffer(weights, np.float32).reshape(shape)
         return outputs
 
-    def _matches_of(self, values: bytearray) -> list[Match]:
-        logits, width = array("f", values).tolist(), self._width
-        if not isfinite(sum(logits)):
-            raise not_numbers()
-        starts = range(0, len(logits), width)
-        return [self._match_of(logits[start : start + width]) for start in starts]
+    def _named(self, logits: bytearray, readings: bytearray) -> dict[str, np.ndarray]:
+        outputs = dict(
+            self.task.outputs(np.frombuffer(logits, np.float32).reshape(-1, self._width))
+        )
+        read = np.frombuffer(readings, np.int32).reshape(-1, _READING_WIDTH).T
+        outputs["truncated"] = read[_IS_CUT_A] + read[_IS_CUT_B] > 0
+        if self._window:
+            outputs["span_start"], outputs["span_end"] = read[_SPAN_START], read[_SPAN_END]
+        return outputs
 
     def _run(self, method: Any, *sides: Sequence[str]) -> tuple[bytearray, TokenCounts, bytearray]:
         if (count := len(sides[0])) <= _ROWS_PER_CALL:

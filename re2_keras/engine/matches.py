@@ -7,11 +7,13 @@ from math import exp
 import numpy as np
 
 from re2_keras.results import Match
+from re2_keras.spans import Span
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.tasks.regression import Regression
 
-MatchOf = Callable[[list[float]], Match]
+# From a pair's logits, and the match's `truncated` and `window`.
+MatchOf = Callable[[list[float], bool, Span | None], Match]
 
 
 def match_maker(task: AnyTask) -> MatchOf:
@@ -23,9 +25,10 @@ def match_maker(task: AnyTask) -> MatchOf:
     return _decided(task.pointwise, task.pointwise.threshold)
 
 
-def _scored(task: Regression, logits: list[float]) -> Match:
+def _scored(task: Regression, logits: list[float], truncated: bool, window: Span | None) -> Match:
     share = _sigmoid(logits[0] * task.slope + task.offset)
-    return Match(task.lowest + (task.highest - task.lowest) * share)
+    score = task.lowest + (task.highest - task.lowest) * share
+    return Match(score, truncated=truncated, window=window)
 
 
 def _decided(task: Classification, threshold: float) -> MatchOf:
@@ -33,17 +36,19 @@ def _decided(task: Classification, threshold: float) -> MatchOf:
     positive, negative = task.classes[task.positive_index], task.classes[1 - task.positive_index]
     slope, shown = task.slope, round(float(np.float32(threshold)), 7)
 
-    def match_of(logits: list[float]) -> Match:
+    def match_of(logits: list[float], truncated: bool, window: Span | None) -> Match:
         margin = (logits[1] - logits[0]) * slope + high - low
         probabilities = {first: _sigmoid(-margin), second: _sigmoid(margin)}
         score = probabilities[positive]
         label = positive if score >= threshold else negative
-        return Match(score, label, probabilities[label], probabilities, shown)
+        return Match(score, label, probabilities[label], probabilities, shown, truncated, window)
 
     return match_of
 
 
-def _classified(task: Classification, logits: list[float]) -> Match:
+def _classified(
+    task: Classification, logits: list[float], truncated: bool, window: Span | None
+) -> Match:
     offsets = task.offsets or [0] * len(logits)
     scaled = [logit * task.slope + offset for logit, offset in zip(logits, offsets, strict=True)]
     top = max(scaled)
@@ -52,7 +57,7 @@ def _classified(task: Classification, logits: list[float]) -> Match:
     probabilities = {name: odd / total for name, odd in zip(task.classes, odds, strict=True)}
     label = task.classes[scaled.index(top)]
     score = None if task.positive is None else probabilities[task.positive]
-    return Match(score, label, probabilities[label], probabilities)
+    return Match(score, label, probabilities[label], probabilities, None, truncated, window)
 
 
 def _sigmoid(value: float) -> float:

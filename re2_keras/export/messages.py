@@ -29,6 +29,7 @@ _FIELDS = {
         "repeated int32 int_val 7",
         "repeated bytes string_val 8",
         "repeated int64 int64_val 10",
+        "repeated bool bool_val 11",
     ],
     "NamedTensor": ["string key 1", "Tensor value 2"],
     "Version": ["int64 value 1"],
