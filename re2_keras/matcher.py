@@ -14,7 +14,7 @@ from re2_keras.errors import UsageError
 from re2_keras.model_folder.files import ExportFormat, Precision
 from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.results import Explanation, Match, Ranked, rank_with
-from re2_keras.runtime import Runtime
+from re2_keras.runtime import Runtime, explain_pair
 from re2_keras.text.counts import count_blank_pairs, say_blank_pairs, say_what_is_lost
 from re2_keras.utils.console import muted, shown
 from re2_keras.utils.files import PathLike
@@ -298,7 +298,10 @@ class Matcher:
         return matches
 
     def rank(self, query: str, candidates: Iterable[str], top_k: int | None = None) -> list[Ranked]:
-        """Returns the best `top_k` candidates, or all, from the highest score down."""
+        """Returns the best `top_k` candidates, or all, from the highest score down.
+
+        Each has a `span`, the part of its text that answers, and says whether it was `truncated`.
+        """
         texts = candidate_texts(candidates, self._runtime.details.columns)
         return rank_with(self.predict, query, texts, top_k)
 
@@ -316,9 +319,7 @@ class Matcher:
     def explain(self, text_a: str, text_b: str) -> Explanation:
         """Returns the match, and the weights with which each token attended to the other text."""
         unzip_texts([(text_a, text_b)])
-        predictor = self._runtime.predictor
-        say_what_is_lost(predictor.count_tokens([text_a, text_b]), predictor.max_length)
-        return predictor.explain(text_a, text_b)
+        return explain_pair(self._runtime.predictor, text_a, text_b)
 
     def evaluate(
         self,

@@ -10,6 +10,8 @@ import numpy as np
 
 from re2_keras.engine.engine import Engine, instruction_sets, obstacle
 from re2_keras.model_folder.stored_model import Manifest, StoredModel, write_model
+from re2_keras.results import Explanation
+from re2_keras.text.counts import say_what_is_lost
 from re2_keras.utils.console import say, warn
 from re2_keras.utils.files import PathLike
 from re2_keras.utils.install import may_need_full_install
@@ -117,6 +119,16 @@ class Runtime:
             if not all(np.array_equal(before[name], now.weights[name]) for name in before):
                 self._stored = now
         return self._stored
+
+
+def explain_pair(predictor: "AnyPredictor", text_a: str, text_b: str) -> Explanation:
+    """Also says what of the two texts could not be read."""
+    explanation = predictor.explain(text_a, text_b)
+    counts = predictor.count_tokens([text_a, text_b])
+    # Counted alone, a query is not held to its own limit.
+    cut = counts.truncated or int(bool(explanation.match.truncated))
+    say_what_is_lost(counts._replace(truncated=cut), predictor.max_length)
+    return explanation
 
 
 @cache

@@ -30,7 +30,7 @@ _BREAK = re.compile(
 # What a full stop follows without ending a sentence, and what it ends one after only by chance.
 _TITLE = re.compile(
     r"(?:\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Gen|Sen|Rev|[Ff]igs?|[Ee]q|vs?|cf|e\.g|i\.e)"
-    r"|(?<![\w.°])[A-Z]|^[ \t]*\d\d?)\Z",
+    r"|(?<![\w°])[A-Z]|^[ \t]*\d\d?)\Z",
     re.MULTILINE,
 )
 _ABBREVIATION = re.compile(
@@ -39,7 +39,7 @@ _ABBREVIATION = re.compile(
     re.IGNORECASE,
 )
 _MARKUP = re.compile(r"[ \t]*(?:[-*+•>]\s|#|\||\d+[.)]\s|\r?\n)")
-_TERM = re.compile(rf"{_LETTER}+|(?=([{UNSPACED}]{{1,2}}))")
+_TERM = re.compile(rf"{_LETTER}+|(?=([{UNSPACED}]{{2}}))|(?<![{UNSPACED}])[{UNSPACED}]")
 _WORD_START, _WORD_END = re.compile(rf"{_LETTER}*\Z"), re.compile(rf"{_LETTER}*")
 _STATEMENT_END = re.compile(rf"[.!…。！｡][{_CLOSERS}\[\d]*\Z")
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s)\Z")
@@ -49,9 +49,10 @@ _COMMON_WORDS = frozenset(
         "a about an and are as at be been but by can could did do does for from had has have how "
         "i if in into is it its many me much my not of on or s should so than that the their "
         "there these they this to was we were what when where which who why will with would you "
-        "your 什么 怎么 怎样 如何 哪里 哪些 多少 可以 为什 是什 么是 一个",
+        "your",
     )
 )
+_COMMON_CHINESE = re.compile("为什么|什么|怎么|怎样|如何|哪[里些个]?|多少|可以|一个|[的了是吗呢]")
 
 
 def answer_span(query: str, text: str, window: Span | None) -> Span:
@@ -73,6 +74,14 @@ def answer_span(query: str, text: str, window: Span | None) -> Span:
     if not _STATEMENT_END.search(text, *sentences[last]):
         last = min(last + 1, len(sentences) - 1)
     return sentences[first][0], sentences[last][1]
+
+
+def around(text: str, span: Span, most: int) -> tuple[str, str, str]:
+    """What comes before `span`, the span, and what follows: at most `most` characters a side."""
+    start, end = span
+    before = text[:start] if start <= most else "…" + text[start - most : start]
+    after = text[end:] if len(text) - end <= most else text[end : end + most] + "…"
+    return before, text[start:end], after
 
 
 def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
@@ -139,5 +148,6 @@ def _mostly_inside(sentences: list[Span], window: Span) -> list[int]:
 
 def _terms(text: str) -> set[str]:
     """Rough stems; in Chinese, pairs of characters."""
-    words = {found[0] or found[1] for found in _TERM.finditer(text.casefold())} - _COMMON_WORDS
+    terms = _TERM.finditer(_COMMON_CHINESE.sub(" ", text.casefold()))
+    words = {found[0] or found[1] for found in terms} - _COMMON_WORDS
     return {_ENDING.sub("", word)[:_STEM_LETTERS] if word.isalpha() else word for word in words}

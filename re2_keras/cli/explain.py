@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from rich.cells import cell_len
@@ -15,11 +15,10 @@ from re2_keras.cli.output import print_match
 from re2_keras.data.pair import Pair
 from re2_keras.data.writer import match_record, to_json
 from re2_keras.results import Explanation
+from re2_keras.spans import around
 from re2_keras.utils.console import fitted, say
 
-if TYPE_CHECKING:
-    from re2_keras.results import Explanation
-
+_CHARACTERS_AROUND_SPAN = 160
 _TOKEN_WIDTH = 14
 _NUMBER_WIDTH = len("*100")
 _LEAST_WEIGHT = 0.05
@@ -65,19 +64,31 @@ def explain(
     pair = Pair(text_a, text_b)
     if as_json:
         alignments = {name: value for name, value in vars(explanation).items() if name != "match"}
-        print(to_json(match_record(pair, explanation.match) | alignments))
+        places = {"span": explanation.span, "window": explanation.match.window}
+        print(to_json(match_record(pair, explanation.match) | alignments | places))
         return
-    print_match(pair, explanation.match)
+    if explanation.match.window is None:
+        print_match(pair, explanation.match)
+    else:
+        _print_span(explanation)
     if output is None:
         print_heat_map(explanation)
 
 
-def _explanation(model: str, text_a: str, text_b: str) -> "Explanation":
-    from re2_keras.text.counts import say_what_is_lost
+def _explanation(model: str, text_a: str, text_b: str) -> Explanation:
+    from re2_keras.runtime import explain_pair
 
-    predictor = load_predictor(model)
-    say_what_is_lost(predictor.count_tokens([text_a, text_b]), predictor.max_length)
-    return predictor.explain(text_a, text_b)
+    return explain_pair(load_predictor(model), text_a, text_b)
+
+
+def _print_span(explanation: Explanation) -> None:
+    before, span, after = around(explanation.text_b, explanation.span, _CHARACTERS_AROUND_SPAN)
+    print_match(Pair(explanation.text_a, f"{before}«{span}»{after}"), explanation.match)
+    start, end = explanation.span
+    print(
+        f"\nThe part that answers is between « and »: characters {start:,} to {end:,} of "
+        f"{len(explanation.text_b):,}. Only the best window of B is aligned."
+    )
 
 
 def print_heat_map(explanation: Explanation, console: Console | None = None) -> None:

@@ -62,7 +62,9 @@ class Delivery:
             for (pair, columns), match in _telling_the_threshold(answers)
         )
         if self.output is not None:
-            count = write_records(records, self.output, self.as_json, as_array=self.as_array)
+            count = write_records(
+                records, self.output, self.as_json, as_array=self.as_array, flag="truncated"
+            )
             say(f"Wrote {count:,} results to {self.output}.")
         elif self.as_json or self.as_array:
             sys.stdout.writelines(json_pieces(records, self.as_array))
@@ -98,6 +100,8 @@ def print_match(pair: Pair, match: "Match", *, with_id: bool = False) -> None:
         parts.append(f"score {match.score:.3f}")
     if _is_overruled(match):
         parts.append(f"threshold {match.threshold:g}")
+    if match.truncated:
+        parts.append("truncated")
     texts = " | ".join(map(_on_one_line, (pair.text_a, pair.text_b)))
     print(printable("  ".join([*parts, texts])))
 

@@ -56,6 +56,7 @@ def unguarded(cell: str) -> str:
 
 def match_record(pair: Pair, match: "Match", *, with_id: bool = False) -> dict[str, Any]:
     fields = {name: value for name, value in vars(match).items() if value is not None}
+    fields.pop("window", None)
     identity = {"id": pair.id} if with_id else {}
     return {**identity, "text_a": pair.text_a, "text_b": pair.text_b, **fields}
 
@@ -130,9 +131,14 @@ def is_table_file(path: Path) -> bool:
 
 
 def write_records(
-    records: Iterable[Record], path: Path, as_json: bool, *, as_array: bool = False
+    records: Iterable[Record],
+    path: Path,
+    as_json: bool,
+    *,
+    as_array: bool = False,
+    flag: str | None = None,
 ) -> int:
-    """Returns how many were written."""
+    """Returns how many were written. A CSV or TSV has the column `flag` only if it is ever true."""
     written = count()
     records = (record for record, _ in zip(records, written, strict=False))
     suffix = "" if as_json or as_array else path.suffix.lower()
@@ -140,7 +146,7 @@ def write_records(
         if suffix in _BINARY:
             _BINARY[suffix](_rows(records), draft)
         elif suffix in _DELIMITERS:
-            _write_delimited(records, draft, _DELIMITERS[suffix])
+            _write_delimited(records, draft, _DELIMITERS[suffix], flag)
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(json_pieces(records, as_array or path.suffix.lower() == ".json"))
@@ -173,18 +179,33 @@ def _rows(records: Iterable[Record]) -> Rows:
         yield [cells.get(name) for name in names]
 
 
-def _write_delimited(records: Iterable[Record], path: Path, delimiter: str) -> None:
-    # Programs read these columns by position, so the set of them is fixed.
-    fixed = ({name: row[name] for name in row if name != "threshold"} for row in records)
+def _write_delimited(
+    records: Iterable[Record], path: Path, delimiter: str, flag: str | None
+) -> None:
+    flags, lengths = bytearray(), []
+
+    # Programs read these columns by position, so a further one may only come last.
+    def fixed(record: Record) -> Record:
+        flags.append(bool(flag and record.get(flag)))
+        return {name: record[name] for name in record if name not in ("threshold", flag)}
+
     # Without a byte-order mark, Excel reads a CSV in the system's code page.
     encoding = "utf-8-sig" if delimiter == "," else "utf-8"
     changed = 0
     with path.open("w", encoding=encoding, errors="replace", newline="") as file:
         table = csv.writer(file, delimiter=delimiter)
-        for row in _rows(fixed):
+        for row in _rows(map(fixed, records)):
             cells = [f"{x:.7g}" if isinstance(x, float) else _text(x) or "" for x in row]
-            table.writerow(safe := list(map(guarded, cells)))
+            lengths.append(table.writerow(safe := list(map(guarded, cells))))
             changed += sum(map(str.__ne__, cells, safe))
+    if any(flags):
+        with (
+            atomic_file(path) as draft,
+            path.open(encoding=encoding, newline="") as written,
+            draft.open("w", encoding=encoding, newline="") as file,
+        ):
+            for length, cell in zip(lengths, [flag, *map(to_json, map(bool, flags))], strict=True):
+                file.write(f"{written.read(length)[:-2]}{delimiter}{cell}\r\n")
     if changed:
         say(
             f"A ' was put before {counted(changed, 'cell')} that a spreadsheet would take for a "

@@ -10,6 +10,7 @@ from rich.cells import cell_len
 
 from re2_keras.report.page import render
 from re2_keras.results import Explanation
+from re2_keras.spans import around
 from re2_keras.utils.console import fitted
 
 _SHADES = 10
@@ -21,6 +22,7 @@ _MOST_TOKENS_IN_LARGE_CELLS = 32
 
 _MOST_TOKENS = 512
 _MOST_CLASSES = 6
+_CHARACTERS_AROUND_SPAN = 600
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ def explanation_page(explanation: Explanation) -> str:
     return render(
         "explanation.html",
         explanation=explanation,
+        passage=around(explanation.text_b, explanation.span, _CHARACTERS_AROUND_SPAN),
         likeliest=sorted(probabilities.items(), key=lambda item: -item[1])[:_MOST_CLASSES],
         a_to_b=heat_map(tokens_a, tokens_b, explanation.alignment_a, _MOST_TOKENS),
         b_to_a=heat_map(tokens_b, tokens_a, explanation.alignment_b, _MOST_TOKENS),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from re2_keras.results import Match
 from re2_keras.utils.console import say, warn
 
 _UNKNOWN_SHARE_TO_WARN_OF = 0.01
@@ -40,6 +41,12 @@ def say_what_is_lost(counts: TokenCounts, max_length: int, *, inherited: bool = 
         )
     if counts.truncated:
         warn(f"Texts truncated to {max_length} tokens (max_length): {counts.truncated:,}.")
+
+
+def say_cut_pairs(matches: Sequence[Match]) -> None:
+    """For a server's answers, which do not name the model's limits."""
+    if count := sum(bool(match.truncated) for match in matches):
+        warn(f"Pairs with a text that was truncated to the model's max_length: {count:,}.")
 
 
 def count_blank_pairs(texts_a: Sequence[str], texts_b: Sequence[str]) -> int:

@@ -68,7 +68,7 @@ def test_a_match_is_that_of_the_tasks_outputs(task):
     logits = np.random.default_rng(0).normal(size=(50, task.num_outputs)).astype(np.float32)
     logits[:10] *= 1e4
     for row, expected in zip(logits.tolist(), matches_from(task.outputs(logits)), strict=True):
-        for name, value in asdict(match_maker(task)(row)).items():
+        for name, value in asdict(match_maker(task)(row, None, None)).items():
             assert value == pytest.approx(getattr(expected, name), abs=1e-6), name
 
 

@@ -76,11 +76,12 @@ def test_each_side_is_cut_at_its_own_limit(engine):
     reader = Engine(random_model(EVERY_PART | {"window": 16}, max_length=300))
     lengths = [(256, 300), (257, 1), (1, 301), (0, 0)]
     first, second = (["a " * length for length in side] for side in zip(*lengths, strict=True))
-    answers = reader.answers(first, second)
-    assert (answers.truncated, answers.counts.truncated) == ([False, True, True, False], 2)
+    matches, counts = reader.matches(first, second)
+    assert ([one.truncated for one in matches], counts.truncated) == ([False, True, True, False], 2)
     assert not reader.embed(["a " * 300])[1].truncated
-    answers = engine.answers(["a", "a " * 257, "a"], ["b " * 256, "b", " " * 40_000 + "b"])
-    assert (answers.truncated, answers.spans) == ([False, True, True], None)
+    matches, _ = engine.matches(["a", "a " * 257, "a"], ["b " * 256, "b", " " * 40_000 + "b"])
+    assert [one.truncated for one in matches] == [False, True, True]
+    assert {one.window for one in matches} == {None}
 
 
 @pytest.mark.parametrize("rules", [1, 2])
@@ -94,7 +95,8 @@ def test_a_span_is_the_window_in_the_text_as_it_was_given(rules, filler):
     before = filler * 40
     assert len(engine.ids(before)) % 8 == 0
     passage = f"{before} {answer} {before}"
-    spans = engine.answers(["bc d ge"] * 4, [passage, f"  {answer} ", " zz ", " "]).spans
+    matches, _ = engine.matches(["bc d ge"] * 4, [passage, f"  {answer} ", " zz ", " "])
+    spans = [one.window for one in matches]
     assert passage[slice(*spans[0])] == answer
     assert spans[1:] == [(2, 2 + len(answer)), (1, 3), (0, 0)]
     explanation = engine.explain("bc d ge", passage)

@@ -79,10 +79,12 @@ def test_documents_come_back_best_first_with_scores_from_0_to_1(server, ranked, 
 def test_texts_each_get_a_score(server, ranked):
     body = {"query": QUERY, "texts": TEXTS, "truncate": True}
     answer = ask(server, "/rerank", body)[1]
-    assert [list(one) for one in answer] == [["index", "score"]] * len(TEXTS)
+    assert [list(one) for one in answer] == [["index", "score", "span", "truncated"]] * len(TEXTS)
     assert [one["score"] for one in answer] == shares(ranked)
     assert ask(server, "/rerank", body | {"raw_scores": True, "return_text": True})[1] == [
-        {"index": one.index, "score": pytest.approx(one.score), "text": one.text} for one in ranked
+        {"index": one.index, "score": pytest.approx(one.score), "text": one.text}
+        | {"span": [0, len(one.text)], "truncated": False}
+        for one in ranked
     ]
 
 
@@ -106,6 +108,9 @@ def test_no_documents_and_many(server):
         ({"query": "a", "documents": ["b"], "top_n": -1}, "`top_n`"),
         ({"query": "a", "documents": ["b"], "top_n": True}, "`top_n`"),
         ({"query": "a", "documents": ["b"], "return_documents": "no"}, "true or false"),
+        ({"query": "a", "texts": ["b"], "truncate": "maybe"}, "`truncate`"),
+        ({"query": "a", "texts": ["b"], "truncation_direction": []}, "`truncation_direction`"),
+        ({"query": "a", "documents": ["b"], "max_tokens_per_doc": 0}, "`max_tokens_per_doc`"),
         ({"query": "a", "documents": [""] * (MAX_ROWS + 1)}, "65,536"),
         ({"query": "a" * (MAX_QUERY_BYTES + 1), "documents": ["b"]}, "262,144"),
     ],

@@ -36,6 +36,7 @@ from re2_keras.results import (
     pairs_to_rank,
     ranked_from,
 )
+from re2_keras.text.counts import say_cut_pairs
 from re2_serving.client.channel import explain_failure, is_passing
 
 MAX_PAIRS_PER_REQUEST = 128
@@ -107,7 +108,9 @@ class Calls:
     ) -> Call[list[Match]]:
         texts_a, texts_b = texts_to_score(pairs, options)
         columns = {"text_a": texts_a, "text_b": texts_b}
-        return (yield from self._for_each_row("serving_default", columns, matches_from, deadline))
+        matches = yield from self._for_each_row("serving_default", columns, matches_from, deadline)
+        say_cut_pairs(matches)
+        return matches
 
     def embed(self, texts: Iterable[str], deadline: float | None) -> Call[np.ndarray]:
         listed = candidate_texts(texts, name="texts")
@@ -144,7 +147,9 @@ class Calls:
         unzip_texts([(text_a, text_b)])
         inputs = {"text_a": [as_utf8(text_a)], "text_b": [as_utf8(text_b)]}
         response = yield from self._send(inputs, "explain", self.version, end)
-        return explanation_from(text_a, text_b, decode_outputs(response))
+        explanation = explanation_from(text_a, text_b, decode_outputs(response))
+        say_cut_pairs([explanation.match])
+        return explanation
 
     def wait_until_ready(self, timeout: float) -> Call[None]:
         end, cause = time.monotonic() + checked_seconds("timeout", timeout), None

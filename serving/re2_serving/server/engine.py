@@ -42,7 +42,9 @@ class EngineServable(Servable):
         scores = self._engine.outputs([], [])
         signatures = {
             DEFAULT_SIGNATURE: _signature(_PAIR, scores),
-            "examples": _signature(["examples"], scores),
+            "examples": _signature(
+                ["examples"], self._engine.task.outputs(self._engine.logits([], [])[0])
+            ),
             "explain": _signature(_PAIR, self._explanations([], []), _PADDED),
         }
         if stored.manifest.config.model.vector_size:
@@ -67,7 +69,7 @@ class EngineServable(Servable):
             outputs = self._outputs(signature, inputs)
         except ModelError as error:
             raise StatusError(grpc.StatusCode.INTERNAL, str(error)) from None
-        return {name: outputs[name] for name in output_filter} if output_filter else outputs
+        return {name: outputs[name] for name in output_filter or signature.outputs}
 
     def _decode(self, tensor: Any, shape: list[int]) -> np.ndarray:
         if tensor.dtype != DT_INT32:
