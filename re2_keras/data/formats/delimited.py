@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, product, starmap
 from statistics import fmean, median_low
 from typing import NamedTuple
 
@@ -37,7 +37,10 @@ def delimited_rows(file: TextFile, head: list[str], *, may_be_lines: bool) -> Ro
 
     likeliest = sorted(_FORMATS, key=lambda mark: -_plausibility(head[:HEAD_ROWS], mark))
     delimiters = [hint[1]] if hint else likeliest
-    standard = next((one for one in _dialects(head, delimiters) if one.fits(lines(), head)), None)
+    # Each line of a ragged TSV may have one comma, but hardly without a space after it.
+    tried = [one for one in delimiters if one == delimiters[0] or f"{one} " not in head[0]]
+    dialects = starmap(_Dialect, product(tried, (False, True)))
+    standard = next((dialect for dialect in dialects if dialect.fits(lines(), head)), None)
     delimiter = standard.delimiter if standard else delimiters[0]
     is_padded, has_row_names = _is_padded(head, delimiter), _has_row_names(head, delimiter)
     splitter = standard or _shape(head, delimiter, is_padded)
@@ -99,13 +102,6 @@ class _Dialect(NamedTuple):
             return False
 
 
-def _dialects(head: list[str], delimiters: list[str]) -> Iterator[_Dialect]:
-    for delimiter in delimiters:
-        # Each line of a ragged TSV may have one comma, but hardly without a space after it.
-        if delimiter == delimiters[0] or f"{delimiter} " not in head[0]:
-            yield from (_Dialect(delimiter, backslashes) for backslashes in (False, True))
-
-
 def _is_padded(head: list[str], delimiter: str) -> bool:
     """Whether a space follows every delimiter that no quote follows, on nearly all lines."""
     lines = (
@@ -147,7 +143,7 @@ def _whole_lines(file: TextFile) -> Iterator[Row]:
 
 def _has_row_names(head: list[str], delimiter: str) -> bool:
     """R starts each row with a name of its own, and gives that column no cell in the header."""
-    header, *rows = [split.cells for split in _splits(head[:HEAD_ROWS], Shape(delimiter))] or [[]]
+    header, *rows = [split.cells for split in _trusting(head[:HEAD_ROWS], delimiter)] or [[]]
     if len(header) < 2 or not rows or any(map(is_number, header)):
         return False
     # The head may end within a row, and the rest of that row then looks like further ones.
@@ -162,41 +158,32 @@ def _has_row_names(head: list[str], delimiter: str) -> bool:
     )
 
 
+def _trusting(lines: list[str], delimiter: str) -> list[Split]:
+    """With no shape to go by, any well-formed quoting holds."""
+    return list(split_lines(lines, Shape(delimiter)))
+
+
 def _shape(head: list[str], delimiter: str, padded: bool) -> Shape:
-    head = _below_titles(head, delimiter)
-    # Splitting needs a shape and a shape needs splits, so a rough one is refined.
-    rough = _learn_shape(_rough_splits(head, delimiter), delimiter, padded)
-    return _learn_shape(_splits(head, rough), delimiter, padded)
-
-
-def _below_titles(head: list[str], delimiter: str) -> list[str]:
-    """Leaves out the first lines if they have too few cells to say anything about the shape."""
-    splits = list(split_lines(head[:HEAD_ROWS], Shape(delimiter)))
-    filled = [sum(bool(cell.strip()) for cell in split.cells) for _, split in splits]
+    """Splitting needs a shape and a shape needs splits, so a rough one is refined."""
+    top = _trusting(head[:HEAD_ROWS], delimiter)
+    filled = [sum(bool(cell.strip()) for cell in split.cells) for split in top]
+    # Title lines have too few cells to say anything about it.
     enough = min(3, median_low(filled[len(filled) // 2 :] or [0]))
-    starts = zip(splits, filled[: MOST_TITLE_ROWS + 1], strict=False)
-    return head[next((number - 1 for (number, _), count in starts if count >= enough), 0) :]
-
-
-def _splits(lines: list[str], shape: Shape) -> list[Split]:
-    return [split for _, split in split_lines(lines, shape)]
-
-
-def _rough_splits(head: list[str], delimiter: str) -> list[Split]:
-    """Takes each line for a row if that gives a regular table, and else trusts every quote."""
-    trusting = Shape(delimiter)
+    starts = zip(top, filled[: MOST_TITLE_ROWS + 1], strict=False)
+    head = head[next((split.number - 1 for split, count in starts if count >= enough), 0) :]
     if delimiter == "\t":
-        alone = [Split(text.rstrip("\r\n").split("\t")) for text in head if text.strip("\r\n")]
+        alone = [Split(0, text.rstrip("\r\n").split("\t")) for text in head if text.strip("\r\n")]
     else:
-        alone = [split for line in head for split in _splits([line], trusting)]
+        alone = [split for line in head for split in _trusting([line], delimiter)]
+    # At first, each line is taken for a row if that gives a regular table.
     widths = {len(split.cells) for split in alone}
     is_regular = len(alone) > 1 and len(widths) == 1 and min(widths) > 2
-    return alone if is_regular else _splits(head, trusting)
+    rough = _learn_shape(alone if is_regular else _trusting(head, delimiter), delimiter, padded)
+    return _learn_shape(list(split_lines(head, rough)), delimiter, padded)
 
 
 def _plausibility(head: list[str], delimiter: str) -> float:
-    shape = Shape(delimiter)
-    splits = _splits(head, shape)
+    shape, splits = Shape(delimiter), _trusting(head, delimiter)
     width = _usual_width(splits)
 
     def credit(split: Split) -> float:

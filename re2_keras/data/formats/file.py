@@ -5,16 +5,15 @@ import gzip
 import io
 import re
 import stat
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import dropwhile, filterfalse, islice
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import IO, Any
 
 from re2_keras.data.formats import limits
-from re2_keras.data.formats.rows import HEAD_CHARACTERS
+from re2_keras.data.formats.rows import bounded
 from re2_keras.errors import DataError
 
 BLOCK_BYTES = 1 << 20
@@ -22,12 +21,13 @@ BLOCK_BYTES = 1 << 20
 _GZIP = b"\x1f\x8b"
 _START_BYTES = 65_536
 _SAMPLE_LINES = 500
+# Both are rare, and a Windows-1252 file with a few accents or signs is easily taken for them.
+_LOOK_ALIKES = ("iso8859-15", "mac-latin2")
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 # Rows that were copied from a chat or a Markdown page stand between two such lines.
 _FENCE = re.compile(r"```\w*\s*")
 _HEAD_LINES = 10_000
-_BLOCK_CHARACTERS = 65_536
 
 # Decoding runs ahead of the lines, so bad bytes leave a mark that is reported at its own line.
 _UNDECODABLE = "\udcff"
@@ -44,18 +44,17 @@ class DataFile:
 
     def __init__(self, path: str) -> None:
         self.name = path
-        with self._open_packed() as file:
-            self.is_gzipped = file.read(len(_GZIP)) == _GZIP
-        self._packed_bytes = Path(path).stat().st_size
-        if self.is_gzipped:
-            self._check_gzip()
-        with self.open() as file:
-            self.start = file.read(_START_BYTES)
+        with _open_regular(path) as packed:
+            self._packed_bytes = Path(path).stat().st_size
+            self.is_gzipped = packed.peek().startswith(_GZIP)
+            with self.parsing("gzip file"), gzip.open(packed) as file:
+                while self.is_gzipped and file.read(BLOCK_BYTES):
+                    self.check_unpacked(file.tell(), packed.tell())
+        with self.open() as binary:
+            self.start = binary.read(_START_BYTES)
 
-    @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
-        with self._open_packed() as file:
-            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if self.is_gzipped else file
+    def open(self) -> Any:
+        return gzip.open(self.name) if self.is_gzipped else _open_regular(self.name)
 
     def detect_encoding(self) -> str:
         import chardet
@@ -67,8 +66,10 @@ class DataFile:
             sample = b"".join(islice(telling, _SAMPLE_LINES))
         eras = chardet.EncodingEra
         usual = eras.MODERN_WEB | eras.LEGACY_ISO | eras.LEGACY_MAC
-        found = chardet.detect(sample, encoding_era=usual, prefer_superset=True)["encoding"]
-        return (found or "utf-8").replace("utf", "UTF").removesuffix("-SIG")
+        found = chardet.detect(
+            sample, encoding_era=usual, exclude_encodings=_LOOK_ALIKES, prefer_superset=True
+        )
+        return (found["encoding"] or "utf-8").replace("utf", "UTF").removesuffix("-SIG")
 
     def check_unpacked(self, size: int, packed_size: int | None = None) -> None:
         allowed = limits.MAX_UNPACKED_RATIO * (packed_size or self._packed_bytes)
@@ -87,40 +88,27 @@ class DataFile:
         except (DataError, ImportError):
             raise
         except Exception as error:
-            raise self._damaged(kind, error) from None
-
-    def _damaged(self, kind: str, error: Exception) -> DataError:
-        cause = " ".join(str(error).split())[:120] or type(error).__name__
-        return DataError(
-            f"{self.name} is a damaged or incomplete {kind} ({cause}). Copy or save it again."
-        )
-
-    def _check_gzip(self) -> None:
-        with self._open_packed() as packed, gzip.GzipFile(fileobj=packed) as file:
-            try:
-                while file.read(BLOCK_BYTES):
-                    self.check_unpacked(file.tell(), packed.tell())
-            except (OSError, EOFError, zlib.error) as error:
-                raise self._damaged("gzip file", error) from None
-
-    def _open_packed(self) -> BinaryIO:
-        path = Path(self.name)
-        try:
-            mode = path.stat().st_mode
-            if stat.S_ISREG(mode):
-                return path.open("rb")
-        except (FileNotFoundError, ValueError):
-            raise DataError(f"{self.name} does not exist. Check the path.") from None
-        except OSError as error:
+            cause = " ".join(str(error).split())[:120] or type(error).__name__
             raise DataError(
-                f"Cannot read {self.name}: {error.strerror}. Check the path and its permissions."
+                f"{self.name} is a damaged or incomplete {kind} ({cause}). Copy or save it again."
             ) from None
-        if stat.S_ISDIR(mode):
-            raise DataError(f"{self.name} is a folder. Name a file in it.")
-        raise DataError(
-            f"{self.name} is a pipe or a device, which cannot be read twice. "
-            "Save the rows to a file and name that."
-        )
+
+
+def _open_regular(name: str) -> io.BufferedReader:
+    try:
+        if stat.S_ISREG(mode := Path(name).stat().st_mode):
+            return Path(name).open("rb")
+    except (FileNotFoundError, ValueError):
+        raise DataError(f"{name} does not exist. Check the path.") from None
+    except OSError as error:
+        advice = "Check the path and its permissions."
+        raise DataError(f"Cannot read {name}: {error.strerror}. {advice}") from None
+    if stat.S_ISDIR(mode):
+        raise DataError(f"{name} is a folder. Name a file in it.")
+    raise DataError(
+        f"{name} is a pipe or a device, which cannot be read twice. "
+        "Save the rows to a file and name that."
+    )
 
 
 class TextFile:
@@ -140,52 +128,42 @@ class TextFile:
 
     def __iter__(self) -> Iterator[str]:
         is_fenced = _FENCE.fullmatch(self.start.partition("\n")[0])
-        with self._open() as file:
+        with self.open() as file:
             lines = iter(partial(file.readline, limits.MAX_LINE_CHARACTERS + 1), "")
             for number, text in enumerate(lines, 1):
                 if len(text) > limits.MAX_LINE_CHARACTERS:
-                    raise DataError(
-                        f"{self.name}, line {number}: the line is longer than "
-                        f"{limits.MAX_LINE_CHARACTERS:,} characters. Give each row its own line."
-                    )
-                # A stray NUL is part of a text, but UTF-16 read as bytes is full of them.
-                if _UNDECODABLE in text or ("\0" in text and 4 * text.count("\0") > len(text) + 4):
-                    raise self._undecodable(number)
+                    raise self.too_long(number, "the line")
+                self.check_decoded(text, number)
                 # Files that were joined together have a byte order mark on later lines too.
                 text = text.removeprefix("\ufeff")
                 yield "\n" if is_fenced and _FENCE.fullmatch(text) else text
 
-    def blocks(self) -> Iterator[str]:
-        """Yields the text in pieces of a bounded size, for a format that needs no line breaks."""
-        number = 1
-        with self._open() as file:
-            while text := file.read(_BLOCK_CHARACTERS):
-                if _UNDECODABLE in text:
-                    raise self._undecodable(number + text.count("\n", 0, text.index(_UNDECODABLE)))
-                number += text.count("\n")
-                yield text
-
     def head(self) -> list[str]:
         """Returns a bounded number of lines, from the first that is not blank."""
-        lines, size = [], 0
-        for line in islice(dropwhile(lambda line: not line.strip(), self), _HEAD_LINES):
-            lines.append(line)
-            if (size := size + len(line)) > HEAD_CHARACTERS:
-                break
-        if not lines:
-            raise DataError(f"{self.name} is empty. Name a file that has rows of texts.")
-        return lines
+        if lines := bounded(dropwhile(lambda line: not line.strip(), self), _HEAD_LINES, len):
+            return lines
+        raise DataError(f"{self.name} is empty. Name a file that has rows of texts.")
 
-    @contextmanager
-    def _open(self) -> Iterator[io.TextIOWrapper]:
-        with self._file.open() as binary:
-            yield io.TextIOWrapper(binary, self.encoding, _MARK_UNDECODABLE, _line_end(self.start))
+    def open(self) -> IO[str]:
+        """What is read from it must pass `check_decoded`."""
+        line_end = _line_end(self.start)
+        return io.TextIOWrapper(self._file.open(), self.encoding, _MARK_UNDECODABLE, line_end)
 
-    def _undecodable(self, number: int) -> DataError:
-        return DataError(
-            f"{self.name}, line {number}: this is not {self.encoding} text, but binary data or "
-            "another encoding. Save the file as UTF-8, or name its encoding with --encoding."
-        )
+    def check_decoded(self, text: str, first_line: int) -> None:
+        # A stray NUL is part of a text, but UTF-16 read as bytes is full of them.
+        if _UNDECODABLE in text or ("\0" in text and 4 * text.count("\0") > len(text) + 4):
+            raise self.error(
+                first_line + text.count("\n", 0, text.find(_UNDECODABLE)),
+                f"this is not {self.encoding} text, but binary data or another encoding. Save the "
+                "file as UTF-8, or name its encoding with --encoding.",
+            )
+
+    def error(self, line: int, problem: str) -> DataError:
+        return DataError(f"{self.name}, line {line}: {problem}")
+
+    def too_long(self, line: int, what: str) -> DataError:
+        limit = f"{limits.MAX_LINE_CHARACTERS:,} characters"
+        return self.error(line, f"{what} is longer than {limit}. Give each row its own line.")
 
 
 def _needs_mark(encoding: str) -> bool:

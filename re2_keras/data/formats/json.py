@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate
-from typing import Any, cast
+from typing import IO, Any
 
 from re2_keras.data.formats import limits
 from re2_keras.data.formats.file import TextFile
@@ -26,7 +26,8 @@ _WRAPPED_ARRAY = re.compile(rf'\s*\{{\s*"[^"]*"\s*:\s*\[{_FIRST_ROW}')
 _INDENTED_OBJECT = re.compile(r'\s*\{([ \t]*[\r\n]\s*"|\s*"[^\n]*:\s*[\[{]\s*\n)')
 _ONE_LINE_OBJECT = re.compile(r'\s*\{\s*"(?=.*:\s*[\[{])[^\r\n]*+\s*\Z')
 _SECOND_JSON_LINE = re.compile(r"\s*\S[^\n]*\}\s*\n\{")
-_SPACE = re.compile(r"[\s\ufeff]*")
+_NO_SPACE = re.compile(r"[^\s\ufeff]")
+_BLOCK_CHARACTERS = 65_536
 # The decoder blames the start of a word such as `false` when the text ends inside it.
 _LONGEST_TOKEN = 16
 
@@ -42,14 +43,14 @@ def json_rows(file: TextFile) -> Rows | None:
     is_lines = "\t" in start.lstrip().partition("\n")[0] or _SECOND_JSON_LINE.match(start)
     if is_lines or not any(form.match(start) for form in forms):
         return None
-    return _rows(file, "JSON", "item", lambda: enumerate(_Scanner(file).rows(), 1))
+    return _rows(file, "JSON", "item", lambda: enumerate(_items(file), 1))
 
 
 def json_lines_rows(file: TextFile, head: list[str]) -> Rows | None:
     def items() -> Iterator[tuple[int, object]]:
         for number, line in enumerate(file, 1):
             if _is_too_deep(line):
-                raise _too_deep(file.name, number)
+                raise _too_deep(file, number)
             if not _NO_ROW.match(line):
                 yield number, _parse(line)
 
@@ -96,96 +97,86 @@ def _is_too_deep(text: str) -> bool:
     return any(depth > limits.MAX_JSON_DEPTH for depth in accumulate(steps))
 
 
-def _too_deep(name: str, line: int) -> DataError:
-    return DataError(
-        f"{name}, line {line}: the JSON is nested more than {limits.MAX_JSON_DEPTH} deep, which "
-        "is the limit. Make each row an object of texts and a label."
-    )
+def _too_deep(file: TextFile, line: int) -> DataError:
+    problem = f"the JSON is nested more than {limits.MAX_JSON_DEPTH} deep, which is the limit"
+    return file.error(line, f"{problem}. Make each row an object of texts and a label.")
+
+
+def _items(file: TextFile) -> Iterator[object]:
+    with file.open() as stream:
+        scanner = _Scanner(file, stream)
+        if scanner.peek() == "{":
+            # It may hold the whole table, so the limit of a row does not apply.
+            first = scanner.value(sys.maxsize)
+            yield from [first] if scanner.peek() else _rows_in(first, file.name)
+        while scanner.peek():
+            is_array = scanner.take("[")
+            while is_array and not scanner.take("]"):
+                yield scanner.value(limits.MAX_LINE_CHARACTERS)
+                if not scanner.take(",") and (found := scanner.peek()) != "]":
+                    raise scanner.invalid("a comma is missing" if found else "it ends too early")
+            if not is_array:
+                yield scanner.value(limits.MAX_LINE_CHARACTERS)
 
 
 class _Scanner:
-    """Decodes one row at a time, and keeps only the text that is still to be decoded."""
+    """Decodes one value at a time, and keeps only the text that is still to be decoded."""
 
-    def __init__(self, file: TextFile) -> None:
-        self._file = file
-        self._blocks = file.blocks()
-        self._text = ""
-        self._position = self._lines_dropped = 0
-        self._most_characters = limits.MAX_LINE_CHARACTERS
+    def __init__(self, file: TextFile, stream: IO[str]) -> None:
+        self._file, self._stream = file, stream
+        self._text, self._position, self._first_line = "", 0, 1
 
-    def rows(self) -> Iterator[object]:
-        if self._peek() == "{":
-            # It may hold the whole table, so the limit of a row does not apply.
-            self._most_characters = sys.maxsize
-            first = cast(dict, self._value())
-            self._most_characters = limits.MAX_LINE_CHARACTERS
-            yield from [first] if self._peek() else _rows_in(first, self._file.name)
-        while start := self._peek():
-            yield from self._array() if start == "[" else [self._value()]
+    def peek(self) -> str:
+        """The next character that is no space, or nothing at the end."""
+        while not (found := _NO_SPACE.search(self._text, self._position)):
+            self._position = len(self._text)
+            if not self._read_more(_BLOCK_CHARACTERS):
+                return ""
+        self._position = found.start()
+        return found[0]
 
-    def _array(self) -> Iterator[object]:
-        self._expect("[")
-        while self._peek() != "]":
-            yield self._value()
-            if self._peek() != "]":
-                self._expect(",")
-        self._expect("]")
+    def take(self, mark: str) -> bool:
+        is_next = self.peek() == mark
+        self._position += is_next
+        return is_next
 
-    def _expect(self, mark: str) -> None:
-        if (found := self._peek()) != mark:
-            cause = f"expected {mark!r} but found {found!r}" if found else "it ends too early"
-            raise self._invalid(cause, self._position)
-        self._position += 1
-
-    def _peek(self) -> str:
-        while True:
-            space = _SPACE.match(self._text, self._position)
-            self._position = space.end() if space else self._position
-            if self._position < len(self._text) or not self._read_more():
-                return self._text[self._position : self._position + 1]
-
-    def _value(self) -> object:
-        self._peek()
+    def value(self, most_characters: int) -> Any:
+        self.peek()
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._position)
-            except RecursionError:
-                raise _too_deep(self._file.name, self._line(self._position)) from None
-            except json.JSONDecodeError as error:
-                left = len(self._text) - error.pos
-                is_cut = left < _LONGEST_TOKEN or error.msg.startswith("Unterminated")
-                failure = self._invalid(error.msg.removesuffix(" at").lower(), error.pos)
-                if not (is_cut and self._read_more()):
-                    raise failure from None
-            else:
-                if _is_too_deep(self._text[self._position : end]):
-                    raise _too_deep(self._file.name, self._line(self._position))
-                self._position = end
-                return value
-
-    def _read_more(self) -> bool:
-        """At least doubles what is left, so that a long row is decoded only a few times."""
-        self._lines_dropped += self._text.count("\n", 0, self._position)
-        self._text, self._position = self._text[self._position :], 0
-        if (left := len(self._text)) > self._most_characters:
-            raise DataError(
-                f"{self._file.name}, line {self._line(0)}: a row is longer than "
-                f"{limits.MAX_LINE_CHARACTERS:,} characters. Give each row an object of its own."
-            )
-        for block in self._blocks:
-            self._text += block
-            if len(self._text) > min(2 * left, self._most_characters):
                 break
-        return len(self._text) > left
+            except RecursionError:
+                raise _too_deep(self._file, self._line()) from None
+            except json.JSONDecodeError as error:
+                read, left = len(self._text) - self._position, len(self._text) - error.pos
+                is_cut = left < _LONGEST_TOKEN or error.msg.startswith("Unterminated")
+                if is_cut and read > most_characters:
+                    raise self._file.too_long(self._line(), "a row") from None
+                # It doubles, so that a long row is decoded only a few times.
+                more = min(max(read, _BLOCK_CHARACTERS), most_characters + 1 - read)
+                if not (is_cut and self._read_more(more)):
+                    self._position = error.pos
+                    raise self.invalid(error.msg.removesuffix(" at").lower()) from None
+        if _is_too_deep(self._text[self._position : end]):
+            raise _too_deep(self._file, self._line())
+        self._position = end
+        return value
 
-    def _line(self, position: int) -> int:
-        return self._lines_dropped + self._text.count("\n", 0, position) + 1
+    def invalid(self, cause: str) -> DataError:
+        advice = "Correct it there, or save the rows as JSON Lines."
+        problem = f"this is not a JSON array of rows ({cause}). {advice}"
+        return self._file.error(self._line(), problem)
 
-    def _invalid(self, cause: str, position: int) -> DataError:
-        return DataError(
-            f"{self._file.name}, line {self._line(position)}: this is not a JSON array of rows "
-            f"({cause}). Correct it there, or save the rows as JSON Lines."
-        )
+    def _read_more(self, characters: int) -> bool:
+        if more := self._stream.read(characters):
+            self._first_line = self._line()
+            self._text, self._position = self._text[self._position :] + more, 0
+            self._file.check_decoded(self._text, self._first_line)
+        return bool(more)
+
+    def _line(self) -> int:
+        return self._first_line + self._text.count("\n", 0, self._position)
 
 
 def _rows_in(document: dict[str, Any], name: str) -> Iterable[object]:

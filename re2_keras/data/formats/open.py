@@ -56,13 +56,11 @@ def open_rows(source: Source, options: ReadOptions, *, single_texts: bool = Fals
     if not isinstance(source, str | os.PathLike):
         return memory.memory_rows(source, may_be_texts=single_texts)
     file = DataFile(name_of(source))
-    packing = ["gzipped"] if file.is_gzipped else []
-    if rows := _binary_rows(file, options):
-        rows.storage = packing
-        return rows
-    text = TextFile(file, options.encoding)
-    rows = json_rows(text) or _text_rows(text, single_texts)
-    rows.storage = [text.encoding, *packing]
+    if (rows := _binary_rows(file, options)) is None:
+        text = TextFile(file, options.encoding)
+        rows = json_rows(text) or _text_rows(text, single_texts)
+        rows.storage = [text.encoding]
+    rows.storage = [*rows.storage, "gzipped"] if file.is_gzipped else rows.storage
     return rows
 
 

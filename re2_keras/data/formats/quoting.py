@@ -6,17 +6,16 @@ plainly separate cells or rows of the file's shape.
 """
 
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice, tee
 from typing import NamedTuple
 
 from re2_keras.data.formats.limits import MAX_LINE_CHARACTERS
 from re2_keras.data.formats.rows import Row
 from re2_keras.data.labels import clean_label, is_number
 
-_UP_TO_LONE_QUOTE = re.compile(r'(?:[^"]++|"")*+')
 _MAX_FIELD_LINES = 10_000
 _MOST_EXTRA_CELLS = 8
 
@@ -45,8 +44,8 @@ class Shape:
     literal: bool = False
 
     def rows(self, lines: Iterable[str]) -> Iterator[Row]:
-        for number, split in split_lines(lines, self):
-            yield Row(number, split.cells, TOO_WIDE if self._is_shifted(split.cells) else None)
+        for number, cells, *_ in split_lines(lines, self):
+            yield Row(number, cells, TOO_WIDE if self._is_shifted(cells) else None)
 
     def _is_shifted(self, cells: list[str]) -> bool:
         """A delimiter in a text adds one cell. STS-B ends some rows with two, for their sources."""
@@ -82,8 +81,9 @@ class Shape:
 
 
 class Split(NamedTuple):
-    """A row's cells, with counts of the lines it took and the quotes it had."""
+    """A row's first line and its cells, with counts of the lines it took and the quotes it had."""
 
+    number: int
     cells: list[str]
     lines: int = 1
     quoted: int = 0
@@ -91,107 +91,83 @@ class Split(NamedTuple):
     stray: int = 0
 
 
-class _Lookahead:
-    def __init__(self, lines: Iterable[str]) -> None:
-        self._lines, self.taken = iter(lines), deque[str]()
-
-    def text(self, offset: int) -> str:
-        """Empty after the last line."""
-        while len(self.taken) <= offset:
-            self.taken.append(next(self._lines, ""))
-        return self.taken[offset]
-
-
-def split_lines(lines: Iterable[str], shape: Shape) -> Iterator[tuple[int, Split]]:
-    """Yields each row with the number of its first line. Blank lines are not rows."""
-    ahead, number = _Lookahead(lines), 1
-    while text := ahead.text(0):
-        if '"' not in text:
-            split = Split(text.rstrip("\r\n").split(shape.delimiter))
-        elif (split := _split_fields(ahead, shape)).lines == 1 or _swallows_rows(
-            split, ahead, shape
-        ):
-            split = _split_alone(text, shape)
+def split_lines(lines: Iterable[str], shape: Shape) -> Iterator[Split]:
+    """Blank lines are not rows."""
+    rest, number = iter(lines), 1
+    while text := next(rest, ""):
+        split = _split_alone(number, text, shape)
+        if split.stray:
+            rest, ahead, again = tee(rest, 3)
+            joined = _split_fields(number, text, ahead, shape)
+            taken = [text, *islice(again, joined.lines - 1)]
+            if joined.lines > 1 and not _swallows_rows(joined, taken, shape):
+                split, rest = joined, again
+            del ahead, again  # or they would keep every later line in memory
         if len(split.cells) > 1 or text.strip():
-            yield number, split
-        for _ in range(split.lines):
-            ahead.taken.popleft()
+            yield split
         number += split.lines
 
 
-def _swallows_rows(split: Split, ahead: _Lookahead, shape: Shape) -> bool:
-    if shape.is_overrun_by(split.cells):
-        return True
-    lines = [_split_alone(ahead.text(offset), shape).cells for offset in range(split.lines)]
-    if len(split.cells) != shape.width and shape.fits(lines[0]):
-        return True
+def _swallows_rows(split: Split, lines: list[str], shape: Shape) -> bool:
+    rows = [_split_alone(0, line, shape).cells for line in lines]
+    is_misfit = len(split.cells) != shape.width and shape.fits(rows[0])
     # It takes more to doubt a quoted field in a file that quotes properly elsewhere.
-    return sum(map(shape.surely_fits if shape.escapes else shape.fits, lines)) >= 2
+    whole = sum(map(shape.surely_fits if shape.escapes else shape.fits, rows))
+    return shape.is_overrun_by(split.cells) or is_misfit or whole >= 2
 
 
-def _split_alone(text: str, shape: Shape) -> Split:
-    split = _split_fields(_Lookahead([text]), shape)
+def _split_alone(number: int, text: str, shape: Shape) -> Split:
     plain = text.rstrip("\r\n").split(shape.delimiter)
+    if '"' not in text:
+        return Split(number, plain)
+    split = _split_fields(number, text, iter(()), shape)
     keeps_quotes = shape.literal and (split.stray or not split.escaped)
     joins_cells = len(split.cells) < shape.width or (
         shape.literal and len(split.cells) != shape.width and '""' not in text
     )
     if split.quoted and (keeps_quotes or joins_cells) and shape.fits(plain):
-        return Split(plain, stray=split.quoted + split.stray)
+        return Split(number, plain, stray=split.quoted + split.stray)
     return split
 
 
-def _split_fields(ahead: _Lookahead, shape: Shape) -> Split:
-    opening, closing, unquoted = _patterns(shape.delimiter)
-    cells = []
-    offset = position = quoted = escaped = stray = 0
+def _split_fields(number: int, text: str, ahead: Iterator[str], shape: Shape) -> Split:
+    """A quoted field may run on into the lines `ahead`."""
+    fields, cells, lines = _field(shape.delimiter).finditer, [], 1
+    position = quoted = escaped = stray = 0
     while True:
-        start = opening.match(ahead.text(offset), position)
-        if start and (found := _quoted_field(ahead, offset, start.end(), closing)):
-            cell, offset, end = found
-            quoted += 1
-            escaped += '"' in cell or shape.delimiter in cell
+        found = next(fields(text, position))
+        if found["unclosed"] and (more := _up_to_a_quote(ahead)):
+            longer = next(fields(text[position:] + "".join(more)))
+            if longer["quoted"] is not None:
+                found, lines = longer, lines + len(more)
+        if found["quoted"] is None:
+            cells.append(found["bare"] if found["more"] else found["bare"].rstrip("\r\n"))
+            stray += '"' in cells[-1]
         else:
-            end = _always_match(unquoted, ahead.text(offset), position)
-            cell = end["cell"] if end["more"] else end["cell"].rstrip("\r\n")
-            stray += '"' in cell
-        cells.append(cell)
+            cells.append(found["quoted"].replace('""', '"'))
+            quoted += 1
+            escaped += '"' in cells[-1] or shape.delimiter in cells[-1]
         # Stray quotes on every line could otherwise chain the whole file into one row.
-        if not end["more"] or (offset and shape.is_overrun_by(cells)):
-            return Split(cells, offset + 1, quoted, escaped, stray)
-        position = end.end()
+        if not found["more"] or (lines > 1 and shape.is_overrun_by(cells)):
+            return Split(number, cells, lines, quoted, escaped, stray)
+        text, position = found.string, found.end()
 
 
-def _quoted_field(
-    ahead: _Lookahead, offset: int, position: int, closing: re.Pattern[str]
-) -> tuple[str, int, re.Match[str]] | None:
-    """Returns the field's text and where it closes, or `None` if it never properly does."""
-    parts, size = [], 0
-    for last in range(offset, offset + _MAX_FIELD_LINES):
-        line = ahead.text(last)
-        if not line or size > MAX_LINE_CHARACTERS:
+def _up_to_a_quote(ahead: Iterator[str]) -> list[str]:
+    """The lines up to the first with a quote that is not doubled, if that is near enough."""
+    lines, size = [], 0
+    for line in islice(ahead, _MAX_FIELD_LINES):
+        lines.append(line)
+        if '"' in line.replace('""', "") or (size := size + len(line)) > MAX_LINE_CHARACTERS:
             break
-        inside = _always_match(_UP_TO_LONE_QUOTE, line, position)
-        parts.append(inside[0])
-        if inside.end() < len(line):
-            end = closing.match(line, inside.end())
-            return ("".join(parts).replace('""', '"'), last, end) if end else None
-        position, size = 0, size + len(line)
-    return None
-
-
-def _always_match(pattern: re.Pattern[str], text: str, position: int) -> re.Match[str]:
-    match = pattern.match(text, position)
-    assert match, "the pattern matches the empty text"
-    return match
+    return lines
 
 
 @cache
-def _patterns(delimiter: str) -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
-    padding = "" if delimiter == "\t" else " *"
-    delimiter = re.escape(delimiter)
-    return (
-        re.compile(f'{padding}"'),
-        re.compile(rf'"{padding}(?:(?P<more>{delimiter})|[\r\n]*\Z)'),
-        re.compile(f"(?P<cell>[^{delimiter}]*)(?P<more>{delimiter})?"),
-    )
+def _field(delimiter: str) -> re.Pattern[str]:
+    """Matches anywhere. `unclosed` marks an opening quote that the text ends within."""
+    padding, mark = "" if delimiter == "\t" else " *", re.escape(delimiter)
+    inside = '(?:[^"]++|"")*+'
+    quoted = rf'{padding}"(?P<quoted>{inside})"{padding}(?={mark}|[\r\n]*\Z)'
+    bare = rf'(?=(?P<unclosed>{padding}"){inside}\Z)?(?P<bare>[^{mark}]*)'
+    return re.compile(f"(?:{quoted}|{bare})(?P<more>{mark})?")

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from re2_keras.data.formats import limits
 from re2_keras.errors import DataError
 
+T = TypeVar("T")
+
 HEAD_ROWS = 1000
-HEAD_CHARACTERS = 2_000_000
+_HEAD_CHARACTERS = 2_000_000
 MOST_TITLE_ROWS = 10
 
 # The value of a key that a row lacks, which is not the same as a null.
@@ -49,6 +51,9 @@ class Row(NamedTuple):
         """Every text without its outer spaces, for telling what kind of row this is."""
         return [(self.cell(index) or "").strip() for index in range(len(self.values))]
 
+    def size(self) -> int:
+        return sum(1 + len(str(value)) for value in self.values)
+
     def is_blank(self) -> bool:
         texts = map(self.cell, range(len(self.values)))
         return bool(self.values) and all(text is not None and not text.strip() for text in texts)
@@ -78,14 +83,18 @@ class Rows:
     storage: Sequence[str] = ()
 
 
-def head_of(rows: Iterable[Row]) -> list[Row]:
+def bounded(items: Iterable[T], most: int, size_of: Callable[[T], int]) -> list[T]:
+    """The first items, and fewer of them if they are large."""
     head, size = [], 0
-    for row in islice(rows, HEAD_ROWS):
-        head.append(row)
-        size += sum(1 + len(str(value)) for value in row.values)
-        if size > HEAD_CHARACTERS:
+    for item in islice(items, most):
+        head.append(item)
+        if (size := size + size_of(item)) > _HEAD_CHARACTERS:
             break
     return head
+
+
+def head_of(rows: Iterable[Row]) -> list[Row]:
+    return bounded(rows, HEAD_ROWS, Row.size)
 
 
 class Keys:

@@ -100,7 +100,7 @@ class _Workbook:
             if not batch:
                 return
             # A text is stored once, however many cells hold it.
-            size += sum(1 + len(str(value)) for row in batch for value in row.values)
+            size += sum(map(Row.size, batch))
             self._file.check_unpacked(size)
             yield from batch
 
