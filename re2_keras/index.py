@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from re2_keras.data.collection import Collection
-from re2_keras.data.formats.open import Source, name_of
 from re2_keras.data.layouts.beir import is_beir, read_judged
-from re2_keras.data.pair import ReadOptions
+from re2_keras.data.pair import ReadOptions, Source, name_of
 from re2_keras.data.texts import candidate_texts
 from re2_keras.errors import DataError, UsageError
 from re2_keras.matcher import Matcher

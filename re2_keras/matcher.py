@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 import numpy as np
 
 from re2_keras.config import LayoutName, MetricName, StrategyName, TaskName
-from re2_keras.data.formats.open import Source, name_of
-from re2_keras.data.pair import ReadOptions, Reference, TextReference, unzip_texts
+from re2_keras.data.pair import ReadOptions, Reference, Source, TextReference, name_of, unzip_texts
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import UsageError
 from re2_keras.model_folder.files import ExportFormat, Precision

@@ -37,8 +37,7 @@ def check(
     from re2_keras.audit.audit import Rows, audit_layout, audit_pairs
     from re2_keras.audit.messages import audit_lines, warnings_of
     from re2_keras.config import resolve_config
-    from re2_keras.data.layouts.open import open_layout
-    from re2_keras.data.layouts.splits import MinedSplits
+    from re2_keras.data.layouts.splits import MinedSplits, open_layout
     from re2_keras.data.pair import DEV, TRAIN
     from re2_keras.data.reader import PairReader
     from re2_keras.data.training_data import held_out_reader

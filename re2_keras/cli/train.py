@@ -16,7 +16,7 @@ from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
 
 if TYPE_CHECKING:
-    from re2_keras.data.reader import Source
+    from re2_keras.data.pair import Source
     from re2_keras.distill.options import DistillOptions
     from re2_keras.distill.sources import TransferSources
     from re2_keras.training.options import TrainingOptions

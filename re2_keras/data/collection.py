@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from re2_keras.data import names
-from re2_keras.data.columns.lists import list_in, texts_in
 from re2_keras.data.columns.profile import Column
-from re2_keras.data.formats.open import Source
-from re2_keras.data.formats.rows import Row
+from re2_keras.data.formats.rows import Row, list_in, texts_in
 from re2_keras.data.labels import NO_VALUE, count_labels, label_in, label_key
-from re2_keras.data.pair import Columns, FlagNames, ReadOptions, mark_for, text_key
+from re2_keras.data.pair import Columns, FlagNames, ReadOptions, Source, mark_for, text_key
 from re2_keras.data.roles.find import find_roles
 from re2_keras.data.roles.roles import Roles
 from re2_keras.data.table import Table
@@ -25,8 +23,7 @@ class Collection:
     """Every row of a source. One that cannot be read is an error, and so is having none.
 
     Args:
-        source: A path, a table in memory, texts, `(text, label)` rows or dicts. Or the roles that
-            were found in an open table.
+        source: A path, a table in memory, texts, `(text, label)` rows or dicts.
         options: What the user said of the columns, the header and the encoding.
         layout: Of `entries`, each variant of a question is a text of its own. `queries` have one
             text a row, and so do `records`, which have no label.
@@ -45,17 +42,16 @@ class Collection:
 
     def __init__(
         self,
-        source: Source | Roles,
+        source: Source,
         options: ReadOptions = ReadOptions(),
         *,
         layout: Literal["entries", "queries", "records"] = "entries",
         fields: Sequence[str] = (),
     ) -> None:
-        if not isinstance(source, Roles):
-            table = Table(source, options, Columns(fields, ()), single_texts=True)
-            source = find_roles(table, [layout], FlagNames(text_flag="--text"))
-        self.roles, self.table, self.name = source, source.table, source.table.name
-        reader = EntryReader(source)
+        flags = FlagNames(text_a="--text")
+        self.table = Table(source, options, Columns(fields, ()), flags, single_texts=True)
+        self.roles = roles = find_roles(self.table, [layout])
+        self.name, reader = self.table.name, EntryReader(roles)
         self.rows, self.texts, self.labels, ids = list[Row](), list[str](), list[str | None](), []
         for row in self.table:
             if not self.table.repeats_header(row):
@@ -64,13 +60,13 @@ class Collection:
                 self.rows += [row] * len(texts)
                 self.texts += texts.values()
                 self.labels += [reader.label(row)] * len(texts)
-                id = (row.cell(source.id.index) or "").strip() if source.id else ""
+                id = (row.cell(roles.id.index) or "").strip() if roles.id else ""
                 ids += [f"{id}#{number}" if id and number else id for number in texts]
         if not self.rows:
             raise DataError(f"There is no row in {self.name}. Give a text on each row.")
         self.labels, self.reader = reader.in_one_spelling(self.labels), reader
-        self.ids = ids if source.id else None
-        self.splits = list(map(source.split_of, self.rows))
+        self.ids = ids if roles.id else None
+        self.splits = list(map(roles.split_of, self.rows))
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -81,9 +77,8 @@ class Collection:
 
     def in_split(self, split: str | None) -> list[int]:
         """The texts of `train`, `dev` or `test`; or every one, for `all` or `None`."""
-        mark = split and mark_for(
-            split, set(self.splits), names.split_named(split) or split, self.name
-        )
+        asked = split and (names.split_named(split) or split)
+        mark = asked and mark_for(asked, set(self.splits), asked, self.name)
         return [at for at, own in enumerate(self.splits) if mark in (None, own)]
 
     def place(self, at: int) -> str:

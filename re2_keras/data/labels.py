@@ -147,7 +147,8 @@ def known_positive(labels: Iterable[str]) -> str | None:
     return None
 
 
-def listed(labels: Iterable[str], most: int = 10) -> str:
-    names = [repr(label[:40]) for label in labels]
+def listed(items: Iterable[object], most: int = 10) -> str:
+    """Texts are quoted."""
+    names = [repr(item[:40]) if isinstance(item, str) else str(item) for item in items]
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -92,6 +92,7 @@ ABOUT_THE_ROW = Names(
 
 USUAL = TEXT | VARIANTS | ENTRY_LABEL | KIND | FIELD | ID
 PAIRED = FIRST_TEXT | SECOND_TEXT | Names(" ".join(name for pair in TEXT_PAIRS for name in pair))
+KNOWN = USUAL | PAIRED | MAYBE_LABEL
 
 # With a class's name after it, the column of its probability.
 PROBABILITY = "probability_"

@@ -1,6 +1,7 @@
 """A pair of texts, the columns that it is read from, and the split that it belongs to."""
 
 import hashlib
+import os
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,9 @@ from re2_keras.errors import DataError, UsageError
 
 Texts = tuple[str, str]
 
+# A path, a table in memory, or an iterable of (a, b[, label[, group]]) rows or of dicts.
+Source = str | os.PathLike[str] | Iterable[Any]
+
 SAME_NAMES = "Give its texts the same column names as in the labelled file."
 
 TRAIN, DEV, GATE, TEST = "train", "dev", "gate", "test"
@@ -18,6 +22,7 @@ ALL_SPLITS = "all"
 # A column's name, or its position from 1. Several columns can make one text.
 Reference = str | int
 TextReference = Reference | Sequence[Reference]
+ROLES = ("text_a", "text_b", "label", "group", "id")
 
 # Never change these or the hash: a later run would test an earlier model on its training rows.
 _SPLIT_OF_TENTH = {0: GATE, 1: DEV}
@@ -46,6 +51,10 @@ class Pair(NamedTuple):
 EXAMPLE_FIELDS = Pair._fields[:4]
 
 
+def name_of(source: Source) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the given rows"
+
+
 def joined(cells: Sequence[str | None]) -> str | None:
     """The text that several cells make. A record may lack some fields, but not all."""
     if len(cells) == 1 or all(cell is None for cell in cells):
@@ -66,9 +75,10 @@ def _settle_texts(columns: "ReadOptions | Columns") -> None:
         object.__setattr__(columns, role, parts if len(parts) > 1 else next(iter(parts), None))
 
 
-def _references(columns: "ReadOptions | Columns") -> tuple[Reference, ...]:
-    roles = (columns.text_a, columns.text_b, columns.label, columns.group)
-    return tuple(part for role in roles for part in parts_of(role))
+def names_in(*given: "ReadOptions | Columns | None") -> list[str]:
+    """The references that are no positions."""
+    parts = (part for one in given for role in ROLES for part in parts_of(getattr(one, role, None)))
+    return [part for part in parts if isinstance(part, str) and not part.isdecimal()]
 
 
 def unzip_texts(pairs: Iterable[Sequence[Any]]) -> tuple[list[str], list[str]]:
@@ -125,10 +135,6 @@ class ReadOptions:
             raise UsageError(f"--minus-one takes class or unlabelled, not {self.minus_one!r}.")
 
     @property
-    def references(self) -> tuple[Reference, ...]:
-        return _references(self) + parts_of(self.id)
-
-    @property
     def names_columns(self) -> bool:
         return not (self.text_a is None and self.text_b is None and self.label is None)
 
@@ -137,17 +143,15 @@ class ReadOptions:
         return self if self.split == ALL_SPLITS else replace(self, split=None)
 
 
-@dataclass(frozen=True)
-class FlagNames:
-    """What errors tell the user to do about a file that the usual flags do not apply to."""
+class FlagNames(NamedTuple):
+    """What errors call each role's flag. `for_texts` is advice for a file that has no flags."""
 
-    label_flag: str = "--label"
+    label: str = "--label"
     for_texts: str | None = None
-    text_flag: str = "--text-a"
-
-    def of(self, role: str) -> str:
-        own = {"label": self.label_flag, "text_a": self.text_flag}
-        return own.get(role, "--" + role.replace("_", "-"))
+    text_a: str = "--text-a"
+    text_b: str = "--text-b"
+    group: str = "--group"
+    id: str = "--id"
 
 
 @dataclass(frozen=True)
@@ -166,10 +170,6 @@ class Columns:
     @property
     def texts(self) -> tuple[Reference, ...]:
         return parts_of(self.text_a) + parts_of(self.text_b)
-
-    @property
-    def references(self) -> tuple[Reference, ...]:
-        return _references(self)
 
 
 def text_key(text: str) -> str:

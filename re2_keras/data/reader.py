@@ -8,17 +8,22 @@ from functools import cached_property
 from typing import Any, Self
 
 from re2_keras.data import labels
-from re2_keras.data.formats.open import Source
 from re2_keras.data.formats.rows import Row
 from re2_keras.data.labels import MINUS_ONE, is_number, label_in, label_key
-from re2_keras.data.pair import Columns, FlagNames, Pair, ReadOptions, held_out_mark, mark_for
+from re2_keras.data.pair import (
+    Columns,
+    FlagNames,
+    Pair,
+    ReadOptions,
+    Source,
+    held_out_mark,
+    mark_for,
+)
 from re2_keras.data.roles.find import find_roles
 from re2_keras.data.roles.roles import Roles
 from re2_keras.data.table import Skipped, Table
 from re2_keras.errors import DataError
 from re2_keras.utils.console import counted, say, warn
-
-__all__ = ["PairReader", "Source"]
 
 _TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|average|mean|合计|总计|平均值?)[:：]?")
 _NO_TEXT = "a missing text"
@@ -53,8 +58,8 @@ class PairReader:
         flags: FlagNames = FlagNames(),
     ) -> None:
         if not isinstance(source, Roles):
-            table = Table(source, options, remembered)
-            source = find_roles(table, ["pairs" if labelled else "unlabelled"], flags)
+            table = Table(source, options, remembered, flags)
+            source = find_roles(table, ["pairs" if labelled else "unlabelled"])
         self.roles, self.table, self._labelled = source, source.table, labelled
         self.name, self.columns = self.table.name, source.columns
         self.split: str | None = None
@@ -73,9 +78,8 @@ class PairReader:
     @cached_property
     def splits(self) -> Counter[str]:
         """How many rows the source's column of splits marks `train`, `dev` and `test`."""
-        return Counter(
-            filter(None, map(self.roles.split_of, self.table if self.roles.split else ()))
-        )
+        rows = self.table if self.roles.split else ()
+        return Counter(filter(None, map(self.roles.split_of, rows)))
 
     def only(self, split: str | None) -> Self:
         """A reader of the rows that the source marks `train`, `dev` or `test`."""
@@ -110,9 +114,8 @@ class PairReader:
         if self._labelled and not (pairs or may_be_none):
             cause = f": skipped {self.skipped.describe()}" if self.skipped else ""
             raise DataError(
-                f"There is no labelled pair in {self.name}{cause}. "
-                "Give rows of two texts and a label, or name the label's column with "
-                f"{self.roles.flags.label_flag}."
+                f"There is no labelled pair in {self.name}{cause}. Give rows of two texts and a "
+                f"label, or name the label's column with {self.table.flags.label}."
             )
         lines = [f"Read {counted(pairs, 'pair')} from {self.name} ({self.describe()})."]
         if self.split:

@@ -10,11 +10,11 @@ from re2_keras.data import names
 from re2_keras.data.columns.header import find_header, may_be_header
 from re2_keras.data.columns.profile import Column, profile
 from re2_keras.data.formats import limits
-from re2_keras.data.formats.open import Source, name_of, open_rows
+from re2_keras.data.formats.open import open_rows
 from re2_keras.data.formats.quoting import TOO_WIDE
 from re2_keras.data.formats.rows import Row, check_width, head_of
 from re2_keras.data.labels import listed
-from re2_keras.data.pair import Columns, ReadOptions, Reference, joined
+from re2_keras.data.pair import Columns, FlagNames, ReadOptions, Source, joined, name_of, names_in
 from re2_keras.errors import DataError
 from re2_keras.utils.console import counted
 
@@ -28,6 +28,7 @@ class Table:
         source: A path, a table in memory, or an iterable of rows or of dicts.
         options: What the user said of the columns, the header, the encoding and the sheet.
         remembered: A trained model's columns.
+        flags: What errors call the flags.
         single_texts: Whether a row may be a single text, such as a line with commas in it.
 
     Attributes:
@@ -46,11 +47,12 @@ class Table:
         source: Source,
         options: ReadOptions = ReadOptions(),
         remembered: Columns | None = None,
+        flags: FlagNames = FlagNames(),
         *,
         single_texts: bool = False,
     ) -> None:
         self.source, self.name = source, name_of(source)
-        self.options, self.remembered = options, remembered
+        self.options, self.remembered, self.flags = options, remembered, flags
         self.rows = open_rows(source, options, single_texts=single_texts)
         head = head_of(row for row in self.rows.read() if not (row.fault or row.is_blank()))
         head = head or [row for row in head_of(self.rows.read()) if not row.fault]
@@ -83,7 +85,7 @@ class Table:
         own = [column.name for column in self.columns]
         self.columns = profile(own, sorted(sample, key=lambda row: row.number))
 
-    def column(self, wanted: Reference) -> Column | None:
+    def column(self, wanted: str | int) -> Column | None:
         """By its position from 1, or else by its name."""
         by_position = (column for column in self.columns if str(column.index + 1) == str(wanted))
         return next(by_position, None) or self.named(str(wanted))
@@ -117,11 +119,9 @@ class Table:
     @cached_property
     def _all_names(self) -> list[str]:
         """Costs a pass over the rows, since a late one may have more cells, or a new key."""
-        width = len(self.columns)
+        width, is_typed = len(self.columns), not self.rows.is_delimited
         for row in self:
-            if len(row.values) > width and not (
-                self.rows.is_delimited and not any(row.cells[width:])
-            ):
+            if len(row.values) > width and (is_typed or any(row.cells[width:])):
                 width = len(row.values)
         given, own = list(self._names or ["text"] * (width == 1)), dict[str, None]()
         for at, name in enumerate(given + [""] * (width - len(given))):
@@ -153,13 +153,11 @@ class Table:
     def _find_header(self, head: list[Row]) -> int | None:
         if not self.rows.may_have_header or self.options.header is False:
             return None
-        given = (*self.options.references, *(self.remembered.references if self.remembered else ()))
-        keys = {names.key(name) for name in given if isinstance(name, str) and not name.isdecimal()}
-        place = find_header(head, keys - {""}, is_certain=bool(self.options.header))
+        keys = set(map(names.key, names_in(self.options, self.remembered))) - {""}
+        place = find_header(head, keys, is_certain=bool(self.options.header))
         # A text file is a list of texts, however short its first.
-        is_list = self.name.lower().endswith((".txt", ".txt.gz")) and all(
-            len(r.values) == 1 for r in head
-        )
+        is_text_file = self.name.lower().endswith((".txt", ".txt.gz"))
+        is_list = is_text_file and all(len(row.values) == 1 for row in head)
         if place is None and not is_list and may_be_header(head):
             raise DataError(
                 f"The first row of {self.name} ({listed(head[0].cells, 5)}) could be a header or "

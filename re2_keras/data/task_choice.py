@@ -104,21 +104,14 @@ class Tally(BaseModel):
         """`uint64[pairs, 2]`, equal where the texts differ only in case, spacing or width."""
         return np.frombuffer(self.text_hashes, np.uint64).reshape(-1, 2)
 
-    @property
-    def overlaps(self) -> dict[str, float]:
-        """The mean share of three-character runs that a pair's texts have in common, by label."""
-        return {
-            label: self.overlap_sums.get(label_key(label), 0) / _OVERLAP_STEPS / count
-            for label, count in self.labels.items()
-        }
-
     def positive(self, requested: str | None = None, way_out: str = _NAME_IT) -> str | None:
         """Of two labels with unfamiliar names, the one whose texts clearly overlap more."""
         labels = self.labels
         is_named = known_positive(labels) or None not in map(as_number, labels)
         if requested is not None or is_named or len(labels) != 2:
             return find_positive(labels, requested)
-        (other, less), (positive, more) = sorted(self.overlaps.items(), key=lambda item: item[1])
+        sums = {x: self.overlap_sums.get(label_key(x), 0) / _OVERLAP_STEPS for x in labels}
+        (less, other), (more, positive) = sorted((sums[x] / labels[x], x) for x in labels)
         if more <= _CLEARLY_MORE_OVERLAP * less + 0.01:
             raise DataError(
                 f"Either {positive!r} or {other!r} could mean a match: their texts overlap about "

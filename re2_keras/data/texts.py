@@ -6,8 +6,7 @@ from itertools import islice
 from typing import Any
 
 from re2_keras.data.formats.memory import is_sequence, is_table, memory_rows, values_of
-from re2_keras.data.pair import Columns, Pair, ReadOptions, joined, parts_of, unzip_texts
-from re2_keras.data.reader import PairReader, Source
+from re2_keras.data.pair import Columns, Pair, ReadOptions, Source, joined, parts_of, unzip_texts
 from re2_keras.errors import UsageError
 
 
@@ -17,6 +16,9 @@ def texts_to_score(
     """Returns the first and the second text of every row."""
     if isinstance(source, list) and not options.names_columns and all(map(_is_pair, source)):
         return unzip_texts(source)
+    # The reader takes longer to import than a few pairs take to score.
+    from re2_keras.data.reader import PairReader
+
     reader = PairReader(source, options, labelled=False, remembered=remembered)
     # In a bare row, a number or `None` in place of a text is more likely a slip than a text.
     is_bare = reader.table.rows.in_order and not options.names_columns

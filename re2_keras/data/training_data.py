@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from re2_keras.config import Config, TaskName
 from re2_keras.data.formats.file import DataFile
 from re2_keras.data.labels import as_number, find_positive, label_key, listed
-from re2_keras.data.layouts.open import open_layout
 from re2_keras.data.layouts.queries import Queries
-from re2_keras.data.layouts.splits import MinedSplits
+from re2_keras.data.layouts.splits import MinedSplits, open_layout
 from re2_keras.data.pair import (
     DEV,
     TRAIN,
     Columns,
     Pair,
     ReadOptions,
+    Source,
     split_of,
     text_key,
     with_query,
 )
-from re2_keras.data.reader import PairReader, Source
+from re2_keras.data.reader import PairReader
 from re2_keras.data.task_choice import Tally, TaskChoice, choose_task
 from re2_keras.errors import DataError
 from re2_keras.utils.console import say

@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 
 from re2_keras.config import Config
-from re2_keras.data.pair import TRAIN, Pair, Texts
-from re2_keras.data.reader import Source
+from re2_keras.data.pair import TRAIN, Pair, Source, Texts
 from re2_keras.data.training_data import TrainingData
 from re2_keras.distill.augment import way_out
 from re2_keras.distill.cross_encoder import CrossEncoder

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from re2_keras.data.reader import Source
+from re2_keras.data.pair import Source
 from re2_keras.distill.sources import TransferSources
 from re2_keras.errors import UsageError
 from re2_keras.utils.files import PathLike

@@ -12,8 +12,8 @@ import numpy as np
 
 from re2_keras.data.labels import as_number
 from re2_keras.data.names import PROBABILITY
-from re2_keras.data.pair import SAME_NAMES, Columns, FlagNames, ReadOptions, Texts
-from re2_keras.data.reader import PairReader, Source
+from re2_keras.data.pair import SAME_NAMES, Columns, FlagNames, ReadOptions, Source, Texts
+from re2_keras.data.reader import PairReader
 from re2_keras.data.writer import unguarded
 from re2_keras.errors import DataError, UsageError
 from re2_keras.utils.console import say

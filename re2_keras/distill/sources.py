@@ -6,9 +6,19 @@ from dataclasses import dataclass
 from itertools import chain, permutations
 
 from re2_keras.data.formats.file import DataFile, TextFile
-from re2_keras.data.formats.open import name_of, open_rows
-from re2_keras.data.pair import DEV, SAME_NAMES, TRAIN, FlagNames, ReadOptions, Texts, unzip_texts
-from re2_keras.data.reader import PairReader, Source
+from re2_keras.data.formats.open import open_rows
+from re2_keras.data.pair import (
+    DEV,
+    SAME_NAMES,
+    TRAIN,
+    FlagNames,
+    ReadOptions,
+    Source,
+    Texts,
+    name_of,
+    unzip_texts,
+)
+from re2_keras.data.reader import PairReader
 from re2_keras.data.training_data import TrainingData
 from re2_keras.distill.augment import (
     HeldOut,

@@ -10,9 +10,8 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from re2_keras.data.collection import Collection
-from re2_keras.data.formats.open import Source
 from re2_keras.data.layouts.beir import is_beir, read_corpus
-from re2_keras.data.pair import ReadOptions
+from re2_keras.data.pair import ReadOptions, Source
 from re2_keras.documents.folder import holds_documents, read_documents
 from re2_keras.errors import DataError, UsageError
 from re2_keras.model_folder.stored_model import StoredModel

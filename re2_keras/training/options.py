@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from re2_keras.config import Config, Devices, resolve_config, validated
-from re2_keras.data.pair import DEV, ReadOptions, Reference, TextReference
-from re2_keras.data.reader import Source
+from re2_keras.data.pair import DEV, ReadOptions, Reference, Source, TextReference
 from re2_keras.data.training_data import TrainingData, read_training_data
 from re2_keras.model_folder.manifest import config_of
 from re2_keras.training.tuning_options import TuningOptions, tuning_options

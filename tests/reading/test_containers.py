@@ -145,3 +145,12 @@ def test_reading_rows_imports_no_table_library():
         "assert not {'datasets', 'pandas', 'polars', 'pyarrow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_list_of_pairs_is_scored_without_the_reader():
+    code = (
+        "import sys; from re2_keras.data.texts import *;"
+        "texts_to_score([('a', 'b')], ReadOptions()); candidate_texts(['a']);"
+        "assert not {'re2_keras.data.table', 're2_keras.data.formats.file'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

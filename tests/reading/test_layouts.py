@@ -9,9 +9,8 @@ from typer.testing import CliRunner
 from re2_keras.__main__ import app
 from re2_keras.config import Config
 from re2_keras.data.layouts.holding_out import phrasing
-from re2_keras.data.layouts.open import open_layout
 from re2_keras.data.layouts.queries import Query
-from re2_keras.data.layouts.splits import MinedSplits, read_pairs_to_judge
+from re2_keras.data.layouts.splits import MinedSplits, open_layout, read_pairs_to_judge
 from re2_keras.data.pair import DEV, GATE, TRAIN, ReadOptions
 from re2_keras.data.reader import PairReader
 from re2_keras.errors import DataError

@@ -14,7 +14,7 @@ from re2_keras import Index
 from re2_keras.config import Config
 from re2_keras.data.collection import Collection
 from re2_keras.data.formats import open as formats
-from re2_keras.data.layouts.open import open_layout
+from re2_keras.data.layouts.splits import open_layout
 from re2_keras.data.pair import DEV, ReadOptions
 from re2_keras.data.reader import PairReader
 from re2_keras.data.training_data import read_training_data
@@ -78,6 +78,11 @@ def test_one_column_has_a_header_or_a_question(file_of):
         with pytest.raises(DataError, match="--has-header or --no-header"):
             Collection(file_of(save(["Anschrift", *roads])))
     assert len(Collection(file_of("\n".join(["hello", *roads]), "queries.txt"))) == 4
+
+
+def test_a_header_alone_is_said_to_have_no_rows(file_of):
+    with pytest.raises(DataError, match="no row in"):
+        Collection(file_of("id,name,address\n"), layout="records")
 
 
 def test_a_table_may_be_as_wide_as_a_spreadsheet(file_of):

@@ -12,11 +12,9 @@ from typing import NamedTuple, Self
 
 from re2_keras.config import Config, LayoutName
 from re2_keras.data.labels import count_labels, label_key
-from re2_keras.data.layouts.holding_out import marked_for
-from re2_keras.data.layouts.open import open_layout
 from re2_keras.data.layouts.pairing import MATCH
 from re2_keras.data.layouts.queries import Queries
-from re2_keras.data.layouts.splits import MinedSplits
+from re2_keras.data.layouts.splits import MinedSplits, open_layout
 from re2_keras.data.pair import DEV, GATE, MEANINGS, TRAIN, Pair, text_key
 from re2_keras.data.table import Table
 from re2_keras.data.training_data import has_classes
@@ -138,7 +136,7 @@ class MinedSurvey:
     def _entries(self) -> list[Entry]:
         """An entry gives way to a later file's with its id or text, and is then not trained on."""
         options, kept = self._data.options, list[Entry]()
-        mark = marked_for(self._merged(), TRAIN, options.split)
+        mark = self._merged().mark_for(TRAIN, options.split)
         ids, texts, replaced = set[str](), set[str](), 0
         for at, (source, queries) in reversed(list(enumerate(self._files))):
             name = source.path.removeprefix(self._data.train).lstrip("/")

@@ -51,7 +51,7 @@ def files_in(location: str) -> list[str]:
 
 def content_digest(path: str) -> str:
     with storage.fetched(path) as local, DataFile(str(local)).open() as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _training_sources(data: Data, held_out: set[str]) -> list[SpanFile]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence, Set
 
 from re2_keras.data import names
-from re2_keras.data.columns.profile import FEW_ROWS, UNSPACED, Column, Content, profile
+from re2_keras.data.columns.profile import FEW_ROWS, UNSPACED, Column, Content, is_mark, profile
 from re2_keras.data.formats.rows import MOST_TITLE_ROWS, Row
-from re2_keras.data.labels import clean_label, is_number
+from re2_keras.data.labels import is_number
 
 _FEW_CLASSES = 10
 _NAME = re.compile(r"[\w#(][\w#()/:. -]{0,39}(?<!\.)")
@@ -43,9 +43,8 @@ def may_be_header(head: Sequence[Row]) -> bool:
     if any(column.name in column.values for column in profile(first, head[1:])):
         return False
     if len(_filled(first)) > 1:
-        return sum(_is_terse(cells) and len(_filled(cells)) > 1 for cells in body) <= _RARE * len(
-            body
-        )
+        alike = sum(_is_terse(cells) and len(_filled(cells)) > 1 for cells in body)
+        return alike <= _RARE * len(body)
     # A single text is often short, so only a word above none but phrases stands out.
     return len(first) == 1 and _words(first[0]) <= 1 < min(_words(" ".join(c)) for c in body)
 
@@ -78,10 +77,7 @@ def _may_be_title(above: list[str], header: list[str]) -> bool:
 
 
 def _likeness(cells: list[str]) -> tuple[int, int]:
-    keys = [names.key(cell) for cell in cells if _is_name(cell)]
-    usual = sum(
-        key in names.PAIRED or key in names.MAYBE_LABEL or key in names.USUAL for key in keys
-    )
+    usual = sum(_is_name(cell) and names.key(cell) in names.KNOWN for cell in cells)
     return usual, len(_filled(cells))
 
 
@@ -103,7 +99,7 @@ def _is_header(cells: list[str], body: Sequence[Row], expected: Set[str]) -> boo
     if _has_headings(filled) and len(filled) > 1:
         return sum(_has_headings(row.cells) for row in body) <= _RARE * len(body)
     named = list(filter(_is_name, filled))
-    if len(usual) == 2 or any(_tops_marks(c) and _is_name(c.name) for c in columns):
+    if len(usual) == 2 or any(map(_tops_marks, columns)):
         return 2 * len(named) >= len(filled)
     return len(named) == len(filled) and (
         any(c.key in names.MAYBE_LABEL or c.key in names.USUAL for c in usual)
@@ -123,15 +119,12 @@ def _is_name(cell: str) -> bool:
 
 
 def _has_usual_name(column: Column) -> bool:
-    if not _is_name(column.name) or column.values.count(column.name) > 1 + _RARE * len(
-        column.values
-    ):
-        return False
-    if column.key in names.USUAL or column.key in names.PAIRED:
-        return True
+    is_rare = column.values.count(column.name) <= 1 + _RARE * len(column.values)
+    is_usual = column.key in names.USUAL or column.key in names.PAIRED
     # Above sentences, "credit score" and "Apple ID" are texts.
-    is_mark = column.key in names.MAYBE_LABEL or column.is_named_id
-    return is_mark and column.content != Content.PROSE
+    is_aside = column.key in names.MAYBE_LABEL or column.is_named_id
+    is_known = is_usual or (is_aside and column.content != Content.PROSE)
+    return _is_name(column.name) and is_rare and is_known
 
 
 def _are_identifiers(named: list[str]) -> bool:
@@ -147,9 +140,7 @@ def _recurs(column: Column) -> bool:
 
 
 def _tops_marks(column: Column) -> bool:
-    if column.content != Content.MARKS or clean_label(column.name) is None:
-        return False
-    return profile(None, [Row(0, [column.name])])[0].content != Content.MARKS
+    return column.content == Content.MARKS and _is_name(column.name) and not is_mark(column.name)
 
 
 def _tops_categories(column: Column) -> bool:

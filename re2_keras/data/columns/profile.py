@@ -8,8 +8,7 @@ from functools import cached_property
 from statistics import fmean
 
 from re2_keras.data import names
-from re2_keras.data.columns.lists import list_in
-from re2_keras.data.formats.rows import Row
+from re2_keras.data.formats.rows import Row, list_in
 from re2_keras.data.labels import clean_label, is_number
 from re2_keras.data.pair import TRAIN
 
@@ -32,6 +31,9 @@ _LABEL_WORDS = frozenset({
     "是", "否", "相似", "不相似", "相同", "不同", "匹配", "不匹配", "相关", "不相关", "重复",
     "不重复", "蕴含", "中立", "矛盾",
 })  # fmt: skip
+_JOINTS = {"\n": "a line break", "\t": "a tab"} | {
+    joint: f"'{joint}'" for joint in ("\\n", "[SEP]", "<sep>", "</s>", "||", "###", " | ")
+}
 # Scripts that put no spaces between words: Thai, kana and Chinese characters.
 UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _SEVERAL_WORDS = re.compile(rf" |{UNSPACED.pattern}{{2}}")
@@ -85,12 +87,15 @@ class Column:
     def is_sparse(self) -> bool:
         return 2 * len(self.values) < len(self.rows)
 
+    @property
+    def is_aside(self) -> bool:
+        return self.is_sparse or (self.key in names.NOTES and self.key != "summary")
+
     @cached_property
     def content(self) -> Content:
         if not self.values:
             return Content.EMPTY
-        marks = sum(is_number(value) or names.key(value) in _LABEL_WORDS for value in self.values)
-        if marks >= 0.9 * len(self.values):
+        if sum(map(is_mark, self.values)) >= 0.9 * len(self.values):
             return Content.MARKS
         is_sentences = any(value.endswith(tuple("?.!？。！")) for value in self.values)
         if self.is_short and 2 * self.distinct <= len(self.values) and not is_sentences:
@@ -129,14 +134,18 @@ class Column:
     def holds_lists(self) -> bool:
         return any(list_in(row.value(self.index)) is not None for row in self.rows[:50])
 
+    @property
+    def joint(self) -> str | None:
+        """What stands within nearly every cell, if it is a usual way to join two texts."""
+        for joint, name in _JOINTS.items():
+            if sum(cell.strip().count(joint) == 1 for cell in self.cells) > 0.9 * len(self.cells):
+                return name
+        return None
+
     @cached_property
     def holds_splits(self) -> bool:
-        if not 0 < self.distinct <= 10:
-            return False
-        splits = set(map(names.split_named, self.values))
-        return (
-            splits != {None} if self.key in names.SPLIT else TRAIN in splits and None not in splits
-        )
+        splits = set(map(names.split_named, self.values if self.distinct <= 10 else ()))
+        return any(splits) if self.key in names.SPLIT else TRAIN in splits and all(splits)
 
     @property
     def may_be_label(self) -> bool:
@@ -146,6 +155,10 @@ class Column:
             return True
         is_few = len(self.values) < FEW_ROWS
         return self.is_short if is_few else 10 * self.distinct <= len(self.values)
+
+
+def is_mark(value: str) -> bool:
+    return is_number(value) or names.key(value) in _LABEL_WORDS
 
 
 def profile(given: Sequence[str] | None, rows: Sequence[Row]) -> list[Column]:

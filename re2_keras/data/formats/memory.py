@@ -1,14 +1,14 @@
 """Python's own containers, read by row. Each is known by its methods, so nothing is imported."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from numbers import Integral
 from typing import Any
 
 from re2_keras.data.formats.rows import HEAD_ROWS, Keys, Row, Rows, as_text
+from re2_keras.data.pair import name_of
 from re2_keras.errors import DataError
-
-NAME = "the given rows"
 
 _EXPECTED = (
     "Expected a path, a table (pandas, polars, Arrow, datasets or a dict of columns) or a list of "
@@ -106,7 +106,7 @@ def _dict_of_columns(source: Mapping[Any, Any]) -> Rows:
 
 
 def _items(items: Iterable[Any], may_be_texts: bool) -> Rows:
-    keys, head = Keys(NAME), list(islice(items, HEAD_ROWS))
+    keys, head = Keys(name_of(items)), list(islice(items, HEAD_ROWS))
 
     def read() -> Iterator[Row]:
         for number, item in enumerate(items, 1):
@@ -118,9 +118,7 @@ def _items(items: Iterable[Any], may_be_texts: bool) -> Rows:
         return Rows("rows", "row", read, keys.names)
     if may_be_texts and not any(map(is_sequence, head[:1])):
         return _rows("texts", (), lambda: ([item] for item in items))
-    rows = _rows("rows", (), lambda: items)
-    rows.in_order = True
-    return rows
+    return replace(_rows("rows", (), lambda: items), in_order=True)
 
 
 def _mixed(number: int, row: object) -> DataError:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from re2_keras.data.formats import memory
@@ -10,12 +9,9 @@ from re2_keras.data.formats.delimited import delimited_rows
 from re2_keras.data.formats.file import DataFile, TextFile
 from re2_keras.data.formats.json import json_lines_rows, json_rows
 from re2_keras.data.formats.rows import Rows
-from re2_keras.data.pair import ReadOptions
+from re2_keras.data.pair import ReadOptions, Source, name_of
 from re2_keras.errors import DataError
 from re2_keras.utils.install import may_need_full_install
-
-# A path, a table in memory, or an iterable of (a, b[, label[, group]]) rows or of dicts.
-Source = str | os.PathLike[str] | Iterable[Any]
 
 _PARQUET = b"PAR1\x15"
 _ZIP = b"PK\x03\x04"
@@ -45,10 +41,6 @@ _MARKUP = {
     rf"(?a)\s*{_ID}\s+Q?0[ \t]+{_ID}[ \t]+-?\d+[ \r]*(\n|\Z)": f"a TREC qrels file, {_NO_TEXTS}",
     rf"(?a)\s*{_ID}\s+Q0\s+{_ID}\s+\d+\s+\S+\s+\S+\s": f"a TREC run, {_NO_TEXTS}",
 }
-
-
-def name_of(source: Source) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else memory.NAME
 
 
 def open_rows(source: Source, options: ReadOptions, *, single_texts: bool = False) -> Rows:

@@ -1,11 +1,16 @@
 """What every format gives: rows whose cells keep their own values, and give text on request."""
 
+import ast
+import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from re2_keras.data.formats import limits
+from re2_keras.data.pair import joined
 from re2_keras.errors import DataError
 
 T = TypeVar("T")
@@ -13,6 +18,8 @@ T = TypeVar("T")
 HEAD_ROWS = 1000
 _HEAD_CHARACTERS = 2_000_000
 MOST_TITLE_ROWS = 10
+
+_LIST = re.compile(r"""\s*\[\s*(["'{].*)?\]\s*""", re.DOTALL)
 
 # The value of a key that a row lacks, which is not the same as a null.
 ABSENT = ...
@@ -143,3 +150,32 @@ def as_text(value: Any) -> str | None:
         return str(np.float32(value)) if float(np.float32(value)) == value else text
     # How None and the missing values of NumPy and pandas print, to know them without an import.
     return "" if text in ("None", "nan", "NaN", "<NA>", "NaT") else text
+
+
+def list_in(value: Any) -> list[object] | None:
+    """A list itself, or a text that spells one as JSON does, or as pandas does in a CSV file."""
+    value = value.tolist() if hasattr(value, "tolist") else plain(value)
+    if isinstance(value, list | tuple):
+        return list(value)
+    if not (isinstance(value, str) and _LIST.fullmatch(value)):
+        return None
+    with suppress(ValueError, RecursionError):
+        return list(json.loads(value))
+    # NumPy puts no commas between texts, which Python would then read as one.
+    spaced = re.sub(r"""(?<=["'])\s*\n\s*(?=["'])|(?<=[^,\\]["']) (?=["'])""", ", ", value.strip())
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return list(ast.literal_eval(spaced))
+    return None
+
+
+def texts_in(value: Any) -> list[str]:
+    """A cell's text, or those of its list. A passage may be an object with `title` and `text`."""
+    items = list_in(value)
+    texts = map(_text, [plain(value)] if items is None else items)
+    return [text for text in texts if text and text.strip()]
+
+
+def _text(item: object) -> str | None:
+    if isinstance(item, dict):
+        return joined([as_text(item.get(key)) for key in ("title", "text")])
+    return as_text(item)

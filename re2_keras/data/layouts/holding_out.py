@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from re2_keras.data.columns.profile import UNSPACED
-from re2_keras.data.layouts.queries import Queries, Query
-from re2_keras.data.pair import TRAIN, Pair, mark_for, split_of, text_key
+from re2_keras.data.layouts.queries import Query
+from re2_keras.data.pair import TRAIN, Pair, split_of, text_key
 
 WORD = rf"{UNSPACED.pattern}|[^\W{UNSPACED.pattern[1:-1]}]+"
 
@@ -50,11 +50,3 @@ def carve(rows: Sequence[Query], carved: Collection[str]) -> dict[str, list[Quer
     for row, place in zip(rows, places, strict=True):
         splits[TRAIN if family[phrasing(row.text)] in needed else place].append(row)
     return splits
-
-
-def marked_for(queries: Queries, use: str, asked: str | None) -> str | None:
-    return mark_for(use, {row.split for row in queries.rows}, asked, queries.name)
-
-
-def with_mark(rows: Iterable[Query], mark: str | None) -> list[Query]:
-    return [row for row in rows if mark in (None, row.split)]

@@ -7,16 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from re2_keras.data.layouts.holding_out import families, phrasing
-from re2_keras.data.layouts.mining import Nearness, compare
+from re2_keras.data.layouts.holding_out import WORD, families, phrasing
 from re2_keras.data.layouts.queries import Query
 from re2_keras.data.pair import Pair, text_key
 
 MATCH, NO_MATCH = "1", "0"
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\da-zA-Z_]+")
+_WORD_OF_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\da-zA-Z_]+")
 
 # Few rows are paired several times over, each time with other candidates.
 _LISTS_TO_TRAIN_ON, _MOST_ROUNDS = 4000, 6
+# A query is compared with at most so many texts, which keeps the time linear in the rows.
+_POOL = 10_000
+_QUERIES_AT_ONCE = 256
+# A text this near to a query is more likely a match that nobody marked.
+_DUPLICATE = 0.9
 
 
 class Mix(NamedTuple):
@@ -31,10 +35,25 @@ _TO_TRAIN, _TO_JUDGE = Mix(nearest=12, hard=2, easy=1), Mix(nearest=6, hard=6, e
 _POSITIVES_TO_JUDGE = 2
 
 
-class Candidates(NamedTuple):
-    query: str
-    positives: Sequence[str]
-    negatives: Sequence[str]
+class Nearness(NamedTuple):
+    """Some candidates by number, and the TF-IDF cosine of each with one query."""
+
+    candidates: np.ndarray
+    cosines: np.ndarray
+
+    def nearest(self, among: np.ndarray, count: int) -> np.ndarray:
+        """`among` is a mask over `candidates`."""
+        places = np.flatnonzero(among)
+        if len(places) > count:
+            places = places[np.argpartition(-self.cosines[places], count)[:count]]
+        return self.candidates[np.sort(places)]
+
+    def negatives(self, among: np.ndarray, mix: Mix, random: np.random.Generator) -> list[int]:
+        """The hard ones first."""
+        hard = random.permutation(self.nearest(among, mix.nearest))[: mix.hard]
+        wrong = self.candidates[among]
+        easy = random.choice(wrong, min(mix.easy, len(wrong)), replace=False)
+        return list(dict.fromkeys([*hard.tolist(), *easy.tolist()]))
 
 
 def pairs_to_train(rows: Sequence[Query], others: Sequence[str], seed: int) -> list[Pair]:
@@ -76,7 +95,7 @@ def mostly_share_answers(rows: Sequence[Query]) -> bool:
 
 def _names_in_words(intents: list[str]) -> dict[str, str]:
     """`card_arrival` is "card arrival". Codes such as `intent_17` say nothing, and are left out."""
-    names = {intent: " ".join(_WORD.findall(intent)) for intent in intents}
+    names = {intent: " ".join(_WORD_OF_A_NAME.findall(intent)) for intent in intents}
     if len(set(names.values())) < 0.8 * len(names):
         return {}
     return {intent: name for intent, name in names.items() if len(name) > 1}
@@ -96,38 +115,38 @@ def _topics(rows: Iterable[Query]) -> list[tuple[str, str]]:
 
 def _among_peers(
     rows: list[tuple[str, str]], rounds: int, random: np.random.Generator
-) -> Iterator[Candidates]:
+) -> Iterator[Query]:
     texts = [text for text, _ in rows]
     topics = np.unique([intent for _, intent in rows], return_inverse=True)[1]
     members = defaultdict(list)
     for row in random.permutation(len(rows)).tolist():
         members[topics[row]].append(row)
     places = {row: place for peers in members.values() for place, row in enumerate(peers)}
-    for row, near in enumerate(compare(texts, texts, random)):
+    for row, near in enumerate(_compare(texts, texts, random)):
         peers, is_other = members[topics[row]], topics[near.candidates] != topics[row]
         for turn in range(rounds if len(peers) > 1 else 0):
             # The first turn makes a ring, so that the pairs alone tell which texts go together.
             peer = peers[(places[row] + 1 + turn % (len(peers) - 1)) % len(peers)]
-            wrong = _negatives(near, is_other, _TO_TRAIN, random)
-            yield Candidates(texts[row], [texts[peer]], [texts[at] for at in wrong])
+            wrong = near.negatives(is_other, _TO_TRAIN, random)
+            yield Query(texts[row], (texts[peer],), tuple(texts[at] for at in wrong))
 
 
 def _against_peers(
     rows: list[tuple[str, str]], known: list[tuple[str, str]], random: np.random.Generator
-) -> Iterator[Candidates]:
+) -> Iterator[Query]:
     texts, members = [text for text, _ in known], defaultdict(list)
     for row, (_, intent) in enumerate(known):
         members[intent].append(row)
     keys = {text_key(text): row for row, text in enumerate(texts)}
-    nearness = compare([text for text, _ in rows], texts, random)
+    nearness = _compare([text for text, _ in rows], texts, random)
     for (text, intent), near in zip(rows, nearness, strict=True):
         itself = keys.get(text_key(text), -1)
         peers = [row for row in members[intent] if row != itself]
         is_peer = np.isin(near.candidates, peers)
         right = near.nearest(is_peer, _POSITIVES_TO_JUDGE).tolist() or peers[:1]
-        wrong = _negatives(near, ~is_peer & (near.candidates != itself), _TO_JUDGE, random)
+        wrong = near.negatives(~is_peer & (near.candidates != itself), _TO_JUDGE, random)
         if right:
-            yield Candidates(text, [texts[at] for at in right], [texts[at] for at in wrong])
+            yield Query(text, tuple(texts[at] for at in right), tuple(texts[at] for at in wrong))
 
 
 def _merged(rows: Iterable[Query]) -> list[Query]:
@@ -149,7 +168,7 @@ def _with_negatives(
     others: Sequence[str],
     random: np.random.Generator,
     rounds: int | None = None,
-) -> Iterator[Candidates]:
+) -> Iterator[Query]:
     """With `rounds`, a list for each positive and round; without, one for each query."""
     texts = sorted({*others, *(text for row in known for text in row.positives + row.negatives)})
     family, numbers = families(known), dict[str, int]()
@@ -158,36 +177,51 @@ def _with_negatives(
         return numbers.setdefault(family.get(key := phrasing(text), key), len(numbers))
 
     kin = np.array(list(map(number, texts)))
-    for row, near in zip(rows, compare([row.text for row in rows], texts, random), strict=True):
+    for row, near in zip(rows, _compare([row.text for row in rows], texts, random), strict=True):
         taken = list(map(number, (row.text, *row.positives, *row.negatives)))
-        is_free = ~np.isin(kin[near.candidates], taken) & near.may_be_wrong()
+        is_free = ~np.isin(kin[near.candidates], taken) & (near.cosines < _DUPLICATE)
         if rounds is None:
-            mined = _negatives(near, is_free, _TO_JUDGE, random)[len(row.negatives) :]
-            yield Candidates(row.text, row.positives, [*row.negatives, *(texts[i] for i in mined)])
+            mined = near.negatives(is_free, _TO_JUDGE, random)[len(row.negatives) :]
+            yield Query(row.text, row.positives, (*row.negatives, *(texts[i] for i in mined)))
             continue
         lists = rounds * len(row.positives)
         for turn in range(lists):
             # Each given negative is used, and each list has one of them.
             given = row.negatives[turn % (len(row.negatives) or 1) :: lists]
-            mined = _negatives(near, is_free, _TO_TRAIN, random)[len(given) :]
+            mined = near.negatives(is_free, _TO_TRAIN, random)[len(given) :]
             positive = row.positives[turn % len(row.positives)]
-            yield Candidates(row.text, [positive], [*given, *(texts[at] for at in mined)])
+            yield Query(row.text, (positive,), (*given, *(texts[at] for at in mined)))
 
 
-def _negatives(
-    near: Nearness, is_wrong: np.ndarray, mix: Mix, random: np.random.Generator
-) -> list[int]:
-    """The hard ones first."""
-    hard = random.permutation(near.nearest(is_wrong, mix.nearest))[: mix.hard]
-    wrong = near.candidates[is_wrong]
-    easy = random.choice(wrong, min(mix.easy, len(wrong)), replace=False)
-    return list(dict.fromkeys([*hard.tolist(), *easy.tolist()]))
+def _compare(
+    queries: Sequence[str], candidates: Sequence[str], random: np.random.Generator
+) -> Iterator[Nearness]:
+    """By words and pairs of words; in Chinese, by characters."""
+    from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+
+    if not queries:
+        return
+    counter = HashingVectorizer(
+        preprocessor=text_key,
+        token_pattern=WORD,
+        ngram_range=(1, 2),
+        alternate_sign=False,
+        norm=None,
+        dtype=np.float32,
+    )
+    weigher = TfidfTransformer(sublinear_tf=True)
+    known = weigher.fit_transform(counter.transform(candidates))
+    asked = weigher.transform(counter.transform(queries))
+    for start in range(0, len(queries), _QUERIES_AT_ONCE):
+        pool = random.choice(len(candidates), min(_POOL, len(candidates)), replace=False)
+        for cosines in (asked[start : start + _QUERIES_AT_ONCE] @ known[pool].T).toarray():
+            yield Nearness(pool, cosines)
 
 
-def _numbered(lists: Iterable[Candidates]) -> list[Pair]:
+def _numbered(lists: Iterable[Query]) -> list[Pair]:
     return [
         Pair(query, text, label, str(number))
-        for number, (query, positives, negatives) in enumerate(lists)
+        for number, (query, positives, negatives, *_) in enumerate(lists)
         for label, texts in ((MATCH, positives), (NO_MATCH, negatives))
         for text in texts
     ]

@@ -6,10 +6,9 @@ from typing import NamedTuple, cast
 
 from re2_keras.config import LayoutName
 from re2_keras.data.collection import EntryReader
-from re2_keras.data.columns.lists import texts_in
 from re2_keras.data.columns.profile import Column
-from re2_keras.data.formats.rows import Row
-from re2_keras.data.pair import MEANINGS, Columns, text_key
+from re2_keras.data.formats.rows import Row, texts_in
+from re2_keras.data.pair import MEANINGS, Columns, mark_for, text_key
 from re2_keras.data.roles.roles import Roles
 from re2_keras.data.table import Skipped, Table
 from re2_keras.errors import DataError
@@ -53,6 +52,9 @@ class Queries:
             elif not (table.repeats_header(row) or row.is_blank()):
                 yield row
 
+    def mark_for(self, use: str, asked: str | None) -> str | None:
+        return mark_for(use, {row.split for row in self.rows}, asked, self.name)
+
     def account(self) -> str:
         """Tells what was read, or raises if that is too little."""
         skipped = self.skipped.describe()
@@ -79,9 +81,8 @@ def read_intents(roles: Roles) -> Queries:
                 queries.skipped.add("no intent", place)
             elif (key := (text_key(text), split)) in seen:
                 is_same = seen[key] == reader.key(intent)
-                queries.skipped.add(
-                    "a repeated text" if is_same else "a second intent for its text", place
-                )
+                reason = "a repeated text" if is_same else "a second intent for its text"
+                queries.skipped.add(reason, place)
             else:
                 seen[key] = reader.key(intent)
                 queries.rows.append(Query(text, intent=intent, split=split))

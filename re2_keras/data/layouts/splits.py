@@ -1,25 +1,15 @@
-"""From a layout's rows to the pairs that a model trains on and is judged by."""
+"""From a source in any layout to the pairs that a model trains on and is judged by."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from statistics import median
 
 from re2_keras.config import Config, LayoutName
-from re2_keras.data.formats.open import Source
-from re2_keras.data.layouts.holding_out import (
-    carve,
-    marked_for,
-    phrasing,
-    with_mark,
-)
-from re2_keras.data.layouts.open import open_layout
-from re2_keras.data.layouts.pairing import (
-    MATCH,
-    NO_MATCH,
-    mostly_share_answers,
-    pairs_to_judge,
-    pairs_to_train,
-)
-from re2_keras.data.layouts.queries import Queries, Query
+from re2_keras.data.layouts import pairing
+from re2_keras.data.layouts.beir import is_beir, read_beir
+from re2_keras.data.layouts.holding_out import carve, phrasing
+from re2_keras.data.layouts.pairing import MATCH, NO_MATCH
+from re2_keras.data.layouts.queries import Queries, Query, read_intents, read_matches
 from re2_keras.data.pair import (
     MEANINGS,
     TEST,
@@ -27,16 +17,47 @@ from re2_keras.data.pair import (
     Columns,
     Pair,
     ReadOptions,
+    Source,
     held_out_mark,
     with_query,
 )
 from re2_keras.data.reader import PairReader
+from re2_keras.data.roles.find import TRAINING, find_roles
+from re2_keras.data.table import Table
 from re2_keras.data.task_choice import is_match
 from re2_keras.errors import DataError, UsageError
 from re2_keras.utils.console import counted, say, warn
 
 # Answers that are this many times as long as their queries are no phrasings of them.
 _LONG_ANSWERS = 1.5
+
+
+def open_layout(
+    source: Source | Table,
+    options: ReadOptions,
+    layout: LayoutName | None = None,
+    remembered: Columns | None = None,
+    *,
+    trained_on: LayoutName | None = None,
+) -> PairReader | Queries:
+    """A reader for labelled pairs, or the rows of any other layout.
+
+    Args:
+        layout: By default it is inferred.
+        remembered: A trained model's columns, as `PairReader` takes them.
+        trained_on: The training file's layout, which this one has unless it shows another.
+    """
+    if is_beir(source) and layout != "pairs":
+        return read_beir(Path(str(source)), options)
+    if layout == "beir":
+        raise DataError("That is no BEIR folder, since it has no folder `qrels`. Check the path.")
+    table = source if isinstance(source, Table) else Table(source, options, remembered)
+    # Triplets without names show only in the order of their columns.
+    usual = ("pairs", trained_on, *TRAINING[1:]) if trained_on == "triplets" else TRAINING
+    roles = find_roles(table, [layout] if layout else usual, trained_on=trained_on)
+    if roles.layout == "pairs":
+        return PairReader(roles)
+    return read_intents(roles) if roles.layout == "intents" else read_matches(roles)
 
 
 class Notes(list[str]):
@@ -101,8 +122,8 @@ class MinedSplits:
         queries, reading, given = self.queries, options.for_held_out(), {}
         for split, source in held_out.items():
             if source is None:
-                mark = held_out_mark(split, marked_for(queries, TRAIN, options.split))
-                given[split] = with_mark(queries.rows, mark) if mark else []
+                mark = held_out_mark(split, queries.mark_for(TRAIN, options.split))
+                given[split] = [row for row in queries.rows if mark and row.split == mark]
                 continue
             other = open_layout(source, reading, None, queries.columns, trained_on=queries.layout)
             if isinstance(other, PairReader):
@@ -136,17 +157,14 @@ class MinedSplits:
         kept = [
             r._replace(positives=allowed(r.positives), negatives=allowed(r.negatives)) for r in rows
         ]
-        if lost := _count_candidates(rows) - _count_candidates(kept):
+        candidates = (text for row in rows for text in row.positives + row.negatives)
+        if lost := sum(phrasing(text) in unseen for text in candidates):
             self.notes.append(
                 f"Left {counted(lost, 'candidate')} out of training, for being held-out queries."
             )
         kept = [row for row in kept if row.positives or row.intent]
-        pairs = pairs_to_train(kept, allowed(self.queries.others), seed) if kept else []
-        if not (wrong := sum(pair.label == NO_MATCH for pair in pairs)):
-            needs = "two intents, and two texts of one" if rows[0].intent else "two unrelated rows"
-            raise DataError(
-                f"Cannot use {self.queries.name}. Training needs at least {needs}. Add rows."
-            )
+        pairs = pairing.pairs_to_train(kept, allowed(self.queries.others), seed) if kept else []
+        wrong = _count_negatives(pairs, rows, self.queries.name, "Training")
         self.notes.append(f"Made {len(pairs):,} pairs to train on, {wrong:,} of them negatives.")
         return pairs
 
@@ -165,17 +183,22 @@ def read_pairs_to_judge(
     notes = Notes()
     rows = _rows_for(opened, TEST, options, notes)
     pairs = _judged(rows, rows, opened.others, opened.name, notes)
-    if all(pair.label == MATCH for pair in pairs):
-        needs = "two intents, and two texts of one" if rows[0].intent else "two unrelated rows"
-        raise DataError(f"Cannot use {opened.name}. Ranking needs at least {needs}. Add rows.")
+    _count_negatives(pairs, rows, opened.name, "Ranking")
     notes.say()
     say(f"Layout: {opened.layout}. Each query is set against hard negatives from the same rows.")
     return pairs
 
 
+def _count_negatives(pairs: list[Pair], rows: list[Query], name: str, use: str) -> int:
+    if wrong := sum(pair.label == NO_MATCH for pair in pairs):
+        return wrong
+    needs = "two intents, and two texts of one" if rows[0].intent else "two unrelated rows"
+    raise DataError(f"Cannot use {name}. {use} needs at least {needs}. Add rows.")
+
+
 def _are_answers(rows: Sequence[Query]) -> bool:
     """Whether a match answers its query, and is not just another way to put it."""
-    if rows[0].intent or mostly_share_answers(rows):
+    if rows[0].intent or pairing.mostly_share_answers(rows):
         return False
     return median(len(row.positives[0]) / len(row.text) for row in rows) >= _LONG_ANSWERS
 
@@ -188,7 +211,8 @@ def _as_matches(pairs: list[Pair], name: str) -> list[Pair]:
 
 def _rows_for(queries: Queries, use: str, options: ReadOptions, notes: Notes) -> list[Query]:
     notes.append(queries.account())
-    rows = with_mark(queries.rows, mark := marked_for(queries, use, options.split))
+    mark = queries.mark_for(use, options.split)
+    rows = [row for row in queries.rows if mark in (None, row.split)]
     if mark:
         notes.append(f"Taking the {len(rows):,} that are marked {mark} (--split).")
         if unmarked := sum(row.split is None for row in queries.rows):
@@ -199,11 +223,7 @@ def _rows_for(queries: Queries, use: str, options: ReadOptions, notes: Notes) ->
 def _judged(
     rows: list[Query], known: list[Query], others: Sequence[str], name: str, notes: Notes
 ) -> list[Pair]:
-    pairs = pairs_to_judge(rows, known, others)
+    pairs = pairing.pairs_to_judge(rows, known, others)
     if rows and rows[0].intent and (alone := len(rows) - len({pair.group for pair in pairs})):
         notes.warn(f"Left out {counted(alone, 'text')} of {name} whose intent has no other text.")
     return pairs
-
-
-def _count_candidates(rows: Sequence[Query]) -> int:
-    return sum(len(row.positives) + len(row.negatives) for row in rows)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from re2_keras.config import LayoutName
 from re2_keras.data import names
 from re2_keras.data.columns.profile import profile
-from re2_keras.data.pair import MEANINGS, FlagNames
+from re2_keras.data.pair import MEANINGS
 from re2_keras.data.roles.one_text import fit_entries, fit_intents
 from re2_keras.data.roles.pairs import fit_matches, fit_pairs
 from re2_keras.data.roles.roles import Fit, Layout, Roles, named
@@ -25,11 +25,7 @@ _FITS: dict[Layout, Callable[[Roles], None]] = {
 
 
 def find_roles(
-    table: Table,
-    wanted: Sequence[Layout],
-    flags: FlagNames = FlagNames(),
-    *,
-    trained_on: LayoutName | None = None,
+    table: Table, wanted: Sequence[Layout], *, trained_on: LayoutName | None = None
 ) -> Roles:
     """Returns the best of the `wanted` layouts, or raises one error that names the way out.
 
@@ -42,7 +38,7 @@ def find_roles(
         >>> roles.layout, roles.label.name
         ('intents', 'intent')
     """
-    fits = fit_layouts(table, wanted, flags)
+    fits = fit_layouts(table, wanted)
     if trained_on not in (None, "pairs") and len(fits) > 1:
         _favour(trained_on == "intents", *fits)
     best = max(fits, key=lambda roles: roles.fit)
@@ -53,16 +49,14 @@ def find_roles(
     raise DataError(" ".join([fits[0].problem, *ways]))
 
 
-def fit_layouts(
-    table: Table, wanted: Sequence[Layout], flags: FlagNames = FlagNames()
-) -> list[Roles]:
+def fit_layouts(table: Table, wanted: Sequence[Layout]) -> list[Roles]:
     """The best reading of the table as each layout."""
     if not table.columns:
         first, second = profile(["", ""], [])
-        return [Roles(table, flags, wanted[0], [first], [second])]
+        return [Roles(table, wanted[0], [first], [second])]
     if wanted[0] != "unlabelled" and _needs_every_row(table):
         table.profile_all()
-    given = Roles.flagged(table, flags, needs_label=wanted[0] != "unlabelled")
+    given = Roles.flagged(table, needs_label=wanted[0] != "unlabelled")
     fits = [replace(given, layout=layout) for layout in wanted]
     for roles in fits:
         if roles.group and roles.layout not in ("pairs", "unlabelled"):

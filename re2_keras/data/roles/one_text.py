@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from re2_keras.data import names
-from re2_keras.data.columns.lists import joint_of_two_texts
 from re2_keras.data.columns.profile import FEW_ROWS, Column, Content
-from re2_keras.data.roles.roles import Fit, Roles, listing, named
-from re2_keras.data.roles.two_texts import is_aside, without_side
+from re2_keras.data.labels import listed
+from re2_keras.data.roles.roles import Fit, Roles, named
+from re2_keras.data.roles.two_texts import without_side
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _NAMED_DATE = rf"(\d\d?\W{_MONTH}|{_MONTH}\W+\d\d?)\W+\d[\d\W]+([AP]M)?"
@@ -43,8 +43,8 @@ def fit_entries(roles: Roles) -> None:
         roles.text_a = _one_of_two(roles.others) if is_two else _with_words(roles.others)
     if not (roles.text_a or roles.variants):
         roles.refuse(
-            f"Found no text among the columns of {table.name}: {listing(table.columns)}. "
-            f"Name it with {roles.flags.of('text_a')}."
+            f"Found no text among the columns of {table.name}: {listed(table.columns)}. "
+            f"Name it with {table.flags.text_a}."
         )
     if labelled and not roles.label and len(roles.text_a) <= 1:
         # Without a label, a question's variants are answered with the question.
@@ -61,11 +61,9 @@ def fit_intents(roles: Roles) -> None:
         return
     keys = {column.key for column in table.columns}
     has_pair = not table.options.text_a and any(map(keys.issuperset, names.TEXT_PAIRS))
-    is_alone = not any(
-        c.content >= Content.WORDS and not (c.is_id or is_aside(c)) for c in roles.free
-    )
+    is_alone = all(c.content < Content.WORDS or c.is_id or c.is_aside for c in roles.free)
     is_one_text = table.options.text_a is not None or (len(text) == 1 and is_alone)
-    has_joint = any(joint_of_two_texts(column.cells) for column in text)
+    has_joint = any(column.joint for column in text)
     if roles.text_b or has_pair or has_joint or named(table.columns, names.POSITIVE):
         roles.doubt(Fit.UNLIKELY)
     elif roles.variants:
@@ -114,18 +112,14 @@ def _id_among(columns: Sequence[Column]) -> Column | None:
     """A column such as `customer_id`, whose values repeat, is not the rows' own id."""
     if plain := named(columns, names.ID):
         return plain[0]
-    for column in columns:
-        is_id = column.is_named_id or (
-            column.index == 0 and (column.counts_rows or column.holds_codes)
-        )
-        if is_id and 0 < column.distinct == len(column.values):
-            return column
-    return None
+    first = [c for c in columns if c.index == 0 and (c.counts_rows or c.holds_codes)]
+    ids = first + [column for column in columns if column.is_named_id]
+    return next((column for column in ids if 0 < column.distinct == len(column.values)), None)
 
 
 def _with_words(columns: Sequence[Column]) -> list[Column]:
     """A record's fields, without its dates, links, numbers and states."""
-    if len(columns) == 1:
+    if len(columns) == 1 or not any(column.rows for column in columns):
         return list(columns)
     worded = [
         column

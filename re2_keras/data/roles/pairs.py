@@ -5,8 +5,8 @@ import re
 
 from re2_keras.data import names
 from re2_keras.data.columns.profile import Column, Content
-from re2_keras.data.labels import known_positive
-from re2_keras.data.roles.roles import Fit, Roles, listing, named
+from re2_keras.data.labels import known_positive, listed
+from re2_keras.data.roles.roles import Fit, Roles, named
 from re2_keras.data.roles.two_texts import find_texts
 
 _MOST_CLASSES = 10
@@ -37,14 +37,14 @@ def fit_pairs(roles: Roles) -> None:
 def _why_no_label(roles: Roles, found: list[Column]) -> str:
     name = roles.table.name
     if len(found) > 1:
-        return f"Several columns of {name} could be the label: {listing(found)}. Choose one"
+        return f"Several columns of {name} could be the label: {listed(found)}. Choose one"
     if found:
         return (
             f"The column {found[0]} of {name} seems to hold a model's output, and no other holds "
             "a label. To use it anyway, name it"
         )
     return (
-        f"Found no label among the columns of {name}: {listing(roles.table.columns)}. Add a "
+        f"Found no label among the columns of {name}: {listed(roles.table.columns)}. Add a "
         "column of labels, or name it"
     )
 

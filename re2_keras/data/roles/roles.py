@@ -9,14 +9,13 @@ from re2_keras.config import LayoutName
 from re2_keras.data import names
 from re2_keras.data.columns.profile import Column
 from re2_keras.data.formats.rows import Row
-from re2_keras.data.pair import Columns, FlagNames, parts_of
+from re2_keras.data.labels import listed
+from re2_keras.data.pair import ROLES, Columns, parts_of
 from re2_keras.data.table import Table
 from re2_keras.errors import DataError
 
 # Beside those that train: pairs to score, an index's entries, its queries, and rows to compare.
 Layout = LayoutName | Literal["unlabelled", "entries", "queries", "records"]
-
-_MOST_LISTED = 12
 
 
 class Fit(IntEnum):
@@ -41,7 +40,6 @@ class Roles:
     """
 
     table: Table
-    flags: FlagNames
     layout: Layout = "pairs"
     text_a: Sequence[Column] = ()
     text_b: Sequence[Column] = ()
@@ -56,19 +54,18 @@ class Roles:
     problem: str = ""
 
     @classmethod
-    def flagged(cls, table: Table, flags: FlagNames, *, needs_label: bool) -> Self:
+    def flagged(cls, table: Table, *, needs_label: bool) -> Self:
         """What the user said, which holds for every layout."""
-        roles = cls(table, flags)
-        for role in ("text_a", "text_b", "label", "group", "id"):
+        roles = cls(table)
+        for role in ROLES:
             parts, is_text = parts_of(getattr(table.options, role)), role.startswith("text")
+            flag, columns = getattr(table.flags, role), list(map(table.column, parts))
             if len(parts) > 1 and not is_text:
-                raise DataError(f"{flags.of(role)} takes one column, not {parts!r:.80}.")
-            columns = list(map(table.column, parts))
+                raise DataError(f"{flag} takes one column, not {parts!r:.80}.")
             if None in columns and (needs_label or role != "label"):
                 raise DataError(
                     f"There is no column {parts[columns.index(None)]!r} in {table.name}. Pass one "
-                    f"of {listing(table.columns)} to {flags.of(role)}, by name or by position "
-                    "from 1."
+                    f"of {listed(table.columns)} to {flag}, by name or by position from 1."
                 )
             setattr(roles, role, columns if is_text else next(iter(columns), None))
         return roles
@@ -122,8 +119,3 @@ class Roles:
 def named(columns: Iterable[Column], wanted: names.Names) -> list[Column]:
     """Those with such a name, the preferred first."""
     return sorted((c for c in columns if c.key in wanted), key=lambda c: wanted.rank(c.key))
-
-
-def listing(columns: Sequence[Column]) -> str:
-    more = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
-    return ", ".join(map(str, columns[:_MOST_LISTED])) + more

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import chain, islice
 
 from re2_keras.data import names
-from re2_keras.data.columns.lists import joint_of_two_texts
 from re2_keras.data.columns.profile import Column, Content
-from re2_keras.data.pair import Columns, Reference, parts_of
-from re2_keras.data.roles.roles import Fit, Roles, listing
+from re2_keras.data.labels import listed
+from re2_keras.data.pair import ROLES, Columns, Reference, parts_of
+from re2_keras.data.roles.roles import Fit, Roles
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+|[^\W\da-zA-Z_]+")
 _MOST_IN_ORDER = 4
@@ -56,23 +56,21 @@ def _offer(roles: Roles, first: Sequence[Column], second: Sequence[Column]) -> N
     roles.text_b = roles.text_b or [column for column in second if column in roles.free]
 
 
-def _way_out(roles: Roles, advice: str) -> str:
-    """`advice` has a place for the flags."""
-    flags = map(roles.flags.of, _missing(roles) or ("text_a", "text_b"))
-    return roles.flags.for_texts or advice.format(" and ".join(flags))
+def _doubt_texts(roles: Roles, problem: str, fit: Fit = Fit.NONE) -> None:
+    flags = roles.table.flags
+    wanted = " and ".join(getattr(flags, role) for role in _missing(roles) or ROLES[:2])
+    roles.doubt(fit, f"{problem} {flags.for_texts or f'Name the texts to use with {wanted}.'}")
 
 
 def _check_flags(roles: Roles) -> None:
-    owners: dict[Column, str] = {}
-    label = [roles.label] if roles.label else []
-    for role, columns in (("text_a", roles.text_a), ("text_b", roles.text_b), ("label", label)):
-        for column in columns:
-            if column in owners:
-                roles.refuse(
-                    f"{roles.flags.of(owners[column])} and {roles.flags.of(role)} both name "
-                    f"column {column} of {roles.table.name}. Give each a column of its own."
-                )
-            owners[column] = role
+    flags, label = roles.table.flags, [roles.label] if roles.label else []
+    given = {flags.text_a: roles.text_a, flags.text_b: roles.text_b, flags.label: label}
+    for column in chain(*given.values()):
+        if len(owners := [flag for flag in given for one in given[flag] if one is column]) > 1:
+            roles.refuse(
+                f"{owners[0]} and {owners[1]} both name column {column} of {roles.table.name}. "
+                "Give each a column of its own."
+            )
 
 
 def _check_not_transposed(roles: Roles) -> None:
@@ -158,11 +156,8 @@ def _recall(roles: Roles, remembered: Columns) -> None:
         fits, has_some = not lacking, any(isinstance(c.reference, str) for c in first + second)
         if lacking and (has_some or table.rows.in_order):
             difference = f"has no {', '.join(map(repr, lacking))}" if has_some else "have no names"
-            roles.refuse(
-                f"The model's texts are made of the columns {remembered.text_a!r} and "
-                f"{remembered.text_b!r}, but {table.name} {difference}. "
-                + _way_out(roles, "Name the columns to use with {}.")
-            )
+            made_of = f"made of the columns {remembered.text_a!r} and {remembered.text_b!r}"
+            _doubt_texts(roles, f"The model's texts are {made_of}, but {table.name} {difference}.")
     if fits:
         _offer(roles, first, second)
     for role, reference in (("label", remembered.label), ("group", remembered.group)):
@@ -217,6 +212,7 @@ def _find_by_name(roles: Roles) -> None:
 def _find_by_content(roles: Roles) -> None:
     if not (missing := _missing(roles)):
         return
+    name = roles.table.name
     candidates = [column for column in roles.free if _may_be_text(roles, column)]
     if len(candidates) < len(missing):
         _refuse_for_no_texts(roles)
@@ -228,23 +224,12 @@ def _find_by_content(roles: Roles) -> None:
         # Of just three columns, the label is the one with the fewest values, or else the last.
         label = min(best, key=lambda column: (_textness(column), column.distinct, -column.index))
         if len(roles.table.columns) != 3 or (least == Content.PROSE and not label.may_be_label):
-            roles.refuse(
-                f"Several columns of {roles.table.name} could be the texts: {listing(best)}. "
-                + _way_out(roles, "Choose with {}.")
-            )
+            _doubt_texts(roles, f"Several columns of {name} could be the texts: {listed(best)}.")
         best.remove(label)
     for role, column in zip(missing, best, strict=False):
-        if is_aside(column):
-            roles.doubt(
-                Fit.POSSIBLE,
-                f"The column {column} of {roles.table.name} seems to hold notes, and not texts. "
-                + _way_out(roles, "Name the texts with {}."),
-            )
+        if column.is_aside:
+            _doubt_texts(roles, f"The column {column} of {name} seems to hold notes.", Fit.POSSIBLE)
         setattr(roles, role, [column])
-
-
-def is_aside(column: Column) -> bool:
-    return column.is_sparse or (column.key in names.NOTES and column.key != "summary")
 
 
 def _may_be_text(roles: Roles, column: Column) -> bool:
@@ -263,18 +248,15 @@ def _textness(column: Column) -> int:
 
 
 def _refuse_ids(roles: Roles, columns: Sequence[Column]) -> None:
-    roles.refuse(
-        f"The values of {listing(columns)} in {roles.table.name} look like ids, not texts. Replace "
-        "each id with the text that it stands for. "
-        + _way_out(roles, "If they are texts, name them with {}.")
-    )
+    problem = f"The values of {listed(columns)} in {roles.table.name} look like ids, not texts."
+    _doubt_texts(roles, f"{problem} Replace each id with the text that it stands for.")
 
 
 def _refuse_for_no_texts(roles: Roles) -> None:
     """The first cause that applies is the one that is told."""
     name, columns = roles.table.name, roles.table.columns
     for column in columns:
-        if joint := joint_of_two_texts(column.cells):
+        if joint := column.joint:
             roles.refuse(
                 f"Column {column} of {name} seems to hold both texts in one cell, with {joint} "
                 "between them. Split it into two columns."
@@ -287,7 +269,4 @@ def _refuse_for_no_texts(roles: Roles) -> None:
     codes = [c for c in columns if c.holds_codes and (c.is_id or not c.may_be_label)]
     if len(codes) > 1 and not any(column.content == Content.PROSE for column in columns):
         _refuse_ids(roles, codes)
-    roles.refuse(
-        f"Found no two texts among the columns of {name}: {listing(columns)}. "
-        + _way_out(roles, "Name them with {}.")
-    )
+    _doubt_texts(roles, f"Found no two texts among the columns of {name}: {listed(columns)}.")

@@ -15,8 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 import grpc
 import numpy as np
 
-from re2_keras.data.pair import ReadOptions, as_utf8, unzip_texts
-from re2_keras.data.reader import Source
+from re2_keras.data.pair import ReadOptions, Source, as_utf8, unzip_texts
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import ServerError, UsageError
 from re2_keras.export import messages

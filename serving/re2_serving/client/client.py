@@ -14,8 +14,7 @@ from typing import Any, ClassVar, Self
 import grpc
 import numpy as np
 
-from re2_keras.data.pair import ReadOptions, TextReference
-from re2_keras.data.reader import Source
+from re2_keras.data.pair import ReadOptions, Source, TextReference
 from re2_keras.errors import UsageError
 from re2_keras.export import messages
 from re2_keras.results import TOP_K, Explanation, Match, Ranked, Result
