@@ -21,11 +21,12 @@ _STEM_LETTERS = 5
 
 _LETTER = rf"[^\W{UNSPACED}]"
 _CLOSERS = "\"'”’»)\\]）」』》】*_"
+# One set of characters comes first, since `re` skips to those quickly.
 _BREAK = re.compile(
-    rf"[。！？｡][。！？{_CLOSERS}]*"
-    rf"|[.!?…][{_CLOSERS}]{{0,3}}(?:\[\d+\]){{0,5}}(?=\s|\Z)"
-    rf"|[!?][{_CLOSERS}]{{0,3}}(?=[{UNSPACED}])|(?<=[{UNSPACED}])\.(?=[{UNSPACED}])"
-    r"|\n"
+    r"[\n。！？｡.!?…](?:(?<=\n)"
+    rf"|(?<=[。！？｡])[。！？{_CLOSERS}]*"
+    rf"|[{_CLOSERS}]{{0,3}}(?:\[\d+\]){{0,5}}(?=\s|\Z)"
+    rf"|(?:(?<=[!?])|(?<=[{UNSPACED}]\.))[{_CLOSERS}]{{0,3}}(?=[{UNSPACED}]))"
 )
 # What a full stop follows without ending a sentence, and what it ends one after only by chance.
 _TITLE = re.compile(
@@ -39,10 +40,10 @@ _ABBREVIATION = re.compile(
     re.IGNORECASE,
 )
 _MARKUP = re.compile(r"[ \t]*(?:[-*+•>]\s|#|\||\d+[.)]\s|\r?\n)")
-_TERM = re.compile(rf"{_LETTER}+|(?=([{UNSPACED}]{{2}}))|(?<![{UNSPACED}])[{UNSPACED}]")
+_WORD, _UNSPACED_RUN = re.compile(rf"{_LETTER}+"), re.compile(rf"[{UNSPACED}]+")
 _WORD_START, _WORD_END = re.compile(rf"{_LETTER}*\Z"), re.compile(rf"{_LETTER}*")
 _STATEMENT_END = re.compile(rf"[.!…。！｡][{_CLOSERS}\[\d]*\Z")
-_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s)\Z")
+_ENDINGS = ("ing", "ed", "es", "e", "s")
 _COMMON_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -71,8 +72,8 @@ def answer_span(query: str, text: str, window: Span | None) -> Span:
     chosen = _matching(query, text, sentences, window) or _mostly_inside(sentences, window)
     first, last = min(chosen), max(chosen)
     # A heading or a question has the query's words, and what comes next has the answer.
-    if not _STATEMENT_END.search(text, *sentences[last]):
-        last = min(last + 1, len(sentences) - 1)
+    if last + 1 < len(sentences) and not _STATEMENT_END.search(text, *sentences[last]):
+        last += 1
     return sentences[first][0], sentences[last][1]
 
 
@@ -123,7 +124,7 @@ def _matching(query: str, text: str, sentences: list[Span], window: Span) -> lis
     wanted = _terms(query)
     whole = [wanted & _terms(text[left:right]) for left, right in sentences]
     inside = [
-        terms & _terms(text[max(left, window[0]) : min(right, window[1])])
+        terms and terms & _terms(text[max(left, window[0]) : min(right, window[1])])
         for terms, (left, right) in zip(whole, sentences, strict=True)
     ]
     chosen: list[int] = []
@@ -148,6 +149,17 @@ def _mostly_inside(sentences: list[Span], window: Span) -> list[int]:
 
 def _terms(text: str) -> set[str]:
     """Rough stems; in Chinese, pairs of characters."""
-    terms = _TERM.finditer(_COMMON_CHINESE.sub(" ", text.casefold()))
-    words = {found[0] or found[1] for found in terms} - _COMMON_WORDS
-    return {_ENDING.sub("", word)[:_STEM_LETTERS] if word.isalpha() else word for word in words}
+    terms = set(map(_stem, set(_WORD.findall(text.casefold())) - _COMMON_WORDS))
+    if not text.isascii():
+        for run in _UNSPACED_RUN.findall(_COMMON_CHINESE.sub(" ", text)):
+            terms.update(run[place : place + 2] for place in range(len(run) - 1 or 1))
+    return terms
+
+
+def _stem(word: str) -> str:
+    if len(word) <= 3 or not word.isalpha():
+        return word
+    for ending in _ENDINGS:
+        if word.endswith(ending, 3):
+            return word.removesuffix(ending)[:_STEM_LETTERS]
+    return word[:_STEM_LETTERS]

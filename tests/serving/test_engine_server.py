@@ -88,6 +88,16 @@ def test_texts_each_get_a_score(server, ranked):
     ]
 
 
+def test_a_lone_score_is_a_bare_number_over_rest_with_the_cuts_beside_it(server):
+    pairs = [(QUERY, "card"), (QUERY, "card " * 300)]
+    scores = [match.score for match in Matcher.load(MODELS / "regression").predict(pairs)]
+    body = {"instances": [{"text_a": a, "text_b": b} for a, b in pairs]}
+    assert ask(server, "/v1/models/re2:predict", body)[1] == {
+        "predictions": pytest.approx(scores),
+        "truncated": [False, True],
+    }
+
+
 def test_no_documents_and_many(server):
     assert ask(server, "/rerank", {"query": "", "texts": []}) == (200, [])
     answer = ask(server, "/rerank", {"query": QUERY, "texts": ["card"] * 600})[1]

@@ -30,6 +30,8 @@ _PADDED = {"tokens_a": "a", "tokens_b": "b", "alignment_a": "ab", "alignment_b":
 
 
 class EngineServable(Servable):
+    beside_score = ("truncated", "span_start", "span_end")
+
     def __init__(self, version: int, model: PathLike) -> None:
         self._index = index = read_index(model) if is_index(model) else None
         stored = index.searcher.comparer.model if index else read_model(model)

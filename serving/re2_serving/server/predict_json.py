@@ -22,7 +22,12 @@ def predict(services: Services, spec: Any, document: Any, caller: Caller) -> dic
         outputs = servable.answer(name, inputs, (), caller)
     services.metrics.count_rows(max(map(len, inputs.values())))
     columns = {name: _as_lists(values) for name, values in outputs.items()}
-    return _response_document(columns, in_rows="instances" in document)
+    # The protocol gives a lone output as bare numbers, which is what its callers read.
+    is_lone = columns.keys() - set(servable.beside_score) == {"score"}
+    beside = {
+        name: columns.pop(name) for name in servable.beside_score if is_lone and name in columns
+    }
+    return _response_document(columns, in_rows="instances" in document) | beside
 
 
 def _inputs(document: dict[str, Any], signature: Any) -> dict[str, np.ndarray]:

@@ -31,7 +31,11 @@ class Servable(ABC):
     Attributes:
         signatures: Each one's `SignatureDef`, by name.
         score_range: The lowest and the highest `score`.
+        beside_score: Outputs that a REST reply puts beside its scores, if those are all the rest.
+            An export has none, since it must answer as it does in TF Serving.
     """
+
+    beside_score: tuple[str, ...] = ()
 
     def __init__(
         self, version: int, signatures: Mapping[str, Any], score_range: tuple[float, float]
