@@ -91,7 +91,7 @@ class Hit:
     label: str | None
     score: float
     fields: Fields = field(default_factory=dict, hash=False)
-    span: tuple[int, int] | None = None
+    span: Span | None = None
 
 
 @dataclass(frozen=True)

@@ -60,13 +60,13 @@ def _packed(section: Iterable[Block]) -> Iterator[Block]:
     """Neighbours are joined while they fit."""
     held, size = list[Block](), 0
     for piece in (piece for block in section for piece in _pieces(block)):
-        more = len(piece.text.encode()) + 1
+        more = len(piece.text.encode()) + 2
         if held and size + more > MOST_BYTES:
-            yield Block("\n".join(one.text for one in held), held[0].line)
+            yield Block("\n\n".join(one.text for one in held), held[0].line)
             held, size = [], 0
         held.append(piece)
         size += more
-    yield Block("\n".join(one.text for one in held), held[0].line)
+    yield Block("\n\n".join(one.text for one in held), held[0].line)
 
 
 def _pieces(block: Block) -> Iterator[Block]:

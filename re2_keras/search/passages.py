@@ -19,6 +19,7 @@ from re2_keras.search.bm25 import BM25
 from re2_keras.search.entries import Entries
 from re2_keras.search.searcher import BaseSearcher, BestEntries
 from re2_keras.search.shortlist import highest
+from re2_keras.spans import answer_span
 
 THRESHOLD = 0.3
 _QUERIES_AT_ONCE = 128
@@ -41,7 +42,7 @@ class PassageScoring(Settings):
         return 0
 
 
-SCORING = PassageScoring(bm25=4, vectors=3, model=0.4, offset=-2.5, shortlist=50)
+SCORING = PassageScoring(bm25=5, vectors=2, model=0.5, offset=-2, shortlist=50)
 
 
 class PassageSearcher(BaseSearcher):
@@ -85,4 +86,10 @@ class PassageSearcher(BaseSearcher):
         return BestEntries(places, priors[places])
 
     def _hits(self, query: str, best: BestEntries) -> list[Hit]:
-        return [replace(hit, span=(0, len(hit.text))) for hit in super()._hits(query, best)]
+        hits = super()._hits(query, best)
+        # Read again without their titles, or a window might lie outside the hit's text.
+        matches, _ = self.comparer.engine.matches([query] * len(hits), [hit.text for hit in hits])
+        return [
+            replace(hit, span=answer_span(query, hit.text, match.window))
+            for hit, match in zip(hits, matches, strict=True)
+        ]

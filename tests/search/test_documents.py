@@ -55,8 +55,8 @@ def test_markdown_is_cut_at_its_headings():
     top = ("Bank guide", "Cards")
     assert list(passages_of(markdown_blocks(MARKDOWN))) == [
         ("Order a new card\nin the app.", top, 7),
-        ("Freeze it.\nCall us & wait.\n# no heading", (*top, "Lost"), 11),
-        ("Card | Fee\nGold | 5\nFees are monthly.", (*top, "Fees"), 19),
+        ("Freeze it.\n\nCall us & wait.\n\n# no heading", (*top, "Lost"), 11),
+        ("Card | Fee\n\nGold | 5\n\nFees are monthly.", (*top, "Fees"), 19),
         ("Soon", (*top, "Soon"), 25),
     ]
 
@@ -64,14 +64,14 @@ def test_markdown_is_cut_at_its_headings():
 def test_a_page_gives_what_its_reader_sees():
     assert list(passages_of(html_blocks(HTML))) == [
         ("Order a new card & wait.", ("Bank", "Cards"), 5),
-        ("Card | Fee\nGold | 5\na\n  b", ("Bank", "Cards", "Fees"), 7),
+        ("Card | Fee\n\nGold | 5\n\na\n  b", ("Bank", "Cards", "Fees"), 7),
     ]
 
 
 def test_text_has_underlined_headings():
     assert list(passages_of(text_blocks(TEXT))) == [
         ("Read me.", (), 1),
-        ("Order one.\nOr two.", ("Cards",), 6),
+        ("Order one.\n\nOr two.", ("Cards",), 6),
         ("None.", ("Cards", "Fees"), 14),
     ]
 
