@@ -23,7 +23,6 @@ _PARSERS: dict[str, Callable[[str], Iterable[Block]]] = {
 }
 _KINDS = "Markdown, text or HTML"
 _MOST_NAMED = 10
-_MOST_NULS = 0.1
 _LINE_END = re.compile(r"\r\r?\n|\r")
 # Byte order marks, soft hyphens, NULs and a terminal's colours, which would break words.
 _UNSEEN = re.compile(r"[\ufeff\xad\0]|\x1b\[[\d;]*m")
@@ -119,9 +118,9 @@ def _located(file: Path, path: str, encoding: str | None) -> Iterator[Located]:
 
 
 def _text_of(file: Path, encoding: str | None) -> str:
-    text = "".join(TextFile(DataFile(str(file)), encoding).blocks())
-    if text.rstrip("\0").count("\0") > _MOST_NULS * len(text):
-        raise DataError(f"{file} is not text, but binary data. Save it as UTF-8.")
+    decoded = TextFile(DataFile(str(file)), encoding)
+    with decoded.open() as stream:
+        decoded.check_decoded(text := stream.read(), 1)
     return _LINE_END.sub("\n", _UNSEEN.sub("", text)).replace("\xa0", " ")
 
 
