@@ -181,6 +181,23 @@ class Skipped(Counter[str]):
         self._first.setdefault(reason, place)
         self._unreadable += is_unreadable
 
+    def readable(self, table: Table) -> Iterator[Row]:
+        """The table's rows that hold something. Broken ones are counted."""
+        for row in table:
+            if row.fault:
+                self.add(row.fault, table.place(row), is_unreadable=True)
+            elif not (table.repeats_header(row) or row.is_blank()):
+                yield row
+
+    def account(self, name: str, how: str, used: int, noun: str, advice: str) -> str:
+        """Tells what was read, or raises if that is too little."""
+        if not used:
+            cause = f": skipped {self.describe()}" if self else ""
+            raise DataError(f"There is no usable {noun} in {name}{cause}. {advice}")
+        self.check_share(name, how, used)
+        read = f"Read {counted(used, noun)} from {name} ({how})."
+        return f"{read}\nSkipped {self.describe()}." if self else read
+
     def describe(self) -> str:
         return ", ".join(
             f"{counted(count, 'row')} with {reason} (first at {self._first[reason]})"
@@ -190,10 +207,10 @@ class Skipped(Counter[str]):
     def check_share(self, name: str, how: str, used: int, empty: int = 0) -> None:
         """So many unreadable rows mean a misread file. `empty` of the `used` lack a text too."""
         if (lost := self._unreadable + empty) > _MOST_UNREADABLE * (rows := used + self.total()):
-            reasons = [self.describe(), empty and f"{counted(empty, 'row')} with an empty text"]
+            blank = f"{counted(empty, 'row')} with an empty text" if empty else ""
             raise DataError(
                 f"{lost:,} of the {rows:,} rows of {name} lack a text or cannot be read, which is "
-                f"more than a fifth: {', '.join(map(str, filter(None, reasons)))}. It was read as "
-                f"{how}. Correct or remove those rows, or name other columns with --text-a and "
-                "--text-b."
+                f"more than a fifth: {', '.join(filter(None, [self.describe(), blank]))}. It was "
+                f"read as {how}. Correct or remove those rows, or name other columns with --text-a "
+                "and --text-b."
             )

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from re2_keras.data.labels import as_number
 from re2_keras.data.layouts.queries import Queries, Query
 from re2_keras.data.names import split_named
-from re2_keras.data.pair import ReadOptions, as_utf8, joined, mark_for
-from re2_keras.data.table import Table
+from re2_keras.data.pair import TEST, ReadOptions, as_utf8, joined, mark_for
+from re2_keras.data.table import Skipped, Table
 from re2_keras.errors import DataError
-from re2_keras.utils.console import counted, say
+from re2_keras.utils.console import say, warn
 
 # Of the documents that no query names, so many are kept to find negatives among.
 _MOST_OTHERS = 20_000
@@ -37,14 +37,14 @@ def is_beir(source: object) -> bool:
 def read_beir(folder: Path, options: ReadOptions) -> Queries:
     """A document is relevant if its score is above 0. A row is a query with its documents."""
     queries = Queries("beir", str(folder), "a BEIR folder; a row is a query")
-    reading = ReadOptions(encoding=options.encoding)
-    qrels = _read_qrels(folder, reading, queries)
-    texts = dict(_texts(folder, "queries", reading, queries))
+    skipped, encoding = queries.skipped, options.encoding
+    qrels = _read_qrels(folder, encoding, skipped)
+    texts = dict(_texts(folder, "queries", encoding, skipped))
     named = {id for judged in qrels.values() for id, _, _ in judged}
     documents: dict[str, str] = {}
 
     def others() -> Iterator[str]:
-        for id, text in _texts(folder, "corpus", reading, queries):
+        for id, text in _texts(folder, "corpus", encoding, skipped):
             if id in named:
                 documents[id] = text
             else:
@@ -57,83 +57,75 @@ def read_beir(folder: Path, options: ReadOptions) -> Queries:
             if query in texts and id in documents:
                 sides[grade > 0].append(documents[id])
             else:
-                queries.skipped.add("an id that has no text", place)
+                skipped.add("an id that has no text", place)
         if sides[True]:
             right, wrong = map(tuple, sides.values())
             queries.rows.append(Query(texts[query], right, wrong, split=split))
         elif sides[False]:
-            queries.skipped.add("no positive", judged[0][2])
+            skipped.add("no positive", judged[0][2])
     return queries
 
 
 def read_corpus(folder: Path, encoding: str | None) -> list[tuple[str, str]]:
     """Each document's id, and its title and text together."""
-    read = Queries("beir", str(folder), "a BEIR folder's corpus")
-    documents = list(_texts(folder, "corpus", ReadOptions(encoding=encoding), read))
-    _account(read, len(documents), "document")
+    documents = list(_texts(folder, "corpus", encoding, skipped := Skipped()))
+    _tell(skipped, folder, "corpus", len(documents), "document")
     return documents
 
 
 def read_judged(folder: Path, encoding: str | None, split: str | None) -> list[Judged]:
     """The queries of `split` that have a relevant document. By default, those for testing."""
-    read, options = Queries("beir", str(folder), ""), ReadOptions(encoding=encoding)
-    qrels, texts = (
-        _read_qrels(folder, options, read),
-        dict(_texts(folder, "queries", options, read)),
-    )
-    splits = {own for own, _ in qrels}
-    mark = mark_for("test", splits, split and (split_named(split) or split), read.name)
-    read.how, judged = f"a BEIR folder's {f'{mark} ' if mark else ''}queries", []
+    qrels = _read_qrels(folder, encoding, skipped := Skipped())
+    texts, judged = dict(_texts(folder, "queries", encoding, skipped)), []
+    asked = split and (split_named(split) or split)
+    mark = mark_for(TEST, {own for own, _ in qrels}, asked, str(folder))
     for (own, query), rows in qrels.items():
         if mark in (None, own):
             grades = {id: grade for id, grade, _ in rows if grade > 0}
             if grades and query in texts:
                 judged.append(Judged(texts[query], grades))
             else:
-                read.skipped.add("an id that has no text" if grades else "no positive", rows[0][2])
-    _account(read, len(judged), "row")
+                skipped.add("an id that has no text" if grades else "no positive", rows[0][2])
+    _tell(skipped, folder, f"{mark} queries" if mark else "queries", len(judged), "row")
     return judged
 
 
-def _account(read: Queries, count: int, noun: str) -> None:
-    if skipped := read.skipped.describe():
-        say(f"Warning: skipped {skipped}.")
-    if not count:
-        raise DataError(f"There is no usable {noun} in {read.name} ({read.how}). Check its files.")
-    read.skipped.check_share(read.name, read.how, count)
-    say(f"Read {counted(count, noun)} from {read.name} ({read.how}).")
+def _tell(skipped: Skipped, folder: Path, part: str, used: int, noun: str) -> None:
+    how = f"a BEIR folder's {part}"
+    (warn if skipped else say)(skipped.account(str(folder), how, used, noun, "Check its files."))
 
 
-def _read_qrels(folder: Path, options: ReadOptions, queries: Queries) -> Qrels:
+def _read_qrels(folder: Path, encoding: str | None, skipped: Skipped) -> Qrels:
     qrels: Qrels = defaultdict(list)
     files = sorted(file for file in folder.glob("qrels/[!.]*") if file.is_file())
     if not files:
         raise DataError(f"{folder} has no qrels/train.tsv. Add it, or name a file of pairs.")
     for file in files:
-        table, split = Table(file, options), split_named(file.name.partition(".")[0])
-        for row in queries.readable(table):
+        table = Table(file, ReadOptions(encoding=encoding))
+        split = split_named(file.name.partition(".")[0])
+        for row in skipped.readable(table):
             place = f"qrels/{file.name}, {table.place(row)}"
             *ids, score = row.cells
             if len(ids) < 2 or (grade := as_number(score)) is None:
-                queries.skipped.add("no two ids and a score", place)
+                skipped.add("no two ids and a score", place)
             else:
                 qrels[split, ids[0]].append((ids[-1], grade, place))
     return qrels
 
 
 def _texts(
-    folder: Path, name: str, options: ReadOptions, queries: Queries
+    folder: Path, name: str, encoding: str | None, skipped: Skipped
 ) -> Iterator[tuple[str, str]]:
     file = min(folder.glob(f"{name}.*"), default=None)
     if file is None:
         raise DataError(f"{folder} has no {name}.jsonl. Add it, or name a file of pairs.")
-    table = Table(file, options)
+    table = Table(file, ReadOptions(encoding=encoding))
     id, title, body = map(table.named, ("id", "title", "text"))
     if not (id and body):
         raise DataError(f"The rows of {file} lack `_id` or `text`. Give each row both.")
-    for row in queries.readable(table):
+    for row in skipped.readable(table):
         text = joined([row.cell(title.index) if title else None, row.cell(body.index)])
         if text and (key := (row.cell(id.index) or "").strip()):
             yield key, text
         else:
-            queries.skipped.add("no id or no text", f"{file.name}, {table.place(row)}")
+            skipped.add("no id or no text", f"{file.name}, {table.place(row)}")

@@ -1,6 +1,6 @@
 """What every layout is read into: texts, each with its intent or its right and wrong candidates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
@@ -10,9 +10,7 @@ from re2_keras.data.columns.profile import Column
 from re2_keras.data.formats.rows import Row, texts_in
 from re2_keras.data.pair import MEANINGS, Columns, mark_for, text_key
 from re2_keras.data.roles.roles import Roles
-from re2_keras.data.table import Skipped, Table
-from re2_keras.errors import DataError
-from re2_keras.utils.console import counted
+from re2_keras.data.table import Skipped
 
 
 class Query(NamedTuple):
@@ -44,35 +42,20 @@ class Queries:
     others: Sequence[str] = ()
     skipped: Skipped = field(default_factory=Skipped)
 
-    def readable(self, table: Table) -> Iterator[Row]:
-        """The others count as skipped."""
-        for row in table:
-            if row.fault:
-                self.skipped.add(row.fault, table.place(row), is_unreadable=True)
-            elif not (table.repeats_header(row) or row.is_blank()):
-                yield row
-
     def mark_for(self, use: str, asked: str | None) -> str | None:
         return mark_for(use, {row.split for row in self.rows}, asked, self.name)
 
     def account(self) -> str:
         """Tells what was read, or raises if that is too little."""
-        skipped = self.skipped.describe()
-        if not self.rows:
-            raise DataError(
-                f"There is no usable row in {self.name}{skipped and f': skipped {skipped}'}. "
-                f"It was read as {self.layout}: {MEANINGS[self.layout]} (--layout)."
-            )
-        self.skipped.check_share(self.name, self.how, len(self.rows))
-        read = f"Read {counted(len(self.rows), 'row')} from {self.name} ({self.how})."
-        return f"{read}\nSkipped {skipped}." if skipped else read
+        advice = f"It was read as {self.layout}: {MEANINGS[self.layout]} (--layout)."
+        return self.skipped.account(self.name, self.how, len(self.rows), "row", advice)
 
 
 def read_intents(roles: Roles) -> Queries:
     """A text is kept once in each split, with the first intent that it is given there."""
     table, reader, seen = roles.table, EntryReader(roles), dict[tuple[str, str | None], str]()
     queries = Queries("intents", table.name, reader.describe())
-    for row in queries.readable(table):
+    for row in queries.skipped.readable(table):
         intent, split, place = reader.label(row), roles.split_of(row), table.place(row)
         for text in (reader.texts(row) or {0: ""}).values():
             if not text.strip():
@@ -102,7 +85,7 @@ def read_matches(roles: Roles) -> Queries:
     def texts(row: Row, columns: Sequence[Column]) -> tuple[str, ...]:
         return tuple(text for column in columns for text in texts_in(row.value(column.index)))
 
-    for row in queries.readable(table):
+    for row in queries.skipped.readable(table):
         text, is_record = table.text(row, roles.text_a) or "", len(roles.text_b) > 1
         right = (*texts_in(table.text(row, roles.text_b)),) if is_record else texts(row, positives)
         if not text.strip():
