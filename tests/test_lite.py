@@ -74,6 +74,9 @@ def assert_answers_and_serves(python, folder):
     assert (folder / "report.html").is_file()
     score = pytest.approx(matcher.predict([PAIR])[0].score, abs=1e-6)
     assert json.loads(re2("explain", MODEL, *PAIR, "--json", "-o", "map.html"))["score"] == score
+    re2("index", PROJECT / "examples" / "manual", "-o", "manual")
+    [hit] = json.loads(re2("search", "manual", "how long do refunds take", "-k1", "--json"))["hits"]
+    assert hit["fields"] == {"path": "returns.md", "heading": "Refunds", "line": 10}
 
     command = [python, "-I", "-m", "re2_keras", "serve", MODEL, "--port", "0", "--rest-port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
