@@ -21,7 +21,6 @@ from re2_keras.search.searcher import BaseSearcher, BestEntries
 from re2_keras.search.shortlist import highest
 from re2_keras.spans import answer_span
 
-THRESHOLD = 0.3
 _QUERIES_AT_ONCE = 128
 _SPARE = 4
 _SUREST = 1e-6
@@ -42,7 +41,9 @@ class PassageScoring(Settings):
         return 0
 
 
-SCORING = PassageScoring(bm25=5, vectors=2, model=0.5, offset=-2, shortlist=50)
+# Chosen on the dev queries of SciFact and MS MARCO, and on articles made of the pretraining corpus.
+THRESHOLD = 0.2
+SCORING = PassageScoring(bm25=5, vectors=2.5, model=0.6, offset=-2, shortlist=50)
 
 
 class PassageSearcher(BaseSearcher):
