@@ -53,6 +53,8 @@ typedef struct {
     void (*multiply)(Matrix out, Matrix start, Matrix left, Matrix right, Activation);
     /* The same with `lookups`, which are fetched from memory while it multiplies. */
     void (*multiply_onto)(Matrix out, Matrix start, Lookups, Matrix left, Matrix right, Activation);
+    /* out = those rows of `table` x right. */
+    void (*multiply_rows)(Matrix out, Matrix table, const int32_t *rows, Matrix right);
     /* Each row becomes the softmax of `scale` times itself. */
     void (*softmax)(Matrix, float scale);
     /* Element by element, where `out` may have a stride of 0 to gather all the rows. */

@@ -66,6 +66,7 @@ INLINE void gelu(Vector x[], int count) {
 typedef struct {
     Matrix out, start, left, right;
     Lookups lookups;
+    const int32_t *left_rows; /* if given, which rows of `left` to take */
 } Product;
 
 INLINE const float *looked_up(const Product *p, ptrdiff_t row, ptrdiff_t tap, ptrdiff_t column) {
@@ -79,11 +80,14 @@ INLINE void tile(const Product *p, ptrdiff_t row, ptrdiff_t column, int rows, in
         for (int r = 0; r < rows; r++) prefetch(looked_up(p, row + r, tap, column), vectors * LANES);
     UNROLLED for (int r = 0; r < rows; r++)
         UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = at(p->start, row + r, column)[v];
+    const float *left[TILE_ROWS];
+    UNROLLED for (int r = 0; r < rows; r++)
+        left[r] = row_of(p->left, p->left_rows ? p->left_rows[row + r] : row + r);
     for (ptrdiff_t k = 0; k < p->left.columns; k++) {
         Vector weights[TILE_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) weights[v] = at(p->right, k, column)[v];
         UNROLLED for (int r = 0; r < rows; r++) {
-            float value = row_of(p->left, row + r)[k];
+            float value = left[r][k];
             UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += value * weights[v];
         }
     }
@@ -115,16 +119,34 @@ INLINE void panel(const Product *p, ptrdiff_t column, int vectors) {
     for (ptrdiff_t row = 0; row < (matrix).rows; row++)                                            \
         for (ptrdiff_t column = 0; column < (matrix).columns; column += LANES)
 
-static TARGET void multiply_onto(Matrix out, Matrix start, Lookups lookups, Matrix left,
-                                 Matrix right, Activation activation) {
-    const Product product = {out, start, left, right, lookups};
-    for (ptrdiff_t column = 0; column < right.columns; column += TILE_VECTORS * LANES) {
-        ptrdiff_t vectors = (right.columns - column + LANES - 1) / LANES;
+static TARGET __attribute__((noinline)) void panels(Product product) {
+    for (ptrdiff_t column = 0; column < product.right.columns; column += TILE_VECTORS * LANES) {
+        ptrdiff_t vectors = (product.right.columns - column + LANES - 1) / LANES;
         if (vectors >= TILE_VECTORS) panel(&product, column, TILE_VECTORS);
         else if (vectors == 1) panel(&product, column, 1);
         else if (vectors == 2) panel(&product, column, 2);
         else panel(&product, column, TILE_VECTORS - 1);
     }
+}
+
+static TARGET void multiply_rows(Matrix out, Matrix table, const int32_t *rows, Matrix right) {
+    static const float zeros[PADDING * TILE_VECTORS];
+    for (ptrdiff_t first = 0; first < out.rows; first += TILE_ROWS) {
+        ptrdiff_t count = lesser(TILE_ROWS, out.rows - first);
+        for (ptrdiff_t i = first + count; i < lesser(first + 2 * TILE_ROWS, out.rows); i++)
+            prefetch(row_of(table, rows[i]), table.columns);
+        for (ptrdiff_t column = 0; column < right.columns; column += TILE_VECTORS * LANES) {
+            ptrdiff_t width = lesser(TILE_VECTORS * LANES, right.columns - column);
+            panels((Product){columns_of(rows_of(out, first, count), column, width),
+                             {.data = (float *)zeros}, rows_of(table, 0, count),
+                             columns_of(right, column, width), {0}, rows + first});
+        }
+    }
+}
+
+static TARGET void multiply_onto(Matrix out, Matrix start, Lookups lookups, Matrix left,
+                                 Matrix right, Activation activation) {
+    panels((Product){out, start, left, right, lookups, NULL});
     out.rows = left.rows, out.columns = right.columns;
     if (activation == RELU)
         EACH_VECTOR(out) *at(out, row, column) = GREATER(all(0), *at(out, row, column));
@@ -225,7 +247,7 @@ static TARGET void transpose(Matrix out, Matrix in) {
 }
 
 INLINE Vector on_ramp(Vector cosines, Ramp ramp) {
-    return LESSER(all(1), GREATER(all(0), (cosines - ramp.start) * ramp.slope));
+    return LESSER(all(1), GREATER(all(0), cosines * ramp.slope - ramp.start * ramp.slope));
 }
 
 /* Sums start afresh after this many tokens, so that rounding does not build up in a long text. */
@@ -285,5 +307,5 @@ static TARGET ptrdiff_t best_window(Matrix blocks, Matrix weights, ptrdiff_t siz
 }
 
 #define KERNELS(name)                                                                              \
-    {name, runs_here, multiply, multiply_onto, softmax, scale, maximum, best_of, transpose, count, \
-     best_window}
+    {name,    runs_here, multiply,  multiply_onto, multiply_rows, softmax, scale,                  \
+     maximum, best_of,   transpose, count,         best_window}

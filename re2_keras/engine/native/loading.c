@@ -217,5 +217,5 @@ void unload(Network *net, Tokenizer *tokenizer) {
         free(net->blocks[b].convs);
     }
     free(net->blocks);
-    free(tokenizer->pieces);
+    tokenizer_free(tokenizer);
 }

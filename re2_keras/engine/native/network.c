@@ -23,12 +23,11 @@ static Matrix windows(const Network *net, Workspace *space, Matrix in) {
     return shaped(line, in.rows, size * in.columns);
 }
 
-/* From a block's input to its context, and to the linear maps of the two from `first_map` on. */
-static void encode_block(const Network *net, Workspace *space, Block *block, Text *text,
-                         ptrdiff_t first_map) {
+/* From a block's input to its context. Leaves the tokens' `table_rows`, for `map`. */
+static void encode_block(const Network *net, Workspace *space, Block *block, Text *text) {
     const Kernels *kernels = net->kernels;
     Encoding own = encoding_in(net, block, text);
-    ptrdiff_t hidden = padded(net->hidden_size), taps = net->kernel_size, length = text->length;
+    ptrdiff_t taps = net->kernel_size, length = text->length;
     const float **window_rows = space->table_rows, **rows = window_rows + (taps - 1) / 2;
     for (ptrdiff_t i = 0; i < taps; i++)
         window_rows[i] = rows[length + i] = space->zeros.data; /* beyond the text's ends */
@@ -42,12 +41,32 @@ static void encode_block(const Network *net, Workspace *space, Block *block, Tex
     for (ptrdiff_t layer = 0; layer < net->encoder_layers - 1; layer++)
         dense(net, conv, windows(net, space, conv), block->convs[layer], net->activation);
     copy(columns_of(rest, block->rest, net->hidden_size), conv);
+}
 
-    rest.columns += net->hidden_size;
-    ptrdiff_t count = net->maps_width - first_map;
-    kernels->multiply_onto(columns_of(own.maps, first_map, count), space->zeros,
-                           (Lookups){rows, taps * hidden + first_map, 1}, rest,
-                           columns_of(block->maps, first_map, count), LINEAR);
+/* Fills the maps from `first` up to `end`, of the text that was encoded last. They get the part of
+   the embedding, and of the `inputs` columns after it. */
+static void map(const Network *net, Workspace *space, const Block *block, Text *text,
+                ptrdiff_t first, ptrdiff_t end, ptrdiff_t inputs) {
+    Encoding own = encoding_in(net, block, text);
+    ptrdiff_t taps = net->kernel_size;
+    Lookups lookups = {space->table_rows + (taps - 1) / 2, taps * padded(net->hidden_size) + first, 1};
+    net->kernels->multiply_onto(columns_of(own.maps, first, end - first), space->zeros, lookups,
+                                columns_of(own.tokens, block->embedded, inputs),
+                                columns_of(block->maps, first, end - first), LINEAR);
+}
+
+static bool is_window(const Network *net, const Workspace *space, const Text *text) {
+    return net->window && text == space->texts + 1;
+}
+
+/* The context, and the maps that do not wait for the matches. Those of a window all wait, since no
+   later pair could use them. */
+static void encode_and_map(const Network *net, Workspace *space, Block *block, Text *text,
+                           bool only_gates) {
+    encode_block(net, space, block, text);
+    ptrdiff_t gates = net->vector_size && block == net->blocks ? 2 : 0;
+    map(net, space, block, text, only_gates ? net->gate_maps : 0, net->gate_maps + gates,
+        block->rest + net->hidden_size);
 }
 
 /* Fills a row of `weights` with some tokens' shares under a gate, and returns the gates' sum. */
@@ -84,7 +103,8 @@ void encode(const Network *net, Workspace *space, Text *text, const int32_t *ids
             ptrdiff_t length) {
     embed(net, text, ids, length);
     /* An encoder that reads the matches has to wait for the other text. */
-    if (!net->blocks->rest) encode_block(net, space, net->blocks, text, 0);
+    if (!net->blocks->rest)
+        encode_and_map(net, space, net->blocks, text, is_window(net, space, text));
     if (!net->vector_size) return;
     take_mean(net, space, text, 0, length);
     if (net->matches) weigh(net, text, 1, 0, length);
@@ -102,7 +122,7 @@ bool average(const Network *net, Workspace *space, const int32_t *ids, ptrdiff_t
     for (ptrdiff_t first = 0; first < length; first += PIECE_LENGTH) {
         ptrdiff_t count = lesser(PIECE_LENGTH, length - first), before = lesser(reach, first);
         embed(net, text, ids + first - before, before + lesser(count + reach, length - first));
-        encode_block(net, space, net->blocks, text, net->gate_maps);
+        encode_and_map(net, space, net->blocks, text, true);
         float sum = take_mean(net, space, text, before, count), earlier = total;
         total += sum;
         float kept = earlier / total, added = (sum + POOLING_EPSILON) / total;
@@ -169,6 +189,16 @@ static Encoding with_late_matches(const Network *net, const Block *block, Text *
     return (Encoding){own.tokens, shaped(text->maps, text->length, net->gate_maps)};
 }
 
+/* A query is shorter than a window. So where `fuse` attends to the window's tokens anyway, it maps
+   the outcome, and the window's maps for the query hold only the embeddings' part. */
+static Encoding mapped_window(const Network *net, Workspace *space, const Block *block, Text *text) {
+    ptrdiff_t inputs = block->width - block->embedded;
+    map(net, space, block, text, 0, net->other_maps, inputs);
+    map(net, space, block, text, net->other_maps, net->key_maps, net->is_full_fusion ? 0 : inputs);
+    map(net, space, block, text, net->key_maps, net->gate_maps, inputs);
+    return encoding_in(net, block, text);
+}
+
 static void align(const Network *net, Workspace *space, const Block *block, Text *texts[2],
                   const Encoding encoded[2]) {
     Matrix keys[2], start = space->zeros;
@@ -192,15 +222,20 @@ static void align(const Network *net, Workspace *space, const Block *block, Text
 
 /* What is linear in the aligned token comes from attending to the other text's maps. */
 static void fuse(const Network *net, Workspace *space, const Block *block, Matrix out,
-                 Matrix attention, Encoding own, Encoding other) {
+                 Matrix attention, Encoding own, Encoding other, bool is_query) {
     const Kernels *kernels = net->kernels;
     Matrix mapped = columns_of(other.maps, net->other_maps, net->key_maps - net->other_maps);
     Matrix views = shaped(space->views, own.tokens.rows, net->other_maps);
-    kernels->multiply(net->is_full_fusion ? views : out, own.maps, attention, mapped, GELU);
-    if (!net->is_full_fusion) return;
-
+    if (!net->is_full_fusion) {
+        kernels->multiply(out, own.maps, attention, mapped, GELU);
+        return;
+    }
     Matrix product = shaped(space->aligned, own.tokens.rows, block->width);
     kernels->multiply(product, space->zeros, attention, other.tokens, LINEAR);
+    if (is_query)
+        kernels->multiply(views, own.maps, columns_of(product, block->embedded, block->maps.rows),
+                          columns_of(block->maps, net->other_maps, mapped.columns), LINEAR);
+    kernels->multiply(views, is_query ? views : own.maps, attention, mapped, GELU);
     kernels->scale(product, own.tokens);
     ptrdiff_t third = mapped.columns, hidden = block->product_view.columns;
     kernels->multiply(columns_of(views, third, hidden), columns_of(own.maps, third, hidden),
@@ -263,14 +298,16 @@ void interact(const Network *net, Workspace *space, ptrdiff_t pair) {
         Block *block = net->blocks + number;
         Encoding encoded[2];
         for (int side = 0; side < 2; side++) {
-            if (number) connect(net, space, number, texts[side]);
-            if (block->rest) encode_block(net, space, block, texts[side], 0);
-            encoded[side] = with_late_matches(net, block, texts[side]);
+            Text *text = texts[side];
+            if (number) connect(net, space, number, text);
+            if (block->rest) encode_and_map(net, space, block, text, is_window(net, space, text));
+            encoded[side] = is_window(net, space, text) ? mapped_window(net, space, block, text)
+                                                        : with_late_matches(net, block, text);
         }
         align(net, space, block, texts, encoded);
         for (int side = 0; side < 2; side++)
             fuse(net, space, block, output_of(net, texts[side], number), texts[side]->attention,
-                 encoded[side], encoded[!side]);
+                 encoded[side], encoded[!side], net->window && !side);
     }
     for (int side = 0; side < 2; side++) pool(net, space, texts[side], 2 * pair + side);
 }
@@ -295,6 +332,18 @@ void project(const Network *net, Workspace *space, ptrdiff_t rows) {
     }
 }
 
+/* Closes up the rows that repeat the last pair's, as a query's does. Returns how many are left. */
+static ptrdiff_t drop_repeats(Matrix means, ptrdiff_t rows, ptrdiff_t places[]) {
+    ptrdiff_t kept = 0;
+    size_t bytes = (size_t)means.columns * sizeof(float);
+    for (ptrdiff_t row = 0; row < rows; row++)
+        if (row >= 2 && !memcmp(row_of(means, row), row_of(means, places[row - 2]), bytes))
+            places[row] = places[row - 2];
+        else
+            memmove(row_of(means, places[row] = kept++), row_of(means, row), bytes);
+    return kept;
+}
+
 /* Writes [a; b; |a - b|]. */
 static void both_and_distance(float *out, const float *a, const float *b, ptrdiff_t width) {
     for (ptrdiff_t i = 0; i < width; i++)
@@ -309,7 +358,8 @@ static void join_counts(float *row, ptrdiff_t width, const float *summary, float
 
 void predict(const Network *net, Workspace *space, ptrdiff_t pairs) {
     ptrdiff_t width = net->hidden_size;
-    if (net->vector_size) project(net, space, 2 * pairs);
+    ptrdiff_t places[2 * GROUP];
+    if (net->vector_size) project(net, space, drop_repeats(space->means, 2 * pairs, places));
     Matrix features = rows_of(space->features, 0, pairs), hidden = rows_of(space->hidden, 0, pairs);
     for (ptrdiff_t pair = 0, a = 0, b = 1; pair < pairs; pair++, a += 2, b += 2) {
         float *out = row_of(features, pair);
@@ -317,7 +367,8 @@ void predict(const Network *net, Workspace *space, ptrdiff_t pairs) {
         both_and_distance(out, of_a, of_b, width);
         for (ptrdiff_t i = 0; i < width; i++) out[3 * width + i] = of_a[i] * of_b[i];
         if (!net->vector_size) continue;
-        float cosine = dot(row_of(space->vectors, a), row_of(space->vectors, b), net->vector_size);
+        float cosine = dot(row_of(space->vectors, places[a]), row_of(space->vectors, places[b]),
+                           net->vector_size);
         float evidence[2][4] = {{cosine}, {cosine}};
         for (int side = 0; side < 2; side++)
             copy(one_row(evidence[side] + 1, net->matches), rows_of(space->overlaps, a + side, 1));

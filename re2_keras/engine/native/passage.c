@@ -58,13 +58,13 @@ static void *grown(void *memory, size_t *bytes, ptrdiff_t needed, bool *lacks_me
 static ptrdiff_t blocks_in(ptrdiff_t tokens) { return (tokens + STRIDE - 1) / STRIDE; }
 
 static bool reserve(const Network *net, Reader *reader, ptrdiff_t length) {
-    ptrdiff_t ids = lesser(reader->products.rows + length, net->embeddings.rows);
+    /* One more, since both the kernel and `meet` go a little past the last. */
+    ptrdiff_t ids = lesser(reader->products.rows + length, net->embeddings.rows) + 1;
     ptrdiff_t row = reader->products.stride * (ptrdiff_t)sizeof(float);
     if (!reader->places) reader->places = calloc((size_t)net->embeddings.rows, sizeof(int32_t));
     bool fails = !reader->places;
-    /* The kernel reads a little past the last row. */
     reader->products.data =
-        grown(reader->products.data, &reader->product_bytes, (ids + 1) * row, &fails);
+        grown(reader->products.data, &reader->product_bytes, ids * row, &fails);
     reader->met = grown(reader->met, &reader->met_bytes, ids * (ptrdiff_t)sizeof(int32_t), &fails);
     reader->tokens = grown(reader->tokens, &reader->token_bytes,
                            length * (ptrdiff_t)sizeof(PassageToken), &fails);
@@ -79,19 +79,17 @@ static void meet(const Network *net, Workspace *space, Reader *reader, const int
     ptrdiff_t done = reader->products.rows, rows = done;
     for (ptrdiff_t i = 0; i < length; i++) {
         int32_t id = ids[i];
-        if (!reader->places[id]) reader->met[rows] = id, reader->places[id] = (int32_t)++rows;
-        reader->tokens[i] = (PassageToken){reader->places[id] - 1, net->inverse_norms.data[id]};
+        /* Without a branch, which could not be predicted. */
+        int32_t place = reader->places[id], is_new = !place;
+        reader->met[rows] = id;
+        rows += is_new;
+        reader->places[id] = place |= -is_new & (int32_t)rows;
+        reader->tokens[i] = (PassageToken){place - 1, net->inverse_norms.data[id]};
     }
     reader->products.rows = rows;
     Matrix query = shaped(space->count.query, net->embedding_dim, reader->products.columns);
-    for (ptrdiff_t count; done < rows; done += count) {
-        count = lesser(rows - done, space->aligned.rows);
-        Matrix gathered = shaped(space->aligned, count, net->embedding_dim);
-        for (ptrdiff_t i = 0; i < count; i++)
-            copy(rows_of(gathered, i, 1), rows_of(net->embeddings, reader->met[done + i], 1));
-        net->kernels->multiply(rows_of(reader->products, done, count), space->zeros, gathered, query,
-                               LINEAR);
-    }
+    net->kernels->multiply_rows(rows_of(reader->products, done, rows - done), net->embeddings,
+                                reader->met + done, query);
 }
 
 static void fill_best(const Network *net, Workspace *space, ptrdiff_t column, Matrix blocks) {

@@ -19,7 +19,21 @@ static size_t slot_of(const Tokenizer *tokenizer, uint64_t hash) {
     return (size_t)(hash * 0x9E3779B97F4A7C15u >> 32) & tokenizer->mask;
 }
 
+static Edge edge_of(const Tokenizer *tokenizer, uint8_t byte) {
+    uint32_t entry = tokenizer->folding[byte];
+    if (leading_alphanumerics(byte)) return ALPHANUMERIC;
+    if (byte >= 0x80 || (entry && entry % (1 << FOLDED_LENGTH_BITS) != 1)) return TIED;
+    Kind kind = tokenizer->kinds[entry ? tokenizer->folded[entry >> FOLDED_LENGTH_BITS] : byte];
+    return kind == SPACE ? BLANK : kind == ALONE || kind == UNREADABLE ? BREAK : TIED;
+}
+
 bool tokenizer_index(Tokenizer *tokenizer, const uint32_t *lengths) {
+    for (int byte = 0; byte <= UINT8_MAX; byte++)
+        tokenizer->edges[byte] = edge_of(tokenizer, (uint8_t)byte);
+    /* Aligned by hand, since `calloc` takes no page until it is written. */
+    if (!(tokenizer->word_memory = calloc((1 << WORD_PLACE_BITS) + 2, sizeof(KeptWord)))) return false;
+    tokenizer->words = (KeptWord *)(((uintptr_t)tokenizer->word_memory + 63) / 64 * 64);
+
     size_t slots = 4;
     while (slots < 2 * (size_t)tokenizer->size) slots *= 2;
     if (!(tokenizer->pieces = calloc(slots, sizeof(Piece)))) return false;
@@ -36,6 +50,11 @@ bool tokenizer_index(Tokenizer *tokenizer, const uint32_t *lengths) {
         if (length > tokenizer->longest_piece) tokenizer->longest_piece = length;
     }
     return true;
+}
+
+void tokenizer_free(Tokenizer *tokenizer) {
+    free(tokenizer->pieces);
+    free(tokenizer->word_memory);
 }
 
 /* If there is no more memory, `memory` stays as it was, and `fails` is set. */
@@ -73,16 +92,28 @@ static uint32_t next_character(const uint8_t **position, const uint8_t *end) {
     return following || code >= CODE_POINTS ? CUT_OFF : code;
 }
 
+/* What is left to read of a text. */
+typedef struct {
+    const uint8_t *next, *end;
+    uint32_t place; /* of `next`, in characters */
+} Cursor;
+
+/* No character gives more than one id, and a kept word is written as WORD_PIECES. */
+static bool reserve_ahead(Tokens *tokens, const Cursor *cursor, size_t folded) {
+    size_t needed = tokens->count + folded + (size_t)(cursor->end - cursor->next) + WORD_PIECES;
+    return needed < tokens->capacity || tokens_reserve(tokens, needed);
+}
+
 /* Fills `tokens->characters`, and returns how many they are, or -1 for lack of memory. */
-static ptrdiff_t fold(const Tokenizer *tokenizer, const uint8_t *text, size_t bytes,
+static ptrdiff_t fold(const Tokenizer *tokenizer, Cursor *cursor, const uint8_t *end,
                       Tokens *tokens) {
     size_t count = 0;
-    uint32_t place = 0;
-    for (const uint8_t *end = text + bytes; text < end; place++) {
-        uint32_t code = next_character(&text, end), entry = tokenizer->folding[code];
+    while (cursor->next < end) {
+        uint32_t place = cursor->place++;
+        uint32_t code = next_character(&cursor->next, end), entry = tokenizer->folding[code];
         const uint32_t *folded = entry ? tokenizer->folded + (entry >> FOLDED_LENGTH_BITS) : &code;
         size_t length = entry ? entry & ((1 << FOLDED_LENGTH_BITS) - 1) : 1;
-        if (!tokens_reserve(tokens, count + length)) return -1;
+        if (!reserve_ahead(tokens, cursor, count + length)) return -1;
         if (!length && count) tokens->origins[count - 1].end = place + 1;
         for (size_t i = 0; i < length; i++, count++)
             tokens->characters[count] = folded[i], tokens->origins[count] = (Span){place, place + 1};
@@ -170,17 +201,16 @@ static size_t read_word(const Tokenizer *tokenizer, const uint32_t *text, size_t
     return size + (size < length && kinds[text[size]] == SPELLED_SPACE);
 }
 
-bool tokenize(const Tokenizer *tokenizer, const char *utf8, size_t bytes, Tokens *tokens) {
-    if (bytes > tokenizer->most_bytes) bytes = tokenizer->most_bytes;
-    if (!tokens_reserve(tokens, bytes)) return false;
-    ptrdiff_t folded = fold(tokenizer, (const uint8_t *)utf8, bytes, tokens);
+/* All the steps, for the part up to `end`. */
+static bool read_part(const Tokenizer *tokenizer, Cursor *cursor, const uint8_t *end,
+                      Tokens *tokens) {
+    ptrdiff_t folded = fold(tokenizer, cursor, end, tokens);
     if (folded < 0) return false;
     uint32_t *text = tokens->characters;
     const uint8_t *kinds = tokenizer->kinds;
-    sort_marks(tokenizer->classes, text, (size_t)folded, (uint32_t *)tokens->ids);
+    sort_marks(tokenizer->classes, text, (size_t)folded, (uint32_t *)tokens->ids + tokens->count);
 
     size_t length = 0;
-    uint64_t hash = 0;
     for (ptrdiff_t i = 0; i < folded; i++) {
         if (kinds[text[i]] == DROPPED) {
             if (length) tokens->origins[length - 1].end = tokens->origins[i].end;
@@ -188,18 +218,76 @@ bool tokenize(const Tokenizer *tokenizer, const char *utf8, size_t bytes, Tokens
         }
         tokens->origins[length] = tokens->origins[i];
         text[length++] = text[i];
-        /* Most words are one piece, so each one's slot is fetched ahead. */
-        if (kinds[text[i]] == JOINING) {
-            hash = hash_with(hash, text[i]);
-        } else {
-            __builtin_prefetch(tokenizer->pieces + slot_of(tokenizer, hash));
-            hash = 0;
-        }
     }
-
-    /* No character gives more than one id, so there is room for them. */
-    tokens->count = 0;
     for (size_t i = 0; i < length;)
         i += kinds[text[i]] == SPACE ? 1 : read_word(tokenizer, text + i, length - i, tokens);
     return true;
+}
+
+static bool read_and_keep(const Tokenizer *tokenizer, Cursor *cursor, Word word, Tokens *tokens) {
+    size_t first = tokens->count;
+    uint32_t place = cursor->place, pieces[WORD_PIECES] = {0};
+    if (!read_part(tokenizer, cursor, cursor->next + word.length, tokens)) return false;
+    size_t count = tokens->count - first;
+    if (!count || count > WORD_PIECES) return true;
+    for (size_t i = 0; i < count; i++) {
+        Span span = tokens->spans[first + i];
+        pieces[i] = (uint32_t)tokens->ids[first + i] << 8 | (span.start - place) << 4 |
+                    (span.end - place);
+    }
+    keep_word(tokenizer->words, word, pieces, count);
+    return true;
+}
+
+/* Reads on for as long as the words are kept ones. If it stops at one that could be, it returns
+   that, and otherwise a word of no length. */
+static Word read_kept(const Tokenizer *tokenizer, Cursor *cursor, Tokens *tokens) {
+    const uint8_t *edges = tokenizer->edges, *next = cursor->next, *end = cursor->end;
+    size_t count = tokens->count;
+    Word word = {0};
+    for (uint8_t last[WORD_BYTES + 1]; next < end; word.length = 0) {
+        const uint8_t *text = next;
+        if (end - next <= WORD_BYTES)
+            text = memcpy(memset(last, ' ', sizeof last), next, (size_t)(end - next));
+        if (edges[*text] == BLANK) {
+            next++;
+            continue;
+        }
+        word = word_at(text);
+        Edge after = edges[text[word.length]];
+        if (edges[*text] == TIED || after == TIED || word.length == WORD_BYTES) {
+            word.length = 0;
+            break;
+        }
+        const uint32_t *found;
+        unsigned size = find_word(tokenizer->words, word, &found);
+        if (!size) break;
+        uint32_t pieces[WORD_PIECES], place = cursor->place + (uint32_t)(next - cursor->next);
+        memcpy(pieces, found, sizeof pieces);
+        int32_t *ids = tokens->ids + count;
+        Span *spans = tokens->spans + count;
+        for (int i = 0; i < WORD_PIECES; i++) ids[i] = (int32_t)(pieces[i] >> 8);
+        for (int i = 0; i < WORD_PIECES; i++)
+            spans[i] = (Span){place + (pieces[i] >> 4 & 15), place + (pieces[i] & 15)};
+        count += size;
+        next += word.length + (after == BLANK && next + word.length < end);
+    }
+    cursor->place += (uint32_t)(next - cursor->next);
+    cursor->next = next, tokens->count = count;
+    return word;
+}
+
+bool tokenize(const Tokenizer *tokenizer, const char *utf8, size_t bytes, Tokens *tokens) {
+    if (bytes > tokenizer->most_bytes) bytes = tokenizer->most_bytes;
+    Cursor cursor = {(const uint8_t *)utf8, (const uint8_t *)utf8 + bytes, 0};
+    tokens->count = 0;
+    bool has_memory = reserve_ahead(tokens, &cursor, 0);
+    while (has_memory && cursor.next < cursor.end) {
+        Word word = read_kept(tokenizer, &cursor, tokens);
+        const uint8_t *end = cursor.next;
+        while (!word.length && end < cursor.end && tokenizer->edges[*end] != BLANK) end++;
+        has_memory = word.length ? read_and_keep(tokenizer, &cursor, word, tokens)
+                                 : read_part(tokenizer, &cursor, end, tokens);
+    }
+    return has_memory;
 }

@@ -5,11 +5,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "words.h"
+
 enum { CODE_POINTS = 0x110000, LONGEST_WORD = 100, FOLDED_LENGTH_BITS = 8 };
 
 /* A SPELLED_SPACE is one that the vocabulary has, as bert-base-chinese has U+2028. Under version 1
    it is a letter, but still a space after a word that is unknown, full or a character alone. */
 typedef enum { UNREADABLE, SPACE, DROPPED, ALONE, JOINING, SPELLED_SPACE } Kind;
+
+/* A text can be tokenised in parts. A part may end before a BREAK or a BLANK, and after one that
+   is followed by anything but a TIED byte, such as an accent's. */
+typedef enum { TIED, ALPHANUMERIC, BREAK, BLANK } Edge;
 
 typedef struct {
     uint64_t hash;
@@ -32,6 +38,9 @@ typedef struct {
     /* Whether a word of over LONGEST_WORD characters is split. If not, one of more bytes than that
        is unknown. */
     bool splits_long_words;
+    uint8_t edges[UINT8_MAX + 1]; /* for each byte, its Edge */
+    KeptWord *words;
+    void *word_memory;
 } Tokenizer;
 
 /* Characters of the text as it was given, from `start` up to `end`. */
@@ -54,3 +63,4 @@ bool tokenizer_index(Tokenizer *, const uint32_t *lengths);
 bool tokenize(const Tokenizer *, const char *utf8, size_t bytes, Tokens *);
 bool tokens_reserve(Tokens *, size_t capacity);
 void tokens_free(Tokens *);
+void tokenizer_free(Tokenizer *);
