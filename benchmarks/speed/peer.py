@@ -32,7 +32,7 @@ def write_peer(folder: Path, name: str, precision: str) -> None:
     from pretraining.transformers import OnnxTransformer
 
     folder.mkdir()
-    # Neither side cuts a text: none of these reaches our 256 tokens.
+    # It can read no more, so of the longest passages it reads less than we do.
     OnnxTransformer(PEERS[name], int8=precision == "int8", max_length=512, keep_in=folder)
 
 

@@ -3,13 +3,24 @@
 from pathlib import Path
 from typing import Any
 
-from benchmarks.speed.cases import MIXED, ONE, TRAINING
+from benchmarks.speed.cases import MIXED, ONE, PASSAGES, TRAINING
 from benchmarks.speed.systems import ENGINE, INFERENCE, PEER_TO_BEAT
 
 Results = dict[str, Any]
 
 
 def tables(results: Results) -> str:
+    systems = results["inference"]
+    rows = [["Median / p99 in ms (speed-up)", *PASSAGES], ["---"] * (1 + len(PASSAGES))]
+    for name, system in systems.items():
+        if system["cases"].keys() & PASSAGES:
+            rows.append([name, *(_cell(system["cases"][case]) for case in PASSAGES)])
+    if "startup" in results:
+        rows += [[], *_other_tables(results)]
+    return "\n".join(f"| {' | '.join(row)} |" if row else "" for row in rows)
+
+
+def _other_tables(results: Results) -> list[list[str]]:
     head = ["Median / p99 in ms (speed-up)", *INFERENCE, "Peak MB", "MB on disk"]
     rows = [head, ["---"] * len(head)]
     for name, system in results["inference"].items():
@@ -26,7 +37,7 @@ def tables(results: Results) -> str:
         rows.append(
             [name, _cell(step), f"{128_000 / step['median_ms']:,.0f}", f"{system['peak_mb']:.0f}"]
         )
-    return "\n".join(f"| {' | '.join(row)} |" if row else "" for row in rows)
+    return rows
 
 
 def draw(results: Results, file: Path) -> None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.checkout import process_in
-from benchmarks.speed.cases import MIXED, ONE, PAPER, RANKING, TRAINING, Request
+from benchmarks.speed.cases import MIXED, ONE, PAPER, PASSAGES, RANKING, TRAINING, Request
 from benchmarks.speed.peer import PEERS, PRECISIONS, Peer, Plan
 from re2_keras.audit.word_overlap import overlap_scores
 from re2_keras.data.pair import Pair
@@ -22,7 +22,7 @@ from re2_serving.startup import THREADS_PER_OP
 
 INFERENCE = (ONE, MIXED, RANKING, PAPER)
 WORD_OVERLAP = "word overlap"
-# Through `Matcher`. A preset with no form is its SavedModel.
+# Through `Matcher`. A model with no form is its SavedModel.
 ENGINE = "engine"
 # Another checkout's SavedModel, or its training step.
 BEFORE = "before"
@@ -40,20 +40,24 @@ class System(NamedTuple):
 
     @property
     def is_exported(self) -> bool:
+        if is_name(self.model):
+            return not self.form
         return self.model in PRESETS | PEERS and TRAINING not in self.cases
 
     def location(self, exports: Path) -> Path:
         """Its files in `exports`, or a pretrained model's name."""
-        return Path(self.model) if is_name(self.model) else exports / self.name
+        is_installed = is_name(self.model) and not self.is_exported
+        return Path(self.model) if is_installed else exports / self.name
 
 
 # In each case, the faster of its two precisions.
 PEER_TO_BEAT = "TinyBERT-L2"
-HEADLINE = [
-    *(System(PEER_TO_BEAT, precision) for precision in PRECISIONS),
-    *(System(model, ENGINE) for model in ("fast", PRETRAINED)),
-    System("fast"),
+RERANKERS = [
+    *(System(PEER_TO_BEAT, precision, (*INFERENCE, *PASSAGES)) for precision in PRECISIONS),
+    System(PRETRAINED, ENGINE, (*INFERENCE, *PASSAGES)),
+    System(PRETRAINED, cases=(*INFERENCE, *PASSAGES)),
 ]
+HEADLINE = [*RERANKERS, System("fast", ENGINE), System("fast")]
 SYSTEMS = [
     *HEADLINE,
     System("MiniLM-L6", "int8"),

@@ -1,4 +1,4 @@
-"""Our models in TensorFlow. Their weights are untrained, which does not change their speed."""
+"""Our models in TensorFlow. A preset's weights are untrained, which does not change its speed."""
 
 import time
 from collections.abc import Callable
@@ -19,6 +19,7 @@ from re2_keras.inference.network import Network
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.predictor import IDS
 from re2_keras.inference.trained_model import TrainedModel
+from re2_keras.pretrained.names import is_name
 from re2_keras.training.batches import Batch
 from re2_keras.training.distribution import Distribution
 from re2_keras.training.prepare import prepare
@@ -34,7 +35,8 @@ def untrained(preset: str, **training: Any) -> TrainedModel:
 
 
 def write_export(folder: Path, preset: str, form: str) -> None:
-    trained = untrained(preset)
+    """`preset` may also be a pretrained model's name."""
+    trained = Matcher.load(preset)._trained if is_name(preset) else untrained(preset)
     if form == "padded":
         _export_padded(trained, folder)
     elif form == "engine":

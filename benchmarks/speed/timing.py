@@ -46,7 +46,8 @@ def _in_turns(
     timings: dict[System, dict[str, list[float]]] = {system: {} for system in systems}
     plans: dict[System, dict[str, Any]] = {system: {} for system in systems}
     for system in systems:
-        if system.form == ENGINE:  # as in a running service, its table has met the common tokens
+        # As in a running service, its table has met the common tokens.
+        if system.form == ENGINE and MIXED in rehearsal:
             workers[system].milliseconds(rehearsal[MIXED])
     for case, requests in cases.items():
         runners = [system for system in systems if case in system.cases]

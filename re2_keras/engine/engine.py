@@ -15,7 +15,6 @@ from re2_keras.engine.matches import match_maker
 from re2_keras.engine.spelling import spans_words, tokenizer_fields
 from re2_keras.errors import UsageError
 from re2_keras.model_folder.stored_model import StoredModel
-from re2_keras.passage_sizes import QUERY_LENGTH
 from re2_keras.results import (
     Explanation,
     Match,
@@ -96,9 +95,8 @@ class Engine:
         self.stored, self.threads = stored, _threads(threads)
         self.task, self.history = stored.manifest.task, stored.manifest.history
         self.name, config = stored.manifest.name, stored.manifest.config
-        self.max_length, self._vector_size = config.max_length, config.model.vector_size
-        self._window = config.model.window
-        self.query_length = min(self.max_length, QUERY_LENGTH if self._window else self.max_length)
+        self.query_length, self.max_length = config.limits
+        self._window, self._vector_size = config.model.window, config.model.vector_size
         self._match_of, self._width = match_maker(self.task), self.task.num_outputs
         self._arguments = stored, threads, instructions, table_bytes
         try:

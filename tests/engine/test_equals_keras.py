@@ -151,6 +151,15 @@ def test_a_text_has_the_ids_and_counts_of_the_keras_tokenizer(rules, missing, sp
     assert engine.count_tokens(texts) == count_tokens(tokenizer, texts)
 
 
+@pytest.mark.parametrize("rules", [1, 2])
+def test_a_word_has_the_same_ids_when_it_is_met_again(rules):
+    random = np.random.default_rng(0)
+    parts = [*map(chr, range(128)), *"aAbBiI    é\u0301\u00ad\u2028" * 6, *["abcdefg", "ABC"] * 20]
+    texts = ["".join(random.choice(np.array(parts, object), size)) for size in [*range(200)] * 3]
+    vocabulary = [*VOCABULARY, *"1.[{@`", "##1", "abcdefg", "##abcdefg", "\u2028", "##\u2028"]
+    assert_same_ids(*both_tokenizers(vocabulary, rules), texts * 2)
+
+
 def test_a_space_that_the_vocabulary_spells_is_read_as_the_first_rules_read_it():
     random, parts = np.random.default_rng(0), [*"ab z.,中\u2028\u2028\u2029", "a" * 48, "a" * 97]
     texts = ["".join(random.choice(parts, 6)) for _ in range(3000)]

@@ -7,7 +7,9 @@ import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -110,6 +112,22 @@ def test_callers_on_several_threads_fill_one_table():
     with ThreadPoolExecutor(4) as pool:
         for logits, _ in pool.map(lambda _: shared.logits(*pairs), range(8)):
             np.testing.assert_array_equal(logits, expected)
+
+
+def test_callers_on_several_threads_keep_more_words_than_there_are_places():
+    words = ["".join(letters) for letters in product(ascii_lowercase[:17], repeat=4)]
+    vocabulary = ["[PAD]", "[UNK]", *ascii_lowercase, *(f"##{c}" for c in ascii_lowercase)]
+    engine = Engine(random_model(EVERY_PART | {"window": 16}, vocabulary, max_length=32_768), 2)
+    texts = [" ".join(words[start::12]) for start in range(12)]
+    ids = [
+        [vocabulary.index(c) + 26 * (i % 5 > 0) for i, c in enumerate(text) if c != " "]
+        for text in texts
+    ]
+    expected = engine.logits(["ab"] * 12, ids)[0]
+    with ThreadPoolExecutor(3) as pool:
+        for logits, _ in pool.map(lambda _: engine.logits(["ab"] * 12, texts), range(4)):
+            np.testing.assert_array_equal(logits, expected)
+    assert list(map(engine.ids, texts)) == ids
 
 
 def test_a_fork_and_a_pickle_give_the_same_answers(engine):

@@ -8,6 +8,8 @@
 #include "passage.h"
 
 enum { MOST_THREADS = 256, DENORMALS_AS_ZERO = 0x8040 };
+/* A thread takes a few rows at a time, and is started only if there are enough for it. */
+enum { SHARE = 2, LEAST_ROWS_A_THREAD = 6 };
 
 /* One side of the pair at hand. */
 typedef struct {
@@ -22,6 +24,7 @@ typedef struct {
     Workspace space;
     Reader reader;
     Side sides[2];
+    ptrdiff_t group[GROUP], grouped; /* the batch's rows that wait for the last layers */
     ptrdiff_t tokens, unknown, truncated;
 } Worker;
 
@@ -101,34 +104,44 @@ static bool run_text(Worker *worker, ptrdiff_t index, ptrdiff_t row) {
            average(worker->batch->network, &worker->space, side->tokens.ids, side->length, row);
 }
 
-static bool run_group(Worker *worker, ptrdiff_t first, ptrdiff_t count) {
+static void finish_group(Worker *worker) {
     Batch *batch = worker->batch;
     Workspace *space = &worker->space;
-    for (ptrdiff_t i = 0; i < count; i++)
-        if (!(batch->second ? run_pair : run_text)(worker, first + i, i)) return false;
-    (batch->second ? predict : project)(batch->network, space, count);
-    copy(rows_of(batch->out, first, count),
-         rows_of(batch->second ? space->logits : space->vectors, 0, count));
+    (batch->second ? predict : project)(batch->network, space, worker->grouped);
+    for (ptrdiff_t i = 0; i < worker->grouped; i++)
+        copy(rows_of(batch->out, worker->group[i], 1),
+             rows_of(batch->second ? space->logits : space->vectors, i, 1));
+    worker->grouped = 0;
     for (int side = 0; side < 2 && batch->attention->data; side++) {
         Matrix found = space->texts[side].attention, *out = batch->attention + side;
         copy(*out = (Matrix){out->data, found.rows, found.columns, found.columns}, found);
     }
+}
+
+static bool run_rows(Worker *worker) {
+    Batch *batch = worker->batch;
+    while (!batch->lacks_memory) {
+        ptrdiff_t first = atomic_fetch_add(&batch->next, SHARE);
+        if (first >= batch->count) break;
+        for (ptrdiff_t row = first; row < lesser(first + SHARE, batch->count); row++) {
+            if (!(batch->second ? run_pair : run_text)(worker, row, worker->grouped)) return false;
+            worker->group[worker->grouped++] = row;
+            if (worker->grouped == GROUP) finish_group(worker);
+        }
+    }
+    if (worker->grouped) finish_group(worker);
     return true;
 }
 
 static void *work(void *shared) {
     Batch *batch = shared;
-    Worker worker = {.batch = batch};
+    Worker worker = {.batch = batch, .space.group_size = lesser(batch->count, GROUP)};
 #ifdef __x86_64__
     /* Some CPUs take a hundred times as long over a denormal, and attention makes many. */
     unsigned callers_mode = _mm_getcsr();
     _mm_setcsr(callers_mode | DENORMALS_AS_ZERO);
 #endif
-    while (!batch->lacks_memory) {
-        ptrdiff_t first = atomic_fetch_add(&batch->next, GROUP), left = batch->count - first;
-        if (left <= 0) break;
-        if (!run_group(&worker, first, lesser(left, GROUP))) batch->lacks_memory = true;
-    }
+    if (!run_rows(&worker)) batch->lacks_memory = true;
 #ifdef __x86_64__
     _mm_setcsr(callers_mode);
 #endif
@@ -145,9 +158,8 @@ bool batch_run(Batch *batch, ptrdiff_t threads) {
     pthread_t helpers[MOST_THREADS];
     ptrdiff_t started = 0;
     /* If the system refuses a thread, the others do its share. */
-    while (started + 1 < threads && started + 1 < batch->count / GROUP && started < MOST_THREADS &&
-           !pthread_create(helpers + started, NULL, work, batch))
-        started++;
+    threads = lesser(lesser(threads, MOST_THREADS), batch->count / LEAST_ROWS_A_THREAD);
+    while (started + 1 < threads && !pthread_create(helpers + started, NULL, work, batch)) started++;
     work(batch);
     while (started) pthread_join(helpers[--started], NULL);
     return !batch->lacks_memory;

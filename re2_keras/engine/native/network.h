@@ -7,8 +7,8 @@
 #include "kernels.h"
 #include "table.h"
 
-/* The layers after pooling take this many pairs at once, to read their weights less often. */
-enum { GROUP = 6 };
+/* The layers after pooling take up to this many pairs at once, to read their weights less often. */
+enum { GROUP = 54 };
 /* As in `re2_keras/passage_sizes.py`. */
 enum { QUERY_LENGTH = 256, COUNTS = 12, COUNT_UNITS = 16, MEANING_UNITS = 8 };
 /* A text's vector is made from this many tokens at a time. */
@@ -78,7 +78,7 @@ typedef struct {
 /* One thread's memory. */
 typedef struct {
     Text texts[2];
-    ptrdiff_t capacity;
+    ptrdiff_t capacity, group_size; /* the second is set before first use, to at most GROUP */
     float *memory, *group_memory;
     const float **table_rows;
     Matrix zeros, new_rows, window, conv, transposed, products, aligned, views;

@@ -39,6 +39,7 @@ void table_look_up(Table *table, const Kernels *kernels, const int32_t *ids, Mat
     for (ptrdiff_t i = 0; i < embedded.rows; i++) {
         int32_t place = embedded.columns ? table->places[ids[i]] : 0;
         found[i] = place ? row_of(table->rows, place - 1) : table->bias.data;
+        if (place) prefetch(found[i], table->rows.columns);
         if (place || !embedded.columns) continue;
         size_t bytes = (size_t)embedded.columns * sizeof(float);
         memcpy(row_of(gathered, missing), row_of(embedded, i), bytes);

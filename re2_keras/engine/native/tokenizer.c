@@ -5,6 +5,7 @@
 
 /* Half a surrogate pair is in no table and no piece, so it stands for a character cut in two. */
 enum { CUT_OFF = 0xD800, SUFFIX_LENGTH = 2 };
+enum { WORDS_AHEAD = 64 };
 
 static uint64_t hash_with(uint64_t hash, uint32_t code) { return hash * 131 + code; }
 
@@ -168,7 +169,10 @@ static size_t match(const Tokenizer *tokenizer, const uint32_t *word, size_t len
         hashes[0] = done ? hash_with('#', '#') : 0;
         size_t size = length - done, prefix = done ? SUFFIX_LENGTH : 0;
         if (size > tokenizer->longest_piece) size = tokenizer->longest_piece;
-        for (size_t i = 0; i < size; i++) hashes[i + 1] = hash_with(hashes[i], word[done + i]);
+        for (size_t i = 0; i < size; i++) {
+            hashes[i + 1] = hash_with(hashes[i], word[done + i]);
+            __builtin_prefetch(tokenizer->pieces + slot_of(tokenizer, hashes[i + 1]));
+        }
         int32_t id = 0;
         while (size && !(id = find(tokenizer, hashes[size], prefix, word + done, size))) size--;
         if (!id) break;
@@ -224,6 +228,12 @@ static bool read_part(const Tokenizer *tokenizer, Cursor *cursor, const uint8_t 
     return true;
 }
 
+static const uint8_t *next_blank(const Tokenizer *tokenizer, const Cursor *cursor) {
+    const uint8_t *next = cursor->next;
+    while (next < cursor->end && tokenizer->edges[*next] != BLANK) next++;
+    return next;
+}
+
 static bool read_and_keep(const Tokenizer *tokenizer, Cursor *cursor, Word word, Tokens *tokens) {
     size_t first = tokens->count;
     uint32_t place = cursor->place, pieces[WORD_PIECES] = {0};
@@ -239,55 +249,72 @@ static bool read_and_keep(const Tokenizer *tokenizer, Cursor *cursor, Word word,
     return true;
 }
 
-/* Reads on for as long as the words are kept ones. If it stops at one that could be, it returns
-   that, and otherwise a word of no length. */
-static Word read_kept(const Tokenizer *tokenizer, Cursor *cursor, Tokens *tokens) {
+/* Returns false if the word, which starts at the character `place`, was not kept. */
+static bool append_kept(const Tokenizer *tokenizer, Word word, uint32_t place, Tokens *tokens) {
+    typedef uint32_t Four __attribute__((vector_size(4 * WORD_PIECES), aligned(4), may_alias));
+    const uint32_t *found;
+    unsigned count = find_word(tokenizer->words, word, &found);
+    if (!count) return false;
+    Four pieces = *(const Four *)found, *spans = (Four *)(tokens->spans + tokens->count);
+    Four starts = place + (pieces >> 4 & 15), ends = place + (pieces & 15);
+    *(Four *)(tokens->ids + tokens->count) = pieces >> 8;
+    spans[0] = __builtin_shufflevector(starts, ends, 0, 4, 1, 5);
+    spans[1] = __builtin_shufflevector(starts, ends, 2, 6, 3, 7);
+    tokens->count += count;
+    return true;
+}
+
+/* Words that can be kept, found before any is looked up, so that their places are fetched ahead. */
+typedef struct {
+    Word words[WORDS_AHEAD];
+    const uint8_t *starts[WORDS_AHEAD], *end;
+    int count;
+} Run;
+
+static void find_run(const Tokenizer *tokenizer, const Cursor *cursor, Run *run) {
     const uint8_t *edges = tokenizer->edges, *next = cursor->next, *end = cursor->end;
-    size_t count = tokens->count;
-    Word word = {0};
-    for (uint8_t last[WORD_BYTES + 1]; next < end; word.length = 0) {
+    int count = 0;
+    for (uint8_t last[WORD_BYTES + 1]; next < end && count < WORDS_AHEAD;) {
         const uint8_t *text = next;
-        if (end - next <= WORD_BYTES)
-            text = memcpy(memset(last, ' ', sizeof last), next, (size_t)(end - next));
+        if (edges[*text] == TIED) break;
         if (edges[*text] == BLANK) {
             next++;
             continue;
         }
-        word = word_at(text);
-        Edge after = edges[text[word.length]];
-        if (edges[*text] == TIED || after == TIED || word.length == WORD_BYTES) {
-            word.length = 0;
-            break;
-        }
-        const uint32_t *found;
-        unsigned size = find_word(tokenizer->words, word, &found);
-        if (!size) break;
-        uint32_t pieces[WORD_PIECES], place = cursor->place + (uint32_t)(next - cursor->next);
-        memcpy(pieces, found, sizeof pieces);
-        int32_t *ids = tokens->ids + count;
-        Span *spans = tokens->spans + count;
-        for (int i = 0; i < WORD_PIECES; i++) ids[i] = (int32_t)(pieces[i] >> 8);
-        for (int i = 0; i < WORD_PIECES; i++)
-            spans[i] = (Span){place + (pieces[i] >> 4 & 15), place + (pieces[i] & 15)};
-        count += size;
-        next += word.length + (after == BLANK && next + word.length < end);
+        if (end - next <= WORD_BYTES)
+            text = memcpy(memset(last, ' ', sizeof last), next, (size_t)(end - next));
+        Word word = word_at(text);
+        if (word.length == WORD_BYTES || edges[text[word.length]] == TIED) break;
+        __builtin_prefetch(place_of(tokenizer->words, word, 0));
+        run->words[count] = word, run->starts[count++] = next;
+        next += word.length + ((text[word.length] == ' ') & (word.length < end - next));
     }
+    run->count = count, run->end = next;
+}
+
+/* Over ASCII, where a byte is a character. */
+static void move_to(Cursor *cursor, const uint8_t *next) {
     cursor->place += (uint32_t)(next - cursor->next);
-    cursor->next = next, tokens->count = count;
-    return word;
+    cursor->next = next;
 }
 
 bool tokenize(const Tokenizer *tokenizer, const char *utf8, size_t bytes, Tokens *tokens) {
     if (bytes > tokenizer->most_bytes) bytes = tokenizer->most_bytes;
     Cursor cursor = {(const uint8_t *)utf8, (const uint8_t *)utf8 + bytes, 0};
     tokens->count = 0;
-    bool has_memory = reserve_ahead(tokens, &cursor, 0);
-    while (has_memory && cursor.next < cursor.end) {
-        Word word = read_kept(tokenizer, &cursor, tokens);
-        const uint8_t *end = cursor.next;
-        while (!word.length && end < cursor.end && tokenizer->edges[*end] != BLANK) end++;
-        has_memory = word.length ? read_and_keep(tokenizer, &cursor, word, tokens)
-                                 : read_part(tokenizer, &cursor, end, tokens);
+    if (!reserve_ahead(tokens, &cursor, 0)) return false;
+    for (Run run; cursor.next < cursor.end;) {
+        find_run(tokenizer, &cursor, &run);
+        for (int i = 0; i < run.count; i++) {
+            move_to(&cursor, run.starts[i]);
+            if (!append_kept(tokenizer, run.words[i], cursor.place, tokens) &&
+                !read_and_keep(tokenizer, &cursor, run.words[i], tokens))
+                return false;
+        }
+        move_to(&cursor, run.end);
+        if (run.count < WORDS_AHEAD &&
+            !read_part(tokenizer, &cursor, next_blank(tokenizer, &cursor), tokens))
+            return false;
     }
-    return has_memory;
+    return true;
 }

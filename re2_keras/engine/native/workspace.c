@@ -81,15 +81,15 @@ static void lay_out_pair(Arena *arena, Workspace *space, const Network *net) {
 }
 
 static void lay_out_group(Arena *arena, Workspace *space, const Network *net) {
-    ptrdiff_t hidden = net->hidden_size, evidence = evidence_width(net);
-    space->pooled = take(arena, 2 * GROUP, hidden);
-    space->means = take(arena, 2 * GROUP, net->embedding_dim + hidden);
-    space->overlaps = take(arena, 2 * GROUP, net->matches);
-    space->vectors = take(arena, 2 * GROUP, net->vector_size);
-    space->features = take(arena, GROUP, 4 * hidden + evidence);
-    space->hidden = take(arena, GROUP, hidden + evidence + summary_width(net));
-    space->summaries = take(arena, GROUP, summary_width(net) + PADDING);
-    space->logits = take(arena, GROUP, net->num_outputs);
+    ptrdiff_t hidden = net->hidden_size, evidence = evidence_width(net), pairs = space->group_size;
+    space->pooled = take(arena, 2 * pairs, hidden);
+    space->means = take(arena, 2 * pairs, net->embedding_dim + hidden);
+    space->overlaps = take(arena, 2 * pairs, net->matches);
+    space->vectors = take(arena, 2 * pairs, net->vector_size);
+    space->features = take(arena, pairs, 4 * hidden + evidence);
+    space->hidden = take(arena, pairs, hidden + evidence + summary_width(net));
+    space->summaries = take(arena, pairs, summary_width(net) + PADDING);
+    space->logits = take(arena, pairs, net->num_outputs);
 }
 
 static float *allocate(Layout *lay_out, Workspace *space, const Network *net) {
