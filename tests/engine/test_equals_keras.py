@@ -44,7 +44,7 @@ def assert_equals_keras(architecture, first, second, **settings):
     logits, of_a, of_b = map(np.array, with_attention(model)(ids))
     vectors = np.array(model.text_encoder(ids[1])) if architecture.get("vector_size") else None
     if window:
-        starts = np.array(model.wiring.read(ids).start)
+        starts = np.array(model.wiring.passage.read(model.wiring.embed.embedding, ids).start)
     close = {"atol": 1e-5, "rtol": 1e-5}
     for instructions in instruction_sets():
         engine = Engine(stored, instructions=instructions)

@@ -159,7 +159,8 @@ bool batch_run(Batch *batch, ptrdiff_t threads) {
     ptrdiff_t started = 0;
     /* If the system refuses a thread, the others do its share. */
     threads = lesser(lesser(threads, MOST_THREADS), batch->count / LEAST_ROWS_A_THREAD);
-    while (started + 1 < threads && !pthread_create(helpers + started, NULL, work, batch)) started++;
+    while (started + 1 < threads && !pthread_create(helpers + started, NULL, work, batch))
+        started++;
     work(batch);
     while (started) pthread_join(helpers[--started], NULL);
     return !batch->lacks_memory;

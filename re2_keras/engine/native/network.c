@@ -48,8 +48,8 @@ static void encode_block(const Network *net, Workspace *space, Block *block, Tex
 static void map(const Network *net, Workspace *space, const Block *block, Text *text,
                 ptrdiff_t first, ptrdiff_t end, ptrdiff_t inputs) {
     Encoding own = encoding_in(net, block, text);
-    ptrdiff_t taps = net->kernel_size;
-    Lookups lookups = {space->table_rows + (taps - 1) / 2, taps * padded(net->hidden_size) + first, 1};
+    ptrdiff_t taps = net->kernel_size, in_table = taps * padded(net->hidden_size) + first;
+    Lookups lookups = {space->table_rows + (taps - 1) / 2, in_table, 1};
     net->kernels->multiply_onto(columns_of(own.maps, first, end - first), space->zeros, lookups,
                                 columns_of(own.tokens, block->embedded, inputs),
                                 columns_of(block->maps, first, end - first), LINEAR);
@@ -84,7 +84,8 @@ static float take_mean(const Network *net, Workspace *space, Text *text, ptrdiff
                        ptrdiff_t count) {
     float sum = weigh(net, text, 0, first, count);
     Matrix tokens = shaped(rows_of(text->first.tokens, first, count), count, text->mean.columns);
-    net->kernels->multiply(text->mean, space->zeros, shaped(text->weights, 1, count), tokens, LINEAR);
+    net->kernels->multiply(text->mean, space->zeros, shaped(text->weights, 1, count), tokens,
+                           LINEAR);
     return sum;
 }
 
@@ -191,7 +192,8 @@ static Encoding with_late_matches(const Network *net, const Block *block, Text *
 
 /* A query is shorter than a window. So where `fuse` attends to the window's tokens anyway, it maps
    the outcome, and the window's maps for the query hold only the embeddings' part. */
-static Encoding mapped_window(const Network *net, Workspace *space, const Block *block, Text *text) {
+static Encoding mapped_window(const Network *net, Workspace *space, const Block *block,
+                              Text *text) {
     ptrdiff_t inputs = block->width - block->embedded;
     map(net, space, block, text, 0, net->other_maps, inputs);
     map(net, space, block, text, net->other_maps, net->key_maps, net->is_full_fusion ? 0 : inputs);

@@ -17,7 +17,8 @@ void read_query(const Network *net, Workspace *space, Reader *reader) {
     const CountLayers *layers = &net->count;
     CountSpace *own = &space->count;
     ptrdiff_t length = query->length;
-    for (ptrdiff_t row = 0; row < reader->products.rows; row++) reader->places[reader->met[row]] = 0;
+    for (ptrdiff_t row = 0; row < reader->products.rows; row++)
+        reader->places[reader->met[row]] = 0;
     reader->products = (Matrix){reader->products.data, 0, length, padded(length)};
 
     Matrix embedded = shaped(query->first.tokens, length, net->embedding_dim);
@@ -96,7 +97,8 @@ static void fill_best(const Network *net, Workspace *space, ptrdiff_t column, Ma
     Matrix best = shaped(space->count.best, 1, blocks.columns);
     clear(shaped(best, 1, padded(best.columns)));
     net->kernels->maximum(repeated(best), blocks);
-    for (ptrdiff_t i = 0; i < best.columns; i++) row_of(space->count.counts, i)[column] = best.data[i];
+    for (ptrdiff_t i = 0; i < best.columns; i++)
+        row_of(space->count.counts, i)[column] = best.data[i];
 }
 
 static float length_figure(ptrdiff_t length) { return (log1pf((float)length) - 4) / 2; }
@@ -107,7 +109,8 @@ static void fill_counts(const Network *net, Workspace *space, Matrix blocks, ptr
     const float *bigrams = row_of(totals, RAMPS), figure = length_figure(length);
     for (ptrdiff_t i = 0; i < blocks.columns; i++) {
         float *counts = row_of(space->count.counts, i);
-        for (ptrdiff_t ramp = 0; ramp < RAMPS; ramp++) counts[ramp] = log1pf(row_of(totals, ramp)[i]);
+        for (ptrdiff_t ramp = 0; ramp < RAMPS; ramp++)
+            counts[ramp] = log1pf(row_of(totals, ramp)[i]);
         counts[AFTER_SAME] = i ? log1pf(bigrams[i - 1]) : 0;
         counts[BEFORE_SAME] = i + 1 < blocks.columns ? log1pf(bigrams[i]) : 0;
         counts[LENGTH] = figure;
@@ -127,7 +130,8 @@ static void summarize(const Network *net, Workspace *space, const Reader *reader
     dense(net, first, rows_of(own->counts, 0, tokens), layers->token1, GELU);
     dense(net, second, first, layers->token2, GELU);
 
-    Matrix mean = shaped(own->hidden[0], 1, COUNT_UNITS), summary = rows_of(space->summaries, pair, 1);
+    Matrix mean = shaped(own->hidden[0], 1, COUNT_UNITS);
+    Matrix summary = rows_of(space->summaries, pair, 1);
     net->kernels->multiply(mean, space->zeros, shaped(own->shares, 1, tokens), second, LINEAR);
     copy(summary, mean);
     mean.data[COUNT_UNITS] = length_figure(length);
@@ -158,16 +162,15 @@ ptrdiff_t read_passage(const Network *net, Workspace *space, Reader *reader, con
     ptrdiff_t size = net->window / STRIDE, filled = blocks_in(length);
     Matrix blocks = reader->products;
     blocks.data = reader->blocks, blocks.rows = larger(filled, size);
-    clear(shaped(rows_of(blocks, filled, blocks.rows - filled), blocks.rows - filled, blocks.stride));
+    clear(columns_of(rows_of(blocks, filled, blocks.rows - filled), 0, blocks.stride));
     Cosines cosines = {reader->products, space->count.inverse_norms.data, reader->tokens, length};
     net->kernels->count(space->count.totals, blocks, cosines, RAMPS_OF_COUNTS);
     ptrdiff_t first_block = net->kernels->best_window(blocks, space->count.levels, size);
 
     fill_counts(net, space, blocks, first_block, length);
     summarize(net, space, reader, length, pair);
-    ptrdiff_t start = first_block * STRIDE;
-    if (net->soft_match)
-        keep_products(net, space, reader, reader->tokens + start, lesser(net->window, length - start));
+    ptrdiff_t start = first_block * STRIDE, count = lesser(net->window, length - start);
+    if (net->soft_match) keep_products(net, space, reader, reader->tokens + start, count);
     return start;
 }
 

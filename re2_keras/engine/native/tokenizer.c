@@ -32,7 +32,8 @@ bool tokenizer_index(Tokenizer *tokenizer, const uint32_t *lengths) {
     for (int byte = 0; byte <= UINT8_MAX; byte++)
         tokenizer->edges[byte] = edge_of(tokenizer, (uint8_t)byte);
     /* Aligned by hand, since `calloc` takes no page until it is written. */
-    if (!(tokenizer->word_memory = calloc((1 << WORD_PLACE_BITS) + 2, sizeof(KeptWord)))) return false;
+    tokenizer->word_memory = calloc((1 << WORD_PLACE_BITS) + 2, sizeof(KeptWord));
+    if (!tokenizer->word_memory) return false;
     tokenizer->words = (KeptWord *)(((uintptr_t)tokenizer->word_memory + 63) / 64 * 64);
 
     size_t slots = 4;
@@ -116,8 +117,10 @@ static ptrdiff_t fold(const Tokenizer *tokenizer, Cursor *cursor, const uint8_t 
         size_t length = entry ? entry & ((1 << FOLDED_LENGTH_BITS) - 1) : 1;
         if (!reserve_ahead(tokens, cursor, count + length)) return -1;
         if (!length && count) tokens->origins[count - 1].end = place + 1;
-        for (size_t i = 0; i < length; i++, count++)
-            tokens->characters[count] = folded[i], tokens->origins[count] = (Span){place, place + 1};
+        for (size_t i = 0; i < length; i++, count++) {
+            tokens->characters[count] = folded[i];
+            tokens->origins[count] = (Span){place, place + 1};
+        }
     }
     return (ptrdiff_t)count;
 }

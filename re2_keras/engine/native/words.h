@@ -40,7 +40,9 @@ static inline uint64_t leading_alphanumerics(uint64_t bytes) {
     return ((others & -others) >> 7) - 1;
 }
 
-static inline unsigned bytes_in(uint64_t mask) { return (mask & EACH_BYTE(1)) * EACH_BYTE(1) >> 56; }
+static inline unsigned bytes_in(uint64_t mask) {
+    return (mask & EACH_BYTE(1)) * EACH_BYTE(1) >> 56;
+}
 
 /* The letters and digits that start `text`, or else its first byte. Reads WORD_BYTES. It has no
    branch, since none could be predicted. */
@@ -74,7 +76,8 @@ static inline void keep_word(KeptWord *kept, Word word, const uint32_t pieces[WO
     for (unsigned attempt = 0; attempt < WORD_PLACES_TRIED; attempt++) {
         KeptWord *place = place_of(kept, word, attempt);
         uint64_t unused = 0, claimed = 1;
-        if (place->high || !atomic_compare_exchange_strong(&place->high, &unused, claimed)) continue;
+        if (place->high || !atomic_compare_exchange_strong(&place->high, &unused, claimed))
+            continue;
         place->low = word.low;
         memcpy(place->pieces, pieces, sizeof place->pieces);
         atomic_store_explicit(&place->high, word.high | count << 56, memory_order_release);
