@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from re2_keras.documents.blocks import Block
 
-# In UTF-8, so that it is about 200 words of English or 400 characters of Chinese.
-MOST_BYTES = 1200
+# In UTF-8, so that a passage has about 200 words of English or 400 characters of Chinese.
+USUAL_BYTES, LEAST_BYTES = 1200, 300
+_BETWEEN = "\n\n"
 _LONGEST_HEADING = 300
 # Where a paragraph that is too long is cut: after a sentence, or else a line, or else a word.
 _JOINTS = [re.compile(joint) for joint in (r"[.!?]\s+|[。！？]\s*", r"\n", r"\s|[，；、]")]
@@ -57,22 +58,26 @@ def _tidied(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def _packed(section: Iterable[Block]) -> Iterator[Block]:
-    """Neighbours are joined while they fit."""
-    held, size = list[Block](), 0
-    for piece in (piece for block in section for piece in _pieces(block)):
-        more = len(piece.text.encode()) + 2
-        if held and size + more > MOST_BYTES:
-            yield Block("\n\n".join(one.text for one in held), held[0].line)
-            held, size = [], 0
-        held.append(piece)
-        size += more
-    yield Block("\n\n".join(one.text for one in held), held[0].line)
+    """Neighbours are joined while they fit, and a short rest joins what is before it.
+
+    Alone, its headings would outweigh it, and it would win the queries for its whole section.
+    """
+    pieces = [piece for block in section for piece in _pieces(block)]
+    sizes = [len(piece.text.encode()) + len(_BETWEEN) for piece in pieces]
+    starts, held, rest = [0], 0, sum(sizes)
+    for at, size in enumerate(sizes):
+        if held >= LEAST_BYTES and rest >= LEAST_BYTES and held + size > USUAL_BYTES:
+            starts.append(at)
+            held = 0
+        held, rest = held + size, rest - size
+    for start, end in pairwise([*starts, len(pieces)]):
+        yield Block(_BETWEEN.join(one.text for one in pieces[start:end]), pieces[start].line)
 
 
 def _pieces(block: Block) -> Iterator[Block]:
     text, line, start = block.text, block.line, 0
     while start < len(text):
-        piece = text[start : start + MOST_BYTES].encode()[:MOST_BYTES].decode(errors="ignore")
+        piece = text[start : start + USUAL_BYTES].encode()[:USUAL_BYTES].decode(errors="ignore")
         if start + len(piece) < len(text):
             half = len(piece) // 2
             ends = ([found.end() for found in joint.finditer(piece, half)] for joint in _JOINTS)

@@ -8,7 +8,7 @@ import pytest
 
 from re2_keras.documents.blocks import html_blocks, markdown_blocks, text_blocks
 from re2_keras.documents.folder import read_documents
-from re2_keras.documents.passages import MOST_BYTES, passages_of
+from re2_keras.documents.passages import LEAST_BYTES, USUAL_BYTES, passages_of
 from re2_keras.errors import DataError
 
 MARKDOWN = """\
@@ -88,8 +88,13 @@ def test_no_word_is_lost_and_each_passage_starts_on_its_line(parse, seed):
     read = " ".join(" ".join([text, *headings]) for text, headings, _ in passages)
     assert len(set(re.findall(r"w\d+x", read))) == 1500
     for text, _, line in passages:
-        assert len(text.encode()) <= MOST_BYTES
+        assert len(text.encode()) <= USUAL_BYTES + 2 * LEAST_BYTES
         assert text.split()[0] in lines[line - 1]
+
+
+def test_a_short_paragraph_is_no_passage_of_its_own():
+    source = "\n\n".join(["First.", "word " * 239, "word " * 239, "Last."])
+    assert [passage.line for passage in passages_of(text_blocks(source))] == [1, 5]
 
 
 def test_a_long_paragraph_is_cut_after_a_sentence():
