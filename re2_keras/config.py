@@ -100,7 +100,10 @@ class Architecture(Settings):
             if getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"ESIM has no `{name}`")
         if self.window and self.prediction == "symmetric":
-            raise ValueError("a `window` reads a query and a passage, so it cannot be symmetric")
+            raise ValueError(
+                "a model with a `window` reads a query and a passage, so it cannot be symmetric. "
+                "Use one without, such as `similarity-en`"
+            )
         return self
 
 
@@ -152,7 +155,10 @@ class Config(Settings):
     @model_validator(mode="after")
     def _aligns_no_long_text(self) -> Self:
         if self.max_length > _LONGEST_ALIGNED and not self.model.window:
-            raise ValueError(f"a `max_length` over {_LONGEST_ALIGNED} needs a `model.window`")
+            raise ValueError(
+                f"a `max_length` over {_LONGEST_ALIGNED} needs a `model.window`, which "
+                "`--init rerank-en` and `--preset passages` have"
+            )
         return self
 
     @property
@@ -169,6 +175,11 @@ class Config(Settings):
     @property
     def has_mined_pairs(self) -> bool:
         return self.layout not in (None, "pairs")
+
+    @property
+    def leaves_length_open(self) -> bool:
+        """Whether to read as far as the pretrained model does, if that has a window."""
+        return self.pretrained and self.max_length == MAX_LENGTH and "max_length" not in self.given
 
     def from_scratch(self) -> Self:
         return self.model_copy(update={"pretrained": False, "given": ()})
@@ -213,6 +224,8 @@ def resolve_config(
         usual = defaults["model"].items()
         defaults["model"] = {name: value for name, value in usual if name not in _RE2_ONLY}
     resolved = validated(Config, _merged(defaults, chosen), file)
+    if resolved.model.window and "max_length" not in resolved.model_fields_set:
+        resolved = resolved.model_copy(update={"max_length": PASSAGE_LENGTH})
     if init is None and "tokenizer_rules" in chosen and resolved.tokenizer_rules != LATEST_RULES:
         say(
             f"Warning: `tokenizer_rules: {resolved.tokenizer_rules}` has no effect. A new "
@@ -244,6 +257,8 @@ def _with_start(config: Config, chosen: Mapping[str, Any], init: Config | None) 
     if not (config.pretrained or (init is None and not new and "pretrained" not in chosen)):
         return config
     named = {*config.given, *chosen.get("training", {}), *model}
+    if chosen.get("max_length") and config.max_length == MAX_LENGTH:
+        named.add("max_length")  # any other value shows by itself that it was chosen
     return config.model_copy(update={"pretrained": True, "given": tuple(sorted(named))})
 
 

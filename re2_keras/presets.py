@@ -29,6 +29,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         | {"exact_match": True, "bigram_match": True},
         "training": _OUR_TRAINING | {"learning_rate": 0.003},
     },
+    "passages": {
+        "encoded_embeddings": True,
+        "model": _OUR_MODEL | {"hidden_size": 64, "prediction": "absolute", "window": 32},
+        "training": _OUR_TRAINING | {"learning_rate": 0.003},
+    },
     "snli": {
         "model": {"num_blocks": 3, "encoder_layers": 2, "hidden_size": 150},
         "training": {

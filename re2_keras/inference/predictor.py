@@ -110,7 +110,7 @@ class Predictor:
         self._scorer = Scorer(trained.model)
         self.can_explain = self._scorer.network.aligns_tokens
         self.task, self.history, self.name = trained.task, trained.history, trained.name
-        self.max_length = trained.tokenizer.max_length
+        self.query_length, self.max_length = trained.config.limits
 
     def count_tokens(self, texts: Iterable[str]) -> TokenCounts:
         return count_tokens(self.trained.tokenizer, texts)

@@ -96,11 +96,13 @@ def load_trained_model(folder: PathLike) -> TrainedModel:
     return from_stored(read_model(folder))
 
 
+def tokenizer_of(stored: StoredModel) -> Tokenizer:
+    config = stored.manifest.config
+    return Tokenizer(stored.vocabulary, max_length=config.max_length, rules=config.tokenizer_rules)
+
+
 def from_stored(stored: StoredModel) -> TrainedModel:
-    manifest, config = stored.manifest, stored.manifest.config
-    tokenizer = Tokenizer(
-        stored.vocabulary, max_length=config.max_length, rules=config.tokenizer_rules
-    )
+    manifest, config, tokenizer = stored.manifest, stored.manifest.config, tokenizer_of(stored)
     model = build_model(config, manifest.task, tokenizer)
     model.set_weights([stored.weights[weight.path] for weight in model.weights])
     return TrainedModel(

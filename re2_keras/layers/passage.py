@@ -60,7 +60,7 @@ class Rarity(keras.Layer):
         )
         self.built = True
 
-    def adapt(self, texts: Iterable[Sequence[int]]) -> None:
+    def adapt(self, texts: Iterable[Sequence[int] | np.ndarray]) -> None:
         """Counts in how many of these `texts`, which are rows of ids, each token occurs."""
         holders, count = np.zeros(self.vocabulary_size), 0
         for ids in texts:

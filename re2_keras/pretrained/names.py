@@ -26,6 +26,15 @@ def versions() -> dict[str, list[int]]:
     return found
 
 
+def versions_of(head: str, language: str) -> list[int]:
+    known = versions().get(language, [])
+    return [number for number in known if (ARCHIVES / f"{language}-{number}" / head).is_dir()]
+
+
+def newest_version() -> int:
+    return max(map(max, versions().values()), default=1)
+
+
 def pretrained_names() -> list[str]:
     return [f"{head}-{language}" for language in versions() for head in HEADS]
 
@@ -33,12 +42,12 @@ def pretrained_names() -> list[str]:
 def pretrained_folder(name: str) -> Path:
     """For `similarity-en`, which is the newest version, or `similarity-en@1`."""
     match = _NAME.fullmatch(name)
-    if not (match and (known := versions().get(match[2]))):
+    if not (match and match[2] in versions()):
         raise ModelError(
             f"There is no folder {name}, and no such pretrained model. This release has: "
             f"{', '.join(pretrained_names()) or 'none'}."
         )
-    known = [number for number in known if (ARCHIVES / f"{match[2]}-{number}" / match[1]).is_dir()]
+    known = versions_of(match[1], match[2])
     head, language, version = match.groups(str(max(known, default=1)))
     if version not in map(str, known):
         has = ", ".join(f"{head}-{language}@{number}" for number in known)

@@ -29,8 +29,17 @@ class TokenCounts(NamedTuple):
         )
 
 
-def say_what_is_lost(counts: TokenCounts, max_length: int, *, inherited: bool = False) -> None:
-    """`inherited` says that the vocabulary is that of the model which training starts from."""
+def say_what_is_lost(
+    counts: TokenCounts,
+    max_length: int,
+    query_length: int | None = None,
+    *,
+    inherited: bool = False,
+) -> None:
+    """`query_length` is the limit of a pair's first text, where that may be lower.
+
+    `inherited` says that the vocabulary is that of the model which training starts from.
+    """
     if counts.unknown_share > _UNKNOWN_SHARE_TO_WARN_OF:
         start = "without --init, and " if inherited else ""
         chinese = "" if inherited else " For Chinese, there are `similarity-zh` and `rerank-zh`."
@@ -40,7 +49,8 @@ def say_what_is_lost(counts: TokenCounts, max_length: int, *, inherited: bool = 
             f"or `none`.{chinese}"
         )
     if counts.truncated:
-        warn(f"Texts truncated to {max_length} tokens (max_length): {counts.truncated:,}.")
+        query = "" if query_length in (None, max_length) else f", or queries to {query_length}"
+        warn(f"Texts truncated to {max_length} tokens (max_length){query}: {counts.truncated:,}.")
 
 
 def say_cut_pairs(matches: Sequence[Match]) -> None:

@@ -14,7 +14,7 @@ import tensorflow_text as text
 from tensorflow_text.core.pybinds import pywrap_fast_wordpiece_tokenizer_model_builder as wordpieces
 
 from re2_keras.config import LATEST_RULES, MAX_LENGTH, Rules
-from re2_keras.data.pair import as_utf8
+from re2_keras.data.pair import Pair, as_utf8
 from re2_keras.errors import UsageError
 from re2_keras.layers.common import Shape, positive, serializable
 from re2_keras.model_folder.stored_model import read_model
@@ -298,11 +298,21 @@ def encode(tokenizer: Tokenizer, texts: Iterable[str]) -> TokenIds:
     return encode_and_count(tokenizer, texts)[0]
 
 
-def encode_and_count(tokenizer: Tokenizer, texts: Iterable[str]) -> tuple[TokenIds, TokenCounts]:
-    parts, counts = [], TokenCounts()
+def each_texts_ids(tokenizer: Tokenizer, texts: Iterable[str]) -> Iterator[np.ndarray]:
+    """Keeps only a few thousand texts in memory."""
+    for chunk in _chunks(texts):
+        ids = encode(tokenizer, chunk)
+        yield from np.split(ids.values, ids.starts[1:])
+
+
+def encode_and_count(
+    tokenizer: Tokenizer, texts: Iterable[str], limit: int | None = None
+) -> tuple[TokenIds, TokenCounts]:
+    """`limit` takes the place of the tokenizer's `max_length`."""
+    parts, counts, limit = [], TokenCounts(), limit or tokenizer.max_length
     for ids in map(tokenizer.all_ids, _chunks(texts)):
         values, splits = ids.values.numpy(), ids.row_splits.numpy()
-        lengths, limit = np.diff(splits), tokenizer.max_length
+        lengths = np.diff(splits)
         unknown = int(np.sum(values == tokenizer.unknown_id))
         counts += TokenCounts(len(values), unknown, int(np.sum(lengths > limit)))
         places = np.arange(len(values)) - np.repeat(splits[:-1], lengths)
@@ -310,8 +320,19 @@ def encode_and_count(tokenizer: Tokenizer, texts: Iterable[str]) -> tuple[TokenI
     return TokenIds.joined(parts), counts
 
 
-def count_tokens(tokenizer: Tokenizer, texts: Iterable[str]) -> TokenCounts:
-    return sum((encode_and_count(tokenizer, chunk)[1] for chunk in _chunks(texts)), TokenCounts())
+def count_tokens(
+    tokenizer: Tokenizer, texts: Iterable[str], limit: int | None = None
+) -> TokenCounts:
+    counts = (encode_and_count(tokenizer, chunk, limit)[1] for chunk in _chunks(texts))
+    return sum(counts, TokenCounts())
+
+
+def count_pair_tokens(
+    tokenizer: Tokenizer, pairs: Iterable[Pair], limits: tuple[int, int]
+) -> TokenCounts:
+    """`pairs` is read once for each side."""
+    first = count_tokens(tokenizer, (pair.text_a for pair in pairs), limits[0])
+    return first + count_tokens(tokenizer, (pair.text_b for pair in pairs), limits[1])
 
 
 def share_losing_marks(tokenizer: Tokenizer, texts: Iterable[str]) -> float:

@@ -8,12 +8,13 @@ import numpy as np
 
 from re2_keras.config import Config
 from re2_keras.data.pair import Pair
+from re2_keras.passage_sizes import PASSAGE_LENGTH
 from re2_keras.tasks.metrics import rows_by_group
 from re2_keras.tasks.task import GoldLabels, Objective, gold_labels
 from re2_keras.text.tokenizer import TokenIds, Tokenizer, encode
 
 # XLA compiles anew for every shape, so there are only these few.
-LENGTH_BUCKETS = (16, 32, 64, 128, 256, 1024, 4096)
+LENGTH_BUCKETS = (16, 32, 64, 128, 256, 1024, 4096, 8192, 16_384, PASSAGE_LENGTH)
 
 # Sorting only within pools of this many batches keeps the batches different in each epoch.
 _BATCHES_PER_POOL = 16
@@ -60,13 +61,15 @@ class Batch(NamedTuple):
             np.pad(self.weights, spare),
         )
 
-    def in_bucket(self, max_length: int) -> Self:
-        longest = max(self.ids_a.shape[1], self.ids_b.shape[1])
-        length = min(max_length, *(bucket for bucket in LENGTH_BUCKETS if bucket >= longest))
-        ids_a, ids_b = (
-            np.pad(ids, [(0, 0), (0, length - ids.shape[1])]) for ids in (self.ids_a, self.ids_b)
-        )
-        return self._replace(ids_a=ids_a, ids_b=ids_b)
+    def in_bucket(self, config: Config) -> Self:
+        """Both sides get one length, unless the first is a query and the second a passage."""
+        sides = [self.ids_a[:, : config.limits[0]], self.ids_b]
+        longest = max(ids.shape[1] for ids in sides)
+        for side, (ids, limit) in enumerate(zip(sides, config.limits, strict=True)):
+            least = ids.shape[1] if config.model.window else longest
+            length = min(limit, *(bucket for bucket in LENGTH_BUCKETS if bucket >= least))
+            sides[side] = np.pad(ids, [(0, 0), (0, length - ids.shape[1])])
+        return self._replace(ids_a=sides[0], ids_b=sides[1])
 
 
 def epoch_batches(

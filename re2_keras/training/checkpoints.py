@@ -17,6 +17,7 @@ from safetensors.numpy import load, save
 from re2_keras.config import Rules
 from re2_keras.errors import UsageError
 from re2_keras.model_folder.history import CurvePoint
+from re2_keras.pretrained.names import newest_version
 from re2_keras.tasks.task import Objective
 from re2_keras.training.batches import Blocks
 from re2_keras.utils.console import say, warn
@@ -29,7 +30,10 @@ _DIGEST_BYTES = 32
 
 
 class Position(BaseModel):
-    """How far a run has come. `losses` are those since the last check on dev."""
+    """How far a run has come. `losses` are those since the last check on dev.
+
+    `pretrained_version` is the newest that the run could have started from.
+    """
 
     epoch: int = 0
     steps_in_epoch: int = 0
@@ -38,6 +42,7 @@ class Position(BaseModel):
     losses: list[float] = []
     history: list[CurvePoint] = []
     tokenizer_rules: Rules = 1
+    pretrained_version: int = 1
 
 
 @dataclass
@@ -95,12 +100,17 @@ class Checkpoints:
             return state
         return b""
 
-    def has_first_rules(self) -> bool:
-        """Whether a run was stopped here whose tokenizer had version 1 of the rules."""
+    def stopped_runs(self) -> list[Position]:
+        """Of the runs and stages that have a checkpoint here."""
         names = tf.io.gfile.listdir(self._folder) if tf.io.gfile.isdir(self._folder) else []
         paths = (os.path.join(self._folder, name) for name in names if name.startswith(_NAME))
         states = (State.from_bytes(state) for _, state in map(_read, paths) if state)
-        return any(state.position.tokenizer_rules == 1 for state in states)
+        return [state.position for state in states]
+
+    def pretrained_version(self) -> int:
+        """The newest to start from. A run that was stopped here keeps to those that it knew."""
+        versions = (run.pretrained_version for run in self.stopped_runs())
+        return min(versions, default=newest_version())
 
     def is_due(self) -> bool:
         return time.monotonic() - self._saved_at >= self._every_seconds

@@ -109,7 +109,9 @@ class _Run:
         self._average = Average(self._step.weights, trained.config.training.averaging)
         self._scorer = Scorer(trained.model)
         self._callbacks = Callbacks(context.callbacks, trained.model, self._schedule, distribution)
-        self._at, self._best = Position(tokenizer_rules=trained.tokenizer.rules), list[np.ndarray]()
+        version = self._checkpoints.pretrained_version() if self._checkpoints else 1
+        self._at = Position(tokenizer_rules=trained.tokenizer.rules, pretrained_version=version)
+        self._best = list[np.ndarray]()
         self._start, self._has_small_dev = list[np.ndarray](), False
 
     def check_the_start(self) -> None:

@@ -99,7 +99,7 @@ class TrainingStep:
         if self._settings.xla or replicas > 1:
             batch = batch.filled_to(math.ceil(self._settings.batch_size / replicas) * replicas)
         if self._settings.xla:
-            batch = batch.in_bucket(config.max_length)
+            batch = batch.in_bucket(config)
         seed = np.array([config.seed, number], np.int32)
         return float(self.function(batch, seed, np.array(learning_rate, np.float32)))
 

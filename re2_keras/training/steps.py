@@ -57,17 +57,19 @@ def begin(
     columns: Columns | None,
     start: Start | None = None,
     *,
+    latest: int | None = None,
     pretrain: Callable[[TrainedModel], None] | None = None,
     reused: Tuning | None = None,
 ) -> TrainedModel:
     """Builds or loads the model to fit, and settles its task, vocabulary and learning rate.
 
     Args:
+        latest: The newest version of a pretrained model that it may choose to start from.
         pretrain: Trains the model in place before it sees the labels, which then fine-tune it.
         reused: An earlier model's tuning, whose settings this one takes.
     """
     earlier = start and load_start(start.folder, config)
-    trained = prepare(config, train, held_out, columns, earlier)
+    trained = prepare(config, train, held_out, columns, earlier, latest)
     knows_the_task = False
     if start and earlier:
         same_outputs = has_outputs_of(earlier, trained.task)

@@ -49,6 +49,7 @@ def train(
         dev_pairs,
         data.columns,
         start,
+        latest=_version_of_stopped_run(context),
         pretrain=(lambda model: pretrain(model, data, context)) if pretrain else None,
     )
     train_blocks, dev_blocks = (
@@ -67,10 +68,17 @@ def train(
     )
 
 
+def _version_of_stopped_run(context: RunContext) -> int | None:
+    if context.checkpoints is None:
+        return None
+    return int(context.distribution.from_chief(b"%d" % context.checkpoints.pretrained_version()))
+
+
 def _with_rules_of_stopped_run(config: Config, context: RunContext) -> Config:
     if config.tokenizer_rules == 1 or context.checkpoints is None:
         return config
-    if not context.distribution.from_chief(b"1" if context.checkpoints.has_first_rules() else b""):
+    has_first_rules = any(run.tokenizer_rules == 1 for run in context.checkpoints.stopped_runs())
+    if not context.distribution.from_chief(b"1" if has_first_rules else b""):
         return config
     warn(
         "The checkpoint was made with the tokenizer's first rules, so this run keeps them. "

@@ -26,6 +26,7 @@ from re2_keras.model_folder.trials import as_yaml
 from re2_keras.pretrained.names import versions
 from re2_keras.search.comparer import Comparer
 from re2_keras.training import steps
+from re2_keras.training.checkpoints import Checkpoints
 from re2_keras.training.tuning_options import TuningOptions
 from re2_keras.utils.console import say
 from re2_pipeline.components.base import Artifacts, CacheKeyDriver, Properties, Records, matcher_uri
@@ -70,8 +71,17 @@ class Executor(base_executor.BaseExecutor):
             say("No tuned model is served, so there are no settings to reuse.")
         examples, uri = input_dict["examples"], output_dict["model"][0].uri
         train, held_out = Records.of(examples, TRAIN), Records.of(examples, DEV, GATE)
+        stopped = Checkpoints(Root(properties["root"]).checkpoints)
         with _start(plan, init, data) as start:
-            trained = steps.begin(config, train, held_out, data.columns, start, reused=plan.tuning)
+            trained = steps.begin(
+                config,
+                train,
+                held_out,
+                data.columns,
+                start,
+                latest=stopped.pretrained_version(),
+                reused=plan.tuning,
+            )
         if faq := Faq.in_artifact(examples[0].uri):
             Comparer(as_stored(trained))  # refuses now a model that cannot search
             write_record(uri, faq)
