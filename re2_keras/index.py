@@ -257,7 +257,9 @@ def build_index(
     comparer = Comparer(stored or (reranker_for if are_passages else pretrained_for)(new.texts))
     is_reusable = earlier and comparer.equals(earlier.searcher.comparer)
     empty = Entries.empty(comparer, BM25 if are_passages else Words)
-    entries = new.after(empty, comparer, earlier.searcher.entries if earlier and is_reusable else None)
+    entries = new.after(
+        empty, comparer, earlier.searcher.entries if earlier and is_reusable else None
+    )
     searcher: BaseSearcher
     if are_passages:
         searcher = PassageSearcher.build(comparer, passages.SCORING, entries)

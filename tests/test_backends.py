@@ -14,6 +14,7 @@ from tests.programs import UV
 REQUIREMENTS = {"jax": "jax==0.10.2", "torch": "torch==2.13.0"}
 FILES = [
     "tests/layers/test_contract.py",
+    "tests/layers/test_passage.py",
     "tests/models/test_parity.py",
     "tests/models/test_any_backend.py",
 ]

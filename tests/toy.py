@@ -17,6 +17,7 @@ TINY = {
     "model": {"embedding_dim": 16, "hidden_size": 16, "encoder_layers": 1, "dropout": 0.0},
     "training": {"epochs": 6, "batch_size": 16, "learning_rate": 0.01},
 }
+WITH_WINDOW = TINY | {"model": TINY["model"] | {"window": 16}}
 
 
 def toy_rows(count, seed=0):
@@ -51,6 +52,15 @@ def ranking_rows(queries, seed=0):
         query = f"{choose.choice(FRAMES).format(things[0])} {seed} {number}"
         rows += [(query, f"about your {thing}", int(thing == things[0])) for thing in things]
     return rows
+
+
+def passage_rows(queries, seed=0):
+    """The same, with each candidate after up to 330 other tokens."""
+    choose = random.Random(seed)
+    return [
+        (query, "and so on " * choose.choice([0, 10, 110]) + candidate, label)
+        for query, candidate, label in ranking_rows(queries, seed)
+    ]
 
 
 def intent_rows(each):

@@ -1,7 +1,8 @@
 """Runs a model on ids in TensorFlow, in the fastest way that gives its own answers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple, Self
 
 import keras
@@ -11,12 +12,12 @@ from re2_keras.errors import UsageError
 from re2_keras.inference.chunks import Texts, in_chunks
 from re2_keras.inference.packed_arithmetic import FoldedWeights, PackedArithmetic
 from re2_keras.inference.packing import Packed
+from re2_keras.inference.reading import read, read_in_chunks
 from re2_keras.layers.alignment import Alignment, last_attention
 from re2_keras.layers.arithmetic import computing_with
 from re2_keras.layers.common import Tensor
 from re2_keras.models.pair_model import is_stock
-from re2_keras.models.re2 import RE2, Reading, Wiring
-from re2_keras.passage_sizes import QUERY_LENGTH
+from re2_keras.models.re2 import RE2, Reading
 
 # The memory that an export may take for tables of the embeddings' products.
 FOLD_BYTES = 128 * 2**20
@@ -93,11 +94,8 @@ class Network:
                 f"`Matcher` runs on TensorFlow, and Keras's backend is {keras.backend.backend()}. "
                 "Save the matcher, and load it in a process with KERAS_BACKEND=tensorflow."
             )
-        ids, reading = [ids_a, ids_b], None
-        if self._with_window and seed is None:
-            reading = _read(self._with_window, ids)
-        elif self._with_window and self.is_packed:
-            reading = _read_in_chunks(self._with_window, ids)
+        ids = [ids_a, ids_b]
+        reading = self._read(ids, training=seed is not None)
         aligned = [reading.query, reading.window] if reading else ids
         with last_attention() as attention:
             outputs = (
@@ -131,6 +129,15 @@ class Network:
             lambda chunk: [tf.cast(self._vectors(chunk), tf.float32)], [Texts.of(ids)]
         )[0]
 
+    def _read(self, ids: list[Tensor], *, training: bool) -> Reading | None:
+        """A model that runs padded reads for itself, so there this only finds the window."""
+        if not (self._with_window and self._with_window.passage):
+            return None
+        layers, embedding = self._with_window.passage, self._with_window.embed.embedding
+        if self.is_packed:
+            return (read_in_chunks if training else read)(layers, embedding.embeddings.value, ids)
+        return None if training else layers.read(embedding, ids)
+
     def _vectors(self, ids: Tensor) -> Tensor:
         if not self.is_packed:
             return self.model.text_encoder(ids, training=False)
@@ -142,7 +149,8 @@ class Network:
     ) -> list[Tensor]:
         wiring = self.model.wiring
         with self._packing(ids, seed) as batch:
-            return wiring(batch, wiring.passage.weigh(_look_up(wiring), reading) if reading else ())
+            embed = partial(tf.gather, wiring.embed.embedding.embeddings.value)
+            return wiring(batch, wiring.passage.weigh(embed, reading) if reading else ())
 
     @contextmanager
     def _packing(self, ids: list[Tensor], seed: Tensor | None = None) -> Iterator[Packed]:
@@ -161,28 +169,6 @@ class Network:
         states = zip(generators, tf.unstack(tf.random.split(seed, len(generators))), strict=True)
         with keras.StatelessScope(list(states)):
             return self._padded_model(ids, training=True)
-
-
-def _look_up(wiring: Wiring) -> Callable[[Tensor], Tensor]:
-    """In float32 at any precision, so that the window is the same."""
-    return lambda ids: tf.gather(wiring.embed.embedding.embeddings.value, ids)
-
-
-def _read(wiring: Wiring, ids: Sequence[Tensor]) -> Reading:
-    assert wiring.passage
-    return wiring.passage.read(_look_up(wiring), list(ids))
-
-
-def _read_in_chunks(wiring: Wiring, ids: list[Tensor]) -> Reading:
-    """For a training batch, whose longest passage would otherwise set every row's cost."""
-    query = ids[0][:, :QUERY_LENGTH]
-
-    def run(queries: Tensor, passages: Tensor) -> Sequence[Tensor]:
-        widened = tf.pad(queries, [(0, 0), (0, tf.shape(query)[1] - tf.shape(queries)[1])])
-        return _read(wiring, [widened, passages])[1:]
-
-    counts, window, start = in_chunks(run, [Texts.of(query), Texts.of(ids[1])])
-    return Reading(query, tf.stop_gradient(counts), window, start)
 
 
 def can_pack(model: keras.Model) -> bool:

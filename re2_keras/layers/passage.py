@@ -121,9 +121,9 @@ class PassageCounts(keras.Layer):
     def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         ids_a, ids_b, vectors_a, vectors_b, rarity = inputs
         query, passage = (ops.stop_gradient(ops.cast(v, "float32")) for v in (vectors_a, vectors_b))
-        query = query * ops.expand_dims(self._inverse_norms(ids_a, query), 2)
+        query = query * ops.expand_dims(self.inverse_norms(ids_a, query), 2)
         cosines = ops.matmul(query, ops.swapaxes(passage, 1, 2))
-        cosines = cosines * ops.expand_dims(self._inverse_norms(ids_b, passage), 1)
+        cosines = cosines * ops.expand_dims(self.inverse_norms(ids_b, passage), 1)
         return self.count(cosines, ids_b, rarity)
 
     def count(self, cosines: Tensor, ids_b: Tensor, rarity: Tensor) -> list[Tensor]:
@@ -140,11 +140,11 @@ class PassageCounts(keras.Layer):
         first = self._best_window(blocks, windows, rarity, length)
         is_best = ops.cast(ops.equal(_places(windows), ops.expand_dims(first, 1)), "float32")
         columns = [
-            *map(ops.log1p, counts),
+            *map(_log1p, counts),
             ops.max(blocks, axis=2),
             ops.max(blocks[:, :, :_OPENING_BLOCKS], axis=2),
             ops.sum(windows * ops.expand_dims(is_best, 1), axis=2),
-            ops.zeros_like(rarity) + (ops.log1p(length) - 4) / 2,
+            ops.zeros_like(rarity) + (_log1p(length) - 4) / 2,
             2 * rarity - 1,
         ]
         start = first * STRIDE
@@ -152,9 +152,10 @@ class PassageCounts(keras.Layer):
         ids = ops.take_along_axis(ops.pad(ids_b, [(0, 0), (0, self.window)]), places, axis=1)
         return [ops.stack(columns, axis=2), ops.reshape(ids, (-1, self.window)), start]
 
-    def _inverse_norms(self, ids: Tensor, vectors: Tensor) -> Tensor:
+    def inverse_norms(self, ids: Tensor, vectors: Tensor) -> Tensor:
+        """With 0 for a token that matches nothing."""
         is_known = _is_token(ids) * ops.cast(ops.not_equal(ids, self.unknown_id or 0), "float32")
-        return is_known * ops.rsqrt(ops.sum(ops.square(vectors), axis=2) + _EPSILON)
+        return is_known * ops.rsqrt(ops.sum(ops.square(vectors), axis=-1) + _EPSILON)
 
     def _block_maxima(self, cosines: Tensor) -> Tensor:
         """Never below 0, and with enough spare blocks for one window."""
@@ -239,8 +240,8 @@ class CountSummary(keras.Layer):
         total = ops.sum(gates, axis=1)
         shares = gates / ops.expand_dims(ops.where(total > 0, total + 1e-6, 1.0), 1)
         mean = ops.sum(shares * self.token2(self.token1(counts)), axis=1)
-        length_b, length_a = counts[:, 0, -2:-1], ops.log1p(ops.sum(is_token, axis=1)) - 2.5
-        whole = self.whole(ops.concatenate([mean, length_b, ops.log1p(total) - 2], axis=1))
+        length_b, length_a = counts[:, 0, -2:-1], _log1p(ops.sum(is_token, axis=1)) - 2.5
+        whole = self.whole(ops.concatenate([mean, length_b, _log1p(total) - 2], axis=1))
         trust = ops.sigmoid(self.trust(ops.concatenate([length_b, length_a], axis=1)))
         return [ops.concatenate([mean, whole], axis=1), trust]
 
@@ -288,6 +289,11 @@ class PassagePrediction(Prediction):
 
 def _is_token(ids: Tensor) -> Tensor:
     return ops.cast(ops.not_equal(ids, 0), "float32")
+
+
+def _log1p(counts: Tensor) -> Tensor:
+    """ONNX has no such op."""
+    return ops.log(1 + counts)
 
 
 def _ramp(cosines: Tensor, start: float, width: float) -> Tensor:

@@ -69,6 +69,9 @@ CASES = {
     "soft-match": Case(layers.SoftMatch, {}, (0, 0, 1), (0,)),
     "weighted-pooling": Case(layers.WeightedPooling, {}, (0, 0), (None,)),
     "pooling": Case(layers.Pooling, {}, (0,), (None,)),
+    "passage-prediction": Case(
+        layers.PassagePrediction, {"num_outputs": 3, "units": WIDTH}, (None,) * 4, (None,)
+    ),
     **{
         f"prediction-{mode}": Case(
             layers.Prediction, {"num_outputs": 3, "units": 4, "mode": mode}, (None, None), (None,)

@@ -11,6 +11,7 @@ from tests.backend import NAME, array
 SIZES = {"vocabulary_size": 12, "num_outputs": 2, "embedding_dim": 8, "hidden_size": 8}
 FAMILIES = [
     (RE2, {"num_blocks": 2, "soft_match": True}),
+    (RE2, {"window": 16}),
     # TensorFlow is slow to trace its loops, and the tests of the tasks have it learn there already.
     pytest.param(ESIM, {}, marks=pytest.mark.acceptance if NAME == "tensorflow" else ()),
 ]
@@ -30,6 +31,8 @@ def shared_token_task(count):
 def test_a_model_fits_and_loads(family, options, tmp_path):
     keras.utils.set_random_seed(0)
     ids, labels = shared_token_task(256)
+    if "window" in options:
+        ids[1] = np.pad(ids[1], [(0, 0), (30, 0)], constant_values=11)
     model = family(**SIZES, **options, exact_match=True, dropout=0.05)
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(keras.optimizers.Adam(0.02), loss)

@@ -16,7 +16,7 @@ from re2_pipeline.storage import read_record
 from re2_serving import Client
 from re2_serving.server.embedded import EmbeddedServer
 from tests.pipeline.components import Components
-from tests.toy import TINY, ranking_rows, scored_rows, toy_rows, write_tsv
+from tests.toy import TINY, WITH_WINDOW, passage_rows, scored_rows, toy_rows, write_tsv
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("forked_probe")]
 
@@ -26,9 +26,9 @@ SPAM = [(f"spam {''.join(word)}", "spam spam", "another") for word in product(*[
 
 @pytest.fixture
 def trained(root, tmp_path):
-    def on(rows, **settings):
+    def on(rows, config=TINY, **settings):
         data = Data(train=str(write_tsv(tmp_path / "pairs.tsv", rows)))
-        components = Components(PipelineSettings(data=data, config=TINY, **settings), root)
+        components = Components(PipelineSettings(data=data, config=config, **settings), root)
         components.run("ExampleGen", "Resolver", "Prepare", "DataGate")
         components.train()
         return components
@@ -45,15 +45,15 @@ def pushed(components):
 
 
 @pytest.mark.parametrize(
-    ("rows", "metric"),
-    [(scored_rows(600), "spearman"), (ranking_rows(160), "mrr")],
-    ids=["scores", "ranks"],
+    ("rows", "config", "metric"),
+    [(scored_rows(600), TINY, "spearman"), (passage_rows(160), WITH_WINDOW, "mrr")],
+    ids=["scores", "ranks of passages"],
 )
 def test_the_other_tasks_are_gated_by_their_own_metric_and_served(
-    trained, root, rows, metric, capfd
+    trained, root, rows, config, metric, capfd
 ):
     with shown():
-        components = trained(rows)
+        components = trained(rows, config)
         verdict, push = judged(components), pushed(components)
     assert (push.refusal, push.version) == (None, 1)
     said = capfd.readouterr().err
@@ -68,6 +68,8 @@ def test_the_other_tasks_are_gated_by_their_own_metric_and_served(
     matcher = Matcher.load(root.models / "1")
     assert (root.models / "1" / "report.html").is_file()
     question, candidates = "where is my card", ["about your parcel", "about your card"]
+    if metric == "mrr":
+        candidates = ["and so on " * 100 + candidate for candidate in candidates]
     with EmbeddedServer(root.serving, port=0) as server, Client(server.address) as client:
         ranked, why = client.rank(question, candidates), client.explain(question, candidates[0])
     assert [candidate.index for candidate in ranked] == [1, 0]
