@@ -292,7 +292,7 @@ class Matcher:
         texts = texts_to_score(pairs, options, self._runtime.details.columns)
         predictor = self._runtime.predictor
         matches, counts = predictor.matches(*texts)
-        say_what_is_lost(counts, predictor.max_length)
+        say_what_is_lost(counts, predictor.max_length, predictor.query_length)
         say_blank_pairs(count_blank_pairs(*texts))
         return matches
 

@@ -124,10 +124,10 @@ class Runtime:
 def explain_pair(predictor: "AnyPredictor", text_a: str, text_b: str) -> Explanation:
     """Also says what of the two texts could not be read."""
     explanation = predictor.explain(text_a, text_b)
-    counts = predictor.count_tokens([text_a, text_b])
-    # Counted alone, a query is not held to its own limit.
-    cut = counts.truncated or int(bool(explanation.match.truncated))
-    say_what_is_lost(counts._replace(truncated=cut), predictor.max_length)
+    counts = predictor.count_tokens([text_a], predictor.query_length) + predictor.count_tokens(
+        [text_b]
+    )
+    say_what_is_lost(counts, predictor.max_length, predictor.query_length)
     return explanation
 
 

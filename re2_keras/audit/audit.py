@@ -22,6 +22,7 @@ from re2_keras.data.training_data import (
     unknown_labels,
 )
 from re2_keras.errors import DataError
+from re2_keras.passage_sizes import PASSAGE_LENGTH, QUERY_LENGTH
 
 _EXAMPLES = 3
 _EXAMPLE_CHARACTERS = 60
@@ -107,10 +108,7 @@ def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> 
         labels=labels,
         distinct_labels=len(labels),
         repeats=count_repeats(train.pairs, labels),
-        lengths={
-            "text_a": text_lengths((pair.text_a for pair in train.pairs), config.max_length),
-            "text_b": text_lengths((pair.text_b for pair in train.pairs), config.max_length),
-        },
+        lengths={},
     )
     held_out = validation.pairs if validation else None
     if validation:
@@ -123,6 +121,9 @@ def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> 
         audit.warnings += label_warnings(labels, audit.task, grouped=tally.grouped)
     except DataError as error:
         audit.problems.append(str(error))
+    first, second = limits_in_training(config, audit.task)
+    audit.lengths["text_a"] = text_lengths((pair.text_a for pair in train.pairs), first)
+    audit.lengths["text_b"] = text_lengths((pair.text_b for pair in train.pairs), second)
     audit.problems += _label_problems(audit, train.pairs, held_out)
     if audit.task and not audit.problems:
         audit.baseline = sampled_word_overlap(
@@ -133,19 +134,27 @@ def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> 
     return audit
 
 
+def limits_in_training(config: Config, task: TaskName | None) -> tuple[int, int]:
+    """Ranking usually starts from the reranker. Where it does not, training says what it cuts."""
+    is_open = config.leaves_model_open and config.leaves_length_open
+    is_reranker = is_open and task == "ranking" and not config.paraphrases
+    return (QUERY_LENGTH, PASSAGE_LENGTH) if is_reranker else config.limits
+
+
 def audit_layout(mined: MinedSplits) -> Audit:
     """Counts the source's rows, with any intents as the labels, and not the pairs made of them."""
     config, queries, train, dev = mined.config, mined.queries, mined.pairs[TRAIN], mined.pairs[DEV]
     rows = queries.rows
     intents = count_labels(row.intent for row in rows)
-    lengths = {"text_a": text_lengths((row.text for row in rows), config.max_length)}
+    task = config.task or "ranking"
+    first, second = limits_in_training(config, task)
+    lengths = {"text_a": text_lengths((row.text for row in rows), first)}
     if not intents:
         candidates = (text for row in rows for text in row.positives + row.negatives)
-        lengths["text_b"] = text_lengths(candidates, config.max_length)
+        lengths["text_b"] = text_lengths(candidates, second)
     warnings = list(mined.notes.warnings)
     if single := [intent for intent, count in intents.items() if count == 1]:
         warnings.append(f"There is only one text for {listed(single)}. Aim for five or more each.")
-    task = config.task or "ranking"
     return Audit(
         rows=len(rows),
         skipped=dict(sorted(queries.skipped.items())),

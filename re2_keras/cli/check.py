@@ -34,7 +34,7 @@ def check(
     as_json: options.AsJson = False,
 ) -> None:
     """Say how a file is read, and what in it would stop or spoil training."""
-    from re2_keras.audit.audit import Rows, audit_layout, audit_pairs
+    from re2_keras.audit.audit import Rows, audit_layout, audit_pairs, limits_in_training
     from re2_keras.audit.messages import audit_lines, warnings_of
     from re2_keras.config import resolve_config
     from re2_keras.data.layouts.splits import MinedSplits, open_layout
@@ -56,10 +56,10 @@ def check(
     else:
         mined = MinedSplits(config, opened, reading, {DEV: validation})
         mined.notes.say()
-        train, audit = Rows(mined.pairs[TRAIN]), audit_layout(mined)
+        train, audit, config = Rows(mined.pairs[TRAIN]), audit_layout(mined), mined.config
 
     if tokens or embeddings:
-        audit.tokens = _count_tokens(config, train.pairs)
+        audit.tokens = _count_tokens(config, train.pairs, limits_in_training(config, audit.task))
     if as_json:
         print(to_json(asdict(audit) | {"warnings": warnings_of(audit)}))
     else:
@@ -68,21 +68,22 @@ def check(
         raise DataError(" ".join(audit.problems))
 
 
-def _count_tokens(config: "Config", pairs: Sequence[Pair]) -> "Tokens":
+def _count_tokens(config: "Config", pairs: Sequence[Pair], limits: tuple[int, int]) -> "Tokens":
     import_tensorflow()
     from re2_keras.audit.audit import Tokens
     from re2_keras.pretrained.names import pretrained_folder
     from re2_keras.text.embeddings import choose_embeddings
-    from re2_keras.text.tokenizer import Tokenizer, count_tokens, share_losing_marks
+    from re2_keras.text.tokenizer import Tokenizer, count_pair_tokens, share_losing_marks
     from re2_keras.training.default_start import language_to_start_from
 
     texts = [text for pair in pairs for text in pair[:2]]
     if language := language_to_start_from(config, texts):
         source = f"similarity-{language}"
-        tokenizer = Tokenizer.from_preset(pretrained_folder(source))
+        tokenizer = Tokenizer.from_preset(pretrained_folder(source), max_length=max(limits))
     else:
         source, tokenizer, _ = choose_embeddings(config, texts)
-    counts = count_tokens(tokenizer, texts)
+        limits = config.limits
+    counts = count_pair_tokens(tokenizer, pairs, limits)
     share = round(counts.unknown_share, 6)
     unmarked = round(share_losing_marks(tokenizer, texts), 6)
     return Tokens(source, counts.tokens, counts.unknown, share, counts.truncated, unmarked)

@@ -77,7 +77,7 @@ def _answers(model: str, rows: Iterable[Row]) -> Iterator[tuple[Row, "Match"]]:
         matches, more = predictor.matches(*texts)
         yield from zip(chunk, matches, strict=True)
         counts, blank = counts + more, blank + count_blank_pairs(*texts)
-    say_what_is_lost(counts, predictor.max_length)
+    say_what_is_lost(counts, predictor.max_length, predictor.query_length)
     say_blank_pairs(blank)
 
 

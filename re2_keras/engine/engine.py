@@ -115,10 +115,12 @@ class Engine:
         """The ids of the tokens that the model sees."""
         return self._model.ids(text)[: self.max_length]
 
-    def count_tokens(self, texts: Iterable[str]) -> TokenCounts:
+    def count_tokens(self, texts: Iterable[str], limit: int | None = None) -> TokenCounts:
         counts, unknown = TokenCounts(), self.stored.vocabulary.index(UNKNOWN)
         for ids in map(self._model.ids, texts):
-            counts += TokenCounts(len(ids), ids.count(unknown), int(len(ids) > self.max_length))
+            counts += TokenCounts(
+                len(ids), ids.count(unknown), int(len(ids) > (limit or self.max_length))
+            )
         return counts
 
     def matches(

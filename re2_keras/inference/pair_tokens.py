@@ -22,9 +22,10 @@ class PairTokens:
         self._unknown_id = tokenizer.unknown_id
         # One call, since each puts a copy of the tokenizer's tables into the graph.
         texts = tf.concat([text_a, text_b], axis=0)
-        ids, self._locate = (
-            tokenizer.located_ids(texts) if self._window else (tokenizer.all_ids(texts), None)
-        )
+        if self._window:
+            ids, self._locate = tokenizer.located_ids(texts)
+        else:
+            ids = tokenizer.all_ids(texts)
         splits = tf.cast(ids.row_splits, tf.int32)
         starts, lengths = tf.split(splits[:-1], 2), tf.split(splits[1:] - splits[:-1], 2)
         unread = tf.split(tf.strings.length(texts) > bytes_read(tokenizer.max_length), 2)
@@ -36,7 +37,7 @@ class PairTokens:
     def outputs(self, window_start: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         """`truncated` and, given each window's first token, `span_start` and `span_end`."""
         outputs = {"truncated": self._is_cut[0] | self._is_cut[1]}
-        if window_start is None or self._locate is None:
+        if window_start is None:
             return outputs
         passages = self.ids[1]
         end = tf.minimum(window_start + self._window, passages.lengths)

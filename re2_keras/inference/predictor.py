@@ -112,8 +112,8 @@ class Predictor:
         self.task, self.history, self.name = trained.task, trained.history, trained.name
         self.query_length, self.max_length = trained.config.limits
 
-    def count_tokens(self, texts: Iterable[str]) -> TokenCounts:
-        return count_tokens(self.trained.tokenizer, texts)
+    def count_tokens(self, texts: Iterable[str], limit: int | None = None) -> TokenCounts:
+        return count_tokens(self.trained.tokenizer, texts, limit)
 
     def matches(
         self, texts_a: Sequence[str], texts_b: Sequence[str]

@@ -1,7 +1,6 @@
 """Measures a model on labelled pairs."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from re2_keras.audit.evidence import Evidence, word_overlap
@@ -30,7 +29,9 @@ def evaluate_pairs(
     model: "AnyPredictor", pairs: Sequence[Pair], source: str, report: PathLike | None
 ) -> Evidence:
     predictor, pairs = fitted_to_labels(model, pairs) if model.name and pairs else (model, pairs)
-    say_what_is_lost(predictor.count_tokens(chain(*unzip_texts(pairs))), predictor.max_length)
+    first, second = unzip_texts(pairs)
+    counts = model.count_tokens(first, model.query_length) + model.count_tokens(second)
+    say_what_is_lost(counts, model.max_length, model.query_length)
     task = predictor.task
     pairs = list(for_task(pairs, task.name))
     outputs = predictor.outputs(*unzip_texts(pairs))

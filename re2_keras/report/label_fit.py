@@ -29,8 +29,7 @@ class Relabelled:
 
     def __init__(self, predictor: "AnyPredictor", task: AnyTask) -> None:
         self._predictor, self.task = predictor, task
-        self.history, self.max_length = predictor.history, predictor.max_length
-        self.count_tokens, self.can_explain = predictor.count_tokens, predictor.can_explain
+        self.history, self.can_explain = predictor.history, predictor.can_explain
 
     def outputs(self, texts_a: Sequence[str], texts_b: Sequence[str]) -> Outputs:
         scores = self._predictor.outputs(texts_a, texts_b)["score"].astype(np.float64)

@@ -76,3 +76,10 @@ def test_what_would_stop_training_is_a_problem(pairs, options, problem):
     assert problem in " ".join(audit.problems)
     assert sum(audit.labels.values()) == audit.rows
     assert len(list(audit_lines(audit))) < 40
+
+
+@pytest.mark.parametrize(("options", "too_long"), [({}, 0), ({"preset": "base"}, 1)])
+def test_a_long_passage_is_too_long_only_where_training_would_cut_it(options, too_long):
+    pairs = [Pair("card", "word " * 300, "1", "q"), Pair("card", "parcel", "0", "q")]
+    found = audit_pairs(resolve_config(task="ranking", **options), Rows(pairs))
+    assert found.lengths["text_b"].too_long == too_long
