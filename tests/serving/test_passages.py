@@ -76,7 +76,7 @@ def test_each_pair_says_whether_it_was_cut(matcher, caplog):
     assert [match.truncated for match in matcher.predict(pairs)] == [True, False, True, False]
     caplog.clear()
     assert matcher.explain(*pairs[2]).match.truncated
-    assert "Texts truncated to" in caplog.text
+    assert "queries to 256: 1." in caplog.text
 
 
 def test_the_clients_and_routes_give_the_matchers_spans_and_cuts(server, matcher, caplog):
