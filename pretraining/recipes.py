@@ -18,6 +18,8 @@ class Recipe:
         pair_bytes: How much of that is mined for similar pairs, and read by every encoder.
         queries: How many queries get candidate passages.
         rewordings: How many everyday questions are made up, each with three variants.
+        count_epochs: How often the reranker's counts go through the queries.
+        trust: The window's share of the reranker's logit, in a sentence and in a long passage.
     """
 
     language: str
@@ -28,9 +30,11 @@ class Recipe:
     pair_bytes: int
     queries: int
     rewordings: int
+    count_epochs: int
+    trust: tuple[float, float]
     vector_epochs: int = 6
     similarity_epochs: int = 2
-    rerank_epochs: int = 3
+    window_epochs: int = 3
 
     def sliced(self, share: float) -> Self:
         """For trying a change quickly."""
@@ -47,8 +51,10 @@ RECIPES = {
         reranker="cross-encoder/ms-marco-MiniLM-L6-v2",
         text_bytes=22_000_000,
         pair_bytes=5_000_000,
-        queries=200_000,
+        queries=3_600,
         rewordings=22_000,
+        count_epochs=5,
+        trust=(0.95, 0.2),
     ),
     "zh": Recipe(
         language="zh",
@@ -57,7 +63,9 @@ RECIPES = {
         reranker="cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
         text_bytes=5_000_000,
         pair_bytes=4_000_000,
-        queries=90_000,
+        queries=600,
         rewordings=14_000,
+        count_epochs=16,
+        trust=(0.7, 0.35),
     ),
 }
