@@ -66,6 +66,6 @@ RECIPES = {
         queries=600,
         rewordings=14_000,
         count_epochs=16,
-        trust=(0.7, 0.35),
+        trust=(0.6, 0.3),
     ),
 }

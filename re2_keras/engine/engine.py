@@ -170,7 +170,8 @@ class Engine:
         """
         ids = [self.ids(text_a)[: self.query_length], self.ids(text_b)]
         (logits, _, reading), *attention = self._model.attention(*ids)
-        ids[1] = ids[1][array("i", reading)[_WINDOW_START] :][: self._window]
+        if self._window and len(ids[1]) > 2 * self._window:
+            ids[1] = ids[1][array("i", reading)[_WINDOW_START] :][: self._window]
         # Ids no longer tell what was cut, or where a token lies in its text.
         outputs = self._named(logits, self._run(self._model.logits, [text_a], [text_b])[2])
         for side, own, other, weights in zip("ab", ids, ids[::-1], attention, strict=True):

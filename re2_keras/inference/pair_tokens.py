@@ -41,6 +41,7 @@ class PairTokens:
             return outputs
         passages = self.ids[1]
         end = tf.minimum(window_start + self._window, passages.lengths)
+        end = tf.where(passages.lengths > 2 * self._window, end, passages.lengths)
         span = self._locate(tf.range(tf.size(end)) + tf.size(end), window_start, end)
         return outputs | {"span_start": span[0], "span_end": span[1]}
 

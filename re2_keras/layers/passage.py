@@ -93,10 +93,11 @@ class PassageCounts(keras.Layer):
 
     Counts are given as `log(1 + count)`. Windows start at every eighth token. The best has the most
     of the query's rare tokens or their like, and of equal ones, the most in its first half.
+    A passage of up to two windows' length is given whole in place of its window.
 
     Input: `[ids_a, ids_b, vectors_a, vectors_b, rarity_a]`, where id 0 pads the end of a text.
     Output: `[counts, window_ids, window_start]`, of `float32[batch, length_a, 12]`,
-    `int32[batch, window]` and `int32[batch]`.
+    `int32[batch, 2 * window]` and `int32[batch]`.
 
     Args:
         window: How many tokens a window has. It is a multiple of 16.
@@ -147,10 +148,16 @@ class PassageCounts(keras.Layer):
             ops.zeros_like(rarity) + (_log1p(length) - 4) / 2,
             2 * rarity - 1,
         ]
-        start = first * STRIDE
-        places = ops.expand_dims(start, 1) + ops.arange(self.window, dtype="int32")
-        ids = ops.take_along_axis(ops.pad(ids_b, [(0, 0), (0, self.window)]), places, axis=1)
-        return [ops.stack(columns, axis=2), ops.reshape(ids, (-1, self.window)), start]
+        return [ops.stack(columns, axis=2), *self._to_align(ids_b, first * STRIDE, length)]
+
+    def _to_align(self, ids: Tensor, start: Tensor, length: Tensor) -> list[Tensor]:
+        """A long sentence is aligned whole, since a window would cut off its subject."""
+        most = 2 * self.window
+        is_long, steps = ops.cast(length > most, "int32"), ops.arange(most, dtype="int32")
+        start = start * is_long[:, 0]
+        places = ops.expand_dims(start, 1) + steps
+        ids = ops.take_along_axis(ops.pad(ids, [(0, 0), (0, most)]), places, axis=1)
+        return [ops.where(steps * is_long < self.window, ops.reshape(ids, (-1, most)), 0), start]
 
     def inverse_norms(self, ids: Tensor, vectors: Tensor) -> Tensor:
         """With 0 for a token that matches nothing."""
@@ -189,7 +196,7 @@ class PassageCounts(keras.Layer):
         batch, length = inputs[0].shape
         return [
             keras.KerasTensor((batch, length, COUNTS), "float32"),
-            keras.KerasTensor((batch, self.window), "int32"),
+            keras.KerasTensor((batch, 2 * self.window), "int32"),
             keras.KerasTensor((batch,), "int32"),
         ]
 
@@ -203,7 +210,7 @@ class CountSummary(keras.Layer):
 
     One small network reads each token's counts. Its outputs are averaged under a gate, which reads
     the token's rarity and its vector, so that "the" and "how" count for little. The trust, from 0
-    to 1, depends on the two texts' lengths.
+    to 1, depends on the passage's length, and on whether that is a sentence's.
 
     Input: `[counts, ids_a, vectors_a]`, with the `counts` of `PassageCounts`.
     Output: `[summary, trust]`, of `[batch, 2 * units]` and `[batch, 1]`.
@@ -240,9 +247,10 @@ class CountSummary(keras.Layer):
         total = ops.sum(gates, axis=1)
         shares = gates / ops.expand_dims(ops.where(total > 0, total + 1e-6, 1.0), 1)
         mean = ops.sum(shares * self.token2(self.token1(counts)), axis=1)
-        length_b, length_a = counts[:, 0, -2:-1], _log1p(ops.sum(is_token, axis=1)) - 2.5
-        whole = self.whole(ops.concatenate([mean, length_b, _log1p(total) - 2], axis=1))
-        trust = ops.sigmoid(self.trust(ops.concatenate([length_b, length_a], axis=1)))
+        length = counts[:, 0, -2:-1]
+        is_sentence = ops.clip(0.8 - 4 * length, 0.0, 1.0)  # 1 up to 48 tokens, and 0 from 80
+        whole = self.whole(ops.concatenate([mean, length, _log1p(total) - 2], axis=1))
+        trust = ops.sigmoid(self.trust(ops.concatenate([length, is_sentence], axis=1)))
         return [ops.concatenate([mean, whole], axis=1), trust]
 
     def _dense(

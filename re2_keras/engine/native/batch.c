@@ -74,7 +74,7 @@ static bool encode_window(Worker *worker, Reading *reading, ptrdiff_t pair) {
     if (worker->sides->is_new) read_query(net, space, &worker->reader);
     ptrdiff_t start = read_passage(net, space, &worker->reader, tokens->ids, passage->length, pair);
     if (start < 0) return false;
-    ptrdiff_t length = lesser(net->window, passage->length - start);
+    ptrdiff_t length = lesser(aligned_length(net, passage->length), passage->length - start);
     encode(net, space, space->texts + 1, tokens->ids + start, length);
     reading->window_start = (int32_t)start;
     if (length && !passage->input->is_ids)
@@ -88,7 +88,7 @@ static bool run_pair(Worker *worker, ptrdiff_t index, ptrdiff_t pair) {
     Side *sides = worker->sides;
     if (!read_side(worker, index, 0) || !read_side(worker, index, 1)) return false;
     ptrdiff_t capacity = space->capacity;
-    ptrdiff_t second = net->window ? lesser(sides[1].length, net->window) : sides[1].length;
+    ptrdiff_t second = aligned_length(net, sides[1].length);
     if (!workspace_reserve(space, net, larger(sides[0].length, second))) return false;
     for (int i = 0; i < (net->window ? 1 : 2); i++)
         if ((sides[i].is_new |= capacity != space->capacity))

@@ -149,7 +149,7 @@ static PyObject *model_attention(PyObject *self, PyObject *arguments) {
         const Network *net = &((Model *)self)->network;
         ptrdiff_t rows = PyList_Size(PyList_GetItem(first, 0));
         ptrdiff_t columns = PyList_Size(PyList_GetItem(second, 0));
-        if (net->window) rows = lesser(rows, QUERY_LENGTH), columns = lesser(columns, net->window);
+        if (net->window) rows = lesser(rows, QUERY_LENGTH), columns = aligned_length(net, columns);
         if ((of_a = new_floats(batch.attention, rows, columns)) &&
             (of_b = new_floats(batch.attention + 1, columns, rows)))
             result = Py_BuildValue("NOO", run((Model *)self, &batch, first, second, 1), of_a, of_b);

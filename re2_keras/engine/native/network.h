@@ -115,6 +115,11 @@ static inline ptrdiff_t summary_width(const Network *net) {
     return net->window ? 2 * COUNT_UNITS : 0;
 }
 
+/* The most tokens that are aligned of a second text of this length. */
+static inline ptrdiff_t aligned_length(const Network *net, ptrdiff_t length) {
+    return net->window && length > 2 * net->window ? net->window : length;
+}
+
 static inline ptrdiff_t evidence_width(const Network *net) {
     return net->vector_size ? 3 * (1 + net->matches) : 0;
 }

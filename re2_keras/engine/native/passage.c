@@ -139,7 +139,7 @@ static void summarize(const Network *net, Workspace *space, const Reader *reader
     dense(net, columns_of(summary, COUNT_UNITS, COUNT_UNITS), shaped(mean, 1, COUNT_UNITS + 2),
           layers->whole, GELU);
 
-    float lengths[] = {length_figure(length), log1pf((float)tokens) - 2.5f};
+    float lengths[] = {length_figure(length), fminf(1, fmaxf(0, 0.8f - 4 * length_figure(length)))};
     dense(net, second, (Matrix){lengths, 1, 2, 0}, layers->trust, LINEAR);
     space->trusts[pair] = 1 / (1 + expf(-*second.data));
 }
@@ -169,7 +169,9 @@ ptrdiff_t read_passage(const Network *net, Workspace *space, Reader *reader, con
 
     fill_counts(net, space, blocks, first_block, length);
     summarize(net, space, reader, length, pair);
-    ptrdiff_t start = first_block * STRIDE, count = lesser(net->window, length - start);
+    ptrdiff_t aligned = aligned_length(net, length);
+    ptrdiff_t start = aligned < length ? first_block * STRIDE : 0;
+    ptrdiff_t count = lesser(aligned, length - start);
     if (net->soft_match) keep_products(net, space, reader, reader->tokens + start, count);
     return start;
 }
