@@ -70,6 +70,7 @@ bench-quick: setup
 	$(BIN)/python -m benchmarks.load $(BENCH) --presets fast --seconds 2
 
 results: setup
+	$(BIN)/python -m benchmarks.passages "$(DATA)" $(PASSAGES)
 	$(BIN)/python -m benchmarks.results "$(DATA)" $(ONLY)
 
 pretrain: setup

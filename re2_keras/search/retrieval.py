@@ -32,18 +32,18 @@ def retrieval_estimates(
     estimates = {}
     for prefix, rankings in (("", [rows for rows, _ in found]), (BASELINE, by_bm25)):
         each = [
-            _measures([entries.ids[row] for row in rows], query.grades)
+            measures([entries.ids[row] for row in rows], query.grades)
             for query, rows in zip(queries, rankings, strict=True)
         ]
         for name in each[0]:
-            values = np.array([measures[name] for measures in each])
+            values = np.array([one[name] for one in each])
             interval = intervals.of_mean_share(values)
             estimates[prefix + name] = estimate_of(values.mean(), interval, len(values), "queries")
     answered = [bool(len(scores)) and scores[0] >= threshold for _, scores in found]
     return estimates | {"coverage": share_of(np.array(answered))}
 
 
-def _measures(ids: Sequence[str], grades: Mapping[str, float]) -> dict[str, float]:
+def measures(ids: Sequence[str], grades: Mapping[str, float]) -> dict[str, float]:
     """A gain is the grade itself, as in trec_eval."""
     gains = np.array([grades.get(id, 0) for id in ids])
     recalls = {f"recall_at_{k}": np.count_nonzero(gains[:k]) / len(grades) for k in _DEPTHS}
