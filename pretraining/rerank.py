@@ -20,7 +20,7 @@ from re2_keras.layers.weight_norm import WeightNormDense
 from re2_keras.model_folder.stored_model import StoredModel
 from re2_keras.models.re2 import RE2
 from re2_keras.models.token_batch import TokenBatch
-from re2_keras.passage_sizes import COUNTS, PASSAGE_LENGTH
+from re2_keras.passage_sizes import COUNTS, PASSAGE_LENGTH, stop_ids
 from re2_keras.utils.console import say
 
 _WINDOW, _QUERY_TOKENS = 32, 32
@@ -56,8 +56,12 @@ def train_reranker(
     """`start` gives the trunk. If it is a reranker, it gives the window's layers too."""
     keras.utils.set_random_seed(0)
     before = start.manifest.config
-    aligning = before.model.model_copy(update={"prediction": "absolute", "window": None})
-    architecture = aligning.model_copy(update={"window": _WINDOW})
+    aligning = before.model.model_copy(
+        update={"prediction": "absolute", "window": None, "stop_ids": ()}
+    )
+    architecture = aligning.model_copy(
+        update={"window": _WINDOW, "stop_ids": stop_ids(start.vocabulary)}
+    )
     aligner, model = (
         RE2(vocabulary_size=len(start.vocabulary), num_outputs=1, **one.arguments())
         for one in (aligning, architecture)

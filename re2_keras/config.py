@@ -42,7 +42,7 @@ _LONGEST_ALIGNED = 4096
 _INHERITED = {"preset", "embeddings", "encoded_embeddings", "max_length", "model", "pretrained"}
 _RE2_ONLY = (
     "num_blocks", "encoder_layers", "kernel_size", "encoder_activation", "residual", "alignment",
-    "fusion", "soft_match", "bigram_match", "vector_size", "window",
+    "fusion", "soft_match", "bigram_match", "vector_size", "window", "stop_ids",
 )  # fmt: skip
 _OF_A_NEW_MODEL = ("preset", "embeddings", "encoded_embeddings", "tokenizer_rules")
 
@@ -89,6 +89,7 @@ class Architecture(Settings):
     bigram_match: bool = False
     vector_size: PositiveInt | None = None
     window: Annotated[int, Field(gt=0, le=MAX_LENGTH, multiple_of=2 * STRIDE)] | None = None
+    stop_ids: tuple[PositiveInt, ...] = ()  # For a window. Training sets them too.
 
     def arguments(self) -> dict[str, Any]:
         """For the constructor of the model's family."""

@@ -65,7 +65,7 @@ def network_fields(model: Architecture, weights: Mapping[str, np.ndarray]) -> di
         "inverse_norms": inverse_norms[None],
         "blocks": [_block(model, weights, number + 1) for number in range(model.num_blocks)],
         **_head(model, weights),
-        **(_count_layers(weights) if model.window else {}),
+        **(_count_layers(model, weights) if model.window else {}),
     }
 
 
@@ -151,10 +151,12 @@ def _head(model: Architecture, weights: Mapping[str, np.ndarray]) -> dict[str, A
     return fields
 
 
-def _count_layers(weights: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def _count_layers(model: Architecture, weights: Mapping[str, np.ndarray]) -> dict[str, Any]:
     names = "token1", "token2", "meaning", "gate1", "gate2", "whole", "trust"
     layers = {name: _dense(weights, f"count_summary/{name}").fields() for name in names}
-    return layers | {"rarity": weights["rarity/values"][None].copy()}
+    rarity = weights["rarity/values"][None].copy()
+    is_stop = np.isin(np.arange(rarity.size), model.stop_ids).astype(np.float32)[None]
+    return layers | {"rarity": rarity, "is_stop": is_stop}
 
 
 def _dense(weights: Mapping[str, np.ndarray], name: str) -> _Dense:

@@ -22,6 +22,7 @@ from re2_keras.passage_sizes import COUNT_UNITS, COUNTS, MEANING_UNITS, STRIDE
 _SOFT_COUNTS_FROM, _RAMP = (0.35, 0.5, 0.65, 0.8), 0.15
 _SAME_FROM, _SAME_RAMP = 0.99, 0.005
 _OPENING_BLOCKS = 2
+_LONGEST_SENTENCE, _NEAR = 88, 3
 # Windows are compared in whole numbers, so that rounding cannot make two runtimes choose others.
 _COSINE_LEVELS, _RARITY_LEVELS = 16, 10
 _EPSILON = 1e-12
@@ -89,19 +90,20 @@ class PassageCounts(keras.Layer):
     | 0 to 3 | Soft counts of the tokens whose cosine is over 0.35, 0.5, 0.65 and 0.8 |
     | 4 to 6 | Its own count; that after the same token; that before the same token |
     | 7 to 9 | Its best cosine in the passage, in the first 16 tokens, and in the window |
-    | 10, 11 | The passage's length; the token's rarity |
+    | 10 to 12 | Whether the passage is one sentence; its length; the token's rarity |
 
     Counts are given as `log(1 + count)`. Windows start at every eighth token. The best has the most
     of the query's rare tokens or their like, and of equal ones, the most in its first half.
     A passage of up to two windows' length is given whole in place of its window.
 
     Input: `[ids_a, ids_b, vectors_a, vectors_b, rarity_a]`, where id 0 pads the end of a text.
-    Output: `[counts, window_ids, window_start]`, of `float32[batch, length_a, 12]`,
+    Output: `[counts, window_ids, window_start]`, of `float32[batch, length_a, 13]`,
     `int32[batch, 2 * window]` and `int32[batch]`.
 
     Args:
         window: How many tokens a window has. It is a multiple of 16.
         unknown_id: The id of a token that matches nothing.
+        stop_ids: Those of the tokens that end a sentence. Without them, only the length tells one.
 
     Example:
         >>> table = keras.ops.eye(9)
@@ -112,11 +114,19 @@ class PassageCounts(keras.Layer):
         40
     """
 
-    def __init__(self, window: int = 32, *, unknown_id: int | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        window: int = 32,
+        *,
+        unknown_id: int | None = None,
+        stop_ids: Sequence[int] = (),
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs | {"autocast": False})
         if positive("window", window) % (2 * STRIDE):
             raise UsageError(f"`window` must be a multiple of {2 * STRIDE}. Received: {window=}")
         self.window, self.unknown_id = int(window), unknown_id
+        self.stop_ids = list(stop_ids)
         self.supports_masking = True
 
     def call(self, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -145,10 +155,24 @@ class PassageCounts(keras.Layer):
             ops.max(blocks, axis=2),
             ops.max(blocks[:, :, :_OPENING_BLOCKS], axis=2),
             ops.sum(windows * ops.expand_dims(is_best, 1), axis=2),
+            ops.zeros_like(rarity) + self._is_sentence(ids_b, length),
             ops.zeros_like(rarity) + (_log1p(length) - 4) / 2,
             2 * rarity - 1,
         ]
         return [ops.stack(columns, axis=2), *self._to_align(ids_b, first * STRIDE, length)]
+
+    def _is_sentence(self, ids: Tensor, length: Tensor) -> Tensor:
+        """From 0 to 1. One stop inside it may be an abbreviation's, and so counts for little."""
+        start = ops.pad(ids, [(0, 0), (_NEAR, _LONGEST_SENTENCE)])[:, : _NEAR + _LONGEST_SENTENCE]
+        stops = ops.zeros_like(start, "float32")
+        for stop in self.stop_ids:
+            stops = ops.maximum(stops, ops.cast(ops.equal(start, stop), "float32"))
+        # As in "U.S.A.", a stop near another ends no sentence of its own, nor does one near the end.
+        earlier = reduce(ops.maximum, (stops[:, back : back - _NEAR] for back in range(_NEAR)))
+        is_inside = ops.cast(ops.arange(_LONGEST_SENTENCE) + _NEAR, "float32") < length
+        inner = ops.where(is_inside, stops[:, _NEAR:] * (1 - earlier), 0.0)
+        by_stops = 1.5 - 0.75 * ops.sum(inner, axis=1, keepdims=True)
+        return ops.clip(ops.minimum(by_stops, (_LONGEST_SENTENCE - length) / 32), 0.0, 1.0)
 
     def _to_align(self, ids: Tensor, start: Tensor, length: Tensor) -> list[Tensor]:
         """A long sentence is aligned whole, since a window would cut off its subject."""
@@ -201,7 +225,11 @@ class PassageCounts(keras.Layer):
         ]
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"window": self.window, "unknown_id": self.unknown_id}
+        return super().get_config() | {
+            "window": self.window,
+            "unknown_id": self.unknown_id,
+            "stop_ids": self.stop_ids,
+        }
 
 
 @serializable
@@ -210,7 +238,8 @@ class CountSummary(keras.Layer):
 
     One small network reads each token's counts. Its outputs are averaged under a gate, which reads
     the token's rarity and its vector, so that "the" and "how" count for little. The trust, from 0
-    to 1, depends on the passage's length, and on whether that is a sentence's.
+    to 1, depends on the passage's length, and on whether it is one sentence: other
+    sentences beside an answer drown it in the window, and not in the counts.
 
     Input: `[counts, ids_a, vectors_a]`, with the `counts` of `PassageCounts`.
     Output: `[summary, trust]`, of `[batch, 2 * units]` and `[batch, 1]`.
@@ -219,7 +248,7 @@ class CountSummary(keras.Layer):
         units: The small network's width.
 
     Example:
-        >>> inputs = keras.ops.ones((2, 3, 12)), keras.ops.ones((2, 3)), keras.ops.ones((2, 3, 8))
+        >>> inputs = keras.ops.ones((2, 3, 13)), keras.ops.ones((2, 3)), keras.ops.ones((2, 3, 8))
         >>> [tuple(output.shape) for output in CountSummary(4)(list(inputs))]
         [(2, 8), (2, 1)]
     """
@@ -247,8 +276,7 @@ class CountSummary(keras.Layer):
         total = ops.sum(gates, axis=1)
         shares = gates / ops.expand_dims(ops.where(total > 0, total + 1e-6, 1.0), 1)
         mean = ops.sum(shares * self.token2(self.token1(counts)), axis=1)
-        length = counts[:, 0, -2:-1]
-        is_sentence = ops.clip(0.8 - 4 * length, 0.0, 1.0)  # 1 up to 48 tokens, and 0 from 80
+        is_sentence, length = counts[:, 0, -3:-2], counts[:, 0, -2:-1]
         whole = self.whole(ops.concatenate([mean, length, _log1p(total) - 2], axis=1))
         trust = ops.sigmoid(self.trust(ops.concatenate([length, is_sentence], axis=1)))
         return [ops.concatenate([mean, whole], axis=1), trust]

@@ -22,7 +22,7 @@ def differences(asked: Config, start: Config) -> list[str]:
         is_other = "prediction" in asked.given and asked.model.prediction != start.model.prediction
         return ["model.prediction"] if is_other else []
     wanted, has = (
-        asked.model.model_dump(exclude={"dropout", "unknown_id"}),
+        asked.model.model_dump(exclude={"dropout", "unknown_id", "stop_ids"}),
         start.model.model_dump(),
     )
     if asked.pretrained and "prediction" not in asked.given:

@@ -214,6 +214,7 @@ class RE2(PairModel):
             passage of any length. The query's tokens are counted over the whole passage, and only
             its best window, of this many tokens, is encoded and aligned. Call
             `get_layer("rarity").adapt` before training. Not in the paper.
+        stop_ids: The tokenizer's `stop_ids`, by which such a model tells a sentence from several.
         custom_layers: Subclasses of our layers, each to take the place of the one it derives from.
         base_model: The pretrained model for a model card to credit. `from_preset` sets it.
 
@@ -247,6 +248,7 @@ class RE2(PairModel):
         bigram_match: bool = False,
         vector_size: int | None = None,
         window: int | None = None,
+        stop_ids: Sequence[int] = (),
         custom_layers: Sequence[type[keras.Layer]] = (),
         base_model: str | None = None,
         dtype: Any = None,
@@ -297,7 +299,9 @@ class RE2(PairModel):
                 raise UsageError("A `window` reads a query and a passage, so it is not symmetric.")
             return PassageLayers(
                 Rarity(vocabulary_size, name="rarity"),
-                chosen[PassageCounts](size, unknown_id=unknown_id, name="passage_counts"),
+                chosen[PassageCounts](
+                    size, unknown_id=unknown_id, stop_ids=stop_ids, name="passage_counts"
+                ),
                 chosen[CountSummary](dtype=policy, name="count_summary"),
             )
 
@@ -337,6 +341,7 @@ class RE2(PairModel):
             "bigram_match": bigram_match,
             "vector_size": vector_size,
             "window": window,
+            "stop_ids": list(stop_ids),
         }
 
     @property

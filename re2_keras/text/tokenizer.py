@@ -18,6 +18,7 @@ from re2_keras.data.pair import Pair, as_utf8
 from re2_keras.errors import UsageError
 from re2_keras.layers.common import Shape, positive, serializable
 from re2_keras.model_folder.stored_model import read_model
+from re2_keras.passage_sizes import stop_ids
 from re2_keras.text.counts import TokenCounts
 from re2_keras.text.rules import (
     LONGEST_WORD,
@@ -191,6 +192,11 @@ class Tokenizer(keras.Layer):
     def alphabet(self) -> Alphabet | None:
         """The rules as plain data, for other engines. Version 1 has none."""
         return self._pieces.speller.alphabet if self._pieces.speller else None
+
+    @property
+    def stop_ids(self) -> tuple[int, ...]:
+        """Of the tokens that end a sentence."""
+        return stop_ids(self.vocabulary)
 
     @property
     def unknown_id(self) -> int:

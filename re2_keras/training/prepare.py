@@ -103,6 +103,7 @@ def _untrained(config: Config, task: AnyTask, texts: Iterable[str]) -> TrainedMo
     if vectors is not None:
         settings["model"]["embedding_dim"] = vectors.shape[1]
     settings["model"]["unknown_id"] = None if tokenizer.rules == 1 else tokenizer.unknown_id
+    settings["model"]["stop_ids"] = tokenizer.stop_ids if config.model.window else ()
     if config.model.trainable_embeddings is None:
         settings["model"]["trainable_embeddings"] = vectors is None
     resolved = Config.model_validate(settings)

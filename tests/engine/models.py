@@ -33,6 +33,7 @@ def random_architecture(seed):
 
 def random_window_architecture(seed):
     architecture = random_architecture(seed) | {"window": (16, 32, 48)[seed % 3]}
+    architecture["stop_ids"] = ((), (4,), (2, 7))[seed // 2 % 3]
     # Few dimensions give cosines on every ramp.
     architecture["embedding_dim"] = (3, 5, 16, 33)[seed % 4]
     return architecture | {"prediction": ("absolute", "full", "simple")[seed // 2 % 3]}

@@ -121,6 +121,7 @@ static bool load_block(Network *net, Block *block, Source source, size_t table_b
 static CountLayers count_layers(const Network *net, Source source) {
     return (CountLayers){
         .rarity = unpadded(source, "rarity", 1, net->embeddings.rows),
+        .is_stop = unpadded(source, "is_stop", 1, net->embeddings.rows),
         .token1 = named_dense(source, "token1", COUNTS, COUNT_UNITS),
         .token2 = named_dense(source, "token2", COUNT_UNITS, COUNT_UNITS),
         .meaning = named_dense(source, "meaning", net->embedding_dim, MEANING_UNITS),

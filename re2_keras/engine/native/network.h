@@ -10,7 +10,7 @@
 /* The layers after pooling take up to this many pairs at once, to read their weights less often. */
 enum { GROUP = 54 };
 /* As in `re2_keras/passage_sizes.py`. */
-enum { QUERY_LENGTH = 256, COUNTS = 12, COUNT_UNITS = 16, MEANING_UNITS = 8 };
+enum { QUERY_LENGTH = 256, COUNTS = 13, COUNT_UNITS = 16, MEANING_UNITS = 8 };
 /* A text's vector is made from this many tokens at a time. */
 enum { PIECE_LENGTH = 256 };
 
@@ -35,7 +35,7 @@ typedef struct {
 
 /* Those of `Rarity` and `CountSummary`. */
 typedef struct {
-    Matrix rarity;
+    Matrix rarity, is_stop;
     Dense token1, token2, meaning, gate1, gate2, whole, trust;
 } CountLayers;
 

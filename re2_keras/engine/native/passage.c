@@ -6,10 +6,11 @@
 static const Ramp RAMPS_OF_COUNTS[RAMPS] = {
     {0.35f, 1 / 0.15}, {0.5f, 1 / 0.15}, {0.65f, 1 / 0.15}, {0.8f, 1 / 0.15}, {0.99f, 1 / 0.005}};
 /* A query token's columns, after those counts. */
-enum { AFTER_SAME = RAMPS, BEFORE_SAME, BEST, BEST_IN_OPENING, BEST_IN_WINDOW, LENGTH, RARITY };
+enum { AFTER_SAME = RAMPS, BEFORE_SAME, BEST, BEST_IN_OPENING, BEST_IN_WINDOW };
+enum { IS_SENTENCE = BEST_IN_WINDOW + 1, LENGTH, RARITY };
 _Static_assert(RARITY + 1 == COUNTS, "each column is filled by `fill_counts`");
 
-enum { OPENING_BLOCKS = 2 };
+enum { OPENING_BLOCKS = 2, LONGEST_SENTENCE = 88, NEAR = 3 };
 static const float RARITY_LEVELS = 10, GATE_EPSILON = 1e-6f;
 
 void read_query(const Network *net, Workspace *space, Reader *reader) {
@@ -103,8 +104,19 @@ static void fill_best(const Network *net, Workspace *space, ptrdiff_t column, Ma
 
 static float length_figure(ptrdiff_t length) { return (log1pf((float)length) - 4) / 2; }
 
+static float sentence_figure(const Network *net, const int32_t *ids, ptrdiff_t length) {
+    if (length >= LONGEST_SENTENCE) return 0;
+    float by_stops = 1.5f;
+    for (ptrdiff_t i = 0, last = -NEAR - 1; i + NEAR < length; i++) {
+        if (!net->count.is_stop.data[ids[i]]) continue;
+        if (i - last > NEAR) by_stops -= 0.75f;
+        last = i;
+    }
+    return fmaxf(0, fminf(1, fminf(by_stops, (float)(LONGEST_SENTENCE - length) / 32)));
+}
+
 static void fill_counts(const Network *net, Workspace *space, Matrix blocks, ptrdiff_t first_block,
-                        ptrdiff_t length) {
+                        ptrdiff_t length, float is_sentence) {
     Matrix totals = space->count.totals;
     const float *bigrams = row_of(totals, RAMPS), figure = length_figure(length);
     for (ptrdiff_t i = 0; i < blocks.columns; i++) {
@@ -113,6 +125,7 @@ static void fill_counts(const Network *net, Workspace *space, Matrix blocks, ptr
             counts[ramp] = log1pf(row_of(totals, ramp)[i]);
         counts[AFTER_SAME] = i ? log1pf(bigrams[i - 1]) : 0;
         counts[BEFORE_SAME] = i + 1 < blocks.columns ? log1pf(bigrams[i]) : 0;
+        counts[IS_SENTENCE] = is_sentence;
         counts[LENGTH] = figure;
     }
     fill_best(net, space, BEST, blocks);
@@ -121,7 +134,7 @@ static void fill_counts(const Network *net, Workspace *space, Matrix blocks, ptr
 }
 
 static void summarize(const Network *net, Workspace *space, const Reader *reader, ptrdiff_t length,
-                      ptrdiff_t pair) {
+                      float is_sentence, ptrdiff_t pair) {
     const CountLayers *layers = &net->count;
     CountSpace *own = &space->count;
     ptrdiff_t tokens = space->texts->length;
@@ -139,7 +152,7 @@ static void summarize(const Network *net, Workspace *space, const Reader *reader
     dense(net, columns_of(summary, COUNT_UNITS, COUNT_UNITS), shaped(mean, 1, COUNT_UNITS + 2),
           layers->whole, GELU);
 
-    float lengths[] = {length_figure(length), fminf(1, fmaxf(0, 0.8f - 4 * length_figure(length)))};
+    float lengths[] = {length_figure(length), is_sentence};
     dense(net, second, (Matrix){lengths, 1, 2, 0}, layers->trust, LINEAR);
     space->trusts[pair] = 1 / (1 + expf(-*second.data));
 }
@@ -167,8 +180,9 @@ ptrdiff_t read_passage(const Network *net, Workspace *space, Reader *reader, con
     net->kernels->count(space->count.totals, blocks, cosines, RAMPS_OF_COUNTS);
     ptrdiff_t first_block = net->kernels->best_window(blocks, space->count.levels, size);
 
-    fill_counts(net, space, blocks, first_block, length);
-    summarize(net, space, reader, length, pair);
+    float is_sentence = sentence_figure(net, ids, length);
+    fill_counts(net, space, blocks, first_block, length, is_sentence);
+    summarize(net, space, reader, length, is_sentence, pair);
     ptrdiff_t aligned = aligned_length(net, length);
     ptrdiff_t start = aligned < length ? first_block * STRIDE : 0;
     ptrdiff_t count = lesser(aligned, length - start);
