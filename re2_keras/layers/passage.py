@@ -167,7 +167,7 @@ class PassageCounts(keras.Layer):
         stops = ops.zeros_like(start, "float32")
         for stop in self.stop_ids:
             stops = ops.maximum(stops, ops.cast(ops.equal(start, stop), "float32"))
-        # As in "U.S.A.", a stop near another ends no sentence of its own, nor does one near the end.
+        # A stop near the end, or near another as in "U.S.A.", ends no sentence of its own.
         earlier = reduce(ops.maximum, (stops[:, back : back - _NEAR] for back in range(_NEAR)))
         is_inside = ops.cast(ops.arange(_LONGEST_SENTENCE) + _NEAR, "float32") < length
         inner = ops.where(is_inside, stops[:, _NEAR:] * (1 - earlier), 0.0)
