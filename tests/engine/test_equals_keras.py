@@ -54,7 +54,8 @@ def assert_equals_keras(architecture, first, second, **settings):
         for row, (a, b) in enumerate(zip(first, second, strict=True)):
             (_, _, reading), *found = engine._model.attention(a, b)
             assert np.frombuffer(reading, np.int32)[2] == starts[row]
-            rows, columns = len(a[: engine.query_length]), len(b[starts[row] :][:window])
+            aligned = b[starts[row] :][:window] if window and len(b) > 2 * window else b
+            rows, columns = len(a[: engine.query_length]), len(aligned)
             expected = of_a[row, :rows, :columns], of_b[row, :columns, :rows]
             for values, weights in zip(found, expected, strict=True):
                 np.testing.assert_allclose(np.frombuffer(values, "f"), weights.ravel(), **close)
@@ -93,7 +94,7 @@ def test_the_usual_seeds_try_every_option_that_re2_has():
         name: set(values) for name, values in CHOICES.items()
     }
     known = RE2(vocabulary_size=3, num_outputs=1, embedding_dim=1, hidden_size=1).settings
-    assert known.keys() - CHOICES.keys() == {"num_outputs", "dropout", "window"}
+    assert known.keys() - CHOICES.keys() == {"num_outputs", "dropout", "window", "stop_ids"}
 
 
 LETTERS = [*"abesσßéệกัिक가ᄀか\u0301\u0323\u0302\u3099\u0e48\u0338ａ1½™😀𐌰"]
