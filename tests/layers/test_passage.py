@@ -13,7 +13,7 @@ from re2_keras import RE2, RE2Error, layers
 from tests import backend
 from tests.backend import array
 
-UNKNOWN = 1
+UNKNOWN, STOPS = 1, [2, 3]
 # Few dimensions, so that the cosines fall in every range.
 TABLE = np.random.default_rng(0).normal(size=(40, 4)).astype("float32")
 RARITY = np.random.default_rng(1).uniform(0.05, 1, 40).astype("float32")
@@ -55,6 +55,9 @@ def by_hand(query, passage, window):
 
     starts = range(0, max(1, len(passage) - window + 8), 8)
     start = max(starts, key=lambda start: 4 * worth(start, window) + worth(start, window // 2))
+    stops = [j for j, token in enumerate(passage) if token in STOPS]
+    inner = sum(j + 3 < len(passage) and not {j - 1, j - 2, j - 3} & {*stops} for j in stops)
+    is_sentence = np.clip(min(1.5 - 0.75 * inner, (88 - len(passage)) / 32), 0, 1)
     rows = []
     for i, token in enumerate(query):
         soft = [np.interp(cosines[i], [x, x + 0.15], [0, 1]).sum() for x in (0.35, 0.5, 0.65, 0.8)]
@@ -63,14 +66,16 @@ def by_hand(query, passage, window):
             for step in (0, -1, 1)
         ]
         nearest = best(i, 0, len(passage)), best(i, 0, 16), best(i, start, window)
-        others = (math.log1p(len(passage)) - 4) / 2, 2 * RARITY[token] - 1
+        others = is_sentence, (math.log1p(len(passage)) - 4) / 2, 2 * RARITY[token] - 1
         rows.append([*np.log1p(soft + exact), *nearest, *others])
-    return np.reshape(rows, (-1, 12)), (passage[start:] + [0] * window)[:window], start
+    is_long = len(passage) > 2 * window
+    aligned = passage[start : start + window] if is_long else passage
+    return np.reshape(rows, (-1, 13)), aligned + [0] * (2 * window - len(aligned)), start * is_long
 
 
 @pytest.mark.parametrize("window", [16, 48])
 def test_one_trace_gives_the_counts_and_the_window_of_the_definition(window):
-    layer = layers.PassageCounts(window, unknown_id=UNKNOWN)
+    layer = layers.PassageCounts(window, unknown_id=UNKNOWN, stop_ids=STOPS)
     shapes = [keras.Input((None, *x.shape[2:]), dtype=str(x.dtype)) for x in inputs_of(pairs())]
     traced = backend.compiled(layer, [shapes])
     for texts in (pairs(0), pairs(1), pairs(2)[1:2]):
@@ -90,7 +95,7 @@ def test_rarity_counts_texts_and_not_tokens():
 
 def test_the_summary_ignores_padding():
     ids = padded([[3, 4], [5, 6, 7, 8]])
-    inputs = [np.random.default_rng(0).normal(size=(2, 4, 12)).astype("float32"), ids, TABLE[ids]]
+    inputs = [np.random.default_rng(0).normal(size=(2, 4, 13)).astype("float32"), ids, TABLE[ids]]
     layer = layers.CountSummary(4)
     for batched, alone in zip(layer(inputs), layer([x[:1, :2] for x in inputs]), strict=True):
         np.testing.assert_allclose(array(batched)[:1], array(alone), atol=1e-6)
@@ -100,7 +105,7 @@ def test_the_summary_ignores_padding():
     ("kind", "options"),
     [
         (layers.Rarity, {"vocabulary_size": 9}),
-        (layers.PassageCounts, {"window": 48, "unknown_id": 2}),
+        (layers.PassageCounts, {"window": 48, "unknown_id": 2, "stop_ids": [3]}),
         (layers.CountSummary, {"units": 3}),
     ],
 )

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from re2_keras import Matcher
@@ -14,7 +15,9 @@ from tests.pretrained.digest import archive_digest
 
 RELEASED = {
     "en-1": "892f55926c2c06ea55bfe15817ee5213ebd9ae7ff4c6cfb1fdef904feabc2b27",
+    "en-2": "de088a79c8509ab8cc8fe28726061190799fba775895808718c531a4bc62bf15",
     "zh-1": "798366005b07602aaef916b4b8aac696754b895a950b80fd53b09125cd6a14da",
+    "zh-2": "a59134fa06c5a33a797f179c58c3f74d42193760490a4f7ab6651e64159ce751",
 }
 
 
@@ -65,6 +68,40 @@ def test_the_right_text_scores_clearly_higher(name, text, right, wrong):
         match.score for match in Matcher.load(name).predict([(text, right), (text, wrong)])
     )
     assert 0 <= low < high - 0.1 <= 0.9
+
+
+PASSAGES = {
+    "rerank-en": (
+        "what causes tides",
+        "The gravity of the moon pulls the oceans, which makes the tides. ",
+        ["The shop shuts at six on Sundays. ", "Cats sleep for most of the day. ", "Rome is old. "],
+    ),
+    "rerank-zh": (
+        "潮汐是什么引起的",
+        "月球的引力牵引海水，引起了潮汐。",
+        ["商店星期天六点关门。", "猫一天大部分时间都在睡觉。", "罗马有很多古老的教堂。"],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PASSAGES)
+def test_other_sentences_do_not_drown_an_answer_wherever_it_stands(name):
+    matcher, (query, answer, others) = Matcher.load(name), PASSAGES[name]
+    alone, fourth = matcher.predict([(query, answer), (query, "".join(others) + answer)])
+    assert fourth.score > alone.score / 2
+    filler = "".join(others) * 250
+    unrelated = [filler, *(sentence * 600 for sentence in others), *others]
+    for article in (answer + filler, filler + answer + filler, filler + answer):
+        best = matcher.rank(query, [*unrelated, article])[0]
+        assert (best.text[slice(*best.span)], best.truncated) == (answer.strip(), False)
+
+
+def test_version_2_keeps_the_vectors_of_short_texts_and_covers_a_long_one_whole():
+    old, new = Matcher.load("rerank-en@1"), Matcher.load("rerank-en")
+    texts = ["I lost my card", "Cats sleep a lot. " * 60 + "The moon makes the tides. " * 900]
+    np.testing.assert_allclose(new.embed(texts)[0], old.embed(texts)[0], atol=1e-6)
+    cats, moon = new.embed(["Cats sleep a lot.", "The moon makes the tides."]) @ new.embed(texts)[1]
+    assert moon > 0.8 > cats
 
 
 def test_a_new_process_answers_with_no_network_no_cache_and_no_tensorflow(offline):
