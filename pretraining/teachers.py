@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -12,16 +12,15 @@ from urllib.parse import quote
 
 import numpy as np
 
+from pretraining.transformers import OnnxTransformer
 from re2_keras.utils.console import say
 
-_ROWS_PER_COMMIT, _ROWS_PER_COMMIT_ON_GPU = 1 << 13, 1 << 22
+_ROWS_PER_COMMIT = 1024
 
 
 class Teacher:
-    """`on_gpu` is for a cross-encoder, and needs PyTorch and `transformers`."""
-
-    def __init__(self, name: str, cache: Path, max_length: int = 96, on_gpu: bool = False) -> None:
-        self.name, self._max_length, self._on_gpu = name, max_length, on_gpu
+    def __init__(self, name: str, cache: Path, max_length: int = 96) -> None:
+        self.name, self._max_length = name, max_length
         self._path = cache / f"{quote(name, safe='')}-{max_length}.sqlite"
         self._path.parent.mkdir(parents=True, exist_ok=True)
 
@@ -29,16 +28,15 @@ class Teacher:
         """Returns a row of `float16` for each text or pair: its vector, or its logits."""
         texts = (one if isinstance(one, str) else "\n".join(one) for one in inputs)
         keys = [hashlib.sha1(text.encode()).digest() for text in texts]
-        at_once = _ROWS_PER_COMMIT_ON_GPU if self._on_gpu else _ROWS_PER_COMMIT
         with closing(sqlite3.connect(self._path, timeout=60)) as cache:
             cache.execute("CREATE TABLE IF NOT EXISTS outputs (input BLOB, row BLOB)")
             known = dict(cache.execute("SELECT input, row FROM outputs"))
             new = [
                 one for one in dict(zip(keys, inputs, strict=True)).items() if one[0] not in known
             ]
-            for start in range(0, len(new), at_once):
+            for start in range(0, len(new), _ROWS_PER_COMMIT):
                 say(f"{self.name} has read {start:,} of {len(new):,}.")
-                some = new[start : start + at_once]
+                some = new[start : start + _ROWS_PER_COMMIT]
                 rows = self._model([one for _, one in some]).astype(np.float16)
                 read = {key: row.tobytes() for (key, _), row in zip(some, rows, strict=True)}
                 with cache:
@@ -49,12 +47,6 @@ class Teacher:
         )
 
     @cached_property
-    def _model(self) -> Callable[[Sequence[Any]], np.ndarray]:
-        if self._on_gpu:
-            from pretraining.gpu_teacher import TorchCrossEncoder
-
-            return TorchCrossEncoder(self.name, max_length=self._max_length)
-        from pretraining.transformers import OnnxTransformer
-
+    def _model(self) -> OnnxTransformer:
         threads = len(os.sched_getaffinity(0))
         return OnnxTransformer(self.name, max_length=self._max_length, threads=threads)
