@@ -42,8 +42,8 @@ class PassageScoring(Settings):
 
 
 # Chosen on the dev queries of SciFact and MS MARCO, and on articles made of the pretraining corpus.
-THRESHOLD = 0.2
-SCORING = PassageScoring(bm25=5, vectors=2.5, model=0.6, offset=-2, shortlist=50)
+THRESHOLD = 0.15
+SCORING = PassageScoring(bm25=4, vectors=1.5, model=0.7, offset=-1.5, shortlist=50)
 
 
 class PassageSearcher(BaseSearcher):

@@ -78,6 +78,7 @@ def test_the_pretrained_model_finds_the_section_or_no_match(manual):
     result = index.search("what do I do if my card was stolen?")
     assert result.label == "cards.md:5"
     assert result.hits[0].fields == {"path": "cards.md", "heading": "Lost cards", "line": 5}
+    assert result.hits[0].text[slice(*result.hits[0].span)].startswith("Freeze a stolen card")
     assert index.search("reset PIN").label == "help/pin.html:2"
     assert index.search("who wrote the ninth symphony").label is None
 
