@@ -67,9 +67,9 @@ def trainer(preset: str, form: str) -> Callable[[Request], Any]:
 
     def train(pairs: Request) -> float:
         rows = np.arange(len(pairs), dtype=np.int32)
-        ids = (tokenize(tf.constant(texts)).numpy() for texts in unzip_texts(pairs))
+        a, b = (tokenize(tf.constant(texts)).numpy() for texts in unzip_texts(pairs))
         targets = (rows % 2).astype(np.float32)
-        return step(Batch(*ids, targets, rows, np.ones_like(targets)), 0, 1e-4)
+        return step(Batch(a, b, targets, rows, np.ones_like(targets)), 0, 1e-4)
 
     return train
 
