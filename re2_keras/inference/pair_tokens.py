@@ -37,7 +37,7 @@ class PairTokens:
     def outputs(self, window_start: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         """`truncated` and, given each window's first token, `span_start` and `span_end`."""
         outputs = {"truncated": self._is_cut[0] | self._is_cut[1]}
-        if window_start is None:
+        if window_start is None or self._window is None:
             return outputs
         passages = self.ids[1]
         end = tf.minimum(window_start + self._window, passages.lengths)
