@@ -32,7 +32,9 @@ TABLE_BYTES = 48 << 20
 # Python sees Ctrl-C only between calls, and each call holds a copy of its texts.
 _ROWS_PER_CALL = 4096
 # The columns of what the compiled module says that it read of a pair.
-_IS_CUT_A, _IS_CUT_B, _WINDOW_START, _SPAN_START, _SPAN_END, _READING_WIDTH = range(6)
+_IS_CUT_A, _IS_CUT_B, _WINDOW_START, _WINDOW_LENGTH, _SPAN_START, _SPAN_END, _READING_WIDTH = range(
+    7
+)
 
 
 def instruction_sets() -> list[str]:
@@ -133,7 +135,7 @@ class Engine:
             raise not_numbers()
         matches = []
         for row in range(len(texts_a)):
-            cut_a, cut_b, _, start, end = read[row * _READING_WIDTH : (row + 1) * _READING_WIDTH]
+            cut_a, cut_b, _, _, start, end = read[row * _READING_WIDTH : (row + 1) * _READING_WIDTH]
             own, window = logits[row * width : (row + 1) * width], (start, end)
             matches.append(self._match_of(own, cut_a + cut_b > 0, window if self._window else None))
         return matches, counts
@@ -170,8 +172,9 @@ class Engine:
         """
         ids = [self.ids(text_a)[: self.query_length], self.ids(text_b)]
         (logits, _, reading), *attention = self._model.attention(*ids)
-        if self._window and len(ids[1]) > 2 * self._window:
-            ids[1] = ids[1][array("i", reading)[_WINDOW_START] :][: self._window]
+        if self._window:
+            read = array("i", reading)
+            ids[1] = ids[1][read[_WINDOW_START] :][: read[_WINDOW_LENGTH]]
         # Ids no longer tell what was cut, or where a token lies in its text.
         outputs = self._named(logits, self._run(self._model.logits, [text_a], [text_b])[2])
         for side, own, other, weights in zip("ab", ids, ids[::-1], attention, strict=True):

@@ -53,8 +53,8 @@ def export_saved_model(
     @tf.function(autograph=False)
     def answer(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
         tokens = PairTokens(trained, *in_fixed_order(trained.config, text_a, text_b))
-        logits, *window_start = network.answers_in_chunks(*tokens.ids)
-        return graph_outputs(trained.task, logits) | tokens.outputs(*window_start)
+        logits, *window = network.answers_in_chunks(*tokens.ids)
+        return graph_outputs(trained.task, logits) | tokens.outputs(*window)
 
     def serving_default(text_a: tf.Tensor, text_b: tf.Tensor) -> dict[str, tf.Tensor]:
         return answer(*_lists_of_one_length(text_a, text_b))

@@ -111,11 +111,11 @@ class Network:
         return Answer(logits, attention, vectors, reading)
 
     def answers_in_chunks(self, ids_a: Texts, ids_b: Texts) -> list[Tensor]:
-        """The logits of a request of any size and order and, if any, its windows' starts."""
+        """The logits of a request of any size and order and, if any, its windows' edges."""
 
         def run(ids_a: Tensor, ids_b: Tensor) -> list[Tensor]:
             answer = self(ids_a, ids_b)
-            return [answer.logits, *([answer.reading.start] if answer.reading else [])]
+            return [answer.logits, *window_edges(answer.reading)]
 
         return in_chunks(run, [ids_a, ids_b])
 
@@ -169,6 +169,14 @@ class Network:
         states = zip(generators, tf.unstack(tf.random.split(seed, len(generators))), strict=True)
         with keras.StatelessScope(list(states)):
             return self._padded_model(ids, training=True)
+
+
+def window_edges(reading: Reading | None) -> list[Tensor]:
+    """Each window's first token, and the one past its last."""
+    if reading is None:
+        return []
+    length = tf.math.count_nonzero(reading.window, axis=1, dtype=tf.int32)
+    return [reading.start, reading.start + length]
 
 
 def can_pack(model: keras.Model) -> bool:

@@ -34,15 +34,13 @@ class PairTokens:
             self.ids.append(Texts(ids.values, starts[side], tf.minimum(lengths[side], limit)))
             self._is_cut.append(unread[side] | (lengths[side] > limit))
 
-    def outputs(self, window_start: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
-        """`truncated` and, given each window's first token, `span_start` and `span_end`."""
+    def outputs(self, *window: tf.Tensor) -> dict[str, tf.Tensor]:
+        """`truncated` and, given the windows' edges in tokens, `span_start` and `span_end`."""
         outputs = {"truncated": self._is_cut[0] | self._is_cut[1]}
-        if window_start is None or self._window is None:
+        if not window:
             return outputs
-        passages = self.ids[1]
-        end = tf.minimum(window_start + self._window, passages.lengths)
-        end = tf.where(passages.lengths > 2 * self._window, end, passages.lengths)
-        span = self._locate(tf.range(tf.size(end)) + tf.size(end), window_start, end)
+        count = tf.size(window[0])
+        span = self._locate(tf.range(count) + count, *window)
         return outputs | {"span_start": span[0], "span_end": span[1]}
 
     def counts(self) -> TokenCounts:

@@ -11,7 +11,7 @@ from re2_keras.config import Config
 from re2_keras.data.pair import as_utf8
 from re2_keras.errors import UsageError
 from re2_keras.inference.chunks import TEXTS, Texts
-from re2_keras.inference.network import Network
+from re2_keras.inference.network import Network, window_edges
 from re2_keras.inference.outputs import graph_outputs
 from re2_keras.inference.pair_tokens import PairTokens
 from re2_keras.inference.trained_model import TrainedModel
@@ -95,7 +95,7 @@ def explain_outputs(
         length = tf.shape(ids[1])[1]
         attention = [attention[0][:, :, :length], attention[1][:, :length]]
     vocabulary = tf.constant(["", *trained.tokenizer.vocabulary[1:]])
-    outputs = graph_outputs(trained.task, logits) | tokens.outputs(reading and reading.start)
+    outputs = graph_outputs(trained.task, logits) | tokens.outputs(*window_edges(reading))
     for side, own, other, weights in zip("ab", ids, ids[::-1], attention, strict=True):
         real = (own != 0)[:, :, None] & (other != 0)[:, None, :]
         outputs[f"tokens_{side}"] = tf.gather(vocabulary, own)

@@ -94,7 +94,7 @@ class PassageCounts(keras.Layer):
 
     Counts are given as `log(1 + count)`. Windows start at every eighth token. The best has the most
     of the query's rare tokens or their like, and of equal ones, the most in its first half.
-    A passage of up to two windows' length is given whole in place of its window.
+    A sentence of up to two windows' length is given whole, since a window may cut off its subject.
 
     Input: `[ids_a, ids_b, vectors_a, vectors_b, rarity_a]`, where id 0 pads the end of a text.
     Output: `[counts, window_ids, window_start]`, of `float32[batch, length_a, 13]`,
@@ -150,16 +150,18 @@ class PassageCounts(keras.Layer):
         windows = _sliding_maxima(blocks, self.window // STRIDE, self.window // STRIDE)
         first = self._best_window(blocks, windows, rarity, length)
         is_best = ops.cast(ops.equal(_places(windows), ops.expand_dims(first, 1)), "float32")
+        is_sentence = self._is_sentence(ids_b, length)
         columns = [
             *map(_log1p, counts),
             ops.max(blocks, axis=2),
             ops.max(blocks[:, :, :_OPENING_BLOCKS], axis=2),
             ops.sum(windows * ops.expand_dims(is_best, 1), axis=2),
-            ops.zeros_like(rarity) + self._is_sentence(ids_b, length),
+            ops.zeros_like(rarity) + is_sentence,
             ops.zeros_like(rarity) + (_log1p(length) - 4) / 2,
             2 * rarity - 1,
         ]
-        return [ops.stack(columns, axis=2), *self._to_align(ids_b, first * STRIDE, length)]
+        is_whole = ops.logical_and(is_sentence > 0.5, length <= 2 * self.window)
+        return [ops.stack(columns, axis=2), *self._to_align(ids_b, first * STRIDE, is_whole)]
 
     def _is_sentence(self, ids: Tensor, length: Tensor) -> Tensor:
         """From 0 to 1. One stop inside it may be an abbreviation's, and so counts for little."""
@@ -174,10 +176,9 @@ class PassageCounts(keras.Layer):
         by_stops = 1.5 - 0.75 * ops.sum(inner, axis=1, keepdims=True)
         return ops.clip(ops.minimum(by_stops, (_LONGEST_SENTENCE - length) / 32), 0.0, 1.0)
 
-    def _to_align(self, ids: Tensor, start: Tensor, length: Tensor) -> list[Tensor]:
-        """A long sentence is aligned whole, since a window would cut off its subject."""
+    def _to_align(self, ids: Tensor, start: Tensor, is_whole: Tensor) -> list[Tensor]:
         most = 2 * self.window
-        is_long, steps = ops.cast(length > most, "int32"), ops.arange(most, dtype="int32")
+        is_long, steps = 1 - ops.cast(is_whole, "int32"), ops.arange(most, dtype="int32")
         start = start * is_long[:, 0]
         places = ops.expand_dims(start, 1) + steps
         ids = ops.take_along_axis(ops.pad(ids, [(0, 0), (0, most)]), places, axis=1)

@@ -43,8 +43,10 @@ def assert_equals_keras(architecture, first, second, **settings):
     ids, starts = [padded(first), padded(second)], [0] * len(first)
     logits, of_a, of_b = map(np.array, with_attention(model)(ids))
     vectors = np.array(model.text_encoder(ids[1])) if architecture.get("vector_size") else None
+    second_lengths = list(map(len, second))
     if window:
-        starts = np.array(model.wiring.passage.read(model.wiring.embed.embedding, ids).start)
+        read = model.wiring.passage.read(model.wiring.embed.embedding, ids)
+        starts, second_lengths = np.array(read.start), np.count_nonzero(read.window, axis=1)
     close = {"atol": 1e-5, "rtol": 1e-5}
     for instructions in instruction_sets():
         engine = Engine(stored, instructions=instructions)
@@ -54,8 +56,7 @@ def assert_equals_keras(architecture, first, second, **settings):
         for row, (a, b) in enumerate(zip(first, second, strict=True)):
             (_, _, reading), *found = engine._model.attention(a, b)
             assert np.frombuffer(reading, np.int32)[2] == starts[row]
-            aligned = b[starts[row] :][:window] if window and len(b) > 2 * window else b
-            rows, columns = len(a[: engine.query_length]), len(aligned)
+            rows, columns = len(a[: engine.query_length]), second_lengths[row]
             expected = of_a[row, :rows, :columns], of_b[row, :columns, :rows]
             for values, weights in zip(found, expected, strict=True):
                 np.testing.assert_allclose(np.frombuffer(values, "f"), weights.ravel(), **close)

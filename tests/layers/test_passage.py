@@ -68,7 +68,7 @@ def by_hand(query, passage, window):
         nearest = best(i, 0, len(passage)), best(i, 0, 16), best(i, start, window)
         others = is_sentence, (math.log1p(len(passage)) - 4) / 2, 2 * RARITY[token] - 1
         rows.append([*np.log1p(soft + exact), *nearest, *others])
-    is_long = len(passage) > 2 * window
+    is_long = len(passage) > 2 * window or is_sentence <= 0.5
     aligned = passage[start : start + window] if is_long else passage
     return np.reshape(rows, (-1, 13)), aligned + [0] * (2 * window - len(aligned)), start * is_long
 

@@ -74,9 +74,9 @@ static bool encode_window(Worker *worker, Reading *reading, ptrdiff_t pair) {
     if (worker->sides->is_new) read_query(net, space, &worker->reader);
     ptrdiff_t start = read_passage(net, space, &worker->reader, tokens->ids, passage->length, pair);
     if (start < 0) return false;
-    ptrdiff_t length = lesser(aligned_length(net, passage->length), passage->length - start);
+    ptrdiff_t length = worker->reader.aligned;
     encode(net, space, space->texts + 1, tokens->ids + start, length);
-    reading->window_start = (int32_t)start;
+    reading->window_start = (int32_t)start, reading->window_length = (int32_t)length;
     if (length && !passage->input->is_ids)
         reading->window = (Span){tokens->spans[start].start, tokens->spans[start + length - 1].end};
     return true;

@@ -14,8 +14,8 @@ typedef struct {
 /* What was read of a pair. Without a window, or with ids for a text, the last ones are 0. */
 typedef struct {
     int32_t is_cut[2];
-    int32_t window_start; /* in tokens */
-    Span window;          /* in characters */
+    int32_t window_start, window_length; /* in tokens */
+    Span window;                         /* in characters */
 } Reading;
 
 /* How many tokens are read of a pair's first text. */

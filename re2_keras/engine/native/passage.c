@@ -183,9 +183,9 @@ ptrdiff_t read_passage(const Network *net, Workspace *space, Reader *reader, con
     float is_sentence = sentence_figure(net, ids, length);
     fill_counts(net, space, blocks, first_block, length, is_sentence);
     summarize(net, space, reader, length, is_sentence, pair);
-    ptrdiff_t aligned = aligned_length(net, length);
-    ptrdiff_t start = aligned < length ? first_block * STRIDE : 0;
-    ptrdiff_t count = lesser(aligned, length - start);
+    bool is_whole = is_sentence > 0.5f && length <= 2 * net->window;
+    ptrdiff_t start = is_whole ? 0 : first_block * STRIDE;
+    ptrdiff_t count = reader->aligned = is_whole ? length : lesser(net->window, length - start);
     if (net->soft_match) keep_products(net, space, reader, reader->tokens + start, count);
     return start;
 }

@@ -14,6 +14,7 @@ typedef struct {
     float *blocks; /* for each STRIDE tokens: each query token's best cosine */
     size_t product_bytes, met_bytes, token_bytes, block_bytes;
     float total_gate;
+    ptrdiff_t aligned; /* the tokens of the last passage's window */
 } Reader;
 
 /* All the work that needs only the query, which is the first text and has been encoded. */
