@@ -108,6 +108,7 @@ def test_it_answers_and_serves(python, tmp_path):
         (["predict", MODEL.parent / "esim/model", "pairs.tsv"], "pip install ."),
         (["pipeline", "setup"], "pip install ."),
         (["predict", MODEL, "pairs.tsv", "-o", "answers.parquet"], "pip install pyarrow"),
+        (["predict", "hf://owner/name", "pairs.tsv"], "pip install huggingface_hub"),
     ],
 )
 def test_a_command_that_needs_more_says_what(python, tmp_path, monkeypatch, command, way_out):

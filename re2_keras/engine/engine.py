@@ -32,9 +32,8 @@ TABLE_BYTES = 48 << 20
 # Python sees Ctrl-C only between calls, and each call holds a copy of its texts.
 _ROWS_PER_CALL = 4096
 # The columns of what the compiled module says that it read of a pair.
-_IS_CUT_A, _IS_CUT_B, _WINDOW_START, _WINDOW_LENGTH, _SPAN_START, _SPAN_END, _READING_WIDTH = range(
-    7
-)
+_READING_WIDTH = 6
+_IS_CUT_A, _IS_CUT_B, _WINDOW_START, _WINDOW_LENGTH, _SPAN_START, _SPAN_END = range(_READING_WIDTH)
 
 
 def instruction_sets() -> list[str]:

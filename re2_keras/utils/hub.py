@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from re2_keras.utils.install import may_need_full_install
+
 
 class HubError(Exception):
     """Its message is the cause, as a clause."""
@@ -13,8 +15,9 @@ def model_file(name: str, file: str, revision: str | None = None) -> Path:
 
 
 def hub_file(name: str, file: str, revision: str | None = None) -> Path:
-    import huggingface_hub
-    from huggingface_hub import errors
+    with may_need_full_install():
+        import huggingface_hub
+        from huggingface_hub import errors
 
     try:
         return Path(huggingface_hub.hf_hub_download(name, file, revision=revision))

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 FULL, LITE = "re2-keras", "re2-keras-lite"
 
+_ON_REQUEST = {"pyarrow": "A Parquet file", "huggingface_hub": "A model on Hugging Face"}
 _ONLY_IN_FULL = {"keras", "ml_dtypes", "scipy", "sklearn", "tensorflow", "tensorflow_text"}
 
 
@@ -27,8 +28,8 @@ def may_need_full_install() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
-        if package == "pyarrow":
-            raise MissingPackageError("A Parquet file needs pyarrow: pip install pyarrow") from None
+        if use := _ON_REQUEST.get(package):
+            raise MissingPackageError(f"{use} needs {package}: pip install {package}") from None
         if package in _ONLY_IN_FULL:
             raise _needs_full_install(package) from None
         raise
