@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from re2_keras import Matcher, RE2Error
+from re2_keras import Index, Matcher, RE2Error
+from tests.conftest import PROJECT
 from tests.containers import CONTAINERS
 from tests.toy import TINY, toy_rows, write_tsv
 
@@ -125,3 +126,16 @@ def test_an_explanation_has_a_row_of_weights_for_each_token(matcher):
         matcher.predict([(why.text_a, why.text_b)])[0].score, abs=1e-5
     )
     assert matcher.explain("card", "").alignment_a == [[]]
+
+
+def test_no_pair_gets_into_a_saved_folder_or_an_index(matcher, tmp_path):
+    earlier = PROJECT / "tests/data/format1/esim/model"
+    assert (earlier / "report.html").is_file()
+    matcher.save(tmp_path / "new")
+    Matcher.load(earlier).save(tmp_path / "again")
+    Index.build(["a cat", "a dog"], model=PROJECT / "tests/data/format2/fine-tuned/model").save(
+        tmp_path / "index"
+    )
+    assert not list(tmp_path.rglob("*.html"))
+    stored = b"".join(file.read_bytes() for file in (tmp_path / "new").iterdir())
+    assert not any(text.encode() in stored for row in toy_rows(600) for text in row[:2])

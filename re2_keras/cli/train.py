@@ -185,7 +185,7 @@ def _train_and_save(
     distill_options: "DistillOptions | None" = None,
 ) -> None:
     from re2_keras.distill.unlabelled import read_for_distillation
-    from re2_keras.model_folder.files import REPORT, replaceable_files
+    from re2_keras.model_folder.files import replaceable_files, report_beside
     from re2_keras.utils.files import check_local, check_replaceable
 
     is_chief, model = asked.devices().cluster().is_chief, output.resolve()
@@ -212,7 +212,7 @@ def _train_and_save(
     if not is_chief:
         say("Done. The chief saves the model.")
         return
-    say(f"Saved the model to {output}, with a report in {output / REPORT}.")
+    say(f"Saved the model to {output}, with a report in {report_beside(output)}.")
     if trained.dev_metrics:
         say("On the dev split, which chose the model and so flatters it:")
     print_metrics(trained.dev_evidence, as_json)

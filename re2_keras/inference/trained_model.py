@@ -38,13 +38,13 @@ class TrainedModel:
     columns: Columns | None = None
     history: list[CurvePoint] = field(default_factory=list)
     dev_metrics: dict[str, float] = field(default_factory=dict)
-    report: str | None = None
     name: str | None = None
     base_model: str | None = None
     card: str | None = None
     tuning: Tuning | None = None
     # Known only to the process that trained it.
     dev_evidence: Evidence | None = None
+    report: str | None = None
 
 
 def build_model(
@@ -87,9 +87,7 @@ def as_stored(trained: TrainedModel) -> StoredModel:
         tuning=trained.tuning,
     )
     weights = {weight.path: np.asarray(weight.numpy()) for weight in trained.model.weights}
-    return StoredModel(
-        manifest, trained.tokenizer.vocabulary, weights, trained.report, trained.card
-    )
+    return StoredModel(manifest, trained.tokenizer.vocabulary, weights, trained.card)
 
 
 def load_trained_model(folder: PathLike) -> TrainedModel:
@@ -113,7 +111,6 @@ def from_stored(stored: StoredModel) -> TrainedModel:
         manifest.columns,
         manifest.history,
         manifest.dev_metrics,
-        stored.report,
         manifest.name,
         manifest.base_model,
         stored.card,

@@ -119,6 +119,11 @@ def unsealed(card: str) -> str:
     return card.rpartition(_SEAL)[0] or card
 
 
+def report_beside(folder: PathLike) -> Path:
+    """A report quotes the user's pairs, so it stays out of the folder that they share."""
+    return Path(f"{os.path.abspath(folder)}.{REPORT}")
+
+
 def replaceable_files(folder: PathLike) -> tuple[str, ...]:
     """What a new model may replace in `folder`: an earlier model, but no card of the user's."""
     ours, path = (MANIFEST, VOCABULARY, WEIGHTS, REPORT), Path(folder, CARD)

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 
 import yaml
 
-from re2_keras.model_folder.files import REPORT
 from re2_keras.tasks.registry import AnyTask
 
-_USE = f"""## Use
+_USE = """## Use
 
 ```python
 from re2_keras import Matcher
@@ -17,8 +16,8 @@ matcher = Matcher.load("hf://OWNER/NAME")  # or this folder's path
 print(matcher.predict([("a first text", "a second text")]))
 ```
 
-To share it, run `hf upload OWNER/NAME FOLDER --exclude {REPORT}`. That page quotes pairs of the
-dev split. A vocabulary that was learned from the pairs has their repeated words.
+To share it, run `hf upload OWNER/NAME FOLDER`. It holds no training pair, but a vocabulary that was
+learned from the pairs has their repeated words.
 """
 
 

@@ -18,7 +18,6 @@ from re2_keras.model_folder.files import (
     CARD,
     MANIFEST,
     MODEL_FORMAT,
-    REPORT,
     VOCABULARY,
     WEIGHTS,
     compare_digests,
@@ -69,14 +68,12 @@ class StoredModel:
     Attributes:
         vocabulary: The tokens in id order.
         weights: `float32` arrays, with the names and shapes of `weight_shapes`.
-        report: The page that training wrote, if any.
         card: A pretrained model's card. Any other model's is made as it is written.
     """
 
     manifest: Manifest
     vocabulary: Sequence[str]
     weights: Mapping[str, np.ndarray]
-    report: str | None = None
     card: str | None = None
 
 
@@ -98,8 +95,6 @@ def write_model(stored: StoredModel, folder: PathLike) -> None:
         (draft / CARD).write_bytes(sealed(card).encode())
         for name, content in files.items():
             (draft / name).write_bytes(content)
-        if stored.report is not None:
-            (draft / REPORT).write_text(stored.report, "utf-8")
         text = json.dumps(manifest, indent=2, ensure_ascii=False)
         (draft / MANIFEST).write_text(text + "\n", "utf-8")
 
@@ -154,7 +149,6 @@ def _read(folder: Path, fields: dict[str, Any]) -> StoredModel:
         manifest,
         TypeAdapter(list[str]).validate_json(files[VOCABULARY]),
         {name: _as_float32(name, array) for name, array in arrays.items()},
-        _text_of(folder / REPORT),
         card and unsealed(card),
     )
     _check(stored)

@@ -6,6 +6,7 @@ from re2_keras.config import Config
 from re2_keras.data.pair import DEV, TRAIN
 from re2_keras.data.training_data import TrainingData
 from re2_keras.inference.trained_model import TrainedModel, save_trained_model
+from re2_keras.model_folder.files import report_beside
 from re2_keras.training import steps
 from re2_keras.training.batches import Examples
 from re2_keras.training.callbacks import check_callbacks
@@ -13,7 +14,7 @@ from re2_keras.training.distribution import distribution_for
 from re2_keras.training.fit import RunContext
 from re2_keras.training.options import TrainingOptions
 from re2_keras.utils.console import say, warn
-from re2_keras.utils.files import PathLike
+from re2_keras.utils.files import PathLike, atomic_file
 
 Stage = Callable[[TrainedModel, TrainingData, RunContext], None]
 
@@ -64,7 +65,7 @@ def train(
         tuning,
         train_pairs=train_pairs,
         dev_pairs=dev_pairs,
-        save=None if output is None else lambda model: save_trained_model(model, output),
+        save=None if output is None else lambda model: _save(model, output),
     )
 
 
@@ -85,3 +86,9 @@ def _with_rules_of_stopped_run(config: Config, context: RunContext) -> Config:
         "Delete it to train with the new ones."
     )
     return config.from_scratch().model_copy(update={"tokenizer_rules": 1})
+
+
+def _save(trained: TrainedModel, folder: PathLike) -> None:
+    save_trained_model(trained, folder)
+    with atomic_file(report_beside(folder)) as draft:
+        draft.write_text(trained.report or "", "utf-8")

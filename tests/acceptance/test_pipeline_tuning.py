@@ -36,7 +36,7 @@ def searched(root):
     assert manifest.dev_metrics["accuracy"] == max(scores) >= scores[0]
     chosen = tuning.chosen.settings
     assert manifest.config.training.learning_rate == chosen["training.learning_rate"]
-    assert f"{tuning.best} (chosen)" in (root.models / "1" / "report.html").read_text()
+    assert f"{tuning.best} (chosen)" in (root.reports / "1.html").read_text()
     assert not root.checkpoints.exists()
     return tuning
 

@@ -37,7 +37,7 @@ def test_train_evaluate_predict_and_export(run_re2, fork_re2, tmp_path):
     assert [answer["probabilities"] for answer in answers] == [m.probabilities for m in expected]
 
     assert all(
-        "<svg" in (tmp_path / name).read_text() for name in ("report.html", "model/report.html")
+        "<svg" in (tmp_path / name).read_text() for name in ("report.html", "model.report.html")
     )
     [why] = run("explain model card 包 --json", says="50.0% of the tokens are unknown")
     assert why["alignment_a"] == [[1.0]]

@@ -66,7 +66,8 @@ def test_the_other_tasks_are_gated_by_their_own_metric_and_served(
     assert f"{verdict.value:.4f} on {ours.count} {unit} (95% interval" in verdict.describe()
     assert f"word overlap alone: {metric} {overlap.value:.4f}" in verdict.describe()
     matcher = Matcher.load(root.models / "1")
-    assert (root.models / "1" / "report.html").is_file()
+    assert "<svg" in (root.reports / "1.html").read_text()
+    assert not list(root.models.rglob("*.html"))
     question, candidates = "where is my card", ["about your parcel", "about your card"]
     if metric == "mrr":
         candidates = ["and so on " * 100 + candidate for candidate in candidates]

@@ -77,7 +77,7 @@ def test_a_job_measures_all_of_dev_and_reports_on_a_sample(tmp_path, monkeypatch
     matcher = Matcher.load(tmp_path / "matcher")
     measured = matcher.evaluate([pair[:3] for pair in pairs[200:]])
     assert matcher.dev_metrics == pytest.approx(measured, abs=1e-3)
-    assert "metrics are of all 100 pairs" in (tmp_path / "matcher" / "report.html").read_text()
+    assert "metrics are of all 100 pairs" in (tmp_path / "report.html").read_text()
     assert list((tmp_path / "tensorboard").glob("events.*"))
     assert not (tmp_path / "checkpoints").exists()
 

@@ -1,5 +1,7 @@
 """Publishes a model that passed every check, as the root's next version."""
 
+import os
+import shutil
 from typing import ClassVar
 
 from tfx.components.pusher import executor
@@ -9,6 +11,8 @@ from tfx.types import Channel, ComponentSpec, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from re2_keras.errors import RefusedError
+from re2_keras.model_folder.files import REPORT
+from re2_keras.utils.files import atomic_file
 from re2_pipeline.components.base import (
     Artifacts,
     CacheKeyDriver,
@@ -23,7 +27,7 @@ from re2_pipeline.gate.checks import Verdict
 from re2_pipeline.root import releases
 from re2_pipeline.root.folder import Root
 from re2_pipeline.root.runs import Push
-from re2_pipeline.storage import fetched, read_record, write_record
+from re2_pipeline.storage import fetched, names_in, read_record, write_record
 
 
 class Executor(executor.Executor):
@@ -51,7 +55,13 @@ def _push(root: Root, uris: dict[str, str]) -> tuple[int, bool]:
     baseline = read_record(uris["baseline"], Served).release
     with fetched(matcher_uri(uris["model"])) as model, fetched(export_uri(uris["model"])) as export:
         judged_against = baseline.digest if baseline else None
-        return releases.push(root, model, export, provenance, verdict, judged_against)
+        version, is_new = releases.push(root, model, export, provenance, verdict, judged_against)
+    # TFX's cache may give a model that an earlier release trained, which has none there.
+    if REPORT in names_in(uris["model"]):
+        page = root.reports / f"{version}.html"
+        with fetched(os.path.join(uris["model"], REPORT)) as report, atomic_file(page) as draft:
+            shutil.copyfile(report, draft)
+    return version, is_new
 
 
 class Driver(CacheKeyDriver):

@@ -51,6 +51,10 @@ class Root:
         return self.path / "serving" / MODEL_NAME
 
     @property
+    def reports(self) -> Path:
+        return self.path / "reports"
+
+    @property
     def releases(self) -> Path:
         return self.path / "releases"
 

@@ -31,7 +31,12 @@ def prune(
     with root.claimed(), root.publishing():
         versions = [] if keep_versions is None else _old_versions(root, keep_versions)
         # The export first: a version in the served folder always has its model.
-        places = ((root.serving, ""), (root.checksums, ".json"), (root.models, ""))
+        places = (
+            (root.serving, ""),
+            (root.checksums, ".json"),
+            (root.models, ""),
+            (root.reports, ".html"),
+        )
         found = [folder / f"{version}{end}" for version in versions for folder, end in places]
         found += _of_old_runs(root, datetime.now(UTC) - keep_for)
         paths = [path for path in [*found, *_leftovers(root)] if path.exists()]

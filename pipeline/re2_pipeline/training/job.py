@@ -21,7 +21,7 @@ from re2_keras.config import Devices, Settings
 from re2_keras.errors import RE2Error, UsageError
 from re2_keras.export.saved_model import export_saved_model
 from re2_keras.inference.trained_model import TrainedModel, load_trained_model, save_trained_model
-from re2_keras.model_folder.files import PUSHED_INDEX
+from re2_keras.model_folder.files import PUSHED_INDEX, REPORT
 from re2_keras.model_folder.trials import Tuning
 from re2_keras.training import steps
 from re2_keras.training.checkpoints import make_folder, replace_file
@@ -100,6 +100,8 @@ class Job(_AnyJob):
             if faq := Faq.in_artifact(os.path.dirname(self.untrained)):
                 faq.index(folder).save(folder / PUSHED_INDEX)
             index = index_of(folder)
+        with stored(os.path.dirname(self.matcher)) as folder:
+            (folder / REPORT).write_text(trained.report or "", "utf-8")
         with stored(self.export) as folder:
             export_saved_model(trained, folder, index=index)
 
