@@ -39,6 +39,13 @@ _UNREAD = {"script", "style", "template", "noscript", "svg", "nav"}
 _BREAKING = {*_HEADINGS, "p", "div", "pre", "blockquote", "hr", "body", "main", "article"}
 _BREAKING |= {"section", "aside", "header", "footer", "address", "details", "summary", "form"}
 _BREAKING |= {"ul", "ol", "li", "dl", "dt", "dd", "table", "caption", "tr", "figcaption", "option"}
+_VOID = {"br", "hr", "img", "input", "meta", "link", "source", "wbr"}
+_INLINE = {*_VOID, "a", "abbr", "b", "cite", "code", "del", "em", "font", "i", "ins", "kbd", "mark"}
+_INLINE |= {"q", "s", "samp", "small", "span", "strong", "sub", "sup", "tt", "u", "var", "td", "th"}
+_TAG_NAME = re.compile(r"</?([a-z][\w-]*)")
+_NOT_DISPLAYED = re.compile(r"display\s*:\s*none", re.I)
+# These end where the next one starts, if not before.
+_SELF_ENDING = {"p", "li", "dt", "dd", "tr", "td", "th", "option"}
 
 
 def markdown_blocks(source: str) -> Iterator[Block]:
@@ -72,6 +79,9 @@ def _plain(token: Token) -> str:
     if token.type in ("softbreak", "hardbreak"):
         return "\n"
     if token.type == "html_inline":
+        tag = _TAG_NAME.match(token.content.lower())
+        if tag and tag[1] not in _BREAKING | _INLINE | _UNREAD and "=" not in token.content:
+            return token.content  # as in `List<String>`, it was not meant as markup
         return " " * token.content.lower().startswith("<br")
     return token.content
 
@@ -117,7 +127,18 @@ class _Page(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         is_menu = tag in ("div", "ul") and ("role", "navigation") in attrs
-        if tag in _UNREAD or is_menu or tag in self._unread:
+        given = dict(attrs)
+        is_hidden = "hidden" in given or _NOT_DISPLAYED.search(given.get("style") or "")
+        # Or a menu that is never closed would take the page with it.
+        is_content = self._unread[:1] == ["nav"] and tag in ("main", "article", "h1")
+        if is_content or (tag in _SELF_ENDING and self._unread == [tag]):
+            self._unread.clear()
+        if (
+            tag in _UNREAD
+            or is_menu
+            or tag in self._unread
+            or (is_hidden and not self._unread and tag not in _VOID)
+        ):
             self._unread.append(tag)
         elif self._unread:
             return
@@ -132,6 +153,8 @@ class _Page(HTMLParser):
         if tag in self._unread:
             while self._unread.pop() != tag:
                 pass
+        elif self._unread and self._unread[0] in _SELF_ENDING and tag in _BREAKING - _SELF_ENDING:
+            self._unread.clear()
         elif tag in _BREAKING and not self._unread and (self._level is None or tag != "div"):
             self.end_block()
             self._is_preformatted &= tag != "pre"

@@ -23,6 +23,7 @@ _PARSERS: dict[str, Callable[[str], Iterable[Block]]] = {
 }
 _KINDS = "Markdown, text or HTML"
 _MOST_NAMED = 10
+_VENDORED = {"node_modules", "site-packages"}
 _LINE_END = re.compile(r"\r\r?\n|\r")
 # Byte order marks, soft hyphens, NULs and a terminal's colours, which would break words.
 _UNSEEN = re.compile(r"[\ufeff\xad\0]|\x1b\[[\d;]*m")
@@ -86,6 +87,9 @@ def _documents_in(root: Path, left_out: dict[str, list[str]]) -> Iterator[Path]:
 
     for folder, folders, files in os.walk(root, onerror=unreadable):
         folders[:] = sorted(n for n in folders if n[0] != "." and not is_index(Path(folder, n)))
+        for name in _VENDORED.intersection(folders):
+            folders.remove(name)
+            left_out["installed packages"].append(_shown(Path(folder, name), root))
         for path in (Path(folder, name) for name in sorted(files + folders) if name[0] != "."):
             target = Path(os.path.realpath(path))
             if not target.is_relative_to(inside):
@@ -121,6 +125,8 @@ def _text_of(file: Path, encoding: str | None) -> str:
     decoded = TextFile(DataFile(str(file)), encoding)
     with decoded.open() as stream:
         decoded.check_decoded(text := stream.read(), 1)
+    if not (encoding or text.isascii() or decoded.encoding.startswith("UTF")):
+        say(f"{file} is read as {decoded.encoding}. If that is wrong, pass --encoding.")
     return _LINE_END.sub("\n", _UNSEEN.sub("", text)).replace("\xa0", " ")
 
 

@@ -17,6 +17,7 @@ from re2_keras.data.formats import open as formats
 from re2_keras.data.layouts.splits import open_layout
 from re2_keras.data.pair import DEV, ReadOptions
 from re2_keras.data.reader import PairReader
+from re2_keras.data.table import Table
 from re2_keras.data.training_data import read_training_data
 from re2_keras.data.writer import with_columns, write_records
 from re2_keras.errors import DataError
@@ -304,3 +305,28 @@ def test_a_source_is_opened_once_whatever_its_layout(file_of, monkeypatch):
     file = file_of("\n".join(map("\t".join, intent_rows(8))))
     assert open_layout(file, ReadOptions()).layout == "intents"
     assert len(opened) == 1
+
+
+def test_an_faq_whose_answers_are_unclear_never_answers_with_row_numbers():
+    questions = {"question": ["How do I pay?", "Where is my parcel?"]}
+    said = ["You can pay by card at the checkout", "See the tracking link in your mail"]
+    links = ["https://example.com/a", "https://example.com/b"]
+    assert Collection(questions | {"bot_says": said, "url": links}).labels == said
+    for answers in ({"answer 1": said, "answer 2": said[::-1]}, {"answer": ["", ""]}):
+        with pytest.raises(DataError, match="--label"):
+            Collection(questions | answers)
+
+
+def test_a_sheets_number_reads_as_it_is_shown_and_stays_a_number(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["question", "answer"])
+    cells = [(3.1, "0.00"), (501, "00000"), (3.75, "0.0"), (1, "0.00")]
+    for row, (value, form) in enumerate(cells, 2):
+        book.active.append([f"What about item {row}?", value])
+        book.active.cell(row, 2).number_format = form
+    book.save(tmp_path / "faq.xlsx")
+    assert Collection(tmp_path / "faq.xlsx").labels == ["3.10", "00501", "3.75", "1"]
+    table = Table(tmp_path / "faq.xlsx")
+    for name in ("again.json", "again.xlsx", "again.parquet"):
+        write_records(map(table.values, table), tmp_path / name, False)
+        assert [float(row.cell(1)) for row in Table(tmp_path / name)] == [3.1, 501, 3.75, 1]

@@ -173,3 +173,17 @@ def test_a_folder_without_documents_is_refused(tmp_path):
     (tmp_path / "faq.csv").write_text("a,b")
     with pytest.raises(DataError, match="Found no text in"):
         read_documents(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("parse", "source", "texts"),
+    [
+        (markdown_blocks, "Pass <key> as a <b>List<Item></b>.", ["Pass <key> as a List<Item>."]),
+        (html_blocks, "<nav><a>Home</a><h1>Fees</h1><p>None.", ["Fees", "None."]),
+        (html_blocks, "<p hidden>Draft<p>Shown<img hidden>too", ["Showntoo"]),
+        (html_blocks, "<ul><li hidden>Draft</ul><h2>Shown</h2>", ["Shown"]),
+        (html_blocks, "<div style='display: none'><div>A</div>B</div><p>Shown", ["Shown"]),
+    ],
+)
+def test_the_text_is_what_a_reader_sees(parse, source, texts):
+    assert [block.text for block in parse(source)] == texts

@@ -130,6 +130,30 @@ class _Workbook:
                 yield number, row
 
 
+class _ShownInt(int):
+    """A number that is written back as one, and whose text is what the sheet shows."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class _ShownFloat(float):
+    text: str
+    __str__ = _ShownInt.__str__  # type: ignore[assignment]
+
+
+def _as_shown(number: float, form: str | None) -> float | None:
+    """For `00501` and `3.10`. A format that rounds is ignored, and a label stays `1`."""
+    whole, _, decimals = (form or "").partition(".")
+    if not whole or set(whole + decimals) != {"0"} or isinstance(number, int) == bool(decimals):
+        return None
+    shown = _ShownFloat(number) if decimals else _ShownInt(number)
+    shown.text = f"{number:.{len(decimals)}f}" if decimals else f"{number:0{len(whole)}d}"
+    return shown if float(shown.text) == number else None
+
+
 def _value(cell: Any, saved: Any) -> Any:
     value = saved.value
     if value is None:
@@ -139,4 +163,6 @@ def _value(cell: Any, saved: Any) -> Any:
         return FormulaError(value)
     if isinstance(value, str):
         return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), value)
+    if type(value) in (int, float) and (shown := _as_shown(value, saved.number_format)):
+        return shown
     return value.date() if isinstance(value, datetime) and value.time() == time() else value

@@ -51,6 +51,24 @@ def fit_entries(roles: Roles) -> None:
         kinds = [*roles.text_a] if roles.variants else []
         kinds += [column for column in named(roles.others, names.KIND) if not column.holds_lists]
         roles.label = next(iter(kinds), _only_other(roles))
+    if roles.layout == "entries" and not (roles.label or table.options.text_a):
+        _find_answers(roles)
+
+
+def _find_answers(roles: Roles) -> None:
+    """Or an FAQ would answer with its rows' numbers."""
+    if not named(roles.text_a, names.FIRST_TEXT):
+        return
+    unused = [column for column in roles.others if column.key.rstrip("0123456789") in names.ANSWER]
+    worded = [c for c in _with_words(roles.others) if c.content >= Content.WORDS]
+    prose = [c for c in worded if not (c.is_aside or c.is_sparse or c.key in names.FIELD)]
+    if unused:
+        roles.refuse(
+            f"Cannot tell the answers in {roles.table.name} from {listed(unused)}. Name a column "
+            "that has them with --label, or pass --text to search the questions alone."
+        )
+    elif len(prose) == 1 and prose[0].content == Content.PROSE:
+        roles.label = prose[0]
 
 
 def fit_intents(roles: Roles) -> None:
