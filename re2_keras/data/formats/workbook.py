@@ -130,7 +130,7 @@ class _Workbook:
                 yield number, row
 
 
-class _ShownInt(int):
+class _Shown:
     """A number that is written back as one, and whose text is what the sheet shows."""
 
     text: str
@@ -139,9 +139,12 @@ class _ShownInt(int):
         return self.text
 
 
-class _ShownFloat(float):
-    text: str
-    __str__ = _ShownInt.__str__  # type: ignore[assignment]
+class _ShownInt(_Shown, int):
+    pass
+
+
+class _ShownFloat(_Shown, float):
+    pass
 
 
 def _as_shown(number: float, form: str | None) -> float | None:
