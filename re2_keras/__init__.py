@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from re2_keras.index import Index
     from re2_keras.matcher import Matcher
     from re2_keras.models.re2 import RE2
+    from re2_keras.records.dedupe import dedupe
     from re2_keras.results import Explanation, Hit, Match, Ranked, Result
     from re2_keras.text.embeddings import load_embeddings
     from re2_keras.text.tokenizer import Tokenizer
@@ -32,6 +33,7 @@ __all__ = [
     "Ranked",
     "Result",
     "Tokenizer",
+    "dedupe",
     "layers",
     "load_embeddings",
     "losses",
@@ -47,6 +49,7 @@ _MODULES = {
     "Ranked": "results",
     "Result": "results",
     "Tokenizer": "text.tokenizer",
+    "dedupe": "records.dedupe",
     "load_embeddings": "text.embeddings",
 }
 

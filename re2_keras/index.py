@@ -14,10 +14,11 @@ from re2_keras.data.texts import candidate_texts
 from re2_keras.errors import DataError, UsageError
 from re2_keras.matcher import Matcher
 from re2_keras.model_folder.stored_model import StoredModel, read_model
+from re2_keras.records.linkage import Linkage
 from re2_keras.results import Hit, Result, check_one_query, check_top_k
-from re2_keras.search import duplicates, passages
+from re2_keras.search import passages
 from re2_keras.search.bm25 import BM25
-from re2_keras.search.comparer import Comparer, fields_of, pretrained_for, reranker_for
+from re2_keras.search.comparer import Comparer, fields_of, is_reranker, pretrained_for, reranker_for
 from re2_keras.search.entries import Entries, rows_with_text
 from re2_keras.search.passages import PassageSearcher
 from re2_keras.search.scoring import Scoring, Searcher
@@ -157,14 +158,16 @@ class Index:
         A hit's score is its highest with another of its cluster.
 
         Args:
-            threshold: The score from which two entries are the same; by default, as `re2 dedupe`.
+            threshold: The probability from which two entries are the same, as in `re2 dedupe`.
         """
-        searcher = duplicates.searcher_of(self._stored.searcher)
-        entries = searcher.entries
-        least = duplicates.default_threshold(searcher) if threshold is None else _checked(threshold)
+        entries, comparer = self._stored.searcher.entries, self._stored.searcher.comparer
+        least = None if threshold is None else _checked(threshold)
         if len(entries) < 2:
             return []
-        found = duplicates.cluster(searcher, duplicates.find_links(searcher, least), least)
+        # The judge chooses among the pretrained models itself, and a reranker tells no duplicates.
+        is_own = not (comparer.model.manifest.name or is_reranker(comparer.model))
+        linkage = Linkage({"text": entries.texts}, model=comparer if is_own else None)
+        found = linkage.verdicts(linkage.threshold if least is None else least)
         clusters: dict[int, list[Hit]] = {}
         for row in np.flatnonzero(found.matches >= 0).tolist():
             hit = entries.hit(row, float(found.scores[row]))

@@ -1,8 +1,10 @@
 """`re2 dedupe`."""
 
+import sys
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -10,7 +12,12 @@ from re2_keras.cli import options
 from re2_keras.cli.options import with_groups
 from re2_keras.data.writer import FORMATS, check_destination, with_columns, write_records
 from re2_keras.errors import UsageError
-from re2_keras.utils.console import counted, say
+from re2_keras.utils.console import console, counted, fitted, say
+
+if TYPE_CHECKING:
+    from re2_keras.records.dedupe import Job
+
+_REPLIES = {"y": True, "yes": True, "n": False, "no": False, "s": None, "skip": None}
 
 
 @with_groups
@@ -18,6 +25,12 @@ def dedupe(
     file: Annotated[Path, Argument(metavar="FILE", help="A text or a record on each row.")],
     output: Annotated[Path, Option("--output", "-o", metavar="OUT", help=FORMATS)],
     reading: options.Rows,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Leave this column out of the comparison.")
+    ] = None,
+    keep: Annotated[
+        Literal["all", "first"], Option(help="Write every row, or the first of each cluster.")
+    ] = "all",
     against: Annotated[
         Path | None, Option(metavar="FILE", help="Find each row's match in this file instead.")
     ] = None,
@@ -26,9 +39,20 @@ def dedupe(
         Option(metavar="COLUMN", help="That file's --text, where its columns have other names."),
     ] = None,
     against_id: Annotated[str | None, Option(metavar="COLUMN", help="Likewise its --id.")] = None,
+    answers: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Learn from the answers in this table, and add questions."),
+    ] = None,
+    ask: Annotated[
+        int, Option(min=0, metavar="N", help="Ask here about the N most doubtful pairs.")
+    ] = 0,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a page of weights, scores and samples.")
+    ] = None,
     model: options.SearchModel = None,
     threshold: Annotated[
-        float | None, Option(min=0, max=1, help="The score from which two rows are the same.")
+        float | None,
+        Option(min=0, max=1, help="The probability from which two rows are the same."),
     ] = None,
     precision: Annotated[
         float | None,
@@ -40,12 +64,11 @@ def dedupe(
     ] = None,
 ) -> None:
     """Write every row with its cluster of duplicates, or with its match in another file."""
-    from re2_keras.data.collection import Collection
     from re2_keras.data.reader import PairReader
     from re2_keras.model_folder.manifest import remembered_columns
     from re2_keras.model_folder.stored_model import read_model
-    from re2_keras.search.comparer import Comparer, fields_of, pretrained_for
-    from re2_keras.search.dedupe import Aim, cluster_rows, match_rows
+    from re2_keras.records.dedupe import Aim, Job, check_keep
+    from re2_keras.records.report import write_report
 
     if threshold is not None and precision is not None:
         raise UsageError("--precision chooses the threshold. Leave out one of the two.")
@@ -53,29 +76,61 @@ def dedupe(
         raise UsageError("--pairs is for --precision. Add it, such as --precision 0.95.")
     if (against_text or against_id) and not against:
         raise UsageError("--against-text and --against-id need --against FILE.")
-    check_destination(output, filter(None, [file, against, pairs]))
-    stored = None if model is None else read_model(model)
-
-    def read(path: Path, side: str, **columns: Any) -> Collection:
-        given = {role: name for role, name in columns.items() if name}
-        rows = Collection(
-            path,
-            replace(reading, **given).options(),
-            layout="records",
-            fields=fields_of(stored, side),
-        )
-        say(rows.account())
-        return rows
-
-    rows = read(file, "text_a")
-    others = read(against, "text_b", text=against_text, id=against_id) if against else None
-    examples = (
-        PairReader(pairs, remembered=remembered_columns(model) if model else None).read()
-        if pairs
-        else []
+    check_keep(keep, has_two_tables=against is not None)
+    if ask and not answers:
+        answers = output.with_name(f"{output.stem}.answers.csv")
+    written = [path for path in (output, answers, report) if path]
+    if len({path.resolve() for path in written}) < len(written):
+        raise UsageError("-o, --answers and --report each need a file of their own.")
+    for path in written:
+        check_destination(path, filter(None, [file, against, pairs]))
+    sources = [(file, reading.options())]
+    if against:
+        other = replace(reading, text=against_text or reading.text, id=against_id or reading.id)
+        sources.append((against, other.options()))
+    remembered = remembered_columns(model) if model and pairs else None
+    job = Job(
+        sources,
+        ignore=ignore or (),
+        model=None if model is None else read_model(model),
+        aim=Aim(
+            threshold, precision, PairReader(pairs, remembered=remembered).read() if pairs else ()
+        ),
+        answers=answers,
     )
-    comparer = Comparer(stored or pretrained_for([*rows.texts, *(others.texts if others else [])]))
-    aim = Aim(threshold, precision, examples)
-    found = match_rows(comparer, rows, others, aim) if others else cluster_rows(comparer, rows, aim)
-    count = write_records(map(with_columns, found, rows.values()), output, as_json=False)
+    _ask(job, ask)
+    found = job.decide()
+    count = write_records(starmap(with_columns, job.rows(found, keep)), output, as_json=False)
     say(f"Wrote {counted(count, 'row')} to {output}.")
+    job.add_questions()
+    if report:
+        write_report(job, found, report)
+        say(f"Wrote a report to {report}.")
+
+
+def _ask(job: "Job", count: int) -> None:
+    """Each question is chosen after the last answer was learned."""
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    skipped = set[tuple[int, int]]()
+    for number in range(1, count + 1):
+        doubtful = job.linkage.questions(job.threshold, len(skipped) + 1)
+        if not job.file or not (pair := next((p for p in doubtful if p not in skipped), None)):
+            return
+        heads = (f"{number} of {count}", *map(job.id, pair))
+        table = Table(*(Column(Text(fitted(head, 40))) for head in heads))
+        for name, a, b in job.file.cells(pair):
+            if a or b:
+                table.add_row(*(Text(fitted(cell, 300)) for cell in (name, a, b)))
+        console.print(table)
+        reply = ""
+        while reply not in _REPLIES:
+            console.print("The same? [y]es, [n]o, [s]kip or [q]uit: ", end="")
+            if (reply := (sys.stdin.readline() or "q").strip().lower()) in ("q", "quit"):
+                console.print()
+                return
+        if (same := _REPLIES[reply]) is None:
+            skipped.add(pair)
+        else:
+            job.answer(pair, same)

@@ -90,6 +90,16 @@ ABOUT_THE_ROW = Names(
     r"|locale|year|date|version|file|filename|annotator|worker|user|author|划分|来源|语言)\d?"
 )
 
+# Beside a record's own fields: where it came from, and what was remarked on it.
+ORIGIN = Names(
+    "(data)?source(name|file|system)? origin file(name)? batch (数据)?来源 卖家 "
+    "(last)?(created|updated|modified|imported|scraped)(at|on|by|date|time)? "
+    "(seller|merchant|retailer)(name|id)? (创建|更新|导入)时间"
+)
+ASIDE = ORIGIN | Names(".*(note|comment|remark) memo status .{0,4}(说明|备注) 状态")
+TITLE = Names(".*(title|name|subject|address|标题|名称|地址)")
+PHONE = Names(".*(phone|mobile|fax|电话|手机).* tel cell")
+
 USUAL = TEXT | VARIANTS | ENTRY_LABEL | KIND | FIELD | ID
 PAIRED = FIRST_TEXT | SECOND_TEXT | Names(" ".join(name for pair in TEXT_PAIRS for name in pair))
 KNOWN = USUAL | PAIRED | MAYBE_LABEL

@@ -1,7 +1,6 @@
 """Messages go to the logger `re2_keras`. Commands and `verbose=True` show them, with progress."""
 
 import logging
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +17,7 @@ console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_
 
 _Items = TypeVar("_Items", bound="Sequence[Any] | Any")
 _CHUNK = 2048
+_SECONDS_BETWEEN_LINES = 5
 _LEVELS = {"Warning": logging.WARNING, "Error": logging.ERROR}
 
 
@@ -129,19 +129,19 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
         yield lambda done: bar.update(task, completed=done)
 
 
-def in_chunks(title: str, items: _Items) -> Iterator[_Items]:
-    """Slices of `items`, with a bar if there are several; in a log, a line every half minute."""
-    if len(items) <= _CHUNK:
+def in_chunks(title: str, items: _Items, size: int = _CHUNK) -> Iterator[_Items]:
+    """Slices of `items`, with a bar if there are several; in a log, a line now and then."""
+    if len(items) <= size:
         yield from [items] if len(items) else []
         return
     with progress_bar(title, len(items)) as move_to:
-        told = -math.inf
-        for start in range(0, len(items), _CHUNK):
-            if not shows_progress() and time.monotonic() > told + 30:
+        told = time.monotonic()
+        for start in range(0, len(items), size):
+            if not shows_progress() and time.monotonic() > told + _SECONDS_BETWEEN_LINES:
                 say(f"{title}: {start:,} of {len(items):,}")
                 told = time.monotonic()
             move_to(start)
-            yield items[start : start + _CHUNK]  # type: ignore[misc]
+            yield items[start : start + size]  # type: ignore[misc]
 
 
 def printable(text: str) -> str:

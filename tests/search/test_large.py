@@ -60,8 +60,8 @@ def test_threads_search_at_once(large):
         assert [r.hits[0].text for r in pool.map(large.search, TEXTS[:64])] == TEXTS[:64]
 
 
-def test_duplicates_are_found_through_the_graph(large):
+def test_duplicates_are_found_among_added_entries(large):
     large.add([TEXTS[5], TEXTS[7] + "s"])
-    clusters = [{hit.id for hit in hits} for hits in large.duplicates(0.68)]
+    clusters = [{hit.id for hit in hits} for hits in large.duplicates()]
     assert {"6", "601"} in clusters
     assert {"8", "602"} in clusters

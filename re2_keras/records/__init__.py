@@ -1,0 +1,1 @@
+"""Finds the rows that are the same thing, in one table or between two."""

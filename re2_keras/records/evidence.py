@@ -1,0 +1,230 @@
+"""What speaks for and against two rows being the same."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from re2_keras.records.conflicts import conflict, has_same_words
+from re2_keras.records.fields import LEAST_WEIGHT, Field, weigh
+from re2_keras.records.sparse import Vectors, trigrams
+from re2_keras.search.comparer import Comparer, pretrained_for
+from re2_keras.text.scripts import language_of
+from re2_keras.utils.console import in_chunks
+
+_LONGEST_ROW = 5000
+# Texts that are less alike than this are not read closely.
+_WORTH_READING = 0.4
+# Of all the weight, the share from which a column of sentences goes to the model.
+_MAIN_TEXT = 0.45
+_MODEL_SHARE = 0.6
+_SAME_WORDS = 0.85
+_SYNONYMS = 0.7
+_AGREES = 0.8
+_DECISIVE = 2
+_CAN_VETO = 0.3
+_LEAST_CLOSE_PAIRS = 30
+# The weight of agreeing columns that identifies a row, whatever one text says.
+_IDENTIFIES = 0.7
+
+
+class Evidence(NamedTuple):
+    """For each pair of rows.
+
+    Attributes:
+        pairs: `int[N, 2]`, with the earlier row first.
+        columns: `float[N, fields]`, each column's similarity, or NaN where a cell is empty.
+        whole: The similarity of the whole rows, which forgives cells in the wrong column.
+        conflicts: The share of the weight in columns whose texts contradict each other.
+        vetoes: Whether they do, and no identifying columns agree.
+    """
+
+    pairs: np.ndarray
+    columns: np.ndarray
+    whole: np.ndarray
+    conflicts: np.ndarray
+    vetoes: np.ndarray
+
+    def subset(self, places: np.ndarray) -> Self:
+        return type(self)(*(part[places] for part in self))
+
+    def joined(self, *others: Self) -> Self:
+        return type(self)(*map(np.concatenate, zip(self, *others, strict=True)))
+
+
+class Records:
+    """The distinct rows of a table, or of two, ready to compare.
+
+    Args:
+        columns: Each column's cells, with the first table's before the second's.
+        split: With two tables, the first row of the second.
+        model: Reads the main text. By default a pretrained one does, if that is sentences.
+        answered: Pairs of rows that the user judged, which are never taken for copies or blanks.
+        are_chosen: Whether the user named the columns.
+
+    Attributes:
+        of_row: For each row its record, which its copies share, or -1 if it says too little.
+        firsts: For each record, its first row.
+        split: With two tables, the first record of the second.
+    """
+
+    def __init__(
+        self,
+        columns: Mapping[str, Sequence[str]],
+        split: int | None,
+        model: Comparer | None = None,
+        *,
+        answered: Collection[tuple[int, int]] = (),
+        are_chosen: bool = False,
+    ) -> None:
+        fields = [Field(name, cells) for name, cells in columns.items()]
+        rows = np.arange(len(fields[0].codes))
+        keys = (rows >= (len(rows) if split is None else split)).astype(int)
+        for field in fields:
+            keys = np.unique(keys * len(field.values) + field.codes, return_inverse=True)[1]
+        for a, b in answered:
+            for row in (a, b):
+                if keys[a] == keys[b] or not any(field.codes[row] for field in fields):
+                    keys[row] = -1 - row
+        _, firsts, keys = np.unique(keys, return_index=True, return_inverse=True)
+        self.firsts = np.sort(firsts)
+        self.of_row = self.firsts.searchsorted(firsts[keys])
+        self.split = None if split is None else int(self.firsts.searchsorted(split))
+        for field in fields:
+            field.codes = field.codes[self.firsts]
+        weigh(fields, are_chosen=are_chosen)
+        self.fields = [field for field in fields if field.weight >= LEAST_WEIGHT]
+        self.weights = np.array([field.weight for field in self.fields], np.float32)
+        filled = sum(field.weight * (field.codes > 0) for field in self.fields)
+        self.is_blank = filled < self.weights.max() / 2
+        self.is_blank[self.of_row[[row for pair in answered for row in pair]]] = False
+        self.of_row[self.is_blank[self.of_row]] = -1
+        self._model, self._are_chosen = model, are_chosen
+
+    def __len__(self) -> int:
+        return len(self.firsts)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        cells = zip(*(f.values[f.codes] for f in self.fields if not f.is_aside), strict=True)
+        return [
+            "" if is_blank else " ".join(filter(None, row))[:_LONGEST_ROW]
+            for row, is_blank in zip(cells, self.is_blank, strict=True)
+        ]
+
+    @cached_property
+    def spelling(self) -> Vectors:
+        return Vectors.of(self.texts, trigrams)
+
+    @cached_property
+    def prose(self) -> list[Field]:
+        """The columns of sentences that are a large part of a row."""
+        least = _MAIN_TEXT * self.weights.sum()
+        kinds = ("sentence", "name") if self._model else ("sentence",)
+        return [field for field in self.fields if field.kind in kinds and field.weight >= least]
+
+    @property
+    def only_field(self) -> Field | None:
+        """The one column that counts, if the table is a list of texts."""
+        main = [field for field in self.fields if not field.is_aside]
+        return main[0] if len(main) == 1 else None
+
+    def set_aside_unrelated(self, pairs: np.ndarray) -> bool:
+        """Finds the categories that near-equal rows share no more than any rows, such as a seller.
+
+        Returns:
+            Whether there was one, so that the rows' texts have changed.
+        """
+        main = max(self.fields, key=lambda field: field.weight)
+        categories = [
+            field
+            for field in self.fields
+            if not field.is_aside and len(field.values) < len(main.values) / 5
+        ]
+        if self._are_chosen or not categories or not main.has_words:
+            return False
+        pairs = pairs[:: len(pairs) // 200_000 + 1]
+        others = [field for field in self.fields if field not in categories and not field.is_aside]
+        close = pairs[
+            np.all([~(f.similarities(pairs) < _AGREES) for f in others if f.has_words], 0)
+        ]
+        found = False
+        for field in categories:
+            first, second = field.codes[close[(field.codes[close] > 0).all(axis=1)]].T
+            if len(first) >= _LEAST_CLOSE_PAIRS:
+                counts = np.bincount(field.codes)[1:]
+                if np.mean(first == second) < 0.2 + np.sum((counts / counts.sum()) ** 2) < 0.8:
+                    found = field.is_aside = True
+                    field.weight = LEAST_WEIGHT
+        if found:
+            self.weights = np.array([field.weight for field in self.fields], np.float32)
+            for name in ("texts", "spelling", "prose"):
+                vars(self).pop(name, None)
+        return found
+
+    @cached_property
+    def _comparer(self) -> Comparer | None:
+        texts = [text for field in self.prose for text in field.texts[1:2000]]
+        if self._model or language_of(texts) is None:
+            return self._model
+        return Comparer(pretrained_for(texts))
+
+    def compare(self, pairs: np.ndarray, *, closely: bool = True) -> Evidence:
+        """Unless `closely`, by spelling alone."""
+        parts = (self._compare(some, closely) for some in in_chunks("Comparing", pairs, 20_000))
+        return self._compare(pairs[:0], closely).joined(*parts)
+
+    def likeness(self, columns: np.ndarray, whole: np.ndarray) -> np.ndarray:
+        """From 0 to 1: the weighted mean of the columns, and the whole rows' similarity."""
+        known = ~np.isnan(columns) @ self.weights
+        mean = np.nan_to_num(columns) @ self.weights / known.clip(self.weights.max() / 2)
+        return mean if self.only_field else (mean + whole) / 2
+
+    def _compare(self, pairs: np.ndarray, closely: bool) -> Evidence:
+        columns = np.stack([field.similarities(pairs) for field in self.fields], 1)
+        whole = self.spelling.cosines(*pairs.T)
+        is_near = closely & (self.likeness(columns, whole) >= _WORTH_READING)
+        conflicts = np.zeros(columns.shape, np.int8)
+        for at, field in enumerate(self.fields):
+            if field.has_words and not field.is_aside and 2 * field.weight >= self.weights.max():
+                differ = np.not_equal(*field.codes[pairs].T)
+                (near,) = (is_near & (columns[:, at] > 0.3) & differ).nonzero()
+                first, second = field.codes[pairs[near]].T
+                conflicts[near, at] = self._conflicts(field, first, second)
+                is_free = conflicts[near, at] == 0
+                near, first, second = near[is_free], first[is_free], second[is_free]
+                gains = self._reread(field, first, second, columns[near, at]) - columns[near, at]
+                columns[near, at] += gains
+                whole[near] += gains * field.weight / self.weights.sum()
+        identifies = np.array([field.weight >= 0.5 for field in self.fields]) * self.weights
+        agreement = ((np.nan_to_num(columns) - 0.4) / (_AGREES - 0.4)).clip(0, 1)
+        support = (agreement * (conflicts == 0)) @ identifies
+        shares = (conflicts > 0) @ self.weights / self.weights.sum()
+        is_decisive = (conflicts == _DECISIVE) @ self.weights >= _CAN_VETO * self.weights.sum()
+        vetoes = is_decisive & (support < _IDENTIFIES)
+        return Evidence(pairs, columns, whole.clip(0, 1), shares, vetoes)
+
+    def _reread(
+        self, field: Field, first: np.ndarray, second: np.ndarray, spelling: np.ndarray
+    ) -> np.ndarray:
+        """The similarity of texts that do not conflict, by their words and their meaning too."""
+        found = spelling
+        if len(first) and field in self.prose and self._comparer:
+            sides = ([field.texts[code] for code in side] for side in (first, second))
+            meaning = self._comparer.alignments(*sides).clip(0, 1)
+            found = (1 - _MODEL_SHARE) * spelling + _MODEL_SHARE * meaning
+        are_same = list(map(has_same_words, field.values[first], field.values[second]))
+        return np.maximum(found, _SAME_WORDS * np.array(are_same))
+
+    def _conflicts(self, field: Field, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        is_prose = field in self.prose
+        sides = list(zip(field.values[first], field.values[second], strict=True))
+        known = {texts: conflict(*texts, is_prose=is_prose) for texts in set(sides)}
+        found = [known[texts] for texts in sides]
+        conflicts = np.array([(1 + (one.is_alone or is_prose)) if one else 0 for one in found], int)
+        replaced = {at: one.words for at, one in enumerate(found) if one and one.words}
+        if replaced and is_prose and self._comparer:
+            old, new = zip(*replaced.values(), strict=True)
+            conflicts[list(replaced)] *= self._comparer.alignments(old, new) < _SYNONYMS
+        return conflicts

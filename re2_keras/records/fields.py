@@ -1,0 +1,143 @@
+"""A column as evidence: its kind, its weight, and how alike two of its cells are."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+from rapidfuzz.distance import OSA, Postfix
+from rapidfuzz.process import cpdist
+
+from re2_keras.data import names
+from re2_keras.records.cells import Kind, cleaned, kind_of, sentences_of, writer_for
+from re2_keras.records.sparse import Vectors, trigrams
+from re2_keras.utils.console import in_chunks
+
+_SAMPLE = 500
+_LONGEST_TEXT = 5000
+# One slip in a code or a date may be a typo, or just as well the next code.
+_ONE_SLIP = 0.6
+# A small table says little of its columns, so they start as if so many rows had shown this weight.
+_PRIOR_ROWS, _PRIOR_WEIGHT = 6, 0.8
+_ASIDE = 0.15
+LEAST_WEIGHT = 0.05
+
+
+class Field:
+    """One column, or two that were paired, with the first table's cells before the second's.
+
+    Attributes:
+        values: The distinct cells in their usual form. The first is the empty one.
+        texts: For each value, a cell as it was written, less any boilerplate.
+        codes: For each row, its place in `values`.
+        weight: From 0 to 1, how well the column tells rows apart.
+    """
+
+    def __init__(self, name: str, cells: Sequence[str]) -> None:
+        self.name, self.weight, self.is_aside = name, 1.0, False
+        written = list(dict.fromkeys(cells))
+        sample = list(filter(None, map(cleaned, written[:: len(written) // _SAMPLE + 1])))
+        self.kind: Kind = kind_of(name, sample) if sample else "name"
+        texts = _without_boilerplate(written) if self.kind == "sentence" else written
+        write, places, codes, self.texts = writer_for(self.kind, sample), {"": 0}, {}, [""]
+        for some in in_chunks(f"Reading {name}", range(len(written))):
+            for at in some:
+                cell = cleaned(texts[at])
+                codes[written[at]] = places.setdefault(cell and write(cell), len(places))
+                if len(places) > len(self.texts):
+                    self.texts.append(texts[at])
+        self.values = np.array(list(places), object)
+        self.codes = np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
+
+    @property
+    def has_words(self) -> bool:
+        return self.kind in ("sentence", "name")
+
+    def similarities(self, pairs: np.ndarray) -> np.ndarray:
+        """From 0 to 1, and NaN where a cell is empty."""
+        first, second = self.codes[pairs].T
+        found = np.where((first == 0) | (second == 0), np.nan, 1).astype(np.float32)
+        differ = (first != second) & (found == 1)
+        if differ.any():
+            found[differ] = self._between(first[differ], second[differ])
+        return found
+
+    def _between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        a, b = self.values[first], self.values[second]
+        shorter = np.minimum(self._lengths[first], self._lengths[second])
+        edits = cpdist(a, b, scorer=OSA.distance, score_cutoff=2)
+        if self.has_words:
+            as_typos = np.where(edits <= 2, 1 - 1.2 * edits**2 / shorter, 0)
+            return np.maximum(self._spelling.cosines(first, second), as_typos)
+        if self.kind == "number":
+            x, y = self._amounts[first], self._amounts[second]
+            gap = np.abs(x - y) / (np.abs(x) + np.abs(y)).clip(1e-9)
+            has_no_unit = cpdist(a, b, scorer=OSA.distance) == abs(
+                self._lengths[first] - self._lengths[second]
+            )
+            close = np.nan_to_num(_ONE_SLIP * (1 - 4 * gap).clip(0))
+            return np.where((x == y) & has_no_unit, 1, close)
+        slips = np.where(shorter > 3 * edits, _ONE_SLIP / edits, 0) * (edits <= 2)
+        if self.kind == "phone":
+            lacks_prefix = (cpdist(a, b, scorer=Postfix.similarity) == shorter) & (shorter >= 7)
+            return np.where(lacks_prefix, 1, slips)
+        return slips
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        return np.fromiter(map(len, self.values), int, len(self.values))
+
+    @cached_property
+    def _spelling(self) -> Vectors:
+        return Vectors.of([value[:_LONGEST_TEXT] for value in self.values], trigrams)
+
+    @cached_property
+    def _amounts(self) -> np.ndarray:
+        amounts = np.full(len(self.values), np.nan)
+        for at, value in enumerate(self.values):
+            with suppress(ValueError):
+                amounts[at] = float(value.partition(" ")[0])
+        return np.where(np.isfinite(amounts), amounts, np.nan)
+
+
+def weigh(fields: Sequence[Field], *, are_chosen: bool) -> None:
+    """Sets each weight, by the column's entropy and its share of filled cells.
+
+    Args:
+        fields: Of rows that all differ.
+        are_chosen: Whether the user named these columns, so that none is set aside.
+    """
+    for field in fields:
+        counts, rows = np.bincount(field.codes, minlength=1)[1:], len(field.codes)
+        shares = counts[counts > 0] / counts.sum().clip(1)
+        entropy = -(shares * np.log(shares)).sum() / np.log(max(rows, 2))
+        prior = _PRIOR_ROWS if len(shares) > 1 or rows < 4 else 0
+        mean = (rows * entropy + prior * _PRIOR_WEIGHT) / (rows + prior)
+        field.weight = float(mean * counts.sum() / rows)
+    telling = [f for f in fields if f.weight > 0.5 and names.key(f.name) not in names.ASIDE]
+    has_names = sum(field.kind in ("name", "phone", "code") for field in telling) >= 2
+    for field in fields:
+        key = names.key(field.name)
+        field.is_aside = not are_chosen and (
+            (key in names.ORIGIN and bool(telling)) or (key in names.ASIDE and has_names)
+        )
+        if field.is_aside:
+            field.weight *= _ASIDE
+        elif field.kind == "sentence" and has_names and not are_chosen and key not in names.TITLE:
+            field.weight /= 2
+    if are_chosen or max(field.weight for field in fields) < LEAST_WEIGHT:
+        for field in fields:
+            field.weight = max(field.weight, LEAST_WEIGHT)
+
+
+def _without_boilerplate(texts: list[str]) -> list[str]:
+    """Drops the sentences that many different texts share, unless a text has no other."""
+    split = list(map(sentences_of, texts))
+    counts = Counter(part for parts in split if len(parts) > 1 for part in set(parts))
+    least = min(max(3, len(texts) // 4), 20)
+    shared = {part for part, count in counts.items() if count >= least and len(part) > 8}
+    return [
+        " ".join(part for part in parts if part not in shared) or text if shared else text
+        for text, parts in zip(texts, split, strict=True)
+    ]

@@ -1,0 +1,87 @@
+"""The English and Chinese words that the rules of comparison know."""
+
+
+def _words(text: str) -> list[str]:
+    return text.split()
+
+
+def _groups(text: str) -> list[list[str]]:
+    return [group.split("/") for group in text.split()]
+
+
+MONTHS = _words("jan feb mar apr may jun jul aug sep oct nov dec")
+_COUNTS = _words("zero one two three four five six seven eight nine ten eleven twelve")
+_ORDINALS = _words("first second third fourth fifth sixth seventh eighth ninth tenth")
+
+SHORT_FORMS = {
+    **{word: str(number) for number, word in enumerate(_COUNTS)},
+    **{word: str(number) for number, word in enumerate(_ORDINALS, 1)},
+    **{
+        long: short
+        for short, *longer in _groups(
+            "n/north s/south e/east w/west ne/northeast nw/northwest se/southeast sw/southwest "
+            "st/street/saint ave/avenue/av blvd/boulevard rd/road dr/drive/doctor ln/lane "
+            "ct/court pl/place sq/square hwy/highway pkwy/parkway apt/apartment ste/suite "
+            "inc/incorporated ltd/limited co/company corp/corporation dept/department "
+            "intl/international jr/junior sr/senior kg/kilogram/kilograms g/gram/grams "
+            "mg/milligram/milligrams l/litre/liter/litres/liters lb/lbs oz/ounce/ounces "
+            "inch/inches $/usd/dollar/dollars €/eur/euro/euros £/gbp %/percent"
+        )
+        for long in longer
+    },
+}
+
+FUNCTION_WORDS = frozenset(
+    _words(
+        "a an the i im me my we our us you your he she it its his her they them their this that "
+        "these those is are was were be been being am do does did have has had can could will "
+        "would shall should may might must to of in on at by for from with as and or but if so "
+        "there here what which who how why when where please just very really some any"
+    )
+) | frozenset("的了吗呢吧啊呀么我你您他她它们是在有这那个请怎如何什么样能可以要想很把被就都也和")
+
+NEGATIONS = frozenset(
+    _words(
+        "not no never none nothing nobody neither nor without non cannot cant dont doesnt didnt "
+        "isnt arent wasnt werent wont wouldnt couldnt shouldnt hasnt havent hadnt mustnt unable "
+        "fails failed ≠"
+    )
+) | frozenset("不没未无非别勿否")
+NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non", "de", "anti")
+
+# A text that has one of these names another thing than the same text without it.
+VARIANTS = frozenset(
+    _words("plus + ++ # pro max mini lite ultra xl xs xxl jr ii iii iv upgrade refill")
+)
+
+HAN_NUMERALS = dict(zip("零一二两三四五六七八九", "01223456789", strict=True))
+
+# Words of one group exclude each other. Words joined by a comma mean the same.
+_RIVALS = _groups(
+    "n/s/e/w/ne/nw/se/sw left/right up/down on/off in/out before/after above,over/below,under "
+    "min,minimum/max,maximum more/less,fewer most/least inside,indoor/outside,outdoor front/rear "
+    "increase,raise,rise,rose,grow,grew,higher,high/decrease,reduce,lower,fall,fell,drop,low "
+    "good,great,excellent,best,better,wonderful/bad,terrible,awful,poor,worst,worse,horrible "
+    "love,like/hate,dislike open/close,shut start,begin/stop,end add/remove,delete buy/sell "
+    "accept,approve,allow/reject,deny,denied,decline,refuse,block win,won/lose,lost pass/fail "
+    "import/export upload/download login/logout deposit/withdraw,withdrawal send,sent/receive "
+    "true/false positive/negative hot/cold fast,quick/slow early/late large,big/medium/small "
+    "cheap/expensive new/old,used long/short easy/hard,difficult credit/debit profit/loss "
+    "men,man,male,boy/women,woman,female,girl today/tomorrow/yesterday am/pm always/sometimes "
+    "black/white/red/blue/green/yellow/pink/purple/grey,gray/silver/gold/brown/orange "
+    "monday/tuesday/wednesday/thursday/friday/saturday/sunday "
+    "january/february/march/april/may/june/july/august/september/october/november/december "
+    "daily,day/weekly,week/monthly,month/yearly,year,annual/hourly,hour/minute "
+    "mg/g/kg/mcg/lb/oz ml/l mm/cm/km/inch/mile kb/mb/gb/tb who/why/when/where "
+    "东/南/西/北 左/右 上/下 前/后 内/外 开/关 买/卖 进,入/出 男/女 大/小 多/少 高/低 快/慢 早/晚 "
+    "增,加,升,涨/减,降,跌 好,棒/坏,差,糟 冷/热 新/旧 长/短 存/取 收/发 借/还 赢,胜/输,败 真/假 "
+    "成/败 贵/宜 喜,爱/厌,恨 今/明/昨 年/月/周/天,日 黑/白/红/蓝/绿/黄 甲/乙/丙 阴/阳 正/负"
+)
+# For each word, its group and its place in that group.
+RIVALS = {
+    word + ending: (group, place)
+    for group, places in enumerate(_RIVALS)
+    for place, words in enumerate(places)
+    for word in words.split(",")
+    for ending in (("", "s", "d", "ed", "es", "ing") if len(word) > 2 else ("",))
+}

@@ -1,0 +1,163 @@
+"""What is the same and what is not, with no flags."""
+
+import random
+from collections import defaultdict
+
+import pytest
+
+from re2_keras import dedupe
+from re2_keras.records.fields import Field
+from tests.records.tables import people, retyped
+
+
+def groups(rows, header="text"):
+    """The clusters of several rows, by their numbers from 1. A row's cells have bars between."""
+    if isinstance(rows[0], str):
+        rows = [dict(zip(header.split("|"), row.split("|"), strict=True)) for row in rows]
+    found = defaultdict(list)
+    for number, row in enumerate(dedupe(rows), 1):
+        found[row["cluster"]].append(number)
+    return [numbers for numbers in found.values() if len(numbers) > 1]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        "We can print today|We cannot print today",
+        "The hotel was wonderful|The hotel was awful",
+        "The tax raised prices in the north|The tax lowered prices in the north",
+        "The claim is valid|The claim is invalid",
+        "The tenant pays the landlord a deposit|The landlord pays the tenant a deposit",
+        "Trains from Leeds to York|Trains from York to Leeds",
+        "The reading is -40|The reading is 40",
+        "Donor group B+|Donor group B-",
+        "count > 10|count < 10",
+        "Inject 2.5 ml at night|Inject 25 ml at night",
+        "The fee is £30|The fee is $30",
+        "Lovely stay 😀|Lovely stay 😡",
+        "🐶🐶|🌵🌵",
+        "18 E Birch Rd|18 W Birch Rd",
+        "The tap in the west kitchen is broken|The oven in the west kitchen is broken",
+        "Pixel 8 Pro 256 GB|Pixel 8 256 GB",
+        "我能收到验证码|我不能收到验证码",
+        "从广州到成都的火车|从成都到广州的火车",
+        "人民东路12号|人民西路12号",
+        "第二季度销售报告|第三季度销售报告",
+        "房租上涨了|房租下降了",
+    ],
+)
+def test_one_difference_parts_two_texts(texts):
+    assert groups(texts.split("|")) == []
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        "Rachael Green|Racheal Green",
+        "Epson T-1285XL|Epson T1285-XL",
+        "18 E Birch Rd|18 East Birch Road",
+        "Müller, Jörg|Jorg Muller",
+        "Please chnage my adress|Please change my address",
+        "How do I close my account?|How can I close my account",
+        "怎么修改收货地址|如何修改收货地址",
+        "杭州市西湖区文三路90号|杭州西湖区文三路90号",
+    ],
+)
+def test_another_spelling_does_not(texts):
+    assert groups(texts.split("|")) == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells"),
+    [
+        ("date", ["1984-03-25", "25/03/1984", "March 25, 1984", "25 Mar 84", "1984年3月25日"]),
+        ("number", ["1,250.50", "1250.5", "1.250,50", "1 250,5"]),
+        ("phone", ["(020) 7946-0018", "020 7946 0018", "020-7946-0018"]),
+        ("code", ["AB-1234", "ab1234", "AB/1234"]),
+    ],
+)
+def test_a_cell_is_read_as_what_it_is(kind, cells):
+    field = Field("column", cells)
+    assert (field.kind, set(field.codes)) == (kind, {1})
+
+
+def test_namesakes_are_told_apart_by_their_other_columns():
+    rows = [
+        "Ana Costa|1958-01-12|555-0111|20001",
+        "Ana Costa|1990-08-30|555-0468|73102",
+        "Bill Adeyemi|1977-05-09|555-0135|30303",
+        "William Adeyemi|09 May 1977|(555) 0135|30303",
+        "Mei Tan|1982-12-01|555-0790|98004",
+    ]
+    assert groups(rows, "name|born|phone|zip") == [[3, 4]]
+
+
+def test_a_second_text_counts():
+    rows = [
+        "Lift is stuck|See the title",
+        "Refund for my chair|See the title",
+        "No wifi|It is down",
+    ]
+    assert groups(rows, "subject|message") == []
+
+
+def test_a_source_and_remarks_count_little():
+    rows = [
+        "city register of licensed traders|Fig Tree Cafe|3 Wharf Road|Passed the last inspection",
+        "city register of licensed traders|Noodle Barn|71 Abbey Walk|Passed the last inspection",
+        "readers poll of a local paper|Fig Tree Cafe|3 Wharf Road|Good cakes and a sunny terrace",
+        "readers poll of a local paper|Salt Pantry|5 Tower Hill|Good cakes and a sunny terrace",
+    ]
+    assert groups(rows, "origin|name|address|remarks") == [[1, 3]]
+
+
+def test_a_shared_footer_is_no_evidence():
+    footer = (
+        " Sent by the help line of Alder Homes. Do not answer this mail, as nobody reads it. We are"
+        " open from nine to five on each working day. Keep your reference at hand when you call."
+    )
+    faults = ["The roof leaks.", "My key is lost.", "Bins were not emptied.", "The roof leaks!"]
+    assert groups([fault + footer for fault in faults]) == [[1, 4]]
+
+
+@pytest.mark.parametrize("empty", ["N/A", "NULL", "-", "unknown", "", "暂无"])
+def test_placeholders_match_nothing(empty):
+    rows = [f"{empty}|{empty}"] * 2 + [
+        f"Ida Berg|{empty}",
+        f"Omar Haddad|{empty}",
+        "Li Na|2 Fen Way",
+    ]
+    assert groups(rows, "name|street") == []
+
+
+def test_no_two_numbers_share_a_cluster():
+    numbers = random.Random(0).sample(range(10**6, 10**7), 150)
+    texts = [f"Your parcel #{n} has left our depot and will arrive tomorrow" for n in numbers]
+    texts += [f"Parcel {n} has left the depot and arrives tomorrow" for n in numbers[:20]]
+    assert groups(texts) == [[n, n + 150] for n in range(1, 21)]
+
+
+@pytest.mark.parametrize(("count", "copies"), [(300, 0), (300, 1), (5, 60)])
+def test_tables_of_no_duplicates_to_nearly_all(count, copies):
+    chance, originals = random.Random(1), people(300)[:count]
+    rows = originals + [retyped(person, chance) for person in originals * copies]
+    expected = [list(range(n, len(rows) + 1, count)) for n in range(1, count + 1) if copies]
+    assert groups([{"id": at, **row} for at, row in enumerate(rows)]) == expected
+
+
+def test_a_household_is_not_one_person():
+    heads, others = people(200), people(200, seed=1)
+    pairs = [(a, b) for a, b in zip(heads, others, strict=True) if a["born"][:4] != b["born"][:4]]
+    assert groups(heads + [a | {"first": b["first"], "born": b["born"]} for a, b in pairs]) == []
+
+
+@pytest.mark.parametrize("shared", [0, 60, 200])
+def test_columns_are_paired_by_content_and_only_shared_rows_match(shared):
+    chance, everyone = random.Random(2), people(400)
+    others = [
+        {"tel": p["phone"], "who": f"{p['first']} {p['last']}", "at": p["street"], "dob": p["born"]}
+        for p in (retyped(one, chance) for one in everyone[200 - shared : 400 - shared])
+    ]
+    rows = dedupe(everyone[:200], against=others)
+    expected = [None] * (200 - shared) + [str(n + 1) for n in range(shared)]
+    assert [row["match"] for row in rows] == expected
