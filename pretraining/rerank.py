@@ -111,14 +111,14 @@ def _read(
     for width in np.unique(widths).tolist():
         say(f"Counting in the passages of up to {width:,} tokens.")
         alike = np.flatnonzero(widths == width)
-        at_once = min(len(alike), _TOKENS_AT_ONCE // width)
+        at_once = max(1, _TOKENS_AT_ONCE // width)
         for start in range(0, len(alike), at_once):
-            rows = alike[: start + at_once][-at_once:]  # the last batch has the same shape too
-            padded = np.zeros((at_once, width), np.int32)
+            rows = alike[start : start + at_once]
+            padded = np.zeros((len(rows), width), np.int32)
             padded[np.arange(width) < lengths[rows, None]] = np.concatenate(
                 [lines[line] for row in rows.tolist() for line in passages[row]]
             )
-            counts[rows], windows[rows] = reader.predict_on_batch([queries[rows], padded])
+            counts[rows], windows[rows] = map(_array, reader([queries[rows], padded]))
     return [windows, counts]
 
 

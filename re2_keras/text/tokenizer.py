@@ -113,7 +113,7 @@ class Tokenizer(keras.Layer):
 
     Example:
         >>> tokenizer = Tokenizer(["[PAD]", "[UNK]", "reset", "pin", "##s"])
-        >>> tokenizer(["Reset my PINs", "pin"]).numpy().tolist()
+        >>> tokenizer(["Reset 2 PINs", "pin"]).numpy().tolist()
         [[2, 1, 3, 4], [3, 0, 0, 0]]
     """
 
