@@ -97,6 +97,8 @@ ORIGIN = Names(
     "(seller|merchant|retailer)(name|id)? (创建|更新|导入)时间"
 )
 ASIDE = ORIGIN | Names(".*(note|comment|remark) memo status .{0,4}(说明|备注) 状态")
+# Unlike a row's id, these would be repeated by a duplicate.
+KEY = Names("(order|invoice|transaction|tracking|serial)(id|no|nr|number) (订单|发票|交易)编?号")
 TITLE = Names(".*(title|name|subject|address|标题|名称|地址)")
 PHONE = Names(".*(phone|mobile|fax|电话|手机).* tel cell")
 

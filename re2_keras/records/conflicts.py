@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import OSA, Indel, LCSseq
 
+from re2_keras.records.cells import sentences_of
 from re2_keras.records.lexicon import (
     FUNCTION_WORDS,
     HAN_NUMERALS,
@@ -55,6 +56,16 @@ def conflict(text: str, other: str, *, is_prose: bool) -> Conflict | None:
         return Conflict(reason, size <= 4)
     words = _replacement(a, b, only_a, only_b)
     return Conflict("word", size <= 3, words) if words else None
+
+
+def share_only_boilerplate(text: str, other: str) -> bool:
+    """Whether they have whole sentences in common, and each says another thing beside those."""
+    a, b = sentences_of(text), sentences_of(other)
+    if len(a) < 2 or set(a).isdisjoint(b):
+        return False
+    x, y = " ".join(_unshared(a, b)), " ".join(_unshared(b, a))
+    is_much = len(x) > len(text) / 10 and len(y) > len(other) / 10
+    return is_much and Indel.normalized_similarity(x.casefold(), y.casefold()) < 0.5
 
 
 def has_same_words(text: str, other: str) -> bool:

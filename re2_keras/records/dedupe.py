@@ -194,7 +194,8 @@ class Job:
             say(f"That leaves {counted(doubtful, 'doubtful pair')}.{advice}")
         for (a, b), same in self.answers.items():
             if same != (
-                found.matches[a] == b or (b < len(sizes) and found.firsts[a] == found.firsts[b])
+                found.matches[a] == b
+                or (b < len(found.firsts) and found.firsts[a] == found.firsts[b])
             ):
                 say(f"Warning: the answer for {self.id(a)} and {self.id(b)} contradicts others.")
         return found
@@ -221,7 +222,7 @@ class Job:
 
     def _say_weights(self) -> None:
         records = self.linkage.records
-        shares = zip(records.fields, records.weights / records.weights.sum(), strict=True)
+        shares = zip(records.fields, records.shares, strict=True)
         used = ", ".join(f"{field.name} {share:.0%} ({field.kind})" for field, share in shares)
         say(f"Comparing by {used}.")
         if unused := [

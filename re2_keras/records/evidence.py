@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from re2_keras.records.conflicts import conflict, has_same_words
+from re2_keras.records.conflicts import conflict, has_same_words, share_only_boilerplate
 from re2_keras.records.fields import LEAST_WEIGHT, Field, weigh
 from re2_keras.records.sparse import Vectors, trigrams
 from re2_keras.search.comparer import Comparer, pretrained_for
@@ -23,10 +23,12 @@ _SAME_WORDS = 0.85
 _SYNONYMS = 0.7
 _AGREES = 0.8
 _DECISIVE = 2
-_CAN_VETO = 0.3
+# Of all the weight, the share from which contradicting columns part two rows.
+_CAN_VETO = 0.25
+_UNLIKE = 0.3
 _LEAST_CLOSE_PAIRS = 30
-# The weight of agreeing columns that identifies a row, whatever one text says.
-_IDENTIFIES = 0.7
+# A phone number identifies a row whatever one text says, and so do a name and a date together.
+_IDENTIFIES = 0.95
 
 
 class Evidence(NamedTuple):
@@ -36,7 +38,8 @@ class Evidence(NamedTuple):
         pairs: `int[N, 2]`, with the earlier row first.
         columns: `float[N, fields]`, each column's similarity, or NaN where a cell is empty.
         whole: The similarity of the whole rows, which forgives cells in the wrong column.
-        conflicts: The share of the weight in columns whose texts contradict each other.
+        conflicts: The share of the weight in columns whose texts contradict each other, less as
+            other columns agree.
         vetoes: Whether they do, and no identifying columns agree.
     """
 
@@ -96,6 +99,7 @@ class Records:
         weigh(fields, are_chosen=are_chosen)
         self.fields = [field for field in fields if field.weight >= LEAST_WEIGHT]
         self.weights = np.array([field.weight for field in self.fields], np.float32)
+        self.discounts = np.ones_like(self.weights)
         filled = sum(field.weight * (field.codes > 0) for field in self.fields)
         self.is_blank = filled < self.weights.max() / 2
         self.is_blank[self.of_row[[row for pair in answered for row in pair]]] = False
@@ -163,6 +167,23 @@ class Records:
                 vars(self).pop(name, None)
         return found
 
+    def discount_unreliable(self, matches: np.ndarray) -> None:
+        """Lowers the weights of the columns that two sources write differently, such as a price.
+
+        Args:
+            matches: The columns' similarities in pairs that are the same.
+        """
+        agreement = (np.nansum(matches, axis=0) + 0.5) / (np.sum(~np.isnan(matches), axis=0) + 1)
+        is_main = [f.has_words and f.weight >= 0.8 * self.weights.max() for f in self.fields]
+        best = agreement[is_main].max(initial=0) or agreement.max()
+        self.discounts = ((agreement / best).clip(max=1) ** 2).astype(np.float32)
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Each field's part in a pair's likeness."""
+        weights = self.weights * self.discounts
+        return weights / weights.sum()
+
     @cached_property
     def _comparer(self) -> Comparer | None:
         texts = [text for field in self.prose for text in field.texts[1:2000]]
@@ -177,8 +198,10 @@ class Records:
 
     def likeness(self, columns: np.ndarray, whole: np.ndarray) -> np.ndarray:
         """From 0 to 1: the weighted mean of the columns, and the whole rows' similarity."""
-        known = ~np.isnan(columns) @ self.weights
-        mean = np.nan_to_num(columns) @ self.weights / known.clip(self.weights.max() / 2)
+        shares = self.shares
+        mean = (
+            np.nan_to_num(columns) @ shares / (~np.isnan(columns) @ shares).clip(shares.max() / 2)
+        )
         return mean if self.only_field else (mean + whole) / 2
 
     def _compare(self, pairs: np.ndarray, closely: bool) -> Evidence:
@@ -186,23 +209,33 @@ class Records:
         whole = self.spelling.cosines(*pairs.T)
         is_near = closely & (self.likeness(columns, whole) >= _WORTH_READING)
         conflicts = np.zeros(columns.shape, np.int8)
+        # Two sellers, or two sources, may give one product different prices and codes.
+        has_facts = self.split is None and not any(field.has_titles for field in self.fields)
         for at, field in enumerate(self.fields):
-            if field.has_words and not field.is_aside and 2 * field.weight >= self.weights.max():
-                differ = np.not_equal(*field.codes[pairs].T)
-                (near,) = (is_near & (columns[:, at] > 0.3) & differ).nonzero()
-                first, second = field.codes[pairs[near]].T
-                conflicts[near, at] = self._conflicts(field, first, second)
-                is_free = conflicts[near, at] == 0
-                near, first, second = near[is_free], first[is_free], second[is_free]
-                gains = self._reread(field, first, second, columns[near, at]) - columns[near, at]
-                columns[near, at] += gains
-                whole[near] += gains * field.weight / self.weights.sum()
-        identifies = np.array([field.weight >= 0.5 for field in self.fields]) * self.weights
-        agreement = ((np.nan_to_num(columns) - 0.4) / (_AGREES - 0.4)).clip(0, 1)
-        support = (agreement * (conflicts == 0)) @ identifies
-        shares = (conflicts > 0) @ self.weights / self.weights.sum()
-        is_decisive = (conflicts == _DECISIVE) @ self.weights >= _CAN_VETO * self.weights.sum()
-        vetoes = is_decisive & (support < _IDENTIFIES)
+            if field.is_aside or 2 * field.weight < self.weights.max():
+                continue
+            differ = is_near & np.not_equal(*field.codes[pairs].T)
+            if not field.has_words:
+                is_fact = has_facts and field.kind != "phone"
+                conflicts[differ & is_fact & (columns[:, at] < 1), at] = _DECISIVE
+                continue
+            is_name = field.kind == "name" and not field.has_titles
+            conflicts[differ & is_name & (columns[:, at] <= _UNLIKE), at] = 1
+            (near,) = (differ & (columns[:, at] > _UNLIKE)).nonzero()
+            first, second = field.codes[pairs[near]].T
+            conflicts[near, at] = self._conflicts(field, first, second)
+            is_free = conflicts[near, at] == 0
+            near, first, second = near[is_free], first[is_free], second[is_free]
+            gains = self._reread(field, first, second, columns[near, at]) - columns[near, at]
+            columns[near, at] += gains
+            whole[near] += gains * field.weight / self.weights.sum()
+        agreement = ((np.nan_to_num(columns) - 0.4) / (_AGREES - 0.4)).clip(0, 1) * (conflicts == 0)
+        support = sum(
+            f.identifies(pairs[:, 0]) * agreement[:, at] for at, f in enumerate(self.fields)
+        )
+        weights = self.weights / self.weights.sum()
+        shares = (conflicts > 0) @ weights * np.clip(2 - support, 0, 1)
+        vetoes = ((conflicts == _DECISIVE) @ weights >= _CAN_VETO) & (support < _IDENTIFIES)
         return Evidence(pairs, columns, whole.clip(0, 1), shares, vetoes)
 
     def _reread(
@@ -227,4 +260,7 @@ class Records:
         if replaced and is_prose and self._comparer:
             old, new = zip(*replaced.values(), strict=True)
             conflicts[list(replaced)] *= self._comparer.alignments(old, new) < _SYNONYMS
+        if is_prose:
+            texts = ([field.texts[code] for code in side] for side in (first, second))
+            conflicts[np.fromiter(map(share_only_boilerplate, *texts), bool)] = _DECISIVE
         return conflicts

@@ -21,6 +21,7 @@ _ONE_SLIP = 0.6
 # A small table says little of its columns, so they start as if so many rows had shown this weight.
 _PRIOR_ROWS, _PRIOR_WEIGHT = 6, 0.8
 _ASIDE = 0.15
+_IDENTIFYING = {"phone": 1, "code": 0.8, "name": 0.5, "date": 0.5, "sentence": 0.4, "number": 0.2}
 LEAST_WEIGHT = 0.05
 
 
@@ -54,6 +55,12 @@ class Field:
     def has_words(self) -> bool:
         return self.kind in ("sentence", "name")
 
+    @cached_property
+    def has_titles(self) -> bool:
+        """Whether its cells are names of many words, which each writer puts another way."""
+        sample = self.values[1 :: len(self.values) // _SAMPLE + 1]
+        return self.kind == "name" and sum(v.count(" ") + 1 for v in sample) >= 5 * len(sample)
+
     def similarities(self, pairs: np.ndarray) -> np.ndarray:
         """From 0 to 1, and NaN where a cell is empty."""
         first, second = self.codes[pairs].T
@@ -62,6 +69,12 @@ class Field:
         if differ.any():
             found[differ] = self._between(first[differ], second[differ])
         return found
+
+    def identifies(self, rows: np.ndarray) -> np.ndarray:
+        """From 0 to 1, how far agreeing with these rows' cells shows that a row is the same."""
+        others = (self._counts[self.codes[rows]] - 1).clip(1)
+        rarity = 1 - np.log(others) / np.log(len(self.codes) + 1)
+        return _IDENTIFYING[self.kind] * rarity * (self.weight >= 0.5)
 
     def _between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         a, b = self.values[first], self.values[second]
@@ -83,6 +96,10 @@ class Field:
             lacks_prefix = (cpdist(a, b, scorer=Postfix.similarity) == shorter) & (shorter >= 7)
             return np.where(lacks_prefix, 1, slips)
         return slips
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return np.bincount(self.codes)
 
     @cached_property
     def _lengths(self) -> np.ndarray:

@@ -17,11 +17,15 @@ _SLOPE = 20
 _CONFLICT = 5
 _VETOED = 0.2
 _BINS = 100
-_LEAST_CLEAR = 20
+_LEAST_CLEAR, _LEAST_MUTUAL = 20, 4
+# Matches between two tables that are mostly less alike than this are chance.
+_LEAST_USUAL = 0.25
 _MOST_CLEAR = 50_000
 # Beside the user's answers, the clear pairs of each class weigh as much as so many.
 _CLEAR_AS_ANSWERS = 20
 _RIDGE = 0.01
+# In one table the clear pairs were chosen by their likeness alone, and teach little else.
+_RIDGE_IN_ONE_TABLE = 1
 _PAIRED_BY_CHANCE = 0.35
 # Pairs just over the dip are less sure than those just under it, which leaves doubtful rows apart.
 _CLEARLY_OVER, _CLEARLY_UNDER = 0.15, 0.05
@@ -34,18 +38,12 @@ class Judge:
 
     def __init__(self, records: Records, evidence: Evidence) -> None:
         self._records = records
-        likeness = records.likeness(evidence.columns, evidence.whole)
-        rows, both = evidence.pairs.T.ravel(), np.tile(likeness, 2)
-        places = ranks(rows, both)
-        # For each row, its likeness with its nearest three, and with a distant one.
-        self._nearest = np.zeros((len(records), 4), np.float32)
-        is_kept = (places < 3) | (places == np.bincount(rows).clip(max=20)[rows] - 1)
-        self._nearest[rows[is_kept], places[is_kept].clip(max=3)] = both[is_kept]
-        if records.split is None:
-            self._cut, labels = _clear_in_one_table(records, evidence, likeness)
-        else:
-            self._cut, labels = self._clear_between_tables(evidence, likeness)
-        is_enough = min(np.sum(labels == 0), np.sum(labels == 1)) >= _LEAST_CLEAR
+        labels = self._find_clear(evidence)
+        if records.split is not None and np.any(labels == 1):
+            records.discount_unreliable(evidence.columns[labels == 1])
+            labels = self._find_clear(evidence)
+        least = _LEAST_CLEAR if records.split is None else _LEAST_MUTUAL
+        is_enough = min(np.sum(labels == 0), np.sum(labels == 1)) >= least
         (clear,) = (is_enough & ~np.isnan(labels)).nonzero()
         clear = clear[:: len(clear) // _MOST_CLEAR + 1]
         self._clear = self._features(evidence.subset(clear)), labels[clear]
@@ -57,14 +55,17 @@ class Judge:
         prior = np.zeros(features.shape[1])
         prior[1:3] = _SLOPE, -_CONFLICT
         sizes = np.bincount(labels.astype(int), minlength=2)
-        importance = _CLEAR_AS_ANSWERS / sizes[labels.astype(int)]
-        if self._records.split is not None:
+        importance, ridge = _CLEAR_AS_ANSWERS / sizes[labels.astype(int)], _RIDGE
+        if self._records.split is None and len(labels):
+            ridge += _RIDGE_IN_ONE_TABLE / (1 + len(answered) / 5)
+        elif self._records.split is not None:
             importance = _CLEAR_AS_ANSWERS / sizes[1].clip(1) * np.where(labels, 1, 0.25)
         weights = _fit(
             np.concatenate([features, self._features(evidence.subset(answered))]),
             np.concatenate([labels, answers[answered]]),
             np.concatenate([importance, np.ones(len(answered))]),
             prior,
+            ridge,
         )
         parts = np.array_split(np.arange(len(answers)), len(answers) // 200_000 + 1)
         scores = _sigmoid(
@@ -72,6 +73,22 @@ class Judge:
         )
         scores[(evidence.whole > 1 - 1e-5) & ~(evidence.columns < 1).any(axis=1)] = 1
         return np.where(evidence.vetoes, _VETOED * scores, scores)
+
+    def _find_clear(self, evidence: Evidence) -> np.ndarray:
+        """Sets the cut. Returns 1 for a pair that is clearly the same, 0 if clearly not, or NaN."""
+        records = self._records
+        likeness = records.likeness(evidence.columns, evidence.whole)
+        rows, both = evidence.pairs.T.ravel(), np.tile(likeness, 2)
+        places = ranks(rows, both)
+        # For each row, its likeness with its nearest three, and with a distant one.
+        self._nearest = np.zeros((len(records), 4), np.float32)
+        is_kept = (places < 3) | (places == np.bincount(rows).clip(max=20)[rows] - 1)
+        self._nearest[rows[is_kept], places[is_kept].clip(max=3)] = both[is_kept]
+        if records.split is None:
+            self._cut, labels = _clear_in_one_table(records, evidence, likeness)
+        else:
+            self._cut, labels = self._clear_between_tables(evidence, likeness)
+        return labels
 
     def _features(self, evidence: Evidence) -> np.ndarray:
         likeness = self._records.likeness(evidence.columns, evidence.whole)
@@ -101,8 +118,9 @@ class Judge:
         is_twin = (likeness >= _CUT) & (likeness > nearest[..., 0].max(axis=1) - _TWIN)
         labels = np.where(is_mutual | is_twin, np.nan, 0)
         (mutual,) = is_mutual.nonzero()
-        if len(mutual) < _LEAST_CLEAR:
-            return _CUT, labels
+        unclear = _CUT, np.full(len(labels), np.nan)
+        if len(mutual) < _LEAST_MUTUAL:
+            return unclear
         lead, next_lead = (-np.diff(nearest[mutual, :, :3]).mean(axis=1)).T
         split = self._records.split or 0
         paired = min(1, len(mutual) / min(split, len(self._records) - split))
@@ -116,10 +134,18 @@ class Judge:
         order = mutual[np.argsort(likeness[mutual] + lead)]
         labels[order[: int(max(0, false - 0.15) * len(order))]] = 0
         same = order[int(false * len(order)) :]
-        labels[same] = 1
-        if len(same) < _LEAST_CLEAR or false > 2 / 3:
-            return _CUT, np.full(len(labels), np.nan)
-        return min(_CUT, float(np.quantile(likeness[same], 0.02))), labels
+        same = same[~evidence.vetoes[same]]
+        if len(same) < _LEAST_MUTUAL or false > 2 / 3:
+            return unclear
+        usual = np.median(likeness[same])
+        # A few namesakes are each other's best too, and are too few to show the signs of chance.
+        is_few = len(same) < 5 * _LEAST_CLEAR
+        if usual < _LEAST_USUAL or (
+            is_few and _are_relatives(self._records, evidence.columns[same])
+        ):
+            return unclear
+        labels[same] = likeness[same] > usual / 2
+        return min(_CUT, float(np.quantile(likeness[labels == 1], 0.02))), labels
 
 
 def _clear_in_one_table(
@@ -143,13 +169,7 @@ def _clear_in_one_table(
 def _cut_without_dip(records: Records, evidence: Evidence, likeness: np.ndarray) -> float:
     """Sellers pad a title in many ways. Where many have a sure duplicate, more have a loose one."""
     main = max(records.fields, key=lambda field: field.weight)
-    words = np.mean([value.count(" ") + 1 for value in main.values[:1000]])
-    if (
-        main.kind != "name"
-        or words < 5
-        or len(records) < 200
-        or 3 * main.weight < records.weights.sum()
-    ):
+    if not main.has_titles or len(records) < 200 or 3 * main.weight < records.weights.sum():
         return _CUT
     is_sure = np.bincount(records.of_row + 1, minlength=len(records) + 1)[1:] > 1
     is_sure[evidence.pairs[(likeness >= _CUT) & (evidence.conflicts == 0)]] = True
@@ -170,27 +190,39 @@ def _dips(likeness: np.ndarray) -> Iterator[float]:
 
 
 def _are_relatives(records: Records, columns: np.ndarray) -> bool:
-    """Whether an identifying column hardly ever agrees, as the first names of a household."""
-    filled, agreeing = (~np.isnan(columns)).sum(axis=0), (columns > 0.5).sum(axis=0)
-    identifies = [f.weight > 0.5 and f.kind not in ("number", "sentence") for f in records.fields]
-    return bool((identifies & (agreeing < 0.15 * filled)).any())
+    """Whether a name hardly ever agrees, as in a household, or a third of what identifies a row.
+
+    One such column among many, such as the day of signing up, is only no evidence.
+    """
+    filled, agreeing = (~np.isnan(columns)).sum(axis=0), (columns > 0.4).sum(axis=0)
+    fields = zip(records.fields, agreeing < 0.15 * filled, strict=True)
+    telling = [(field, differs) for field, differs in fields if field.weight > 0.5]
+    kinds = [field.kind for field, differs in telling if differs and not field.has_titles]
+    return (
+        "name" in kinds
+        or 3 * sum(k in ("code", "date", "phone") for k in kinds) >= len(telling) > 0
+    )
 
 
 def _fit(
-    features: np.ndarray, labels: np.ndarray, importance: np.ndarray, prior: np.ndarray
+    features: np.ndarray,
+    labels: np.ndarray,
+    importance: np.ndarray,
+    prior: np.ndarray,
+    ridge: float,
 ) -> np.ndarray:
     """Newton's method, with a penalty on leaving `prior`."""
 
     def loss(weights: np.ndarray) -> float:
         logits = features @ weights
         misfit = importance @ (np.logaddexp(0, logits) - labels * logits)
-        return misfit + ridge @ (weights - prior) ** 2 / 2
+        return misfit + ridge * np.sum((weights - prior) ** 2) / 2
 
-    weights, ridge = prior, np.full(len(prior), _RIDGE)
+    weights, stiffness = prior, ridge * np.eye(len(prior))
     for _ in range(50):
         scores = _sigmoid(features @ weights)
         slope = features.T @ (importance * (scores - labels)) + ridge * (weights - prior)
-        curve = features.T * (importance * scores * (1 - scores)) @ features + np.diag(ridge)
+        curve = features.T * (importance * scores * (1 - scores)) @ features + stiffness
         step, before = np.linalg.solve(curve, slope), loss(weights)
         while loss(weights - step) > before:
             step /= 2

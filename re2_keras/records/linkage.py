@@ -93,7 +93,7 @@ class Linkage:
         return np.where(places >= 0, np.append(larger.scores, 0)[places], are_copies)
 
     def learn(self, answers: Answers) -> None:
-        self._given = answers
+        self._given = dict(answers)
         self._score()
 
     def _places(self, rows: np.ndarray) -> np.ndarray:

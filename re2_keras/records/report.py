@@ -29,7 +29,8 @@ class Sample(NamedTuple):
 
 def write_report(job: Job, found: Verdicts, path: Path) -> None:
     linkage, records = job.linkage, job.linkage.records
-    heaviest = sorted(records.fields, key=lambda field: -field.weight)
+    shares = dict(zip(records.fields, records.shares, strict=True))
+    heaviest = sorted(shares, key=lambda field: -shares[field])
     shown = [field.name for field in records.fields if field in heaviest[:_MOST_COLUMNS]]
 
     def sample(rows: Sequence[int], score: float) -> Sample:
@@ -63,7 +64,7 @@ def write_report(job: Job, found: Verdicts, path: Path) -> None:
         doubtful=len(linkage.doubtful(job.threshold)),
         answers=len(job.answers),
         threshold=job.threshold,
-        weights=[(f.name, f.kind, f.weight / records.weights.sum()) for f in heaviest],
+        weights=[(f.name, f.kind, shares[f]) for f in heaviest],
         counts=np.histogram(found.scores, _BINS, (0, 1))[0].tolist(),
         columns=shown,
         **sections,

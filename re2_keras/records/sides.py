@@ -119,6 +119,8 @@ def _listed(row: Row, at: int) -> str:
 def _is_row_id(name: str, cells: list[str], keeps_keys: bool) -> bool:
     if names.key(name) in names.ID:
         return True
+    if names.key(name) in names.KEY:
+        return False
     if len(set(cells[:_SAMPLE]) - {""}) < sum(map(bool, cells[:_SAMPLE])):
         return False
     filled = [cell.strip() for cell in cells if cell]
@@ -130,10 +132,11 @@ def _is_row_id(name: str, cells: list[str], keeps_keys: bool) -> bool:
     if all(cell.startswith(("http://", "https://")) for cell in filled):
         return not keeps_keys
     numbers = [int(found[1]) for cell in filled if (found := _SERIAL.fullmatch(cell))]
-    if len(numbers) < len(filled) or any(" " in cell for cell in filled):
+    if len(set(numbers)) < max(len(filled), 3 - is_named) or any(" " in cell for cell in filled):
         return False
-    span = max(numbers, default=0) - min(numbers, default=0)
-    return span < 2 * len(numbers) and (is_named or len(numbers) > 2)
+    # An age or a floor is also one of a few numbers, but only an id has them all.
+    is_dense = max(numbers) - min(numbers) < (1 + is_named) * len(numbers)
+    return is_dense and (is_named or len(numbers) > 20 or numbers == sorted(numbers))
 
 
 def paired_columns(left: Side, right: Side) -> Cells:

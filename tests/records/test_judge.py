@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -101,6 +102,22 @@ def test_a_second_text_counts():
     assert groups(rows, "subject|message") == []
 
 
+def test_another_amount_date_or_variant_is_another_row():
+    bills = ["Elm Fuel|80.40|2023-05-02", "Elm Fuel|81.40|2023-05-02", "Elm Fuel|80.40|2023-06-02"]
+    bills += ["Fen Paper|12.00|2023-01-09", "Elm Fuel|80.4|2 May 2023"]
+    assert groups(bills, "supplier|amount|date") == [[1, 5]]
+    phones = [f"Nova X2 {variant}|Pixo|Phones" for variant in ("64GB red", "32GB red", "64GB blue")]
+    assert groups([*phones, "Dome tent|Fjell|Camping"], "title|brand|category") == []
+    assert groups(["48213|It has shipped", "90177|It has shipped"], "order_no|text") == []
+
+
+def test_the_sample_catalogues_match_without_their_accessories():
+    folder = Path(__file__).parents[2] / "examples/catalogues"
+    matches = {row["match"] for row in dedupe(folder / "shop.csv", against=folder / "supplier.csv")}
+    accessories_and_strays = {1, 6, 11, 13, 19}
+    assert matches - {None} == {f"s{n}" for n in range(1, 21) if n not in accessories_and_strays}
+
+
 def test_a_source_and_remarks_count_little():
     rows = [
         "city register of licensed traders|Fig Tree Cafe|3 Wharf Road|Passed the last inspection",
@@ -118,6 +135,7 @@ def test_a_shared_footer_is_no_evidence():
     )
     faults = ["The roof leaks.", "My key is lost.", "Bins were not emptied.", "The roof leaks!"]
     assert groups([fault + footer for fault in faults]) == [[1, 4]]
+    assert groups([f"{fault[:-1]} since the weekend.{footer}" for fault in faults[:2]]) == []
 
 
 @pytest.mark.parametrize("empty", ["N/A", "NULL", "-", "unknown", "", "暂无"])
