@@ -1,21 +1,19 @@
 """The table of pairs that the user is asked about, with the answers so far."""
 
-import hashlib
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from re2_keras.data import names
-from re2_keras.data.pair import ReadOptions
+from re2_keras.data.pair import ReadOptions, text_key
 from re2_keras.data.table import Table
 from re2_keras.data.writer import unguarded, write_records
 from re2_keras.errors import DataError
 from re2_keras.records.sides import Side
 from re2_keras.utils.console import counted, say
 
-_YES = names.Names("y yes 1 10 true t same x 是 对 相同")
-_NO = names.Names("n no 0 00 false f different 否 不 不是 不同")
+_YES = {"yes", "y", "1", "1.0", "true", "same", "是", "对", "相同"}
+_NO = {"no", "n", "0", "0.0", "false", "different", "否", "不是", "不同"}
 _SIDES = ("left", "right")
 
 RowPair = tuple[int, int]
@@ -80,7 +78,7 @@ class AnswerFile:
             for at, side, cell in zip(_SIDES, self._sides, cells, strict=True):
                 if name in side.columns:
                     record.setdefault(f"{at}_{name}", cell)
-        return record | {"key": "k" + "-".join(_hash(side, row) for side, row in rows)}
+        return record | {"key": "k" + "-".join(side.fingerprint(row) for side, row in rows)}
 
     def _records(self) -> list[tuple[str, dict[str, Any]]]:
         if not self.path.exists() or not self.path.stat().st_size:
@@ -102,7 +100,7 @@ class AnswerFile:
         return records
 
     def _answer(self, place: str, cell: object) -> bool | None:
-        if not isinstance(cell, str) or not (key := names.key(cell)):
+        if not isinstance(cell, str) or (key := text_key(cell)) in ("", "?"):
             return None
         if key not in _YES | _NO:
             raise DataError(f"{self.path}, {place}: `same` is {cell!r:.40}. Write yes or no.")
@@ -114,7 +112,7 @@ class AnswerFile:
             _SIDES, self._sides, hashes, self._lookups, strict=True
         ):
             row = by_id.get(str(record[f"{at}_id"]).strip())
-            if hash and (row is None or _hash(side, row) != hash):
+            if hash and (row is None or side.fingerprint(row) != hash):
                 row = by_hash.get(hash, row if side.has_ids else None)
             if row is None:
                 return None
@@ -127,16 +125,11 @@ class AnswerFile:
         found = {
             side: (
                 {id: row for row, id in enumerate(side.ids)},
-                {_hash(side, row): row for row in range(len(side))},
+                {side.fingerprint(row): row for row in range(len(side))},
             )
             for side in set(self._sides)
         }
         return [found[side] for side in self._sides]
-
-
-def _hash(side: Side, row: int) -> str:
-    """Of the cells that are compared, since an export may number its rows anew."""
-    return hashlib.blake2s(side.text(row).encode(errors="replace"), digest_size=6).hexdigest()
 
 
 def _written(answer: bool | None) -> str:

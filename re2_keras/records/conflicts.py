@@ -26,7 +26,6 @@ _HAN = re.compile(f"[{HAN}]")
 # In Chinese, a question may put a word beside its own negation.
 _EITHER_WAY = re.compile(rf"([{HAN}]) [不没] \1")
 _COORDINATORS = frozenset(("and", "or", "vs", "versus", "=", "和", "与", "或", "跟", "及"))
-_ROLES = frozenset(("from", "to", "into", "than", "by", "从", "到", "比", "给", "向"))
 
 
 class Conflict(NamedTuple):
@@ -97,7 +96,7 @@ def _reason(
         return "negation"
     if (is_close or not is_prose) and VARIANTS.isdisjoint(only_a) != VARIANTS.isdisjoint(only_b):
         return "variant"
-    if _are_swapped(a, b, is_prose):
+    if (is_prose or not (only_a or only_b)) and _are_swapped(a, b):
         return "roles"
     return None
 
@@ -185,7 +184,7 @@ def _are_rivals(only_a: list[str], only_b: list[str]) -> bool:
     )
 
 
-def _are_swapped(a: list[str], b: list[str], is_prose: bool) -> bool:
+def _are_swapped(a: list[str], b: list[str]) -> bool:
     """Whether `x ... y` became `y ... x` round words that stayed, as in "from x to y"."""
     shared = set(a) & set(b)
     a, b = ([w for w in words if w in shared and w not in ("the", "a", "my")] for words in (a, b))
@@ -196,7 +195,7 @@ def _are_swapped(a: list[str], b: list[str], is_prose: bool) -> bool:
     for head, tail in product(range(1, 7), repeat=2):
         x, middle, y = a[start : start + head], a[start + head : end - tail], a[end - tail : end]
         if head + tail < end - start and y + middle + x == b[start:end]:
-            if _COORDINATORS.isdisjoint(middle) and (is_prose or not _ROLES.isdisjoint(middle)):
+            if _COORDINATORS.isdisjoint(middle):
                 return True
         elif head + tail == end - start and y + x == b[start:end]:
             return all(map(_is_number, x + y))

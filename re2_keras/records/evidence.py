@@ -24,7 +24,7 @@ _SYNONYMS = 0.7
 _AGREES = 0.8
 _DECISIVE = 2
 # Of all the weight, the share from which contradicting columns part two rows.
-_CAN_VETO = 0.25
+_TEXT_VETOES, _FACT_VETOES = 1 / 3, 1 / 5
 _UNLIKE = 0.3
 _LEAST_CLOSE_PAIRS = 30
 # A phone number identifies a row whatever one text says, and so do a name and a date together.
@@ -235,7 +235,8 @@ class Records:
         )
         weights = self.weights / self.weights.sum()
         shares = (conflicts > 0) @ weights * np.clip(2 - support, 0, 1)
-        vetoes = ((conflicts == _DECISIVE) @ weights >= _CAN_VETO) & (support < _IDENTIFIES)
+        least = np.where([field.has_words for field in self.fields], _TEXT_VETOES, _FACT_VETOES)
+        vetoes = ((conflicts == _DECISIVE) @ (weights / least) >= 1) & (support < _IDENTIFIES)
         return Evidence(pairs, columns, whole.clip(0, 1), shares, vetoes)
 
     def _reread(

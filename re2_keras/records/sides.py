@@ -1,5 +1,6 @@
 """Reads the table, or the two, and chooses and pairs the columns to compare."""
 
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -83,6 +84,12 @@ class Side:
 
     def text(self, row: int) -> str:
         return joined([cells[row] for cells in self.columns.values()]) or ""
+
+    def fingerprint(self, row: int) -> str:
+        """A hash of the row without its id, since an export may number its rows anew."""
+        id = self._roles.id.index if self._roles.id else None
+        cells = (cell for at, cell in enumerate(self.rows[row].cells) if at != id)
+        return hashlib.blake2s("\t".join(cells).encode(errors="replace"), digest_size=6).hexdigest()
 
     def drop_row_ids(self, *, keeps_keys: bool) -> None:
         """With `keeps_keys`, codes such as a barcode stay, for the other table may have them."""

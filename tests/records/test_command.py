@@ -217,7 +217,8 @@ def test_answers_are_asked_for_kept_and_followed(re2, people, tmp_path):
     flags = ["dedupe", people, "--answers", answers, "-o", out]
     re2(*flags)
     asked = read_csv(answers)
-    assert (asked[0]["left_street"], asked[0]["right_street"]) == ("4 Elm Row", "90 Kiln Road")
+    first_two = {(row["left_street"], row["right_street"]) for row in asked[:2]}
+    assert first_two == {("4 Elm Row", "90 Kiln Road"), ("18 Fen Way", "18 Fen Way")}
     assert not any(row["same"] for row in asked)
     given = {("p1", "p3"): "Yes", ("p2", "p4"): "no"}
     rows = [
@@ -229,7 +230,7 @@ def test_answers_are_asked_for_kept_and_followed(re2, people, tmp_path):
     # The rows come in another order, and the first four have other ids.
     renamed = [(f"q{at}", *row[1:]) if at < 4 else row for at, row in enumerate(PEOPLE)]
     write_csv(people, FIELDS, renamed[::-1])
-    re2(*flags)
+    re2(*flags, "--ignore", "born")
     assert clusters_in(out) == [1, 2, 3, 4, 5, 4]
     assert read_csv(answers)[: len(rows)] == rows
 
@@ -249,14 +250,14 @@ def test_an_answer_in_the_terminal_is_saved_at_once(re2, people, tmp_path, monke
         def readline(self):
             return super().readline() or sys.exit(130)
 
-    monkeypatch.setattr("sys.stdin", Interrupted("what?\ny\n"))
+    monkeypatch.setattr("sys.stdin", Interrupted("what?\nn\n"))
     with pytest.raises(SystemExit):
         re2("dedupe", people, "--ask", "5", "-o", tmp_path / "out.csv")
     [saved] = read_csv(tmp_path / "out.answers.csv")
-    assert (saved["same"], saved["left_id"], saved["right_id"]) == ("yes", "p1", "p3")
+    assert (saved["same"], saved["left_id"], saved["right_id"]) == ("no", "p2", "p4")
     monkeypatch.setattr("sys.stdin", io.StringIO("s\n"))
     re2("dedupe", people, "--ask", "5", "-o", tmp_path / "out.csv")
-    assert clusters_in(tmp_path / "out.csv") == [1, 2, 1, 2, 3, 3]
+    assert clusters_in(tmp_path / "out.csv") == [1, 2, 3, 4, 5, 5]
 
 
 def test_the_report_marks_differences_and_keeps_text_as_text(re2, people, tmp_path):
