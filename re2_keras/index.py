@@ -1,7 +1,9 @@
 """A collection of texts to search: an FAQ, tickets, documents, or the records of a catalogue."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -15,16 +17,17 @@ from re2_keras.errors import DataError, UsageError
 from re2_keras.matcher import Matcher
 from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.records.linkage import Linkage
-from re2_keras.results import Hit, Result, check_one_query, check_top_k
+from re2_keras.results import Hit, Result, Where, check_one_query, check_top_k
 from re2_keras.search import passages
 from re2_keras.search.bm25 import BM25
+from re2_keras.search.changes import Revision
 from re2_keras.search.comparer import Comparer, fields_of, is_reranker, pretrained_for, reranker_for
 from re2_keras.search.entries import Entries, rows_with_text
 from re2_keras.search.passages import PassageSearcher
 from re2_keras.search.scoring import Scoring, Searcher
 from re2_keras.search.searcher import BaseSearcher
-from re2_keras.search.sources import read_entries
-from re2_keras.search.stored_index import Details, StoredIndex, read_index, write_index
+from re2_keras.search.sources import Register, read_entries
+from re2_keras.search.stored_index import Details, StoredIndex, read_stamped, write_index
 from re2_keras.search.threshold import calibrate
 from re2_keras.search.words import Words
 from re2_keras.training.options import Column, TextColumns
@@ -54,7 +57,21 @@ class Index:
     """
 
     def __init__(self, stored: StoredIndex) -> None:
-        self._stored = stored
+        self._revision = Revision(stored, [])
+        # What each folder held when this index was loaded from it or saved to it.
+        self._stamps: dict[str, str | None] = {}
+
+    @property
+    def _stored(self) -> StoredIndex:
+        return self._revision.settled()
+
+    @cached_property
+    def _register(self) -> Register:
+        entries = self._stored.searcher.entries
+        return Register(entries.ids, entries.labels)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"_revision": Revision(self._stored, []), "_stamps": dict(self._stamps)}
 
     @classmethod
     def build(
@@ -66,6 +83,7 @@ class Index:
         text: TextColumns = None,
         label: Column = None,
         id: Column = None,
+        fields: Sequence[str] = (),
         encoding: str | None = None,
         header: bool | None = None,
         sheet: str | None = None,
@@ -82,41 +100,53 @@ class Index:
             off_topic: Queries that should have no match, which make `threshold` better.
             text: The texts' column, or a list of columns to join. This, `label` (an intent or an
                 answer) and `id` are inferred by default. Without ids, rows count from 1.
+            fields: Columns to keep with each entry, for `Hit.fields` and `where`.
             split: Of a source with a column of splits, the one to index. By default, all rows.
         """
         options = ReadOptions(text, None, label, None, encoding, header, split, id=id, sheet=sheet)
-        return cls(build_index(source, options, model, off_topic))
+        return cls(build_index(source, options, model, off_topic, kept=_names(fields)))
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
         """Loads a folder that `save` or `re2 index` wrote. No code is run from it."""
-        return cls(read_index(folder))
+        stored, stamp = read_stamped(folder)
+        index = cls(stored)
+        index._stamps[os.path.realpath(folder)] = stamp
+        return index
 
     def __len__(self) -> int:
-        return len(self._stored.searcher.entries)
+        stored = self._revision.base
+        return len(self._register.labels if self._revision.has_changes else stored.searcher.entries)
 
     @property
     def threshold(self) -> float:
         """The score from which the best hit is a match. Set it to 0 to always get a label."""
-        return self._stored.threshold
+        return self._revision.base.threshold
 
     @threshold.setter
     def threshold(self, value: float) -> None:
-        self._stored = replace(self._stored, threshold=_checked(value))
+        self._revision = Revision(replace(self._stored, threshold=_checked(value)), [])
 
-    def search(self, query: str, top_k: int = 5) -> Result:
-        """Returns the query's label, or `None` for no match, and the best `top_k` entries."""
+    def search(self, query: str, top_k: int = 5, *, where: Where | None = None) -> Result:
+        """Returns the query's label, or `None` for no match, and the best `top_k` entries.
+
+        Args:
+            where: Searches only the entries whose fields have these values, as in
+                `{"product": "web"}`. A list allows any of its values.
+        """
         check_one_query(query)
-        return self._results([query], top_k)[0]
+        return self._results([query], top_k, where)[0]
 
-    def search_many(self, queries: Iterable[str], top_k: int = 5) -> list[Result]:
+    def search_many(
+        self, queries: Iterable[str], top_k: int = 5, *, where: Where | None = None
+    ) -> list[Result]:
         """Returns what `search` would for each query, in order, and uses every CPU."""
-        return self._results(candidate_texts(queries, name="queries"), top_k)
+        return self._results(candidate_texts(queries, name="queries"), top_k, where)
 
-    def _results(self, queries: Sequence[str], top_k: int) -> list[Result]:
+    def _results(self, queries: Sequence[str], top_k: int, where: Where | None) -> list[Result]:
         check_top_k(top_k)
         stored = self._stored
-        return stored.searcher.results(queries, top_k, stored.threshold)
+        return stored.searcher.results(queries, top_k, stored.threshold, where)
 
     def add(
         self,
@@ -125,32 +155,70 @@ class Index:
         text: TextColumns = None,
         label: Column = None,
         id: Column = None,
+        fields: Sequence[str] = (),
         encoding: str | None = None,
         header: bool | None = None,
         sheet: str | None = None,
     ) -> list[str]:
         """Adds entries, given as to `build`, and returns their ids. `threshold` stays as it is.
 
-        A call takes time in proportion to the whole index, so add many entries at once.
+        The columns that the index keeps as fields are kept of these too, and so are `fields`. The
+        next search or save takes time in proportion to the index, once for any number of changes.
         """
-        searcher, details = self._stored.searcher, self._stored.details
         options = ReadOptions(text, None, label, None, encoding, header, id=id, sheet=sheet)
-        before = searcher.entries
-        new = read_entries(source, options, details.fields, before, details.next_id)
-        entries = new.after(before, searcher.comparer)
-        searcher = searcher.build(searcher.comparer, searcher.scoring, entries, searcher.graph)
-        details = details.model_copy(update={"next_id": new.next_id})
-        self._stored = StoredIndex(searcher, self.threshold, details)
+        return self._put(source, options, fields, may_replace=False)
+
+    def upsert(
+        self,
+        source: Source,
+        *,
+        text: TextColumns = None,
+        label: Column = None,
+        id: Column = None,
+        fields: Sequence[str] = (),
+        encoding: str | None = None,
+        header: bool | None = None,
+        sheet: str | None = None,
+    ) -> list[str]:
+        """As `add`, but a row replaces the entry that has its id, with that entry's variants.
+
+        Example:
+            ```python
+            index.upsert([{"id": "k7", "question": "Do you ship abroad?", "answer": "Not yet."}])
+            ```
+        """
+        options = ReadOptions(text, None, label, None, encoding, header, id=id, sheet=sheet)
+        return self._put(source, options, fields, may_replace=True)
+
+    def _put(
+        self, source: Source, options: ReadOptions, fields: Sequence[str], *, may_replace: bool
+    ) -> list[str]:
+        register, details = self._register, self._revision.base.details
+        kept = _names([*details.kept, *_names(fields)])
+        new = read_entries(
+            _as_rows(source),
+            options,
+            details.fields,
+            kept,
+            register,
+            details.next_id,
+            may_replace=may_replace,
+        )
+        replaced = register.replaced_by(new.ids)
+        details = details.model_copy(update={"next_id": new.next_id, "kept": kept})
+        self._revision = self._revision.changed(replaced, new, details)
+        register.remove(replaced)
+        register.add(new.ids, new.labels)
         return list(new.ids)
 
     def remove(self, ids: Iterable[str | int] | str | int) -> None:
         """Removes the entries with these ids. If one is unknown, none is removed."""
-        entries = self._stored.searcher.entries
-        unwanted = set(map(str, [ids] if isinstance(ids, str | int) else ids))
-        if unknown := unwanted.difference(entries.ids):
+        is_one = isinstance(ids, str) or not isinstance(ids, Iterable)
+        unwanted, register = set(map(str, [ids] if is_one else ids)), self._register  # type: ignore[arg-type]
+        if unknown := [id for id in unwanted if id not in register.labels]:
             raise UsageError(f"The index has no entry with the id {min(unknown)!r:.60}.")
-        kept = np.flatnonzero([id not in unwanted for id in entries.ids])
-        self._stored = replace(self._stored, searcher=self._stored.searcher.subset(kept))
+        self._revision = self._revision.changed(unwanted, None, self._revision.base.details)
+        register.remove(unwanted)
 
     def duplicates(self, threshold: float | None = None) -> list[list[Hit]]:
         """Returns the clusters of two or more entries that say the same, whatever their labels.
@@ -230,8 +298,14 @@ class Index:
         return evaluate_queries(stored, queries, expected, asked.name, report)
 
     def save(self, folder: PathLike) -> None:
-        """Writes the entries and the model. An earlier index there stays whole until this is."""
-        write_index(self._stored, folder)
+        """Writes the entries and the model. An earlier index there stays whole until this is.
+
+        Raises:
+            UsageError: If another writer has saved there since this index was loaded from that
+                folder or saved to it. Load it again, and repeat the change.
+        """
+        place = os.path.realpath(folder)
+        self._stamps[place] = write_index(self._stored, folder, self._stamps.get(place))
 
     @may_need_full_install()
     def export(self, folder: PathLike) -> None:
@@ -251,10 +325,11 @@ def build_index(
     model: Matcher | PathLike | None,
     off_topic: Source | None,
     earlier: StoredIndex | None = None,
+    kept: Sequence[str] = (),
 ) -> StoredIndex:
     """What an `earlier` index has encoded with the same model is not encoded again."""
     stored = None if model is None else stored_model(model)
-    new = read_entries(source, options, fields_of(stored, "text_b"))
+    new = read_entries(source, options, fields_of(stored, "text_b"), kept)
     strangers = _off_topic_texts(off_topic)
     are_passages = new.are_passages(stored)
     comparer = Comparer(stored or (reranker_for if are_passages else pretrained_for)(new.texts))
@@ -267,10 +342,33 @@ def build_index(
     if are_passages:
         searcher = PassageSearcher.build(comparer, passages.SCORING, entries)
     else:
-        scoring = Scoring.for_model(comparer, labelled=entries.label_count > 0)
+        is_foreign = comparer.is_pretrained and not comparer.speaks(entries.texts)
+        scoring = Scoring.for_model(
+            comparer, labelled=entries.label_count > 0, is_foreign=is_foreign
+        )
         searcher = Searcher.build(comparer, scoring, entries)
-    details = Details(fields=new.columns or (), next_id=new.next_id)
+    details = Details(fields=new.columns or (), next_id=new.next_id, kept=tuple(kept))
     return StoredIndex(searcher, calibrate(searcher, strangers), details)
+
+
+def _names(fields: Sequence[str]) -> tuple[str, ...]:
+    return (fields,) if isinstance(fields, str) else tuple(dict.fromkeys(map(str, fields)))
+
+
+def _as_rows(source: Source) -> Source:
+    """One row is easily passed where a list of rows is wanted."""
+    if isinstance(source, str) and not os.path.exists(source):
+        raise DataError(
+            f"There is no file {source!r:.80}. To add a text, pass it in a list: `add([text])`."
+        )
+    if isinstance(source, tuple) and len(source) == 2 and all(isinstance(c, str) for c in source):
+        raise UsageError(
+            "This could be two texts, or a text and its label. Pass a list: `[text, text]` or "
+            "`[(text, label)]`."
+        )
+    if isinstance(source, Mapping) and any(isinstance(cell, str) for cell in source.values()):
+        return [source]
+    return source
 
 
 def _checked(threshold: float) -> float:

@@ -13,6 +13,8 @@ from re2_keras.spans import Span, answer_span
 Outputs = Mapping[str, np.ndarray]
 # What an index keeps with an entry, by name.
 Fields = dict[str, str | int | float | bool | None]
+# A filter: for each field, the value that an entry must have, or a list of those that it may.
+Where = Mapping[str, object]
 
 # The hits that the `search` signature gives, and the most that `search_top_k` may be asked for.
 TOP_K, MAX_TOP_K = 5, 1000
@@ -211,7 +213,7 @@ def search_outputs(results: Sequence[Result], width: int) -> dict[str, np.ndarra
 
 
 def detail_outputs(results: Sequence[Result], width: int) -> dict[str, np.ndarray]:
-    """Those that an index of passages adds: each hit's `fields` as JSON, and its span, or -1."""
+    """Those of an index with passages or fields: a hit's `fields` as JSON, and its span or -1."""
     fields = np.full((len(results), width), "", object)
     spans = np.full((2, len(results), width), -1, np.int32)
     for row, result in enumerate(results):

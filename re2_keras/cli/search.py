@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import repeat
 from pathlib import Path
@@ -23,7 +23,6 @@ from re2_keras.data.writer import (
 )
 from re2_keras.errors import ModelError, UsageError
 from re2_keras.utils.console import fitted, in_chunks, say
-from re2_keras.utils.files import check_replaceable
 
 if TYPE_CHECKING:
     from re2_keras.results import Result
@@ -31,6 +30,10 @@ if TYPE_CHECKING:
 Threshold = Annotated[
     float | None,
     Option(min=0, max=1, help="The score from which a hit is a match. Default: calibrated."),
+]
+Filter = Annotated[
+    list[str] | None,
+    Option(metavar="FIELD=VALUE", help="Search only the entries with this value. Repeatable."),
 ]
 
 
@@ -47,6 +50,10 @@ def index(
     output: Annotated[Path, Option("--output", "-o", metavar="INDEX", help="The folder to write.")],
     reading: options.Rows,
     label: options.Label = None,
+    field: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Keep this column with each entry. Repeatable."),
+    ] = None,
     split: options.Split = None,
     model: options.SearchModel = None,
     off_topic: options.OffTopic = None,
@@ -57,15 +64,15 @@ def index(
     Run again with the same INDEX, it encodes only what has changed.
     """
     from re2_keras.index import Index, build_index
-    from re2_keras.search.stored_index import INDEX_FILES, read_index
+    from re2_keras.search.stored_index import check_folder, read_index
 
-    check_replaceable(output, INDEX_FILES)
+    check_folder(output)
     try:
         earlier = read_index(output)
     except ModelError:
         earlier = None  # There is none, or it is damaged and is replaced all the same.
     wanted = replace(reading.options(), label=label, split=split)
-    built = Index(build_index(file, wanted, model, off_topic, earlier))
+    built = Index(build_index(file, wanted, model, off_topic, earlier, field or ()))
     if threshold is not None:
         built.threshold = threshold
     built.save(output)
@@ -82,6 +89,7 @@ def search(
     query: Annotated[str | None, Argument(metavar="[QUERY]", help="The text to look for.")] = None,
     queries: Annotated[Path | None, Option(metavar="FILE", help="A query on each row.")] = None,
     top_k: Annotated[int, Option("--top-k", "-k", min=1, help="The hits for each query.")] = 5,
+    where: Filter = None,
     threshold: Threshold = None,
     output: Annotated[Path | None, Option("--output", "-o", help=FORMATS)] = None,
     as_json: options.AsJson = False,
@@ -93,6 +101,7 @@ def search(
 
     if (query is None) == (queries is None):
         raise UsageError("Give either a QUERY or --queries FILE.")
+    wanted = parse_filter(where)
     if output is not None:
         check_destination(output, [queries] if queries else [], as_json)
     stored = read_index(folder)
@@ -106,15 +115,41 @@ def search(
     results: Iterator[Result] = (
         result
         for some in in_chunks("Searching", texts)
-        for result in opened.search_many(some, top_k)
+        for result in opened.search_many(some, top_k, where=wanted)
     )
+    deliver(results, rows, stored.searcher.entries.field_names, output, as_json)
+
+
+def parse_filter(conditions: Sequence[str] | None) -> dict[str, list[str]]:
+    """Values for one field are alternatives."""
+    where: dict[str, list[str]] = {}
+    for condition in conditions or ():
+        name, equals, value = condition.partition("=")
+        if not equals:
+            raise UsageError(
+                f"--where takes FIELD=VALUE, such as product=web, not {condition!r:.60}."
+            )
+        where.setdefault(name.strip(), []).append(value)
+    return where
+
+
+def deliver(
+    results: Iterable["Result"],
+    rows: Iterable[Record],
+    field_names: Sequence[str],
+    output: Path | None,
+    as_json: bool,
+    as_array: bool = False,
+) -> None:
+    """`rows` are the queries' own, which a table keeps."""
     if output is not None:
-        is_table = is_table_file(output) and not as_json
-        fields = repeat(stored.searcher.entries.field_names)
+        is_table = is_table_file(output) and not (as_json or as_array)
+        fields = repeat(field_names)
         records = map(_flat, results, rows, fields) if is_table else map(asdict, results)
-        say(f"Wrote {write_records(records, output, as_json):,} results to {output}.")
-    elif as_json:
-        sys.stdout.writelines(json_pieces(map(asdict, results), as_array=False))
+        count = write_records(records, output, as_json, as_array=as_array)
+        say(f"Wrote {count:,} results to {output}.")
+    elif as_json or as_array:
+        sys.stdout.writelines(json_pieces(map(asdict, results), as_array))
     else:
         for result in results:
             _print(result)
@@ -135,6 +170,11 @@ def _print(result: "Result") -> None:
         label = f"  [{fitted(hit.label, 30)}]" if hit.label else ""
         if hit.span is None:
             print(f"  {hit.score:.3f}  {fitted(hit.id, 20)}  {fitted(hit.text, 80)}{label}")
+            if hit.fields:
+                shown = (
+                    f"{name}={value}" for name, value in hit.fields.items() if value is not None
+                )
+                print(f"         {fitted('  '.join(shown), 400)}")
             continue
         # The id of a document's passage is its path and line.
         heading = fitted(str(hit.fields.get("heading", "")), 80)

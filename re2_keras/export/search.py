@@ -1,9 +1,11 @@
 """An index's search as TensorFlow ops, so that a SavedModel can hold the entries and answer alone.
 
 The steps are those of `search/scoring.py`, whose equations and settings are used here. Every entry
-is compared with the query, however many there are.
+is compared with the query, however many there are. `Searcher.is_plain` tells which queries need
+a step that only the engine has.
 """
 
+import json
 import sys
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -13,6 +15,7 @@ import tensorflow as tf
 
 from re2_keras.data.pair import as_utf8
 from re2_keras.inference.network import Network
+from re2_keras.search.comparer import Comparer
 from re2_keras.search.entries import Entries
 from re2_keras.search.stored_index import StoredIndex
 from re2_keras.search.words import spellings
@@ -37,6 +40,8 @@ class _Tables(NamedTuple):
     ids: tf.Tensor
     texts: tf.Tensor
     labels: tf.Tensor
+    fields: tf.Tensor
+    unread: tf.Tensor
     groups: tf.Tensor
     vectors: tf.Tensor
     spelling_starts: tf.Tensor
@@ -66,7 +71,7 @@ class SearchGraph:
         self._count = len(index.searcher.entries)
         # Variables, since a graph with its constants cannot exceed 2 GB.
         with tf.device("CPU"):
-            arrays = _tables(index.searcher.entries, tokenizer)
+            arrays = _tables(index.searcher.entries, index.searcher.comparer, tokenizer)
             self._variables = [tf.Variable(array, trainable=False) for array in arrays]
 
     def outputs(
@@ -96,6 +101,10 @@ class SearchGraph:
         hits = {name: tf.gather(getattr(tables, name), rows) for name in ("ids", "texts", "labels")}
         best = tf.where(hits["labels"][:, 0] == "", hits["ids"][:, 0], hits["labels"][:, 0])
         label = tf.where(scores[:, 0] >= self._threshold, best, "")
+        if self._searcher.entries.field_names:
+            no_spans = tf.fill(tf.shape(rows), -1)
+            hits |= {"span_starts": no_spans, "span_ends": no_spans + 0}
+            hits["fields"] = tf.gather(tables.fields, rows)
         return hits | {"scores": scores, "label": label}
 
     def _hits(
@@ -108,7 +117,7 @@ class SearchGraph:
     ) -> tuple[tf.Tensor, tf.Tensor]:
         scoring = self._searcher.scoring
         by_vector = tf.linalg.matvec(tables.vectors, vector)
-        everyone = self._searcher.shortlist.similarity(by_vector, self._cosines(tables, ids))
+        everyone = self._similarity(by_vector, self._cosines(tables, ids), tables.unread)
         similarities, rows = _highest(everyone, tf.maximum(top_k, scoring.shortlist))
 
         # Labels are numbered as they first occur, which is at their nearest entry.
@@ -126,11 +135,22 @@ class SearchGraph:
 
         texts = tf.gather(tables.texts, tf.gather(rows, places))
         alignments = self._answer(tf.fill(tf.shape(texts), query), texts)["score"]
-        scores = scoring.label_score(priors, self._searcher.comparer.from_0_to_1(alignments))
+        alignments = tf.where(
+            tf.gather(tables.unread, tf.gather(rows, places)) > 0,
+            tf.gather(similarities, places),
+            self._searcher.comparer.from_0_to_1(alignments),
+        )
+        scores = scoring.label_score(priors, alignments)
         label, entry = tf.unstack(tf.where(judged[:, None] == label_of), 2, axis=1)
         scores -= tf.gather(similarities, places)
         scores, order = _highest(tf.gather(scores, label) + tf.gather(similarities, entry), top_k)
         return tf.gather(rows, tf.gather(entry, order)), tf.clip_by_value(scores, 0, 1)
+
+    def _similarity(
+        self, by_vector: tf.Tensor, by_words: tf.Tensor, unread: tf.Tensor
+    ) -> tf.Tensor:
+        mixed = self._searcher.shortlist.similarity(by_vector, by_words)
+        return tf.where(unread > 0, by_words, mixed)
 
     def _cosines(self, tables: _Tables, ids: tf.Tensor) -> tf.Tensor:
         """`Words.query`, then `Words.cosines`."""
@@ -155,15 +175,17 @@ class SearchGraph:
         cells, shape = tf.stack([owners, places], axis=1), [tf.size(rows), tf.size(used)]
         words = tf.scatter_nd(cells, tf.gather(tables.idf, columns), shape)
         words *= tf.gather(tables.scales, rows)[:, None]
-        both = tf.gather(tables.vectors, rows), words
-        gram = self._searcher.shortlist.similarity(
-            *(tf.matmul(each, each, transpose_b=True) for each in both)
+        vectors, unread = tf.gather(tables.vectors, rows), tf.gather(tables.unread, rows)
+        gram = self._similarity(
+            tf.matmul(vectors, vectors, transpose_b=True),
+            tf.matmul(words, words, transpose_b=True),
+            unread[:, None] + unread,
         )
         gram += self._searcher.scoring.ridge * tf.eye(tf.size(rows))
         return tf.linalg.solve(gram, similarities[:, None])[:, 0]
 
 
-def _tables(entries: Entries, tokenizer: Tokenizer) -> _Tables:
+def _tables(entries: Entries, comparer: Comparer, tokenizer: Tokenizer) -> _Tables:
     def strings(texts: Iterable[str | None]) -> np.ndarray:
         return np.array([*(as_utf8(text or "") for text in texts), b""], object)
 
@@ -176,6 +198,8 @@ def _tables(entries: Entries, tokenizer: Tokenizer) -> _Tables:
         ids=strings(entries.ids),
         texts=strings(entries.texts),
         labels=strings(entries.labels),
+        fields=strings(map(json.dumps, entries.fields)),
+        unread=np.array([not comparer.reads(text) for text in entries.texts], np.float32),
         groups=entries.groups,
         vectors=entries.vectors,
         spelling_starts=np.cumsum([0, *map(len, spelled)]),

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from Stemmer import Stemmer
 
+from re2_keras.search.languages import KANA
 from re2_keras.search.words import TermRows
 from re2_keras.text.scripts import HAN
 
 _K1, _B = 1.5, 0.75
-_WORD, _HAN_RUN = re.compile(rf"[^\W_{HAN}]+"), re.compile(f"[{HAN}]+")
+UNSPACED = f"{HAN}{KANA}\u0e01-\u0eff"  # with Thai and Lao
+_WORD, _RUN = re.compile(rf"[^\W_{UNSPACED}]+"), re.compile(f"[{UNSPACED}]+")
 _ACCENT = re.compile("[\u0300-\u036f]")
 # A manual seldom asks "how do I", so its own counts would take these for rare words.
 _FUNCTION_WORDS = frozenset(
@@ -32,7 +34,7 @@ def terms_of(text: str) -> list[str]:
     terms: list[str] = []
     if not text.isascii():
         text = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
-        for run in _HAN_RUN.findall(text):
+        for run in _RUN.findall(text):
             terms += [*run, *map("".join, pairwise(run))]
     words = [word for word in _WORD.findall(text.casefold()) if word not in _FUNCTION_WORDS]
     # A stemmer must not be shared by threads. Without a cache, a new one costs next to nothing.

@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
 
 from re2_keras.data.pair import parts_of
 from re2_keras.engine.engine import Engine, obstacle
-from re2_keras.errors import ModelError, UsageError
+from re2_keras.errors import UsageError
 from re2_keras.model_folder.stored_model import StoredModel, read_model
-from re2_keras.pretrained.names import pretrained_folder, versions
-from re2_keras.search.words import spellings
+from re2_keras.pretrained.names import pretrained_folder
+from re2_keras.search.languages import is_english, is_foreign, majority_language
+from re2_keras.search.words import spelled_by_characters, spellings
 from re2_keras.tasks.classification import Classification
 from re2_keras.text.counts import TokenCounts
-from re2_keras.text.scripts import HAN, language_of
+from re2_keras.text.rules import UNKNOWN
+from re2_keras.text.scripts import HAN
+from re2_keras.utils.console import say
 
 _SAMPLE = 1000
 # Much of a technical manual in Chinese is code.
@@ -26,6 +31,7 @@ class Comparer:
 
     Attributes:
         threshold: The model's own, if it learned "same or not" from the user's pairs.
+        language: That of the pretrained model that it is or started from, if any.
     """
 
     def __init__(self, model: StoredModel, threads: int | None = None) -> None:
@@ -43,6 +49,44 @@ class Comparer:
         classifies = isinstance(task, Classification) and not is_mined
         self.threshold = task.threshold if classifies else None
         self._range, self._spellings = task.score_range, spellings(model.vocabulary)
+        origin = model.manifest.name or model.manifest.base_model or ""
+        named = re.fullmatch(r"(?:similarity|rerank)-(en|zh)(?:@\d+)?", origin)
+        self.language = named[1] if named else None
+        self.is_pretrained = bool(named and model.manifest.name)
+        self._unknown, self._has_told = model.vocabulary.index(UNKNOWN), False
+
+    def reads(self, text: str) -> bool:
+        """Not a text that is mostly in another script than the model's, or in unknown tokens."""
+        if text.isascii():
+            return True
+        if self.language and is_foreign(text[:_SAMPLE], self.language):
+            return False
+        ids = self.engine.ids(text[:_SAMPLE])
+        unknown = ids.count(self._unknown)
+        return not unknown or unknown <= sum(bool(self._spellings[id]) for id in ids)
+
+    def speaks(self, texts: Sequence[str]) -> bool:
+        """Whether most are in the pretrained model's language, and not only in its script."""
+        sample = [text[:_SAMPLE] for text in texts[:: len(texts) // _SAMPLE + 1]]
+        if not self.language or 2 * sum(map(self.reads, sample)) <= len(sample):
+            return False
+        if self.language == "zh":
+            return majority_language(sample) == "zh"
+        return is_english(sample, self.words)
+
+    def tell_of_unread(self, texts: Iterable[str]) -> None:
+        """Once for each model that is loaded."""
+        if not self._has_told and (text := next(filterfalse(self.reads, texts), None)):
+            self._has_told = True
+            say(
+                f"Warning: the model cannot read some texts, such as {text[:40]!r}, so they are "
+                "compared by their spelling alone."
+            )
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """The vocabulary, which stands in for a dictionary."""
+        return frozenset(self.model.vocabulary)
 
     def equals(self, other: "Comparer") -> bool:
         own, its = self.model, other.model
@@ -57,9 +101,34 @@ class Comparer:
             return self.engine.embed(texts)
         return np.zeros((len(texts), 0), np.float32), self.engine.count_tokens(texts)
 
+    def vectors_if_read(self, texts: Sequence[str]) -> tuple[np.ndarray, TokenCounts]:
+        """A text that the model cannot read gets zeros."""
+        read = [at for at, text in enumerate(texts) if self.reads(text)]
+        if len(read) == len(texts):
+            return self.vectors(texts)
+        vectors = np.zeros((len(texts), self.vector_size), np.float32)
+        vectors[read], counts = self.vectors([texts[at] for at in read])
+        return vectors, counts
+
     def spelled(self, texts: Iterable[str]) -> Iterator[str]:
         spelling = self._spellings.__getitem__
-        return ("".join(map(spelling, self.engine.ids(text))) for text in texts)
+        for text in texts:
+            if self.reads(text):
+                yield "".join(map(spelling, self.engine.ids(text)))
+            else:
+                yield spelled_by_characters(text)
+
+    def alignments_if_read(
+        self, queries: Sequence[str], entries: Sequence[str], otherwise: np.ndarray
+    ) -> np.ndarray:
+        """A pair with a text that the model cannot read gets its value in `otherwise`."""
+        unread = set(filterfalse(self.reads, {*queries, *entries}))
+        if not unread:
+            return self.alignments(queries, entries)
+        pairs = enumerate(zip(queries, entries, strict=True))
+        read, scores = [at for at, pair in pairs if unread.isdisjoint(pair)], otherwise.copy()
+        scores[read] = self.alignments([queries[at] for at in read], [entries[at] for at in read])
+        return scores
 
     def alignments(self, queries: Sequence[str], entries: Sequence[str]) -> np.ndarray:
         scores = [match.score for match in self.engine.matches(queries, entries)[0]]
@@ -80,16 +149,11 @@ def reranker_for(passages: Sequence[str]) -> StoredModel:
     sample = " ".join(text[:_SAMPLE] for text in passages[:: len(passages) // _SAMPLE + 1])
     without_han = re.sub(f"[{HAN}]", "", sample)
     is_chinese = len(without_han) < (1 - _LEAST_SHARE_OF_HAN) * len(sample)
-    return pretrained_for([sample if is_chinese else without_han], "rerank")
+    return read_model(pretrained_folder("rerank-zh" if is_chinese else "rerank-en"))
 
 
 def pretrained_for(texts: Sequence[str], head: str = "similarity") -> StoredModel:
-    if (language := language_of(texts)) not in versions():
-        raise ModelError(
-            "This release has no pretrained model for the language of these texts. Train one "
-            "with `re2 train`, and pass it as --model (in Python, `model=`)."
-        )
-    return read_model(pretrained_folder(f"{head}-{language}"))
+    return read_model(pretrained_folder(f"{head}-{majority_language(texts)}"))
 
 
 def fields_of(model: StoredModel | None, side: str) -> list[str]:

@@ -1,7 +1,7 @@
 """A collection's entries, with all that is computed once for each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, Self, TypeVar
 
@@ -25,6 +25,7 @@ class Entries(Generic[_Terms]):
     Attributes:
         titles: What is searched with each text, but is no part of it, such as its headings.
         fields: What is handed back with each text, and is not searched.
+        vectors: Zeros for a text that the model cannot read.
     """
 
     ids: list[str]
@@ -52,13 +53,17 @@ class Entries(Generic[_Terms]):
         titles: Sequence[str] = (),
         fields: Sequence[Fields] = (),
         earlier: "Entries | None" = None,
+        encoded: np.ndarray | None = None,
     ) -> Self:
-        """`earlier` are entries of the same model, whose vectors need not be computed again."""
+        """Uses the vectors of `earlier` entries of the same model, or those `encoded`."""
         titles = titles or [""] * len(texts)
-        read = list(map(_titled, titles, texts))
+        read = list(map(titled, titles, texts))
         vectors = np.empty((len(self) + len(read), comparer.vector_size), np.float32)
         vectors[: len(self)] = self.vectors
-        _encode(comparer, read, earlier, vectors[len(self) :])
+        if encoded is None:
+            encode(comparer, read, earlier, vectors[len(self) :])
+        else:
+            vectors[len(self) :] = encoded
         spelled = comparer.spelled(read) if isinstance(self.words, Words) else read
         return type(self)(
             [*self.ids, *ids],
@@ -70,9 +75,17 @@ class Entries(Generic[_Terms]):
             self.words.extended(spelled),
         )
 
+    def respelled(self, comparer: Comparer) -> "Entries":
+        """Format 1 kept the tokens and the vector even of a text that the model cannot read."""
+        is_read = np.fromiter(map(comparer.reads, self.texts), bool)
+        if is_read.all():
+            return self
+        words = self.words.subset(np.zeros(0, int)).extended(comparer.spelled(self.texts))
+        return replace(self, vectors=self.vectors * is_read[:, None], words=words)
+
     def titled(self, row: int) -> str:
         """What is searched of an entry."""
-        return _titled(self.titles[row], self.texts[row])
+        return titled(self.titles[row], self.texts[row])
 
     def hit(self, row: int, score: float) -> Hit:
         return Hit(self.ids[row], self.texts[row], self.labels[row], score, dict(self.fields[row]))
@@ -96,6 +109,10 @@ class Entries(Generic[_Terms]):
         return np.array([first.setdefault(label, row) if label else row for row, label in rows])
 
     @cached_property
+    def unread(self) -> np.ndarray:
+        return lacks_vector(self.vectors)
+
+    @cached_property
     def field_names(self) -> list[str]:
         return list(dict.fromkeys(name for fields in self.fields for name in fields))
 
@@ -104,11 +121,16 @@ class Entries(Generic[_Terms]):
         return len(set(filter(None, self.labels)))
 
 
-def _titled(title: str, text: str) -> str:
+def lacks_vector(vectors: np.ndarray) -> np.ndarray:
+    """Along the last axis. A model without vectors goes by words anyway, so none is lacking."""
+    return np.asarray(~vectors.any(axis=-1) & bool(vectors.shape[-1]))
+
+
+def titled(title: str, text: str) -> str:
     return f"{title}\n{text}" if title else text
 
 
-def _encode(
+def encode(
     comparer: Comparer, texts: Sequence[str], earlier: Entries | None, vectors: np.ndarray
 ) -> None:
     new, counts = np.arange(len(texts)), TokenCounts()
@@ -119,8 +141,9 @@ def _encode(
         gone = len(known.keys() - texts)
         say(f"Entries unchanged: {len(texts) - len(new):,}. New: {len(new):,}. Gone: {gone:,}.")
     for some in in_chunks("Encoding", new):
-        vectors[some], more = comparer.vectors([texts[row] for row in some.tolist()])
+        vectors[some], more = comparer.vectors_if_read([texts[row] for row in some.tolist()])
         counts += more
+    comparer.tell_of_unread(texts)
     say_what_is_lost(counts, comparer.engine.max_length)
 
 

@@ -4,6 +4,7 @@ A point is the text's vector beside a sketch of its words, each weighted as in t
 one walk follows both. The sketch is noisy, so the caller asks for spare rows and scores them.
 """
 
+import os
 import threading
 from collections.abc import Sequence
 from typing import Any, Self
@@ -21,6 +22,14 @@ _TO_INT8 = 400
 _SAME_POINT = 1e-5
 _MOST_REMOVED = 0.25
 _REGIONS, _LINKED_FIRST = 256, 0.1
+_EXPANSION_ADD, _EXPANSION_SEARCH = 64, 32
+NO_COPIES = np.zeros((0, 2), np.int64)
+
+# USearch has one scratch space for a graph, and a fork must not find it half used.
+_walking = threading.Lock()
+os.register_at_fork(
+    before=_walking.acquire, after_in_parent=_walking.release, after_in_child=_walking.release
+)
 
 
 class Graph:
@@ -28,11 +37,15 @@ class Graph:
 
     Attributes:
         rows: For each node, its entry's row, or -1 if that was removed. An entry may have two.
+        copies: `int64[N, 2]`, in rising order: a node, and the row of a further entry with the
+            same point. As nodes, many copies would link only to each other, and trap a walk.
     """
 
-    def __init__(self, nodes: Any, rows: np.ndarray, words: float) -> None:
-        self._nodes, self.rows, self._words = nodes, rows, words
-        self._walking = threading.Lock()
+    def __init__(
+        self, nodes: Any, rows: np.ndarray, words: float, copies: np.ndarray = NO_COPIES
+    ) -> None:
+        self._nodes, self.rows, self._words, self.copies = nodes, rows, words, copies
+        self._copied = np.ascontiguousarray(copies[:, 0])
 
     @classmethod
     def build(cls, entries: Entries, words: float, threads: int) -> Self:
@@ -40,51 +53,78 @@ class Graph:
         return cls(nodes, np.zeros(0, np.int64), words).extended(entries, threads)
 
     @classmethod
-    def from_bytes(cls, content: bytes, rows: np.ndarray, words: float) -> Self:
+    def from_bytes(cls, content: bytes, rows: np.ndarray, words: float, copies: np.ndarray) -> Self:
         from usearch.index import Index
 
-        nodes = Index.restore(content)
+        nodes: Any = Index.restore(content)
         if nodes is None or len(nodes) != len(rows):
             raise ValueError("its graph does not fit its entries")
-        return cls(nodes, rows, words)
+        nodes.expansion_add, nodes.expansion_search = _EXPANSION_ADD, _EXPANSION_SEARCH
+        return cls(nodes, rows, words, copies)
 
     def to_bytes(self) -> bytes:
         return bytes(self._nodes.save())
 
     def __reduce__(self) -> tuple[Any, tuple]:
-        return self.from_bytes, (self.to_bytes(), self.rows, self._words)
+        return self.from_bytes, (self.to_bytes(), self.rows, self._words, self.copies)
 
     def extended(self, entries: Entries, threads: int) -> Self:
         """`entries` begin with those that the graph has."""
-        if not (new := range(self.rows.max(initial=-1) + 1, len(entries))):
+        last = max(self.rows.max(initial=-1), self.copies[:, 1].max(initial=-1))
+        if not (new := range(last + 1, len(entries))):
             return self
         nodes, order = self._nodes.copy(), new.start + _by_region(entries.vectors[new.start :])
-        linked = [self.rows]
+        linked, copies, node_of = [self.rows], [self.copies], dict[int, int]()
         for rows in in_chunks("Linking", order):
             words = list(map(entries.words.of_entry, rows)) if self._words else []
             points = self._points(entries.vectors[rows], words)
-            linked.append(rows[_link(nodes, points, threads)])
-        return type(self)(nodes, np.concatenate(linked), self._words)
+            twins, fresh = self._nodes_at(points, threads), list[int]()
+            for place in np.flatnonzero(twins < 0).tolist():
+                if (key := hash(points[place].tobytes())) in node_of:
+                    twins[place] = node_of[key]
+                else:
+                    node_of[key] = len(nodes) + len(fresh)
+                    fresh.append(place)
+            copies.append(np.stack([twins, rows], axis=1)[twins >= 0])
+            if fresh:
+                linked.append(rows[fresh][_link(nodes, points[fresh], threads)])
+        pairs = np.unique(np.concatenate(copies), axis=0)
+        return type(self)(nodes, np.concatenate(linked), self._words, pairs)
+
+    def _nodes_at(self, points: np.ndarray, threads: int) -> np.ndarray:
+        """The node that has each point, or -1."""
+        if not len(self._nodes):
+            return np.full(len(points), -1)
+        with _walking:
+            found = self._nodes.search(points, 1, threads=threads)
+        is_same = found.distances.ravel() <= _SAME_POINT
+        return np.where(is_same, found.keys.ravel().astype(np.int64), -1)
 
     def subset(self, kept: np.ndarray) -> Self | None:
         """Removed nodes stay as stepping stones. `None` if so many do that it is better rebuilt."""
-        if len(kept) < (1 - _MOST_REMOVED) * len(self.rows):
+        if len(kept) < (1 - _MOST_REMOVED) * (len(self.rows) + len(self.copies)):
             return None
         rows = np.where(np.isin(self.rows, kept), np.searchsorted(kept, self.rows), -1)
-        smaller = type(self)(self._nodes, rows, self._words)
-        smaller._walking = self._walking  # USearch has one scratch space for these nodes
-        return smaller
+        copies = self.copies[np.isin(self.copies[:, 1], kept)]
+        copies[:, 1] = np.searchsorted(kept, copies[:, 1])
+        return type(self)(self._nodes, rows, self._words, copies)
 
     def candidates(
         self, vectors: np.ndarray, words: Sequence[QueryWords], count: int, threads: int
     ) -> list[np.ndarray]:
-        """Up to `count` rows for each text, in rising order."""
+        """For each text, the rows of up to `count` nodes, in rising order."""
         points = self._points(vectors, words)
-        with self._walking:
+        with _walking:
             found = self._nodes.search(points, count, threads=min(threads, len(points)))
         each = [found] if len(points) == 1 else (found[at] for at in range(len(points)))
-        rows = (np.unique(self.rows[matches.keys]) for matches in each)
-        return [some[some >= 0] for some in rows]
+        return [self._rows_of(matches.keys.astype(np.int64), count) for matches in each]
+
+    def _rows_of(self, nodes: np.ndarray, most_copies: int) -> np.ndarray:
+        starts, ends = np.searchsorted(self._copied, [nodes, nodes + 1])
+        spans = zip(starts[starts < ends], ends[starts < ends], strict=True)
+        copies = (self.copies[start:end, 1][:most_copies] for start, end in spans)
+        rows = np.unique(np.concatenate([self.rows[nodes], *copies]))
+        return rows[rows >= 0]
 
     def _points(self, vectors: np.ndarray, words: Sequence[QueryWords]) -> np.ndarray:
         if not self._words:
@@ -136,4 +176,10 @@ def _no_nodes(vector_size: int, *, has_sketch: bool) -> Any:
     from usearch.index import Index
 
     size = max(_POINT_SIZE, vector_size + _LEAST_SKETCH_SIZE) if has_sketch else vector_size
-    return Index(ndim=size, metric="cos", dtype="i8", expansion_add=64, expansion_search=32)
+    return Index(
+        ndim=size,
+        metric="cos",
+        dtype="i8",
+        expansion_add=_EXPANSION_ADD,
+        expansion_search=_EXPANSION_SEARCH,
+    )

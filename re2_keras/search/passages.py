@@ -24,6 +24,8 @@ from re2_keras.spans import answer_span
 _QUERIES_AT_ONCE = 128
 _SPARE = 4
 _SUREST = 1e-6
+# Where the model cannot read a pair, BM25's share stands in for its score, from this much.
+_LEAST_UNREAD = 0.01
 
 
 class PassageScoring(Settings):
@@ -54,24 +56,33 @@ class PassageSearcher(BaseSearcher):
     def by_words(self, queries: Sequence[str]) -> Iterator[np.ndarray]:
         return map(self.entries.words.shares, queries)
 
-    def _ranked(self, queries: Sequence[str], top_k: int, whole: bool) -> list[BestEntries]:
+    def _ranked(
+        self, queries: Sequence[str], top_k: int, whole: bool, within: np.ndarray | None
+    ) -> list[BestEntries]:
         scoring, rankings = self.scoring, []
-        shortlists = self._shortlists(queries, max(top_k, scoring.shortlist))
+        shortlists = self._shortlists(queries, max(top_k, scoring.shortlist), within)
         for query, (rows, priors) in zip(queries, shortlists, strict=True):
             texts = list(map(self.entries.titled, rows.tolist()))
-            judged = self.comparer.alignments([query] * len(texts), texts).astype(float)
-            judged = judged.clip(_SUREST, 1 - _SUREST)
+            shares = (priors / (scoring.bm25 or 1)).clip(_LEAST_UNREAD, 1 - _LEAST_UNREAD)
+            judged = self.comparer.alignments_if_read([query] * len(texts), texts, shares)
+            judged = judged.astype(float).clip(_SUREST, 1 - _SUREST)
             logits = priors + scoring.model * np.log(judged / (1 - judged)) + scoring.offset
             order = (-logits).argsort(kind="stable")[: None if whole else top_k]
             rankings.append(BestEntries(rows[order], 1 / (1 + np.exp(-logits[order]))))
         return rankings
 
-    def _shortlists(self, queries: Sequence[str], count: int) -> Iterator[BestEntries]:
+    def _shortlists(
+        self, queries: Sequence[str], count: int, within: np.ndarray | None
+    ) -> Iterator[BestEntries]:
         entries, graph, threads = self.entries, self.graph, self.comparer.engine.threads
         for start in range(0, len(queries), _QUERIES_AT_ONCE):
             some = queries[start : start + _QUERIES_AT_ONCE]
-            vectors, shares = self.comparer.vectors(some)[0], self.by_words(some)
-            if graph and count < len(entries):
+            vectors, shares = self.comparer.vectors_if_read(some)[0], self.by_words(some)
+            if within is not None:
+                for own, cosines in zip(shares, vectors @ entries.vectors[within].T, strict=True):
+                    places, priors = self._best(own[within], cosines, count)
+                    yield BestEntries(within[places], priors)
+            elif graph and count < len(entries):
                 near = graph.candidates(vectors, (), _SPARE * count, threads)
                 for rows, vector, own in zip(near, vectors, shares, strict=True):
                     rows = np.union1d(rows, highest(own, _SPARE * count))

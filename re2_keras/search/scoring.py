@@ -12,6 +12,7 @@
 
 An entry without a label is a label of its own. A `top_k` above `shortlist` or `judged` raises it.
 A label is not aligned if even a perfect alignment would give it no hit, which changes no result.
+Where the model cannot read the query or the entry, their similarity stands in for its score.
 
 `export/search.py` takes the same steps in TensorFlow ops, and a test holds its hits equal to these.
 """
@@ -44,18 +45,17 @@ class Scoring(Settings):
     judged: PositiveInt
 
     @classmethod
-    def for_model(cls, comparer: Comparer, *, labelled: bool) -> Self:
+    def for_model(cls, comparer: Comparer, *, labelled: bool, is_foreign: bool = False) -> Self:
+        """`is_foreign` says that the entries are in another language than a pretrained model's."""
+        if is_foreign:
+            own = cls.for_model(comparer, labelled=labelled)
+            return own.model_copy(update={"words": 0.7, "alignment": 0.25})
         words = 0.3 if comparer.vector_size else 1.0
         if labelled:
             # Fine-tuning on paraphrases makes the scores sharp, and the vectors good.
             config = comparer.model.manifest.config
             alignment = 0.1 if config.pretrained and config.paraphrases else 0.25
             return cls(words=words, support=0.45, alignment=alignment, judged=5)
-        return cls.for_duplicates(comparer)
-
-    @classmethod
-    def for_duplicates(cls, comparer: Comparer) -> Self:
-        words = 0.3 if comparer.vector_size else 1.0
         if comparer.threshold is None:
             return cls(words=words, support=0, alignment=0.5, judged=10)
         # A model that learned the user's own "same or not" has the last word.
@@ -74,17 +74,27 @@ class Scoring(Settings):
 
 
 class _Pooled(NamedTuple):
-    """`places` are those in the shortlist of each judged label's nearest entry."""
+    """Each label is known by the place in the shortlist of its nearest entry.
+
+    Attributes:
+        leaders: Each entry's label.
+        places: The labels to judge, by falling prior.
+    """
 
     nearest: Nearest
-    members: np.ndarray
+    leaders: np.ndarray
     places: np.ndarray
     priors: np.ndarray
 
     def entry_scores(self, label_scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of these labels' entries, and their scores by step 5."""
-        (rows, similarities), (label, entry) = self.nearest, self.members.nonzero()
-        return rows[entry], (label_scores - similarities[self.places])[label] + similarities[entry]
+        """The rows of these labels' entries, label by label, and their scores by step 5."""
+        rows, similarities = self.nearest
+        ranks = np.full(len(rows), len(rows))
+        ranks[self.places] = np.arange(len(self.places))
+        ranks = ranks[self.leaders]
+        entry = ranks.argsort(kind="stable")[: np.count_nonzero(ranks < len(rows))]
+        lifts = label_scores - similarities[self.places]
+        return rows[entry], lifts[ranks[entry]] + similarities[entry]
 
 
 class Searcher(BaseSearcher):
@@ -102,13 +112,18 @@ class Searcher(BaseSearcher):
         words = self.entries.words
         return map(words.cosines, map(words.query, self.comparer.spelled(queries)))
 
-    def _ranked(self, queries: Sequence[str], top_k: int, whole: bool) -> list[BestEntries]:
-        found = self.nearest(queries, max(top_k, self.scoring.shortlist))
+    def _ranked(
+        self, queries: Sequence[str], top_k: int, whole: bool, within: np.ndarray | None
+    ) -> list[BestEntries]:
+        found = self.nearest(queries, max(top_k, self.scoring.shortlist), within)
         return self.judge(queries, found, top_k, whole=whole)
 
-    def nearest(self, texts: Sequence[str], count: int) -> list[Nearest]:
+    def nearest(
+        self, texts: Sequence[str], count: int, within: np.ndarray | None = None
+    ) -> list[Nearest]:
         words = list(map(self.entries.words.query, self.comparer.spelled(texts)))
-        return list(self.shortlist.nearest(self.comparer.vectors(texts)[0], words, count))
+        vectors, _ = self.comparer.vectors_if_read(texts)
+        return list(self.shortlist.nearest(vectors, words, count, within=within))
 
     def judge(
         self,
@@ -122,9 +137,10 @@ class Searcher(BaseSearcher):
         if not whole:
             pools = [self._contenders(pool, top_k) for pool in pools]
         judged = [pool.nearest.rows[pool.places].tolist() for pool in pools]
-        alignments = self.comparer.alignments(
+        alignments = self.comparer.alignments_if_read(
             [query for query, rows in zip(queries, judged, strict=True) for _ in rows],
             [self.entries.texts[row] for rows in judged for row in rows],
+            np.concatenate([[], *(pool.nearest.similarities[pool.places] for pool in pools)]),
         )
         rankings, start = [], 0
         for pool in pools:
@@ -137,26 +153,27 @@ class Searcher(BaseSearcher):
 
     def _contenders(self, pool: _Pooled, top_k: int) -> _Pooled:
         """The labels that an alignment of 1 would lift over `top_k` entries with one of 0."""
-        nearest, members, places, priors = pool
+        nearest, leaders, places, priors = pool
         _, least = pool.entry_scores(priors)
         if len(least) <= top_k:
             return pool
         least.sort()
         count = np.count_nonzero(priors >= least[-top_k] - self.scoring.alignment - _ROUNDING)
-        return _Pooled(nearest, members[:count], places[:count], priors[:count])
+        return _Pooled(nearest, leaders, places[:count], priors[:count])
 
     def _pooled(self, nearest: Nearest, count: int) -> _Pooled:
         scoring, (rows, similarities) = self.scoring, nearest
-        groups = self.entries.groups[rows]
-        same = groups[:, None] == groups
-        (places,) = (same.argmax(axis=1) == np.arange(len(rows))).nonzero()
-        support = 0
+        first: dict[int, int] = {}
+        groups = enumerate(self.entries.groups[rows].tolist())
+        leaders = np.array([first.setdefault(group, place) for place, group in groups])
+        places = np.array(list(first.values()))
+        support: Any = 0
         if scoring.support:
             # A larger `top_k` lengthens the shortlist, but must not move the scores.
             gram = self.shortlist.among(rows[: scoring.shortlist])
             gram.flat[:: len(gram) + 1] += scoring.ridge
             weights = np.linalg.solve(gram, similarities[: len(gram)])
-            support = (same[places, : len(gram)] @ weights).clip(0, 1)
+            support = np.bincount(leaders[: len(gram)], weights, len(rows))[places].clip(0, 1)
         priors = scoring.prior(similarities[places], support)
         best = (-priors).argsort(kind="stable")[:count]
-        return _Pooled(nearest, same[places[best]], places[best], priors[best])
+        return _Pooled(nearest, leaders, places[best], priors[best])

@@ -2,15 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
-from re2_keras.results import Hit, Result
+from re2_keras.results import Hit, Result, Where
+from re2_keras.search.answers import Answers
 from re2_keras.search.comparer import Comparer
 from re2_keras.search.entries import Entries
+from re2_keras.search.filters import Filters
 from re2_keras.search.graph import Graph
+from re2_keras.search.typos import Corrector
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -50,32 +54,57 @@ class BaseSearcher(ABC):
             graph = Graph.build(entries, words, threads)
         return cls(comparer, scoring, entries, graph)
 
-    def subset(self, rows: np.ndarray) -> Self:
-        """`rows` rise."""
-        entries = self.entries if len(rows) == len(self.entries) else self.entries.subset(rows)
-        return self.build(
-            self.comparer, self.scoring, entries, self.graph and self.graph.subset(rows)
-        )
+    @cached_property
+    def _corrector(self) -> Corrector:
+        return Corrector(self.entries, self.comparer)
 
-    def results(self, queries: Sequence[str], top_k: int, threshold: float) -> list[Result]:
+    @cached_property
+    def _answers(self) -> Answers:
+        return Answers(self.entries)
+
+    @cached_property
+    def _filters(self) -> Filters:
+        return Filters(self.entries)
+
+    def corrected(self, query: str) -> str:
+        return self._corrector.corrected(query)
+
+    def is_plain(self, query: str) -> bool:
+        """Whether the query needs none of the steps that an export lacks."""
+        is_read = self.comparer.reads(query)
+        return is_read and self.corrected(query) == query and not self._answers.scores(query)
+
+    def results(
+        self, queries: Sequence[str], top_k: int, threshold: float, where: Where | None = None
+    ) -> list[Result]:
+        self.comparer.tell_of_unread(queries)
         results = []
-        for query, best in zip(queries, self.rank(queries, top_k), strict=True):
+        for query, best in zip(queries, self.rank(queries, top_k, where=where), strict=True):
             hits = self._hits(query, best)
             is_match = bool(hits) and hits[0].score >= threshold
             results.append(Result(query, (hits[0].label or hits[0].id) if is_match else None, hits))
         return results
 
     def rank(
-        self, queries: Sequence[str], top_k: int = 1, *, whole: bool = False
+        self,
+        queries: Sequence[str],
+        top_k: int = 1,
+        *,
+        whole: bool = False,
+        where: Where | None = None,
     ) -> list[BestEntries]:
         """The `top_k` hits, or the `whole` of what was judged. A blank has none."""
+        within = self._filters.rows(where)
+        count = len(self.entries if within is None else within)
         rankings = [BestEntries(np.zeros(0, int), np.zeros(0))] * len(queries)
-        asked = [at for at, query in enumerate(queries) if query.strip() and len(self.entries)]
+        asked = [at for at, query in enumerate(queries) if query.strip() and count]
         for start in range(0, len(asked), _QUERIES_AT_ONCE):
             places = asked[start : start + _QUERIES_AT_ONCE]
-            found = self._ranked([queries[at] for at in places], top_k, whole)
-            for at, ranking in zip(places, found, strict=True):
-                rankings[at] = ranking
+            texts = [self.corrected(queries[at]) for at in places]
+            found = self._ranked(texts, top_k, whole, within)
+            for at, text, best in zip(places, texts, found, strict=True):
+                floors = self._answers.scores(text, within)
+                rankings[at] = _lifted(best, floors, None if whole else top_k) if floors else best
         return rankings
 
     @abstractmethod
@@ -83,7 +112,17 @@ class BaseSearcher(ABC):
         """For each query, every entry's score without the model."""
 
     @abstractmethod
-    def _ranked(self, queries: Sequence[str], top_k: int, whole: bool) -> list[BestEntries]: ...
+    def _ranked(
+        self, queries: Sequence[str], top_k: int, whole: bool, within: np.ndarray | None
+    ) -> list[BestEntries]:
+        """`within` are the only rows to search, if there is a filter."""
 
     def _hits(self, query: str, best: BestEntries) -> list[Hit]:
         return list(map(self.entries.hit, best.rows.tolist(), best.scores.tolist()))
+
+
+def _lifted(best: BestEntries, floors: dict[int, float], count: int | None) -> BestEntries:
+    scores = dict(zip(best.rows.tolist(), best.scores.tolist(), strict=True))
+    scores |= {row: max(floor, scores.get(row, 0)) for row, floor in floors.items()}
+    rows = sorted(scores, key=lambda row: -scores[row])[:count]
+    return BestEntries(np.array(rows), np.array([scores[row] for row in rows]))

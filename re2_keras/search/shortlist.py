@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from re2_keras.search.entries import Entries
+from re2_keras.search.entries import Entries, lacks_vector
 from re2_keras.search.graph import Graph
 from re2_keras.search.words import QueryWords, Words
 
 _QUERIES_AT_ONCE = 128
+_SPARE = 10  # A graph is asked for so many times the entries that are wanted.
 # Up to so many entries, their similarities with each other are kept once computed: 16 MB.
 _KEPT_UP_TO = 2048
 
@@ -24,6 +25,7 @@ class Nearest(NamedTuple):
 class Shortlist:
     """A similarity is `(1 - words) * the vectors' cosine + words * the words' cosine`.
 
+    If the model cannot read either text, it is the words' cosine.
     Without a graph, every entry is compared. With one, only those that it proposes.
     """
 
@@ -31,6 +33,7 @@ class Shortlist:
         self, entries: Entries[Words], words: float, graph: Graph | None = None, threads: int = 1
     ) -> None:
         self.entries, self._words, self._graph, self._threads = entries, words, graph, threads
+        self._has_unread = bool(entries.unread.any())
         kept = len(entries) if len(entries) <= _KEPT_UP_TO else 0
         self._kept, self._is_kept = np.zeros((kept, kept), np.float32), np.zeros(kept, bool)
 
@@ -40,44 +43,60 @@ class Shortlist:
     def similarity(self, by_vector: Any, by_words: Any) -> Any:
         return (1 - self._words) * by_vector + self._words * by_words
 
+    def _mixed(self, vectors: Any, rows: Any, by_vector: Any, by_words: Any) -> np.ndarray:
+        """The similarities of one vector, or of each of several, with these rows."""
+        similarities, lacks = self.similarity(by_vector, by_words), lacks_vector(vectors)
+        if not (self._has_unread or lacks.any()):
+            return similarities
+        return np.where(lacks[..., None] | self.entries.unread[rows], by_words, similarities)
+
     def nearest(
-        self, vectors: np.ndarray, words: Sequence[QueryWords], count: int, spare: int = 10
+        self,
+        vectors: np.ndarray,
+        words: Sequence[QueryWords],
+        count: int,
+        within: np.ndarray | None = None,
     ) -> Iterator[Nearest]:
-        """A graph is asked for `spare` times the `count`."""
+        """With a filter, every one of the rows `within` it is compared."""
         entries, graph = self.entries, self._graph
         for start in range(0, len(words), _QUERIES_AT_ONCE):
             some = slice(start, start + _QUERIES_AT_ONCE)
-            if graph and count < len(entries):
-                found = graph.candidates(vectors[some], words[some], spare * count, self._threads)
-                for rows, vector, query in zip(found, vectors[some], words[some], strict=True):
-                    similarities = self._with(vector, query, rows)
-                    best = highest(similarities, count)
-                    yield Nearest(rows[best], similarities[best])
+            if within is not None:
+                found = [within] * len(words[some])
+            elif graph and count < len(entries):
+                found = graph.candidates(vectors[some], words[some], _SPARE * count, self._threads)
+            else:
+                yield from self._of_all(vectors[some], words[some], count)
                 continue
-            by_vectors = vectors[some] @ entries.vectors.T
-            for by_vector, query in zip(by_vectors, words[some], strict=True):
-                similarities = self.similarity(by_vector, entries.words.cosines(query))
-                rows = highest(similarities, count)
-                yield Nearest(rows, similarities[rows])
+            for rows, vector, query in zip(found, vectors[some], words[some], strict=True):
+                similarities = self._with(vector, query, rows)
+                best = highest(similarities, count)
+                yield Nearest(rows[best], similarities[best])
 
-    def between(self, row: int, others: np.ndarray) -> np.ndarray:
-        return self._with(self.entries.vectors[row], self.entries.words.of_entry(row), others)
+    def _of_all(
+        self, vectors: np.ndarray, words: Sequence[QueryWords], count: int
+    ) -> Iterator[Nearest]:
+        by_vectors, cosines = vectors @ self.entries.vectors.T, self.entries.words.cosines
+        for vector, by_vector, query in zip(vectors, by_vectors, words, strict=True):
+            similarities = self._mixed(vector, ..., by_vector, cosines(query))
+            rows = highest(similarities, count)
+            yield Nearest(rows, similarities[rows])
 
     def among(self, rows: np.ndarray) -> np.ndarray:
         """The similarity of each of these entries with each other."""
         vectors, words = self.entries.vectors, self.entries.words
         if not len(self._kept):
             some = vectors[rows]
-            return self.similarity(some @ some.T, words.cosines_among(rows))
+            return self._mixed(some, rows, some @ some.T, words.cosines_among(rows))
         for row in rows[~self._is_kept[rows]].tolist():
             by_words = words.cosines(words.of_entry(row))
-            self._kept[row] = self.similarity(vectors @ vectors[row], by_words)
+            self._kept[row] = self._mixed(vectors[row], ..., vectors @ vectors[row], by_words)
             self._is_kept[row] = True
         return self._kept.take(rows[:, None] * len(self._kept) + rows)
 
     def _with(self, vector: np.ndarray, words: QueryWords, rows: np.ndarray) -> np.ndarray:
         by_words = self.entries.words.cosines_with(words, rows)
-        return self.similarity(self.entries.vectors[rows] @ vector, by_words)
+        return self._mixed(vector, rows, self.entries.vectors[rows] @ vector, by_words)
 
 
 def highest(values: np.ndarray, count: int) -> np.ndarray:

@@ -1,17 +1,22 @@
 """Reads what is to be indexed: a table, documents, or a BEIR folder's corpus."""
 
+import json
+import math
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
+from re2_keras.data import names
 from re2_keras.data.collection import Collection
+from re2_keras.data.labels import label_key, listed
 from re2_keras.data.layouts.beir import is_beir, read_corpus
-from re2_keras.data.pair import ReadOptions, Source
+from re2_keras.data.pair import ReadOptions, Source, text_key
 from re2_keras.documents.folder import holds_documents, read_documents
 from re2_keras.errors import DataError, UsageError
 from re2_keras.model_folder.stored_model import StoredModel
@@ -25,6 +30,46 @@ from re2_keras.utils.console import say
 _LEAST_WORDS_OF_A_PASSAGE = 30
 _WORD = re.compile(rf"[{HAN}]{{1,2}}|[^\W{HAN}]+")
 _SAMPLE = 1000
+
+
+class Register:
+    """The ids and labels in use, kept in step with each change so that none reads all entries."""
+
+    def __init__(self, ids: Iterable[str] = (), labels: Iterable[str | None] = ()) -> None:
+        self.labels, self.highest_number = dict[str, str | None](), 0
+        self._spellings: dict[str, Counter[str]] = {}
+        self.add(ids, labels)
+
+    def add(self, ids: Iterable[str], labels: Iterable[str | None]) -> None:
+        for id, label in zip(ids, labels, strict=True):
+            self.labels[id] = label
+            if id.isdecimal() and len(id) < 19:
+                self.highest_number = max(self.highest_number, int(id))
+            if label:
+                self._spellings.setdefault(_loosest_key(label), Counter())[label] += 1
+
+    def remove(self, ids: Iterable[str]) -> None:
+        for label in filter(None, map(self.labels.pop, ids)):
+            self._spellings[_loosest_key(label)] -= Counter([label])
+
+    def spelling_of(self, label: str, key: Callable[[str], str]) -> str:
+        known = self._spellings.get(_loosest_key(label), ())
+        return next((one for one in known if key(one) == key(label)), label)
+
+    def replaced_by(self, ids: Iterable[str]) -> set[str]:
+        """The entries with these ids, and the variants of their questions."""
+        found = {id for id in ids if id in self.labels}
+        for id in list(found):
+            label, number = self.labels[id], 1
+            while label and self.labels.get(variant := f"{id}#{number}") == label:
+                found.add(variant)
+                number += 1
+        return found
+
+
+@lru_cache(1024)
+def _loosest_key(label: str) -> str:
+    return label_key(text_key(label))
 
 
 class NewEntries(NamedTuple):
@@ -68,11 +113,15 @@ def read_entries(
     source: Source,
     options: ReadOptions,
     columns: Sequence[str],
-    before: Entries | None = None,
+    kept: Sequence[str] = (),
+    before: Register | None = None,
     next_id: int = 1,
+    *,
+    may_replace: bool = False,
 ) -> NewEntries:
-    """`columns` make a table's text, if `options` is silent. No id may be one of `before`."""
-    names_columns = replace(options, encoding=None) != ReadOptions()
+    """`columns` make a table's text, if `options` is silent, and those `kept` make its fields."""
+    taken = before.labels if before and not may_replace else {}
+    names_columns = replace(options, encoding=None) != ReadOptions() or (kept and not before)
     if isinstance(source, str | os.PathLike):
         if os.path.isdir(source) and names_columns:
             raise UsageError(
@@ -81,17 +130,23 @@ def read_entries(
             )
         if not names_columns and holds_documents(source, options.encoding):
             new = _from_documents(Path(source), options.encoding, next_id)
-            counts = Counter([*new.ids, *(before.ids if before else ())])
-            if taken := next((id for id in new.ids if counts[id] > 1), None):
+            counts = Counter(new.ids)
+            if twice := next((id for id in new.ids if counts[id] > 1 or id in taken), None):
                 raise DataError(
-                    f"The id {taken!r:.200} of {source} is another entry's. Remove that entry, or "
+                    f"The id {twice!r:.200} of {source} is another entry's. Remove that entry, or "
                     "index the folder anew."
                 )
             return new
     collection = Collection(source, replace(options, split=None), fields=columns)
+    label = collection.roles.label
+    is_field = label and not options.label and label in map(collection.table.column, kept)
+    if label and is_field and label.key not in names.LABEL | names.CLASS | names.ANSWER:
+        collection.roles.label, collection.labels = None, [None] * len(collection)
     if before is None:
         say(collection.account())
-    return _from_table(collection, options.split, before, next_id)
+    rows = rows_to_index(collection, options.split)
+    new = _from_table(collection, rows, before or Register(), taken, next_id)
+    return new._replace(fields=_fields(collection, rows, kept, must_exist=before is None))
 
 
 def _from_documents(source: Path, encoding: str | None, next_id: int) -> NewEntries:
@@ -104,32 +159,54 @@ def _from_documents(source: Path, encoding: str | None, next_id: int) -> NewEntr
 
 
 def _from_table(
-    new: Collection, split: str | None, before: Entries | None, next_id: int
+    new: Collection, rows: list[int], before: Register, taken: Container[str], next_id: int
 ) -> NewEntries:
-    taken, earlier_labels = (before.ids, before.labels) if before else ([], [])
-    rows = rows_to_index(new, split)
     if new.ids is None:
-        numbers = (int(id) for id in taken if id.isdecimal() and len(id) < 19)
-        first = max(next_id, max(numbers, default=0) + 1)
+        first = max(next_id, before.highest_number + 1)
         ids, next_id = [str(first + row) for row in rows], first + len(new)
     else:
         ids = [new.ids[row] for row in rows]
-        check_ids(new, dict(zip(rows, ids, strict=True)), set(taken))
-    known = {new.reader.key(label): label for label in set(earlier_labels) if label}
-    labels = [
-        (label := new.labels[row]) and known.get(new.reader.key(label), label) for row in rows
-    ]
+        check_ids(new, dict(zip(rows, ids, strict=True)), taken)
+    known = {one: before.spelling_of(one, new.reader.key) for one in set(new.labels) if one}
+    labels = [known.get(new.labels[row] or "") for row in rows]
     columns = tuple(column.name for column in new.roles.text_a if column.name)
     return NewEntries(ids, [new.texts[row] for row in rows], labels, next_id, columns)
 
 
-def check_ids(new: Collection, ids: dict[int, str], taken: set[str]) -> None:
+def _fields(
+    new: Collection, rows: list[int], kept: Sequence[str], *, must_exist: bool
+) -> list[Fields]:
+    if not kept:
+        return []
+    columns: dict[str, Any] = {name: new.table.column(name) for name in kept}
+    if must_exist and (missing := [name for name in kept if columns[name] is None]):
+        raise DataError(
+            f"There is no column {missing[0]!r:.60} in {new.name}. Pass one of "
+            f"{listed(new.table.columns)} to --field."
+        )
+    return [
+        {name: one and _plain(new.rows[row].value(one.index)) for name, one in columns.items()}
+        for row in rows
+    ]
+
+
+def _plain(value: Any) -> Any:
+    """What JSON holds as one value."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, str | int | None) else str(value)
+
+
+def check_ids(new: Collection, ids: dict[int, str], taken: Container[str]) -> None:
     seen: dict[str, int] = {}
     for row, id in ids.items():
         if not id:
             problem = "has no id. Give it one, or name another column with --id"
         elif id in taken:
-            problem = f"has the id {id!r:.60}, which the index has. Remove that entry first"
+            problem = f"has the id {id!r:.60}, which the index has. Replace it with `upsert`"
         elif seen.setdefault(id, row) != row:
             problem = (
                 f"repeats the id {id!r:.60} of {new.place(seen[id])}. Give each row its own, or "

@@ -1,7 +1,9 @@
 """An index's folder: JSON and plain arrays, with its model, so that loading runs no code."""
 
 import json
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -20,22 +22,23 @@ from re2_keras.model_folder.files import (
     compare_digests,
     digests_of,
     read_manifest,
+    replaceable_files,
 )
 from re2_keras.model_folder.stored_model import read_model, write_model
 from re2_keras.results import Fields
 from re2_keras.search.bm25 import BM25
 from re2_keras.search.comparer import Comparer, fields_of
 from re2_keras.search.entries import Entries
-from re2_keras.search.graph import Graph
+from re2_keras.search.graph import NO_COPIES, Graph
 from re2_keras.search.passages import PassageScoring, PassageSearcher
 from re2_keras.search.scoring import Scoring, Searcher
 from re2_keras.search.searcher import BaseSearcher, Share
 from re2_keras.search.words import Words
-from re2_keras.utils.files import PathLike, atomic_folder
+from re2_keras.utils.files import PathLike, atomic_folder, check_replaceable
 
 _TEXTS, _ARRAYS, _MODEL = "entries.json", "entries.safetensors", "model"
 _GRAPH = "graph.usearch"
-INDEX_FILES = (INDEX_MANIFEST, _TEXTS, _ARRAYS, _GRAPH, _MODEL)
+_FILES = (INDEX_MANIFEST, _TEXTS, _ARRAYS, _GRAPH, _MODEL)
 
 
 class Details(Settings):
@@ -44,10 +47,12 @@ class Details(Settings):
     Attributes:
         fields: The columns that made each text, which are looked for in a file that is added.
         next_id: The number that the next entry without an id gets. None is given twice.
+        kept: The columns that are kept with each entry, as its `Hit.fields`.
     """
 
     fields: tuple[str, ...] = ()
     next_id: int = 1
+    kept: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,12 @@ class StoredIndex:
             raise UsageError(
                 "An index of passages cannot be exported, since its BM25 needs a stemmer and "
                 "TensorFlow has none. Serve the index itself, with `re2 serve INDEX`."
+            )
+        if 2 * self.searcher.entries.unread.sum() > len(self.searcher.entries):
+            raise UsageError(
+                "This index cannot be exported, since its model cannot read most of the entries, "
+                "and only the engine spells those. Serve the index itself, with `re2 serve INDEX`, "
+                "or train a model on the entries and index with that."
             )
         return self.searcher
 
@@ -90,7 +101,44 @@ class _Texts(BaseModel):
     terms: list[str] = Field(validation_alias=AliasChoices("terms", "trigrams"))
 
 
-def write_index(index: StoredIndex, folder: PathLike) -> None:
+def stamp_of(folder: PathLike) -> str | None:
+    """What tells one saved state from another. `None` if the folder has no index's manifest."""
+    with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+        manifest = json.loads(Path(folder, INDEX_MANIFEST).read_bytes())
+        return json.dumps([manifest["scoring"], manifest["digests"]], sort_keys=True)
+    return None
+
+
+def check_folder(folder: PathLike) -> None:
+    """Raises now what saving would. Only an index is replaced, though it may be a damaged one."""
+    check_replaceable(folder, _FILES)
+    _check_contents(Path(folder))
+
+
+def _check_contents(folder: Path) -> None:
+    is_index = stamp_of(folder) or (folder / _ARRAYS).is_file()
+    others = [] if is_index else [name for name in _FILES if (folder / name).exists()]
+    with suppress(FileNotFoundError, NotADirectoryError):
+        ours = {*replaceable_files(folder / _MODEL), ".DS_Store"}
+        others += [f"{_MODEL}/{name}" for name in sorted({*os.listdir(folder / _MODEL)} - ours)]
+    if others:
+        raise UsageError(
+            f"{folder} will not be replaced, since it holds other files, such as {others[0]}. "
+            "Move them, or name a new or empty folder."
+        )
+
+
+def write_index(index: StoredIndex, folder: PathLike, seen: str | None = None) -> str | None:
+    """Returns the new `stamp_of`. If a stamp was `seen` there, no other state is replaced."""
+
+    def check() -> None:
+        _check_contents(Path(folder))
+        if seen and stamp_of(folder) not in (seen, None):
+            raise UsageError(
+                f"Another writer has saved {folder} since this index was loaded or saved, and its "
+                "changes would be lost. Load it again and repeat your change, or save elsewhere."
+            )
+
     searcher = index.searcher
     entries, words = searcher.entries, searcher.entries.words
     texts: dict[str, Any] = {"ids": entries.ids, "texts": entries.texts, "labels": entries.labels}
@@ -98,14 +146,14 @@ def write_index(index: StoredIndex, folder: PathLike) -> None:
         texts |= {"titles": entries.titles, "fields": entries.fields}
     arrays = {"vectors": entries.vectors, "starts": words.starts, "columns": words.columns}
     if searcher.graph:
-        arrays["nodes"] = searcher.graph.rows
+        arrays |= {"nodes": searcher.graph.rows, "copies": searcher.graph.copies}
     files = {
         _TEXTS: json.dumps(texts | {"terms": words.terms}).encode(),
         _ARRAYS: safetensors.numpy.save(arrays),
     }
     if searcher.graph:
         files[_GRAPH] = searcher.graph.to_bytes()
-    with atomic_folder(folder, replacing=INDEX_FILES) as draft:
+    with atomic_folder(folder, replacing=_FILES, check=check) as draft:
         write_model(searcher.comparer.model, draft / _MODEL)
         manifest = _Manifest(
             threshold=index.threshold,
@@ -117,11 +165,29 @@ def write_index(index: StoredIndex, folder: PathLike) -> None:
         for name, content in files.items():
             (draft / name).write_bytes(content)
         (draft / INDEX_MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
+        return stamp_of(draft)
 
 
 def read_index(folder: PathLike, threads: int | None = None) -> StoredIndex:
     """Raises `ModelError` if the folder is no index, is incomplete, or has been changed."""
-    folder = Path(folder)
+    return read_stamped(folder, threads)[0]
+
+
+def read_stamped(folder: PathLike, threads: int | None = None) -> tuple[StoredIndex, str | None]:
+    """The index and its `stamp_of`. A folder that is saved anew meanwhile is read again."""
+    while True:
+        stamp = stamp_of(folder)
+        try:
+            index = _read_once(Path(folder), threads)
+        except ModelError:
+            if stamp_of(folder) == stamp:
+                raise
+        else:
+            if stamp_of(folder) == stamp:
+                return index, stamp
+
+
+def _read_once(folder: Path, threads: int | None) -> StoredIndex:
     if not (folder / INDEX_MANIFEST).is_file():
         raise ModelError(f"{folder} is not an index: {_why_not(folder)}")
     try:
@@ -178,9 +244,12 @@ def _read(folder: Path, fields: dict[str, Any], threads: int | None) -> StoredIn
     has_passages = isinstance(manifest.scoring, PassageScoring)
     words = (BM25 if has_passages else Words)(texts.terms, starts, columns)
     entries = Entries(texts.ids, texts.texts, texts.labels, titles, kept, vectors, words)
+    if manifest.format_version == 1:
+        entries = entries.respelled(comparer)
     graph = None
     if _GRAPH in files:
-        graph = Graph.from_bytes(files[_GRAPH], arrays["nodes"], manifest.scoring.words_in_graph)
+        share, copies = manifest.scoring.words_in_graph, arrays.get("copies", NO_COPIES)
+        graph = Graph.from_bytes(files[_GRAPH], arrays["nodes"], share, copies)
     kind: type[BaseSearcher] = PassageSearcher if has_passages else Searcher
     searcher = kind(comparer, manifest.scoring, entries, graph)
     return StoredIndex(searcher, manifest.threshold, manifest.details)

@@ -1,20 +1,33 @@
-"""Chooses the score under which a query has no match."""
+"""Chooses the score under which a query has no match.
+
+Without the user's off-topic queries, it is the higher of two bars. One turns away everyday
+questions. The other turns away questions on the FAQ's subject that it does not answer, for which
+entries stand in.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from re2_keras.model_folder.stored_model import read_model
+from re2_keras.pretrained.names import pretrained_folder
 from re2_keras.search import passages
-from re2_keras.search.scoring import Searcher
+from re2_keras.search.comparer import Comparer
+from re2_keras.search.off_topic import everyday_questions
+from re2_keras.search.scoring import Scoring, Searcher
 from re2_keras.search.searcher import BaseSearcher
 from re2_keras.search.shortlist import Nearest
 
 _SAMPLE = 400
 _BOUNDS = 0.3, 0.55
+_MOST_TO_ENCODE_AGAIN = 2000
+# For each language's model: how far above their median about 95% of off-topic scores end, and
+# the least bar. Unlike a high quantile, the median stays put if an FAQ answers greetings.
+_MARGIN_AND_FLOOR = {"en": (0.1, 0.2), "zh": (0.06, 0.37)}
 
 
 def calibrate(searcher: BaseSearcher, off_topic: Sequence[str]) -> float:
-    """Entries stand in for queries: without itself, one is in scope; without its label, not."""
     if off_topic:
         scores = [ranking.scores[0] for ranking in searcher.rank(off_topic)]
         return round(float(np.quantile(scores, 0.95)), 3)
@@ -22,13 +35,49 @@ def calibrate(searcher: BaseSearcher, off_topic: Sequence[str]) -> float:
         return passages.THRESHOLD  # A passage is no stand-in for a query.
     if searcher.scoring.alignment == 1 and searcher.comparer.threshold is not None:
         return searcher.comparer.threshold
+    comparer, entries = searcher.comparer, searcher.entries
+    if not (entries.label_count and comparer.speaks(entries.texts)):
+        return round(max(_BOUNDS[0], _bar_from_entries(searcher)), 3)
+    if comparer.is_pretrained:
+        return round(_bar_before_training(searcher, _everyday_scores(searcher)), 3)
+    # A trained model has learned to keep these very entries apart, so they stand in for nothing.
+    untrained = _before_training(searcher)
+    before, after = _everyday_scores(untrained), _everyday_scores(searcher)
+    rise = np.quantile(after, 0.9) - np.quantile(before, 0.9)
+    return round(float(np.clip(_bar_before_training(untrained, before) + rise, 0, 1)), 3)
+
+
+def _bar_before_training(searcher: Searcher, everyday: np.ndarray) -> float:
+    margin, floor = _MARGIN_AND_FLOOR[searcher.comparer.language or ""]
+    bar = max(floor, float(np.median(everyday)) + margin)
+    has_variants = searcher.entries.label_count < len(searcher.entries)
+    return max(bar, _bar_from_entries(searcher)) if has_variants else bar
+
+
+def _everyday_scores(searcher: Searcher) -> np.ndarray:
+    questions = everyday_questions(searcher.comparer.language or "")
+    found = searcher.judge(questions, searcher.nearest(questions, searcher.scoring.shortlist))
+    return np.array([best.scores[0] for best in found])
+
+
+def _before_training(searcher: Searcher) -> Searcher:
+    """The same entries, or a sample, under the pretrained model of their language."""
+    comparer = Comparer(read_model(pretrained_folder(f"similarity-{searcher.comparer.language}")))
+    rows = np.random.default_rng(0).permutation(len(searcher.entries))[:_MOST_TO_ENCODE_AGAIN]
+    some = searcher.entries.subset(np.sort(rows))
+    entries = replace(some, vectors=comparer.vectors_if_read(some.texts)[0])
+    return Searcher(comparer, Scoring.for_model(comparer, labelled=True), entries)
+
+
+def _bar_from_entries(searcher: Searcher) -> float:
+    """Without itself, an entry imitates a query in scope; without its label, one that is not."""
     in_scope, strangers = _held_out_scores(searcher)
     bars = [_BOUNDS[1]]
     if len(in_scope):
         bars.append(np.quantile(in_scope, 0.05))
     if len(strangers):
         bars.append(np.median(strangers))
-    return round(float(max(_BOUNDS[0], min(bars))), 3)
+    return float(min(bars))
 
 
 def _held_out_scores(searcher: Searcher) -> tuple[np.ndarray, np.ndarray]:

@@ -2,8 +2,11 @@
 
 The trigrams are those of the model's tokens, so case, accents and width are folded once, by the
 tokenizer. Each Chinese character is a word there, so its trigrams are characters and their pairs.
+A text that the model cannot read is spelled from its characters, in the same form.
 """
 
+import re
+import unicodedata
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -11,7 +14,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from re2_keras.text.rules import SUFFIX, UNKNOWN
+from re2_keras.text.rules import SUFFIX, UNKNOWN, characters
+
+_LONGEST_SPELLED = 2000
+_VOICING = re.compile(" (?=[\u3099\u309a])")
 
 
 def spellings(vocabulary: Sequence[str]) -> list[str]:
@@ -23,6 +29,15 @@ def spellings(vocabulary: Sequence[str]) -> list[str]:
         return token.removeprefix(SUFFIX) if token.startswith(SUFFIX) else f" {token}"
 
     return list(map(spelling, vocabulary))
+
+
+def spelled_by_characters(text: str) -> str:
+    """As from `spellings`, but with every letter and symbol."""
+    words = characters().words(text[:_LONGEST_SPELLED])
+    spelled = "".join(f" {word}" for word in words if unicodedata.category(word[0])[0] not in "PC")
+    spelled = unicodedata.normalize("NFC", _VOICING.sub("", spelled))
+    # Where a script has no spaces, pairs straddle words. So each character gets two more trigrams.
+    return "".join(f" {word} " for word in spelled.split() if len(word) == 1) + spelled
 
 
 def trigrams_of(spelled: str) -> dict[str, None]:

@@ -1,6 +1,8 @@
 """Writes under a temporary name and renames, so that an interruption loses nothing."""
 
 import ctypes
+import fcntl
+import glob
 import os
 import re
 import secrets
@@ -8,8 +10,8 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -47,16 +49,19 @@ def atomic_file(path: PathLike) -> Iterator[Path]:
         yield draft
         _flush(draft)
         if target.exists():
-            shutil.copymode(target, draft)
+            _copy_permissions(target, draft)
         os.replace(draft, target)
 
 
 @contextmanager
-def atomic_folder(path: PathLike, *, replacing: Sequence[str] = ()) -> Iterator[Path]:
+def atomic_folder(
+    path: PathLike, *, replacing: Sequence[str] = (), check: Callable[[], None] = lambda: None
+) -> Iterator[Path]:
     """Yields an empty folder, which replaces `path` if the block ends without an error.
 
     A folder is only replaced if it is empty, or holds the first name in `replacing` and nothing
-    but those names.
+    but those names. Its permissions are kept. `check` may raise to keep it too, and no other
+    writer gets between that call and the replacement.
     """
     check_replaceable(path, replacing)
     target = Path(path).resolve()
@@ -68,9 +73,16 @@ def atomic_folder(path: PathLike, *, replacing: Sequence[str] = ()) -> Iterator[
             if written.is_file():
                 _flush(written)
         if not target.exists():
-            draft.rename(target)
-        elif not _exchange(draft, target):
-            _replace_in_two_steps(draft, target)
+            with suppress(OSError):  # Another writer was first.
+                draft.rename(target)
+                return
+        with _locked(target):
+            check()
+            for written in [*draft.rglob("*"), draft]:
+                if (earlier := target / written.relative_to(draft)).exists():
+                    _copy_permissions(earlier, written)
+            if not _exchange(draft, target):
+                _replace_in_two_steps(draft, target)
 
 
 def check_replaceable(path: PathLike, replacing: Sequence[str]) -> None:
@@ -78,7 +90,8 @@ def check_replaceable(path: PathLike, replacing: Sequence[str]) -> None:
     check_local(path)
     target = Path(path).resolve()
     if target.is_dir():
-        entries = {entry.name for entry in target.iterdir()} - {".DS_Store"}
+        with _locked(target):
+            entries = {entry.name for entry in target.iterdir()} - {".DS_Store"}
         ours = replacing if replacing and replacing[0] in entries else ()
         if others := sorted(entries.difference(ours)):
             raise UsageError(
@@ -137,7 +150,47 @@ def _staging(target: Path) -> Iterator[Path]:
             staging.mkdir(mode=0o700, parents=True)
         except OSError as error:
             raise _cannot_write(target, error) from None
-        yield staging
+        with _locked(staging):
+            _remove_abandoned(target, staging)
+            yield staging
+
+
+def _remove_abandoned(target: Path, own: Path) -> None:
+    """A killed writer's lock is free. A live one locks its folder before it puts anything in."""
+    for other in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.partial"):
+        with suppress(OSError):
+            if other != own and any(other.iterdir()):
+                with _locked(other, wait=False) as is_held:
+                    if is_held:
+                        shutil.rmtree(other)
+
+
+@contextmanager
+def _locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Yields whether the lock is held. Some network file systems have none for a folder."""
+    while True:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            is_held = False
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                is_held = True
+            # While this waited, the holder may have put another folder under the name.
+            if os.path.samestat(os.fstat(descriptor), folder.stat()):
+                yield is_held
+                return
+        finally:
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_UN)  # Closing would leave it to a fork.
+            os.close(descriptor)
+
+
+def _copy_permissions(earlier: Path, new: Path) -> None:
+    with suppress(OSError):  # Only a member may give a file to a group.
+        os.chown(new, -1, earlier.stat().st_gid)
+    shutil.copymode(earlier, new)
+    if new.is_dir():  # or it could be neither moved nor removed
+        new.chmod(new.stat().st_mode | stat.S_IRWXU)
 
 
 def _flush(path: Path) -> None:

@@ -1,13 +1,15 @@
 """`re2 serve` and `re2 query`."""
 
 import os
+import re
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from re2_keras.cli import options
+from re2_keras.cli import options, search
 from re2_keras.cli.options import with_groups
 from re2_keras.cli.output import Delivery, Row
 from re2_keras.data.pair import Pair, ReadOptions
@@ -22,6 +24,8 @@ from re2_serving.startup import (
     find_free_port,
     is_one_model,
 )
+
+_FILE_NAME = re.compile(r"\S+\.(csv|tsv|txt|jsonl?|parquet|xlsx|gz)", re.IGNORECASE)
 
 
 class Backend(StrEnum):
@@ -101,7 +105,12 @@ def serve(
 
 @with_groups
 def query(
-    first: Annotated[str, typer.Argument(metavar="A", help="The first text, or a file of pairs.")],
+    first: Annotated[
+        str,
+        typer.Argument(
+            metavar="A", help="The first text, a file of pairs, or a query to search for."
+        ),
+    ],
     second: Annotated[str | None, typer.Argument(metavar="B", help="The second text.")] = None,
     *,
     address: Annotated[
@@ -118,6 +127,8 @@ def query(
     header: Annotated[
         list[str] | None, typer.Option(metavar="NAME:VALUE", help="Call metadata. Repeatable.")
     ] = None,
+    top_k: Annotated[int, typer.Option("--top-k", "-k", min=1, help="A search's hits.")] = 5,
+    where: search.Filter = None,
     delivery: Delivery,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
@@ -126,7 +137,7 @@ def query(
     has_header: options.Header = None,
     sheet: options.Sheet = None,
 ) -> None:
-    """Ask a running server how well two texts match, or each pair in a file."""
+    """Ask a running server how well two texts match, or each pair in a file; or search it."""
     from re2_serving import Client
 
     if second is not None and id_column is not None:
@@ -137,8 +148,11 @@ def query(
     reading = ReadOptions(
         text_a, text_b, encoding=encoding, header=has_header, id=id_column, sheet=sheet
     )
-    rows = _read(first, reading, delivery) if second is None else [(Pair(first, second), {})]
-    with Client(
+    is_search = second is None and not os.path.exists(first)
+    if where and not is_search:
+        raise UsageError("--where filters a search. Give one text, the query.")
+    connect = partial(
+        Client,
         address,
         name=name,
         timeout=timeout,
@@ -146,7 +160,19 @@ def query(
         label=model_label,
         tls=ca or tls,
         metadata=dict(map(_parse_header, header or ())),
-    ) as client:
+    )
+    if is_search:
+        if _FILE_NAME.fullmatch(first):
+            raise UsageError(
+                f"Give two texts, a file of pairs or a query. There is no file {first!r:.80}."
+            )
+        with connect() as client:
+            result = client.search(first, top_k, where=search.parse_filter(where))
+        names = list(result.hits[0].fields) if result.hits else []
+        search.deliver([result], [{}], names, delivery.output, delivery.as_json, delivery.as_array)
+        return
+    rows = _read(first, reading, delivery) if second is None else [(Pair(first, second), {})]
+    with connect() as client:
         answers = zip(rows, client.predict([pair for pair, _ in rows]), strict=True)
     delivery.deliver(answers, with_id=id_column is not None)
 
@@ -154,11 +180,6 @@ def query(
 def _read(file: str, reading: ReadOptions, delivery: Delivery) -> list[Row]:
     from re2_keras.data.reader import PairReader
 
-    if not os.path.exists(file):
-        raise UsageError(
-            f"Give two texts, or a file of pairs. There is no file {file!r:.80}. To search a "
-            "served index, use `Client.search` or HTTP."
-        )
     reader = PairReader(file, reading, labelled=False)
     rows = list(delivery.rows_of(reader))
     say(reader.account(len(rows)))

@@ -65,3 +65,17 @@ def test_duplicates_are_found_among_added_entries(large):
     clusters = [{hit.id for hit in hits} for hits in large.duplicates()]
     assert {"6", "601"} in clusters
     assert {"8", "602"} in clusters
+
+
+def test_many_copies_hide_no_other_entry(small, monkeypatch, tmp_path):
+    monkeypatch.setattr(searcher, "EXACT_UP_TO", 300)
+    built = Index.build(TEXTS[:300] + TEXTS[300:305] * 400, model=small)
+    built.add(TEXTS[300:301])
+    built.remove("301")
+    built.save(tmp_path / "index")
+    index = Index.load(tmp_path / "index")
+    graph = index._stored.searcher.graph
+    assert len(graph.rows) < 320
+    assert (graph._nodes.expansion_add, graph._nodes.expansion_search) == (64, 32)
+    assert found(index, TEXTS[:305]) == TEXTS[:305]
+    assert [hit.text for hit in index.search(TEXTS[300], top_k=400).hits] == [TEXTS[300]] * 400

@@ -38,7 +38,10 @@ def model(vector_size):
 def labelled():
     rows = [*zip(SAMPLE.texts[::3], SAMPLE.labels[::3], strict=True), *FAQ]
     rows += [("我的卡丢了", "丢卡"), ("a text with no label", ""), ("???", "marks"), FAQ[0]]
-    index = Index.build(rows, model=model(32), text=1, label=2)
+    rows += [("บัตรของฉันหาย", "thai")]
+    rows = [(*row, "even" if number % 2 else "odd") for number, row in enumerate(rows)]
+    table = [dict(zip(("text", "intent", "side"), row, strict=True)) for row in rows]
+    index = Index.build(table, model=model(32), fields=["side"])
     index.threshold = float(np.median([r.hits[0].score for r in index.search_many(QUERIES[:40])]))
     return index
 
@@ -67,12 +70,24 @@ def served(request, tmp_path_factory):
         index.export(folder / "1")
         assert ops_in(folder / "1") - LINKED_OPS == set()
     with EmbeddedServer(folder, port=0, rest_port=0) as server, Client(server.address) as client:
+        server.is_engine = form == "engine"
         yield index, server, client
+
+
+def plain(index, server):
+    """Only the engine corrects typos and spells what the model cannot read."""
+    if server.is_engine:
+        return QUERIES
+    queries = list(filter(index._stored.searcher.is_plain, QUERIES))
+    assert len(queries) > len(QUERIES) / 3
+    return queries
 
 
 def assert_same(results, expected):
     def split(results):
-        hits = [(r.query, r.label, [(h.id, h.text, h.label) for h in r.hits]) for r in results]
+        hits = [
+            (r.query, r.label, [(h.id, h.text, h.label, h.fields) for h in r.hits]) for r in results
+        ]
         return hits, [hit.score for result in results for hit in result.hits]
 
     (hits, scores), (expected_hits, expected_scores) = split(results), split(expected)
@@ -82,9 +97,9 @@ def assert_same(results, expected):
 
 @pytest.mark.parametrize("top_k", [1, 5, 12, 1000])
 def test_grpc_gives_the_hits_of_the_index(served, top_k):
-    index, _, client = served
+    index, server, client = served
     # Far down a long list, scores are too close for their order to be certain.
-    queries = QUERIES[:1] if top_k == 1000 else QUERIES
+    queries = plain(index, server)[: 1 if top_k == 1000 else None]
     expected = index.search_many(queries, top_k)
     assert_same(client.search_many(iter(queries), top_k), expected)
     assert len(expected[0].hits) == min(top_k, len(index))
@@ -93,14 +108,14 @@ def test_grpc_gives_the_hits_of_the_index(served, top_k):
 def test_both_clients_search_for_one_query_or_for_more_than_a_request_holds(served):
     async def awaited():
         async with AsyncClient(server.address) as other:
-            return [await other.search(QUERIES[0]), *await other.search_many(QUERIES[1:], 5)]
+            return [await other.search(queries[0]), *await other.search_many(queries[1:], 5)]
 
     index, server, client = served
-    expected = index.search_many(QUERIES)
+    expected = index.search_many(queries := plain(index, server))
     assert {result.label is None for result in expected if result.hits} == {True, False}
-    assert_same([client.search(QUERIES[0])], expected[:1])
+    assert_same([client.search(queries[0])], expected[:1])
     assert_same(asyncio.run(awaited()), expected)
-    assert_same(client.search_many(QUERIES * 3), expected * 3)
+    assert_same(client.search_many(queries * 8), expected * 8)
     assert client.search_many([]) == []
     assert client.rank("card", ["a card"])[0].score > 1
 
@@ -112,6 +127,8 @@ def test_rest_pads_the_hits_and_takes_a_top_k_for_each_query(served):
     first, blank = reply["predictions"]
     assert (status, first["label"]) == (200, index.search(query).label)
     nothing = dict.fromkeys(("ids", "texts", "labels"), [""] * 5)
+    if index._stored.details.kept:
+        nothing |= {"fields": [""] * 5, "span_starts": [-1] * 5, "span_ends": [-1] * 5}
     assert blank == nothing | {"label": "", "scores": [0] * 5}
 
     rows = [{"query": query, "top_k": top_k} for top_k in (1, 3)]
@@ -162,3 +179,31 @@ def test_the_engine_serves_each_new_version_of_an_index(index, tmp_path):
         index.save(tmp_path / "2")
         client.wait_until_ready()
         assert client.search("where is my parcel").label == "parcel"
+
+
+def test_a_served_index_filters_and_follows_its_folder(re2, tmp_path):
+    index, query = labelled(), "I lost my card"
+    index.save(tmp_path / "index")
+    with (
+        EmbeddedServer(tmp_path / "index", port=0, rest_port=0, poll_seconds=0.01) as server,
+        Client(server.address) as client,
+    ):
+        expected = index.search(query, 2, where={"side": "odd"})
+        assert_same([client.search(query, 2, where={"side": "odd"})], [expected])
+        status, reply = ask(
+            server, "/search", {"query": query, "top_k": 2, "where": {"side": "odd"}}
+        )
+        assert (status, [hit["id"] for hit in reply["hits"]]) == (
+            200,
+            [h.id for h in expected.hits],
+        )
+        flags = "-k2", "--where=side=odd", "--json", f"--address={server.address}"
+        assert json.loads(re2("query", query, *flags).out) == reply
+        for wrong in ({"where": {"sied": "odd"}}, {"where": 3}, {"filter": {}}, {"top_k": 0}):
+            assert ask(server, "/search", {"query": query} | wrong)[0] == 400
+
+        index.add([("zebra crossing", "road")])
+        index.save(tmp_path / "index")
+        with Client(server.address, version=2) as later:
+            later.wait_until_ready()
+        assert client.search("zebra crossing").label == "road"

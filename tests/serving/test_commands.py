@@ -66,7 +66,7 @@ def test_query_takes_a_file(toy_server, tmp_path):
 
     scores = [json.loads(line)["score"] for line in result.stdout.splitlines()]
     assert scores == [len(text) for text, _ in rows]
-    assert_fails(run_python(RE2, "query", "one text"), 2, "two texts, or a file")
+    assert_fails(run_python(RE2, "query", "missing.tsv"), 2, "There is no file")
 
 
 def test_query_keeps_a_files_ids(toy_server, tmp_path):

@@ -60,8 +60,12 @@ def check_export(model: Path, export: Path, pairs: Sequence[Pair] = ()) -> Check
 def _difference_in_search(own: Searcher, scores: dict[str, float]) -> float:
     """`scores` has the export's best for each query."""
     exact = Searcher(own.comparer, own.scoring, own.entries)
+    # An export neither corrects typos nor searches the answers.
+    scores = {query: score for query, score in scores.items() if exact.is_plain(query)}
     found = (ranking.scores.max(initial=0) for ranking in exact.rank(list(scores), TOP_K))
     differences = sorted(abs(ours - its) for ours, its in zip(found, scores.values(), strict=True))
+    if not differences:
+        return 0
     # Rounding can swap the last entry of a shortlist, so one query of several may differ.
     return differences[-2 if len(differences) > len(_HARD_PAIRS) else -1]
 

@@ -116,6 +116,9 @@ def _find_variants(roles: Roles) -> None:
         if (column.key in names.VARIANTS and column.content != Content.MARKS)
         or (column.holds_lists and (roles.text_a or column.key in names.TEXT))
     ]
+    if len(roles.text_a) == 1 and not roles.table.options.text_a:  # It is remembered, not flagged.
+        others = named(roles.others, names.VARIANTS)
+        roles.variants += [column for column in others if column.content != Content.MARKS]
     roles.text_a = [column for column in roles.text_a if column not in roles.variants]
     fields = named(roles.others, names.FIELD)
     is_faq = roles.label or named(roles.others, names.TEXT | names.ENTRY_LABEL)

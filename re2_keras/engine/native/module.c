@@ -62,13 +62,27 @@ static PyObject *checked_ids(const Model *self, PyObject *list) {
     return bytes;
 }
 
+/* A long text that is in many pairs, as an index's entry is, is copied once. */
+static PyObject *shared_utf8_of(PyObject *text, PyObject *copies) {
+    if (!PyUnicode_CheckExact(text) || PyUnicode_GetLength(text) < 256) return utf8_of(text);
+    PyObject *bytes = PyDict_GetItem(copies, text);
+    Py_XINCREF(bytes);
+    if (!bytes && (bytes = utf8_of(text)) && PyDict_SetItem(copies, text, bytes)) Py_CLEAR(bytes);
+    return bytes;
+}
+
 /* The inputs point into copies in `held`, which no other thread can change. */
 static bool read_inputs(const Model *self, PyObject *texts, ptrdiff_t count, Input *inputs,
                         PyObject *held) {
+    PyObject *copies = PyDict_New();
+    bool has_copies = copies && !PyList_Append(held, copies);
+    Py_XDECREF(copies);
+    if (!has_copies) return false;
     for (ptrdiff_t i = 0; i < count; i++) {
         PyObject *text = PyList_GetItem(texts, i);
         bool is_ids = text && !PyUnicode_Check(text);
-        PyObject *bytes = !text ? NULL : is_ids ? checked_ids(self, text) : utf8_of(text);
+        PyObject *bytes =
+            !text ? NULL : is_ids ? checked_ids(self, text) : shared_utf8_of(text, copies);
         bool is_held = bytes && !PyList_Append(held, bytes);
         Py_XDECREF(bytes);
         if (!is_held) return false;

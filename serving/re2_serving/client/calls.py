@@ -4,6 +4,7 @@ Each call is a generator, which the synchronous and the asynchronous client both
 """
 
 import itertools
+import json
 import math
 import random
 import time
@@ -27,6 +28,7 @@ from re2_keras.results import (
     Match,
     Ranked,
     Result,
+    Where,
     check_one_query,
     check_top_k,
     explanation_from,
@@ -124,20 +126,25 @@ class Calls:
         pairs = pairs_to_rank(query, candidate_texts(candidates), top_k)
         return ranked_from(pairs, (yield from self.predict(pairs, ReadOptions(), deadline)), top_k)
 
-    def search(self, query: str, top_k: int, deadline: float | None) -> Call[Result]:
+    def search(
+        self, query: str, top_k: int, where: Where | None, deadline: float | None
+    ) -> Call[Result]:
         check_one_query(query)
-        return (yield from self.search_many([query], top_k, deadline))[0]
+        return (yield from self.search_many([query], top_k, where, deadline))[0]
 
     def search_many(
-        self, queries: Iterable[str], top_k: int, deadline: float | None
+        self, queries: Iterable[str], top_k: int, where: Where | None, deadline: float | None
     ) -> Call[list[Result]]:
         check_top_k(top_k)
         if top_k > MAX_TOP_K:
             raise UsageError(f"A server gives at most {MAX_TOP_K:,} hits. Received: top_k={top_k}")
         listed = candidate_texts(queries, name="queries")
         signature, columns = "search", _Columns(query=listed)
-        if top_k != TOP_K:
+        if top_k != TOP_K or where:
             signature, columns["top_k"] = "search_top_k", [int(top_k)] * len(listed)
+        if where:
+            wanted = json.dumps(where, default=_as_json)
+            signature, columns["where"] = "search_where", [wanted] * len(listed)
         found = yield from self._for_each_row(signature, columns, labels_and_hits_from, deadline)
         return [Result(query, *answer) for query, answer in zip(listed, found, strict=True)]
 
@@ -262,6 +269,10 @@ class Calls:
     def _model(self) -> str:
         choice = "" if self.version is None else f" of version {self.version}"
         return f"{self.name!r}{f' with the label {self.label!r}' if self.label else choice}"
+
+
+def _as_json(value: object) -> object:
+    return list(value) if isinstance(value, set | frozenset) else str(value)
 
 
 def split_into_requests(pair_sizes: Sequence[int]) -> Iterator[list[int]]:

@@ -20,6 +20,7 @@ _OVERLOAD = re.compile("queue.* is full|Concurrent RPC limit|Server Threadpool E
 _MIXED_BATCH = "from different tasks have different shapes"
 # Ours, and TF Serving's.
 _NO_EXPLAIN = re.compile(r"""signature( key| name:)? ['"]explain['"]""")
+_NO_FILTER = re.compile(r"""signature( key| name:)? ['"]search_where['"]""")
 _NO_SEARCH = re.compile(r"""signature( key| name:)? ['"]search(_top_k)?['"]""")
 _TLS_FAILURE = re.compile("ssl|tls|handshake|certificate|peer name", re.IGNORECASE)
 
@@ -117,6 +118,11 @@ def explain_failure(
             message = (
                 f"The model {model} at {address} has no `explain` signature. A model without an "
                 "`Alignment` layer is exported without one, since there is nothing to show."
+            )
+        case _ if _NO_FILTER.search(details):
+            message = (
+                f"The model {model} at {address} cannot filter. Serve an index that has fields, "
+                "and not its export: `re2 serve INDEX`."
             )
         case _ if _NO_SEARCH.search(details):
             message = (

@@ -17,7 +17,7 @@ import numpy as np
 from re2_keras.data.pair import ReadOptions, Source, TextReference
 from re2_keras.errors import UsageError
 from re2_keras.export import messages
-from re2_keras.results import TOP_K, Explanation, Match, Ranked, Result
+from re2_keras.results import TOP_K, Explanation, Match, Ranked, Result, Where
 from re2_serving.client.calls import Answer, Call, Calls, Pause, Send, checked_seconds
 from re2_serving.client.channel import Tls, channel_options, credentials_for, open_channel
 
@@ -183,15 +183,27 @@ class Client(BaseClient):
         """Returns `float32[N, D]`, a unit vector for each text, if the model has vectors."""
         return self._drive(self._calls().embed(texts, deadline))
 
-    def search(self, query: str, top_k: int = TOP_K, *, deadline: float | None = None) -> Result:
+    def search(
+        self,
+        query: str,
+        top_k: int = TOP_K,
+        *,
+        where: Where | None = None,
+        deadline: float | None = None,
+    ) -> Result:
         """Returns what `Index.search` does, if an index is served."""
-        return self._drive(self._calls().search(query, top_k, deadline))
+        return self._drive(self._calls().search(query, top_k, where, deadline))
 
     def search_many(
-        self, queries: Iterable[str], top_k: int = TOP_K, *, deadline: float | None = None
+        self,
+        queries: Iterable[str],
+        top_k: int = TOP_K,
+        *,
+        where: Where | None = None,
+        deadline: float | None = None,
     ) -> list[Result]:
         """Returns what `search` would for each query, in order, all from one version."""
-        return self._drive(self._calls().search_many(queries, top_k, deadline))
+        return self._drive(self._calls().search_many(queries, top_k, where, deadline))
 
     def explain(self, text_a: str, text_b: str, *, deadline: float | None = None) -> Explanation:
         """Returns the match, and the weights with which each token attended to the other text."""
@@ -291,14 +303,24 @@ class AsyncClient(BaseClient):
         return await self._drive(self._calls().embed(texts, deadline))
 
     async def search(
-        self, query: str, top_k: int = TOP_K, *, deadline: float | None = None
+        self,
+        query: str,
+        top_k: int = TOP_K,
+        *,
+        where: Where | None = None,
+        deadline: float | None = None,
     ) -> Result:
-        return await self._drive(self._calls().search(query, top_k, deadline))
+        return await self._drive(self._calls().search(query, top_k, where, deadline))
 
     async def search_many(
-        self, queries: Iterable[str], top_k: int = TOP_K, *, deadline: float | None = None
+        self,
+        queries: Iterable[str],
+        top_k: int = TOP_K,
+        *,
+        where: Where | None = None,
+        deadline: float | None = None,
     ) -> list[Result]:
-        return await self._drive(self._calls().search_many(queries, top_k, deadline))
+        return await self._drive(self._calls().search_many(queries, top_k, where, deadline))
 
     async def explain(
         self, text_a: str, text_b: str, *, deadline: float | None = None

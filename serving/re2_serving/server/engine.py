@@ -1,5 +1,6 @@
 """A model folder or an index on the engine, behind the signatures that its export would have."""
 
+import json
 import math
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from re2_keras.data.pair import as_utf8
 from re2_keras.engine.engine import Engine, obstacle
-from re2_keras.errors import ModelError
+from re2_keras.errors import ModelError, UsageError
 from re2_keras.export.messages import DT_INT32
 from re2_keras.model_folder.files import is_index
 from re2_keras.model_folder.stored_model import read_model
@@ -55,6 +56,7 @@ class EngineServable(Servable):
             hits = self._search_outputs([], TOP_K)
             signatures["search"] = _signature(["query"], hits)
             signatures["search_top_k"] = _signature(["query", "top_k"], hits, hits)
+            signatures["search_where"] = _signature(["query", "top_k", "where"], hits, hits)
         super().__init__(version, signatures, self._engine.task.pointwise.score_range)
 
     def run(
@@ -82,7 +84,7 @@ class EngineServable(Servable):
 
     def _outputs(self, signature: Any, inputs: Arrays) -> Arrays:
         if "query" in inputs:
-            return self._hits(_decoded(inputs["query"]), inputs.get("top_k"))
+            return self._hits(_decoded(inputs["query"]), inputs.get("top_k"), inputs.get("where"))
         if "text" in inputs:
             return {"vector": self._engine.embed(_decoded(inputs["text"]))[0]}
         if "examples" in inputs:
@@ -95,25 +97,38 @@ class EngineServable(Servable):
             return self._explanations(texts_a, texts_b)
         return self._engine.outputs(texts_a, texts_b)
 
-    def _hits(self, queries: list[str], asked: np.ndarray | None) -> Arrays:
+    def _hits(
+        self, queries: list[str], asked: np.ndarray | None, where: np.ndarray | None
+    ) -> Arrays:
         assert self._index is not None
         counts = np.full(len(queries), TOP_K) if asked is None else asked
         if len(counts) != len(queries):
             raise invalid_argument("query and top_k must have the same length.")
+        filters = ["{}"] * len(queries) if where is None else _decoded(where)
+        if len(filters) != len(queries):
+            raise invalid_argument("query and where must have the same length.")
         if np.any((counts < 1) | (counts > MAX_TOP_K)):
             raise invalid_argument(f"top_k must be from 1 to {MAX_TOP_K}.")
         results: dict[int, Result] = {}
-        for count in set(counts.tolist()):
-            rows = np.flatnonzero(counts == count).tolist()
+        alike: dict[tuple[int, str], list[int]] = {}
+        for row, key in enumerate(zip(counts.tolist(), filters, strict=True)):
+            alike.setdefault(key, []).append(row)
+        searcher, threshold = self._index.searcher, self._index.threshold
+        for (count, wanted), rows in alike.items():
             texts = [queries[row] for row in rows]
-            found = self._index.searcher.results(texts, count, self._index.threshold)
+            try:
+                found = searcher.results(texts, count, threshold, _filter_in(wanted))
+            except UsageError as error:
+                raise invalid_argument(str(error)) from None
             results.update(zip(rows, found, strict=True))
         width = TOP_K if asked is None else asked.max(initial=1)
         outputs = self._search_outputs([results[row] for row in range(len(queries))], width)
         return {name: _encoded(values) for name, values in outputs.items()}
 
     def _search_outputs(self, results: Sequence[Result], width: int) -> Arrays:
-        has_details = self._index and isinstance(self._index.searcher, PassageSearcher)
+        assert self._index is not None
+        searcher = self._index.searcher
+        has_details = isinstance(searcher, PassageSearcher) or searcher.entries.field_names
         details = detail_outputs(results, width) if has_details else {}
         return search_outputs(results, width) | details
 
@@ -141,6 +156,13 @@ def _encoded(values: np.ndarray) -> np.ndarray:
 
 def _decoded(texts: np.ndarray) -> list[str]:
     return [text.decode(errors="replace") for text in texts.tolist()]
+
+
+def _filter_in(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise invalid_argument('Each of `where` must be JSON, as {"product": "web"} is.') from None
 
 
 def _pair_in(example: bytes) -> list[bytes]:

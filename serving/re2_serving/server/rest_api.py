@@ -1,4 +1,4 @@
-"""HTTP, on aiohttp: TF Serving's REST routes, the rerank routes and the metrics."""
+"""HTTP, on aiohttp: TF Serving's REST routes, the rerank and search routes, and the metrics."""
 
 import asyncio
 import json
@@ -22,6 +22,7 @@ from re2_keras.export.messages import model_spec
 from re2_serving.server import protocol
 from re2_serving.server.predict_json import predict
 from re2_serving.server.rerank import rerank
+from re2_serving.server.search import search
 from re2_serving.server.services import Services
 from re2_serving.server.status import Caller, StatusError, invalid_argument, queue_is_full
 from re2_serving.startup import MAX_REQUEST_BYTES, cannot_listen, join_host_port
@@ -90,6 +91,7 @@ class RestApi:
             app.router.add_post(f"{path}:predict", self._predict)
         for path in _RERANK_PATHS:
             app.router.add_post(path, self._rerank)
+        app.router.add_post("/search", self._search)
         app.router.add_get("/metrics", self._metrics)
         app.router.add_route("*", "/{path:.*}", self._no_route)
         runner = web.AppRunner(
@@ -116,6 +118,9 @@ class RestApi:
 
     async def _rerank(self, request: web.Request) -> web.Response:
         return await self._post(request, "rerank", partial(rerank, self._services))
+
+    async def _search(self, request: web.Request) -> web.Response:
+        return await self._post(request, "search", partial(search, self._services))
 
     async def _status(self, request: web.Request) -> web.Response:
         asked = protocol.GetModelStatusRequest(model_spec=_spec(request))

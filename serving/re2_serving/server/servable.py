@@ -161,7 +161,11 @@ def public_names(signatures: Collection[str]) -> list[str]:
 
 
 def _check_shape(signature_name: str, name: str, shape: list[int]) -> None:
-    most = MAX_PADDED_ROWS if signature_name in ("explain", "search_top_k") else MAX_ROWS
+    most = (
+        MAX_PADDED_ROWS
+        if signature_name in ("explain", "search_top_k", "search_where")
+        else MAX_ROWS
+    )
     if min(shape, default=0) < 0 or math.prod(shape) > most:
         raise invalid_argument(
             f"Input {name!r} has shape {shape}, but must hold 0 to {most:,} values."

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from re2_keras.errors import ModelError
-from re2_keras.model_folder.files import find_versions
+from re2_keras.model_folder.files import find_versions, is_index
 from re2_keras.utils.console import warn
 from re2_keras.utils.files import PathLike
 from re2_serving.server.engine import EngineServable
@@ -25,13 +25,30 @@ class _Failure:
 
 
 class SingleModel:
-    """A model or an index on the engine. It is read once, and is version 1."""
+    """A model or an index on the engine, as version 1. An index that is saved anew is the next."""
 
     def __init__(self, model: PathLike) -> None:
+        self._folder = Path(model) if is_index(model) else None
+        self._seen = self._state()
         self.current: Servable = EngineServable(1, model)
 
     def refresh(self) -> bool:
-        return False
+        if self._folder is None or (state := self._state()) in (None, self._seen):
+            return False
+        self._seen = state
+        try:
+            self.current = EngineServable(self.current.version + 1, self._folder)
+        except Exception as error:  # none may end the service
+            warn(f"Keeping the earlier index, since the new one cannot be loaded: {error}")
+            return False
+        _release_memory()
+        return True
+
+    def _state(self) -> _Fingerprint | None:
+        try:
+            return _fingerprint(self._folder) if self._folder else None
+        except OSError:  # files are being moved; the next poll will see the outcome
+            return None
 
     def history(self) -> tuple[int, dict[int, str | None]]:
         return self.current.version, {}

@@ -1,0 +1,68 @@
+"""Finds an entry by words that its answer has, and that no question has."""
+
+import re
+from collections import defaultdict
+from functools import cache, cached_property
+
+import numpy as np
+
+from re2_keras.search.bm25 import terms_of
+from re2_keras.search.entries import Entries
+from re2_keras.search.off_topic import everyday_questions
+from re2_keras.text.scripts import HAN
+
+# An intent's name is no answer. A sentence has several words, or Chinese punctuation.
+_SENTENCE = re.compile(rf"(?:\s\S+){{3}}|\w[.!]$|[，。！、；]|[{HAN}]{{16}}")
+# A word that more answers have does not tell them apart.
+_MOST_ANSWERS = 5
+_LEAST_SHARE, _BEST_SCORE = 0.5, 0.8
+
+
+class Answers:
+    def __init__(self, entries: Entries) -> None:
+        self._entries = entries
+
+    def scores(self, query: str, within: np.ndarray | None = None) -> dict[int, float]:
+        """The least score of some rows, by the share of the query's words that they have."""
+        if not self._rows_by_answer:
+            return {}
+        terms, scores = _terms(query), {}
+        for answer in sorted(
+            {one for term in terms for one in self._answers_by_term.get(term, ())}
+        ):
+            rows = self._rows_by_answer[answer]
+            for row in (rows if within is None else np.intersect1d(rows, within).tolist())[:1]:
+                share = len(terms & _terms(f"{self._entries.texts[row]}\n{answer}")) / len(terms)
+                if share >= _LEAST_SHARE:
+                    scores[row] = _BEST_SCORE * share
+        return scores
+
+    @cached_property
+    def _rows_by_answer(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for row, label in enumerate(self._entries.labels):
+            rows[label or ""].append(row)
+        return {label: some for label, some in rows.items() if _SENTENCE.search(label)}
+
+    @cached_property
+    def _answers_by_term(self) -> dict[str, list[str]]:
+        answers = defaultdict(list)
+        for answer in self._rows_by_answer:
+            for term in _terms(answer):
+                answers[term].append(answer)
+        taken = _terms("\n".join(self._entries.texts)) | _everyday_terms()
+        return {
+            term: some
+            for term, some in answers.items()
+            if term not in taken and len(some) <= _MOST_ANSWERS
+        }
+
+
+def _terms(text: str) -> set[str]:
+    return {term for term in terms_of(text) if len(term) > 1}
+
+
+@cache
+def _everyday_terms() -> set[str]:
+    """Or "thank you" would find any answer that is polite."""
+    return _terms("\n".join([*everyday_questions("en"), *everyday_questions("zh")]))

@@ -1,0 +1,55 @@
+"""Finds the entries whose fields have the values asked for."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import reduce
+
+import numpy as np
+
+from re2_keras.errors import UsageError
+from re2_keras.results import Where
+from re2_keras.search.entries import Entries
+
+_NO_ROWS = np.zeros(0, np.intp)
+
+
+class Filters:
+    """Values are compared as texts, since a CSV file and a command line have nothing else."""
+
+    def __init__(self, entries: Entries) -> None:
+        self._entries, self._by_field = entries, dict[str, dict[str, np.ndarray]]()
+
+    def rows(self, where: Where | None) -> np.ndarray | None:
+        """In rising order, or `None` if there is no filter."""
+        if not isinstance(where, Mapping | None):
+            raise UsageError(
+                f'`where` maps fields to values, as in {{"product": "web"}}, not {where!r:.60}.'
+            )
+        if not where or not len(self._entries):
+            return None
+        return reduce(np.intersect1d, (self._having(*one) for one in where.items()))
+
+    def _having(self, name: str, wanted: object) -> np.ndarray:
+        if name not in self._entries.field_names:
+            raise UsageError(
+                f"The entries have no field {name!r:.60}. They have "
+                f"{', '.join(self._entries.field_names) or 'none'}. To keep a column, index with "
+                "--field (in Python, `fields=`)."
+            )
+        if name not in self._by_field:
+            rows = defaultdict(list)
+            for row, fields in enumerate(self._entries.fields):
+                rows[_as_text(fields.get(name))].append(row)
+            self._by_field[name] = {value: np.array(some) for value, some in rows.items()}
+        values = wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
+        found = (self._by_field[name].get(_as_text(value), _NO_ROWS) for value in values)
+        return np.unique(np.concatenate([_NO_ROWS, *found]))
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, Mapping):
+        raise UsageError(f"A filter takes a value or a list of values, not {value!r:.60}.")
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = "" if value is None else str(value).strip()
+    return text.lower() if text.lower() in ("true", "false") else text

@@ -1,0 +1,57 @@
+"""What real users type, with the pretrained models: typos, other languages and small talk."""
+
+import pytest
+
+from re2_keras import Index
+from re2_keras.errors import UsageError
+
+SHOP = [
+    ("Track my delivery", "track"),
+    ("Return a damaged blender", "return"),
+    ("Which payment methods are accepted?", "pay"),
+    ("Is the Vortex model waterproof?", "water"),
+    ("hello", "greeting"),
+]
+
+
+@pytest.fixture(scope="module")
+def shop():
+    return Index.build([*SHOP, ("Где мой заказ?", "ru"), ("如何修改密码", "zh"), ("🍕🍕", "pizza")])
+
+
+def test_typos_are_corrected_but_not_codes_names_or_real_words(shop):
+    corrected = shop._stored.searcher.corrected
+    assert corrected("Trakc my dleivery, or paymnt") == "track my delivery, or payment"
+    for text in "ask Vortez", "VORTX", "vortx-12", "a@paymnt.example", "my truck", "blenders":
+        assert corrected(text) == text
+    assert shop.search("retrun damged blendr").label == "return"
+
+
+def test_the_majoritys_model_reads_and_spelling_does_the_rest(shop):
+    assert shop._stored.searcher.comparer.language == "en"
+    queries = [
+        "где заказ",
+        "修改密码",
+        "🍕",
+        "🚀🚀",
+        "สวัสดีครับ",
+        "Какая сегодня погода",
+        "天气怎么样",
+    ]
+    assert [one.label for one in shop.search_many(queries)] == ["ru", "zh", "pizza", *[None] * 4]
+
+
+def test_japanese_is_indexed_and_the_user_is_told_once(caplog, tmp_path):
+    index = Index.build([("住所を変更したいです", "address"), ("領収書はもらえますか", "receipt")])
+    assert index.search("領収書がほしい").hits[0].label == "receipt"
+    assert caplog.text.count("cannot read") == 1
+    with pytest.raises(UsageError, match="re2 serve INDEX"):
+        index.export(tmp_path / "export")
+
+
+def test_small_talk_has_no_match_unless_the_faq_has_it(shop):
+    queries = ["hello!", "hi", "how tall is a giraffe", "can I pay by card"]
+    assert [one.label for one in shop.search_many(queries)] == ["greeting", "greeting", None, "pay"]
+    pool = Index.build([("游泳馆几点开门", "time"), ("年卡多少钱", "price"), ("要带泳帽吗", "cap")])
+    queries = ["你好", "多谢", "明天下雨吗", "年卡什么价格"]
+    assert [one.label for one in pool.search_many(queries)] == [None, None, None, "price"]

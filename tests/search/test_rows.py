@@ -1,0 +1,124 @@
+"""Entries as rows: fields, filters, changes, and a folder that several write."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from re2_keras import Index, RE2Error
+from re2_keras.errors import UsageError
+from re2_keras.search.entries import Entries
+
+HELP = """id,question,answer,product,secret
+a,How do I change my PIN?,Open the menu and pick a new one.,web,x
+b,How do I change my PIN in the app?,Thank you for asking. Tap the padlock twice.,mobile,y
+c,Where is my card?,It comes by courier within a week.,web,z
+"""
+
+
+@pytest.fixture
+def rows(small, tmp_path):
+    (tmp_path / "help.csv").write_text(HELP)
+    return Index.build(tmp_path / "help.csv", model=small, label="answer", fields=["product"])
+
+
+def ids(result):
+    return [hit.id for hit in result.hits]
+
+
+def test_a_filter_comes_before_the_shortlist(rows):
+    many = [{"id": f"n{n}", "text": f"change my PIN {n}", "product": 7} for n in range(60)]
+    rows.add(many)
+    assert sorted(ids(rows.search("change my PIN", where={"product": "web"}))) == ["a", "c"]
+    assert len(rows.search("PIN", 99, where={"product": ["7", "mobile"]}).hits) == 61
+    assert rows.search("PIN", where={"product": "tv"}).hits == []
+    with pytest.raises(UsageError, match="no field 'secret'"):
+        rows.search("PIN", where={"secret": "x"})
+
+
+def test_the_commands_keep_and_filter_fields(rows, re2, small_dir, tmp_path):
+    build = "index", tmp_path / "help.csv", "--model", small_dir, "-o", tmp_path / "index"
+    assert "no column 'url'" in re2(*build, "--field=url", fails=True)
+    re2(*build, "--field=product")
+    found = re2("search", tmp_path / "index", "PIN", "--where=product=mobile", "--json").out
+    assert [hit["fields"] for hit in json.loads(found)["hits"]] == [{"product": "mobile"}]
+
+
+def test_a_word_of_the_answer_finds_it_unless_it_is_an_everyday_one(rows):
+    assert rows.search("padlock").label.startswith("Thank you")
+    assert ids(rows.search("courier", where={"product": "mobile"})) == ["b"]
+    assert rows.search("thank you").label is None
+
+
+def test_upserts_replace_rows_and_read_no_other_entry(rows, monkeypatch):
+    rows.upsert([{"id": "v", "question": "Fees?", "variants": "Costs?|Prices?", "answer": "Free"}])
+    assert len(rows.search("card", 99).hits) == 6
+    with monkeypatch.context() as patched:
+        patched.delattr(Entries, "extended")
+        patched.delattr(Entries, "subset")
+        for id, product in ("c", "tv"), ("d", "web"), ("c", "radio"), ("v", "web"):
+            rows.upsert({"id": id, "question": f"Is {id} free?", "answer": id, "product": product})
+        rows.remove("d")
+        assert len(rows) == 4
+    assert sorted(ids(rows.search("free", 99))) == ["a", "b", "c", "v"]
+    [hit] = rows.search("free", where={"product": "radio"}).hits
+    assert (hit.id, hit.text, hit.fields) == ("c", "Is c free?", {"product": "radio"})
+
+
+def test_one_row_is_not_misread(index):
+    for one in "a text", ("a text", "label"):
+        with pytest.raises(RE2Error, match="list"):
+            index.add(one)
+    index.remove(np.int64(3))
+    assert "3" not in ids(index.search("card", 99))
+
+
+def test_writers_that_retry_lose_nothing(index, tmp_path):
+    def write(name):
+        for number in range(4):
+            while True:
+                own = Index.load(folder)
+                own.add([{"id": f"{name}{number}", "text": "a card"}])
+                with suppress(UsageError):
+                    own.save(folder)
+                    break
+
+    index.save(folder := tmp_path / "index")
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(write, "abc"))
+    assert len(Index.load(folder)) == len(index) + 12
+    with pytest.raises(UsageError, match="Another writer"):
+        index.save(folder)
+
+
+@pytest.mark.parametrize("name", ["index.json", "model/faq.csv"])
+def test_someone_elses_file_is_not_replaced(index, tmp_path, name):
+    (folder := tmp_path / "index").mkdir()
+    if "/" in name:
+        index.save(folder)
+    (folder / name).write_text("{}")
+    with pytest.raises(UsageError, match=name):
+        index.save(folder)
+    assert (folder / name).read_text() == "{}"
+
+
+KILLED = """
+import os, sys
+from re2_keras.utils.files import atomic_folder
+with atomic_folder(sys.argv[1]):
+    os.kill(os.getpid(), 9)
+"""
+
+
+def test_a_save_keeps_permissions_and_clears_a_killed_ones_draft(index, tmp_path):
+    subprocess.run([sys.executable, "-c", KILLED, folder := tmp_path / "index"])
+    assert len(list(tmp_path.glob(".*.partial"))) == 1
+    index.save(folder)
+    folder.chmod(0o750), (folder / "entries.json").chmod(0o600)
+    index.save(folder)
+    assert list(tmp_path.iterdir()) == [folder]
+    assert [p.stat().st_mode & 0o777 for p in (folder, folder / "entries.json")] == [0o750, 0o600]
