@@ -34,10 +34,10 @@ _WORD = re.compile(r"\b[A-Za-z]{4,}\b")
 def edited_pairs(texts: Sequence[str], per_edit: int, rng: random.Random) -> Iterator[ScoredPair]:
     """Up to `per_edit` pairs of each kind. Harmless noise is on both, so that it tells nothing."""
     kinds: list[tuple[Edit, bool]] = [
-        (_negated, True),
-        (_with_another_amount, True),
-        (_reversed, True),
-        (_rephrased_route, False),
+        (negated, True),
+        (with_another_amount, True),
+        (reversed_route, True),
+        (rephrased_route, False),
         (_negated_in_two_ways, False),
         (lambda text, _: text, False),
     ]
@@ -48,11 +48,11 @@ def edited_pairs(texts: Sequence[str], per_edit: int, rng: random.Random) -> Ite
         # Few texts have a direction, so those are used more than once.
         for text, edited in (pairs * 4)[:per_edit]:
             if edit is _negated_in_two_ways:
-                text = _negated(text, rng) or text
+                text = negated(text, rng) or text
             loss = (1 - _CHANGED) * min(1, _SHORT_BYTES / len(text.encode()))
             yield (
-                _noisy(text, rng),
-                _noisy(edited, rng),
+                noisy(text, rng),
+                noisy(edited, rng),
                 1 - loss if changes_meaning else _UNCHANGED,
             )
 
@@ -68,7 +68,7 @@ def with_other_words(texts: Sequence[str], words: Sequence[str], rng: random.Ran
     return swapped
 
 
-def _negated(text: str, rng: random.Random) -> str | None:
+def negated(text: str, rng: random.Random) -> str | None:
     if _NEGATED.search(text):
         return None
     if verb := _VERB.search(text):
@@ -85,10 +85,10 @@ def _negated(text: str, rng: random.Random) -> str | None:
 
 
 def _negated_in_two_ways(text: str, rng: random.Random) -> str | None:
-    return _negated(text, rng)
+    return negated(text, rng)
 
 
-def _with_another_amount(text: str, rng: random.Random) -> str | None:
+def with_another_amount(text: str, rng: random.Random) -> str | None:
     if numbers := list(_NUMBER.finditer(text)):
         found = rng.choice(numbers)
         amount = int(found[0])
@@ -101,16 +101,16 @@ def _with_another_amount(text: str, rng: random.Random) -> str | None:
     return None if other == found[0] else text[: found.start()] + other + text[found.end() :]
 
 
-def _reversed(text: str, _: random.Random) -> str | None:
+def reversed_route(text: str, _: random.Random) -> str | None:
     swaps = (_ROUTE, r"from \3 \2 \1"), (_CHINESE_ROUTE, r"\1\4\3\2"), (_COMPARISON, r"\3\2\1")
     edited = (pattern.sub(swap, text, count=1) for pattern, swap in swaps)
     return next((one for one in edited if one != text), None)
 
 
-def _rephrased_route(text: str, _: random.Random) -> str | None:
+def rephrased_route(text: str, _: random.Random) -> str | None:
     edited = _ROUTE.sub(r"\2 \3 from \1", text, count=1)
     return None if edited == text else edited
 
 
-def _noisy(text: str, rng: random.Random) -> str:
+def noisy(text: str, rng: random.Random) -> str:
     return _FILLER.sub(lambda found: "" if rng.random() < 0.25 else found[0], text) or text

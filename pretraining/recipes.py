@@ -20,6 +20,11 @@ class Recipe:
         rewordings: How many everyday questions are made up, each with three variants.
         count_epochs: How often the reranker's counts go through the queries.
         trust: The window's share of the reranker's logit, in a sentence and in a long passage.
+        refining_pairs: About how many contrasts are made, to refine the similarity on.
+        refining_steps: How many batches are drawn from those and from ordinary pairs.
+        refined_share: How much of the weights' change is kept. With 0, there is no such stage.
+        entailment: A cross-encoder for contradiction, entailment and neither, in that order.
+        word_swaps: How many pairs of neighbouring words it judges.
     """
 
     language: str
@@ -32,13 +37,19 @@ class Recipe:
     rewordings: int
     count_epochs: int
     trust: tuple[float, float]
+    refining_pairs: int
+    refining_steps: int
+    refined_share: float
+    entailment: str | None = None
+    word_swaps: int = 5000
     vector_epochs: int = 6
     similarity_epochs: int = 2
     window_epochs: int = 3
 
     def sliced(self, share: float) -> Self:
         """For trying a change quickly."""
-        sizes = ("text_bytes", "pair_bytes", "queries", "rewordings")
+        sizes = ["text_bytes", "pair_bytes", "queries", "rewordings"]
+        sizes += ["refining_pairs", "refining_steps", "word_swaps"]
         changes: dict = {name: max(1, round(getattr(self, name) * share)) for name in sizes}
         return replace(self, **changes)
 
@@ -55,6 +66,10 @@ RECIPES = {
         rewordings=22_000,
         count_epochs=5,
         trust=(0.95, 0.2),
+        refining_pairs=150_000,
+        refining_steps=1800,
+        refined_share=0.55,
+        entailment="cross-encoder/nli-MiniLM2-L6-H768",
     ),
     "zh": Recipe(
         language="zh",
@@ -67,5 +82,8 @@ RECIPES = {
         rewordings=14_000,
         count_epochs=16,
         trust=(0.6, 0.3),
+        refining_pairs=100_000,
+        refining_steps=1500,
+        refined_share=0,  # 0.5 costs 0.02 to 0.03 of AUC on LCQMC's dev set
     ),
 }

@@ -32,7 +32,7 @@ def similar_pairs(
     rng, row_of = np.random.default_rng(0), {text: row for row, text in enumerate(texts)}
     given = np.array([[row_of[text] for text in pair[:2]] for pair in labelled], int).reshape(-1, 2)
     drawn = rng.integers(len(texts), size=(round(_RANDOM_SHARE * len(texts)), 2))
-    mined = np.unique(np.sort(_neighbours(vectors[0], rng)), axis=0)
+    mined = np.unique(np.sort(neighbours(vectors[0], rng)), axis=0)
     first, second = np.concatenate([given, mined, drawn]).T
 
     cosine = np.mean([np.einsum("ij,ij->i", one[first], one[second]) for one in vectors], axis=0)
@@ -44,7 +44,7 @@ def similar_pairs(
     return [*pairs, *edited_pairs(editable, round(_EDITED_SHARE * len(texts)), random.Random(0))]
 
 
-def _neighbours(vectors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def neighbours(vectors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Returns `int[pairs, 2]`. It looks only within a text's cluster, to save time."""
     count = 1 + len(vectors) // _TEXTS_PER_CLUSTER
     clusters = MiniBatchKMeans(count, n_init=1, random_state=0).fit_predict(vectors)

@@ -1,4 +1,4 @@
-"""The first two stages: a trunk that gives vectors, and on it the head for similarity."""
+"""The first two stages: a trunk that gives vectors, and the head that both models start from."""
 
 import random
 from collections.abc import Callable, Mapping, Sequence
@@ -59,10 +59,10 @@ class Pretraining:
     architecture: Mapping[str, Any] = field(default_factory=dict)
 
     def stage(self, name: str) -> TrainedModel:
-        """The model after `"trunk"` or `"similarity"`, which is trained only once."""
+        """The model after `"trunk"` or `"alignment"`, which is trained only once."""
         stages: dict[str, Callable[[RunContext], TrainedModel]] = {
             "trunk": self._trunk,
-            "similarity": self._similarity,
+            "alignment": self._alignment,
         }
         folder = self.folder(name)
         if not folder.exists():
@@ -94,7 +94,7 @@ class Pretraining:
         trained.model.set_weights([rounded[path] for path in weights])
         return trained
 
-    def _similarity(self, context: RunContext) -> TrainedModel:
+    def _alignment(self, context: RunContext) -> TrainedModel:
         texts, recipe = self._to_pair, self.recipe
         vectors = [Teacher(name, self.cache)(texts).astype(np.float32) for name in recipe.encoders]
         editable = unique(chain(*self.corpus.texts))

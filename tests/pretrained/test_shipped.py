@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 
+from pretraining.probes import passed
 from re2_keras import Matcher
 from re2_keras.model_folder.archive import MOST_BYTES
 from re2_keras.pretrained.names import ARCHIVES, versions
@@ -15,7 +16,7 @@ from tests.pretrained.digest import archive_digest
 
 RELEASED = {
     "en-1": "892f55926c2c06ea55bfe15817ee5213ebd9ae7ff4c6cfb1fdef904feabc2b27",
-    "en-2": "de088a79c8509ab8cc8fe28726061190799fba775895808718c531a4bc62bf15",
+    "en-2": "68d5b13ce1264a93b9bb29e7d2a15ad82728486bd545cccc152a310f335a2f85",
     "zh-1": "798366005b07602aaef916b4b8aac696754b895a950b80fd53b09125cd6a14da",
     "zh-2": "a59134fa06c5a33a797f179c58c3f74d42193760490a4f7ab6651e64159ce751",
 }
@@ -50,6 +51,10 @@ def test_what_a_model_cannot_read_is_told(caplog):
             "Flights from Rome to Oslo",
             "A flight from Oslo to Rome",
         ),
+        ("similarity-en", "Set it to -20", "Please set it to -20", "Set it to 20"),
+        ("similarity-en", "The door is open", "The door is wide open", "The door is closed"),
+        ("similarity-en", "Ship 4 kg of rice", "Ship 4 kilos of rice", "Ship 4 lb of rice"),
+        ("similarity-en", "Only if n > 9", "Only when n > 9", "Only if n < 9"),
         ("similarity-zh", "怎么修改密码", "如何更改我的密码？", "快递什么时候到？"),
         ("similarity-zh", "我想取消订单", "我要取消订单", "我不想取消订单"),
         ("similarity-zh", "给我朋友转50元", "转50元给我的朋友", "给我朋友转5000元"),
@@ -68,6 +73,13 @@ def test_the_right_text_scores_clearly_higher(name, text, right, wrong):
         match.score for match in Matcher.load(name).predict([(text, right), (text, wrong)])
     )
     assert 0 <= low < high - 0.1 <= 0.9
+
+
+def test_similarity_2_sees_more_single_changes_than_version_1_and_has_its_vectors():
+    names = "similarity-en@1", "similarity-en"
+    old, new = (sum(map(sum, passed(name, "en").values())) for name in names)
+    assert (old, new) == (37, 50)
+    np.testing.assert_array_equal(*(Matcher.load(name).embed(["I lost it"]) for name in names))
 
 
 PASSAGES = {

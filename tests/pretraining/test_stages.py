@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from pretraining import teachers
+from pretraining.__main__ import main
 from pretraining.corpus import Corpus
 from pretraining.passages import candidate_lists
 from pretraining.recipes import RECIPES
@@ -52,7 +53,7 @@ def test_both_heads_learn_on_one_trunk_and_no_teacher_reads_twice(tmp_path, monk
         {"embedding_dim": 16, "vector_size": 16},
     )
     run = Pretraining(recipe, corpus, tmp_path / "cache", tmp_path / "models", architecture=sizes)
-    similarity, lists = run.stage("similarity"), candidate_lists(corpus, recipe.queries)
+    similarity, lists = run.stage("alignment"), candidate_lists(corpus, recipe.queries)
     targets = target_logits(lists, teachers.Teacher(RERANKER, tmp_path / "cache"))
     rerank = from_stored(train_reranker(as_stored(similarity), lists, targets, recipe))
 
@@ -71,3 +72,17 @@ def test_both_heads_learn_on_one_trunk_and_no_teacher_reads_twice(tmp_path, monk
     np.testing.assert_allclose(
         again.model.text_encoder(ids), rerank.model.text_encoder(ids), atol=1e-2
     )
+
+
+def test_going_on_from_a_shipped_head_keeps_its_trunk_and_teaches_it_signs(tmp_path, monkeypatch):
+    recipe = replace(
+        RECIPES["en"], refining_pairs=4000, refining_steps=60, refined_share=1, entailment=None
+    )
+    monkeypatch.setitem(RECIPES, "en", recipe)
+    options = f"{write_corpus(tmp_path)} --start similarity-en@1 --version 2 -o {tmp_path}/out"
+    monkeypatch.setattr("sys.argv", ["pretraining", *options.split()])
+    main()
+    assert [path.name for path in (tmp_path / "out/en-2").iterdir()] == ["similarity"]
+    pair = "We saw 5 cats", "We saw -5 cats"
+    old, new = map(Matcher.load, ["similarity-en@1", tmp_path / "out/en-2/similarity"])
+    assert new.predict([pair])[0].score < old.predict([pair])[0].score - 0.1
