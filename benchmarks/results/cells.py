@@ -47,7 +47,7 @@ class Cell(NamedTuple):
         return settings
 
     def _model(self) -> str:
-        """The rival, or the pretrained model that training would start from."""
+        """The rival, or the pretrained model that training starts from."""
         row, dataset = ROWS[self.row], DATASETS[self.dataset]
         if row.kind == "rival":
             return row.settings[dataset.language]
@@ -72,7 +72,7 @@ class Cell(NamedTuple):
 
             options = {"validation": dev, "checkpoints": checkpoints, "verbose": False}
             if kind == "pretrained":
-                options["seed"] = self.seed
+                options |= {"seed": self.seed, "init": self._model()}
             else:
                 options["config"] = self.config().model_dump()
             if not train:
