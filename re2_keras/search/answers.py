@@ -41,8 +41,10 @@ class Answers:
     def _rows_by_answer(self) -> dict[str, list[int]]:
         rows = defaultdict(list)
         for row, label in enumerate(self._entries.labels):
-            rows[label or ""].append(row)
-        return {label: some for label, some in rows.items() if _SENTENCE.search(label)}
+            if label:
+                rows[label].append(row)
+        are_answers = 3 * sum(bool(_SENTENCE.search(label)) for label in rows) >= len(rows)
+        return rows if are_answers else {}
 
     @cached_property
     def _answers_by_term(self) -> dict[str, list[str]]:

@@ -22,6 +22,7 @@ from re2_keras.text.scripts import HAN
 from re2_keras.utils.console import say
 
 _SAMPLE = 1000
+_MOST_REMEMBERED = 4096
 # Much of a technical manual in Chinese is code.
 _LEAST_SHARE_OF_HAN = 0.08
 
@@ -53,15 +54,23 @@ class Comparer:
         named = re.fullmatch(r"(?:similarity|rerank)-(en|zh)(?:@\d+)?", origin)
         self.language = named[1] if named else None
         self.is_pretrained = bool(named and model.manifest.name)
+        self._is_read: dict[str, bool] = {}
         self._unknown, self._has_told = model.vocabulary.index(UNKNOWN), False
 
     def reads(self, text: str) -> bool:
         """Not a text that is mostly in another script than the model's, or in unknown tokens."""
         if text.isascii():
             return True
-        if self.language and is_foreign(text[:_SAMPLE], self.language):
+        if (is_read := self._is_read.get(start := text[:_SAMPLE])) is None:
+            if len(self._is_read) > _MOST_REMEMBERED:
+                self._is_read.clear()
+            is_read = self._is_read[start] = self._reads(start)
+        return is_read
+
+    def _reads(self, text: str) -> bool:
+        if self.language and is_foreign(text, self.language):
             return False
-        ids = self.engine.ids(text[:_SAMPLE])
+        ids = self.engine.ids(text)
         unknown = ids.count(self._unknown)
         return not unknown or unknown <= sum(bool(self._spellings[id]) for id in ids)
 

@@ -74,27 +74,24 @@ class Scoring(Settings):
 
 
 class _Pooled(NamedTuple):
-    """Each label is known by the place in the shortlist of its nearest entry.
+    """The labels to judge, by falling prior.
 
     Attributes:
-        leaders: Each entry's label.
-        places: The labels to judge, by falling prior.
+        places: Where in the shortlist each one's nearest entry is.
+        members: Where all their entries are, label by label. `labels` numbers each one's label.
     """
 
     nearest: Nearest
-    leaders: np.ndarray
     places: np.ndarray
     priors: np.ndarray
+    members: np.ndarray
+    labels: np.ndarray
 
     def entry_scores(self, label_scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of these labels' entries, label by label, and their scores by step 5."""
+        """The rows of these labels' entries, and their scores by step 5."""
         rows, similarities = self.nearest
-        ranks = np.full(len(rows), len(rows))
-        ranks[self.places] = np.arange(len(self.places))
-        ranks = ranks[self.leaders]
-        entry = ranks.argsort(kind="stable")[: np.count_nonzero(ranks < len(rows))]
         lifts = label_scores - similarities[self.places]
-        return rows[entry], lifts[ranks[entry]] + similarities[entry]
+        return rows[self.members], lifts[self.labels] + similarities[self.members]
 
 
 class Searcher(BaseSearcher):
@@ -153,27 +150,34 @@ class Searcher(BaseSearcher):
 
     def _contenders(self, pool: _Pooled, top_k: int) -> _Pooled:
         """The labels that an alignment of 1 would lift over `top_k` entries with one of 0."""
-        nearest, leaders, places, priors = pool
+        nearest, places, priors, members, labels = pool
         _, least = pool.entry_scores(priors)
         if len(least) <= top_k:
             return pool
         least.sort()
         count = np.count_nonzero(priors >= least[-top_k] - self.scoring.alignment - _ROUNDING)
-        return _Pooled(nearest, leaders, places[:count], priors[:count])
+        end = labels.searchsorted(count)
+        return _Pooled(nearest, places[:count], priors[:count], members[:end], labels[:end])
 
     def _pooled(self, nearest: Nearest, count: int) -> _Pooled:
         scoring, (rows, similarities) = self.scoring, nearest
-        first: dict[int, int] = {}
-        groups = enumerate(self.entries.groups[rows].tolist())
-        leaders = np.array([first.setdefault(group, place) for place, group in groups])
-        places = np.array(list(first.values()))
+        number_of, numbers, by_label = dict[int, int](), list[int](), list[list[int]]()
+        for place, group in enumerate(self.entries.groups[rows].tolist()):
+            if (number := number_of.setdefault(group, len(by_label))) == len(by_label):
+                by_label.append([])
+            by_label[number].append(place)
+            numbers.append(number)
+        places = np.array([members[0] for members in by_label])
         support: Any = 0
         if scoring.support:
             # A larger `top_k` lengthens the shortlist, but must not move the scores.
             gram = self.shortlist.among(rows[: scoring.shortlist])
             gram.flat[:: len(gram) + 1] += scoring.ridge
             weights = np.linalg.solve(gram, similarities[: len(gram)])
-            support = np.bincount(leaders[: len(gram)], weights, len(rows))[places].clip(0, 1)
+            support = np.bincount(numbers[: len(gram)], weights, len(places)).clip(0, 1)
         priors = scoring.prior(similarities[places], support)
         best = (-priors).argsort(kind="stable")[:count]
-        return _Pooled(nearest, leaders, places[best], priors[best])
+        judged = [by_label[number] for number in best.tolist()]
+        members = np.array([place for some in judged for place in some])
+        labels = np.array([label for label, some in enumerate(judged) for _ in some])
+        return _Pooled(nearest, places[best], priors[best], members, labels)

@@ -45,10 +45,12 @@ class Shortlist:
 
     def _mixed(self, vectors: Any, rows: Any, by_vector: Any, by_words: Any) -> np.ndarray:
         """The similarities of one vector, or of each of several, with these rows."""
-        similarities, lacks = self.similarity(by_vector, by_words), lacks_vector(vectors)
-        if not (self._has_unread or lacks.any()):
+        similarities = self.similarity(by_vector, by_words)
+        if not self._has_unread and (vectors.ndim > 1 or np.count_nonzero(vectors)):
             return similarities
-        return np.where(lacks[..., None] | self.entries.unread[rows], by_words, similarities)
+        return np.where(
+            lacks_vector(vectors)[..., None] | self.entries.unread[rows], by_words, similarities
+        )
 
     def nearest(
         self,

@@ -61,8 +61,11 @@ def _everyday_scores(searcher: Searcher) -> np.ndarray:
 
 
 def _before_training(searcher: Searcher) -> Searcher:
-    """The same entries, or a sample, under the pretrained model of their language."""
-    comparer = Comparer(read_model(pretrained_folder(f"similarity-{searcher.comparer.language}")))
+    """The same entries, or a sample, under the pretrained model that training started from."""
+    name = searcher.comparer.model.manifest.base_model or ""
+    if not name.startswith("similarity-"):
+        name = f"similarity-{searcher.comparer.language}"
+    comparer = Comparer(read_model(pretrained_folder(name)))
     rows = np.random.default_rng(0).permutation(len(searcher.entries))[:_MOST_TO_ENCODE_AGAIN]
     some = searcher.entries.subset(np.sort(rows))
     entries = replace(some, vectors=comparer.vectors_if_read(some.texts)[0])

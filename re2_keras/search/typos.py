@@ -32,6 +32,8 @@ class Corrector:
     def corrected(self, query: str) -> str:
         if len(query) > _LONGEST_QUERY:  # A few typos do not matter in so much.
             return query
+        if self._dictionary.issuperset(_WORD.findall(query.lower())):
+            return query
         return _FREE_WORD.sub(self._replacement, query)
 
     def _replacement(self, found: re.Match[str]) -> str:

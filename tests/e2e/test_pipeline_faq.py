@@ -40,7 +40,10 @@ def assert_served(root, version):
     for on_engine in (False, True):
         server = EmbeddedServer(root.serving, port=0, on_engine=on_engine)
         with server, Client(server.address, version=version) as client:
-            assert_same(client.search_many(QUERIES[:10]), index.search_many(QUERIES[:10]))
+            # An export corrects no typo.
+            queries = list(filter(index._stored.searcher.is_plain, QUERIES[:12]))
+            assert len(queries) > 3
+            assert_same(client.search_many(queries), index.search_many(queries))
     return index
 
 

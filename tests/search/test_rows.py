@@ -91,6 +91,7 @@ def test_writers_that_retry_lose_nothing(index, tmp_path):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(write, "abc"))
     assert len(Index.load(folder)) == len(index) + 12
+    index.remove(1)
     with pytest.raises(UsageError, match="Another writer"):
         index.save(folder)
 
