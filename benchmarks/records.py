@@ -10,9 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import normalize
 
 from re2_keras.data.pair import ReadOptions
-from re2_keras.records.clusters import components
 from re2_keras.records.dedupe import Job
 
 TABLES = ("chicago", "febrl3", "cora", "abt-buy", "amazon-google", "dblp-acm")
@@ -55,16 +58,15 @@ class Task:
         pairs = {(row, match) for row, match in enumerate(found.tolist()) if match >= 0}
         return 2 * len(pairs & self.matches) / (len(pairs) + len(self.matches))
 
-    def best_f1(self, pairs: np.ndarray, scores: np.ndarray) -> float:
-        """At the best threshold in hindsight, which no user has."""
-        count, order, best = len(self.frames[0]), np.argsort(scores), 0.0
-        for threshold in np.arange(0.1, 1, 0.02):
-            kept = pairs[order][scores[order] >= threshold]
-            found = components(count, kept) if self.entities else np.full(count, -1)
-            if not self.entities:
-                found[kept[:, 0]] = kept[:, 1]
-            best = max(best, self.f1(found))
-        return best
+    def best_f1(self, cosines: np.ndarray) -> float:
+        """Of the first table's rows with the last's, at the best threshold in hindsight."""
+        thresholds = np.arange(0.1, 1, 0.01)
+        if not self.entities:
+            matches, scores = cosines.argmax(axis=1) + len(cosines), cosines.max(axis=1)
+            return max(self.f1(np.where(scores >= least, matches, -1)) for least in thresholds)
+        distances = squareform((1 - cosines).clip(0), checks=False)
+        trees = [linkage(distances, method) for method in ("single", "average")]
+        return max(self.f1(fcluster(tree, 1 - t, "distance")) for tree in trees for t in thresholds)
 
 
 def _pairs(groups: Iterable[Hashable]) -> int:
@@ -87,32 +89,21 @@ def re2(task: Task) -> dict[str, float]:
 
 
 def tf_idf(task: Task) -> dict[str, float]:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
     texts = task.texts()
     words = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), sublinear_tf=True)
     words.fit([text for side in texts for text in side])
     cosines = (words.transform(texts[0]) @ words.transform(texts[-1]).T).toarray()
-    pairs = np.argwhere(cosines >= 0.1)
-    scores = cosines[tuple(pairs.T)]
-    pairs[:, 1] += 0 if task.entities else len(texts[0])
-    return {"TF-IDF, best threshold": task.best_f1(pairs, scores)}
+    return {"TF-IDF, best threshold": task.best_f1(cosines)}
 
 
 def semhash(task: Task) -> dict[str, float]:
+    """The vectors of its default model, searched exactly."""
     from semhash import SemHash
 
     texts = task.texts()
-    index, offset = SemHash.from_records(texts[-1]), 0 if task.entities else len(texts[0])
-    rows = [{text: row for row, text in enumerate(side)} for side in texts]
-    links = [
-        (row, rows[-1][other] + offset, score)
-        for found in [{d.record: d.duplicates for d in index.deduplicate(texts[0], 0.3).filtered}]
-        for row, text in enumerate(texts[0])
-        for other, score in found.get(text, ())
-    ]
-    pairs, scores = np.array(links)[:, :2].astype(int), np.array(links)[:, 2]
-    return {"SemHash, best threshold": task.best_f1(pairs, scores)}
+    model = SemHash.from_records(texts[0][:2]).model
+    left, right = (normalize(model.encode(side)) for side in (texts[0], texts[-1]))
+    return {"SemHash's vectors, best threshold": task.best_f1(left @ right.T)}
 
 
 def main() -> None:

@@ -96,7 +96,9 @@ def _reason(
         return "negation"
     if (is_close or not is_prose) and VARIANTS.isdisjoint(only_a) != VARIANTS.isdisjoint(only_b):
         return "variant"
-    if (is_prose or not (only_a or only_b)) and _are_swapped(a, b):
+    # A longer name is rather a list, such as of authors, whose order is free.
+    is_statement = is_prose or (not (only_a or only_b) and (len(a) <= 4 or _HAN.match(a[0])))
+    if is_statement and _are_swapped(a, b):
         return "roles"
     return None
 

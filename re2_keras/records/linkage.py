@@ -86,7 +86,7 @@ class Linkage:
         [(name, cells)], count = self._columns.items(), len(firsts)
         split = None if self._split is None else count + self._split
         larger = Linkage({name: [*firsts, *cells, *seconds]}, split, self._model)
-        rows = np.arange(count)[:, None] + [0, count + len(cells)]
+        rows = np.stack([np.arange(count), np.arange(count) + count + len(cells)], 1)
         places = larger._places(rows)
         larger._score()
         are_copies = larger.records.of_row[rows].min(axis=1) >= 0
@@ -135,7 +135,7 @@ class Linkage:
         (places,) = self._is_open().nonzero()
         places = places[np.argsort(np.abs(self.scores[places] - threshold), kind="stable")]
         pairs = self.records.firsts[self.evidence.pairs[places[: 3 * count]]].tolist()
-        seen, fresh, others = set[int](), [], []
+        seen, fresh, others = set[int](), list[tuple[int, int]](), list[tuple[int, int]]()
         for a, b in pairs:
             (fresh if seen.isdisjoint((a, b)) else others).append((a, b))
             seen.update((a, b))

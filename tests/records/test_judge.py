@@ -59,6 +59,7 @@ def test_one_difference_parts_two_texts(texts):
         "Rachael Green|Racheal Green",
         "Epson T-1285XL|Epson T1285-XL",
         "18 E Birch Rd|18 East Birch Road",
+        "Ida Berg, Li Na, Omar Haddad|Omar Haddad, Li Na, Ida Berg",
         "Müller, Jörg|Jorg Muller",
         "Please chnage my adress|Please change my address",
         "How do I close my account?|How can I close my account",
