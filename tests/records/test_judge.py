@@ -182,3 +182,11 @@ def test_columns_are_paired_by_content_and_only_shared_rows_match(shared):
     rows = dedupe(everyone[:200], against=others)
     expected = [None] * (200 - shared) + [str(n + 1) for n in range(shared)]
     assert [row["match"] for row in rows] == expected
+
+
+def test_a_shop_that_duplicates_do_not_share_is_set_aside():
+    chance = random.Random(3)
+    titles = [f"{p['last']} {p['town']} {p['first']} kettle {p['phone'][-4:]}" for p in people(150)]
+    shops = ["Fen Stores", "Kiln Market", "Dock Outlet", "Elm Direct", "Abbey Bazaar", "Quay Mart"]
+    rows = [f"{title}{end}|{chance.choice(shops)}" for end in ("", " boxed") for title in titles]
+    assert groups(rows, "title|shop") == [[n, n + 150] for n in range(1, 151)]
