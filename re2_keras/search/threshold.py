@@ -24,7 +24,7 @@ _BOUNDS = 0.3, 0.55
 _MOST_TO_ENCODE_AGAIN = 2000
 # For each language's model: how far above their median about 95% of off-topic scores end, and
 # the least bar. Unlike a high quantile, the median stays put if an FAQ answers greetings.
-_MARGIN_AND_FLOOR = {"en": (0.1, 0.2), "zh": (0.06, 0.37)}
+_MARGIN_AND_FLOOR = {"en": (0.11, 0.2), "zh": (0.06, 0.37)}
 
 
 def calibrate(searcher: BaseSearcher, off_topic: Sequence[str]) -> float:

@@ -1,6 +1,7 @@
 """The graph, on a collection that is made to count as large."""
 
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -79,3 +80,12 @@ def test_many_copies_hide_no_other_entry(small, monkeypatch, tmp_path):
     assert (graph._nodes.expansion_add, graph._nodes.expansion_search) == (64, 32)
     assert found(index, TEXTS[:305]) == TEXTS[:305]
     assert [hit.text for hit in index.search(TEXTS[300], top_k=400).hits] == [TEXTS[300]] * 400
+
+
+def test_a_long_entry_is_not_copied_for_each_query(small):
+    index = Index.build(["card " * 200_000], model=small)
+    tracemalloc.start()
+    index.search_many(["card"] * 100)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6
