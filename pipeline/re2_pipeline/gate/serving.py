@@ -20,7 +20,11 @@ from re2_pipeline.gate.checks import Check
 
 _MOST_DIFFERENCE = 1e-3
 _SECONDS = 900
-_HARD_PAIRS = (Pair("", ""), Pair("怎么reset我的密码？", "word " * 5000))
+_HARD_PAIRS = (
+    Pair("", ""),
+    Pair("怎么reset我的密码？", "word " * 5000),
+    Pair("Where is my order?", "?"),
+)
 
 
 def check_export(model: Path, export: Path, pairs: Sequence[Pair] = ()) -> Check:
@@ -60,14 +64,14 @@ def check_export(model: Path, export: Path, pairs: Sequence[Pair] = ()) -> Check
 def _difference_in_search(own: Searcher, scores: dict[str, float]) -> float:
     """`scores` has the export's best for each query."""
     exact = Searcher(own.comparer, own.scoring, own.entries)
-    # An export neither corrects typos nor searches the answers.
-    scores = {query: score for query, score in scores.items() if exact.is_plain(query)}
-    found = (ranking.scores.max(initial=0) for ranking in exact.rank(list(scores), TOP_K))
-    differences = sorted(abs(ours - its) for ours, its in zip(found, scores.values(), strict=True))
-    if not differences:
-        return 0
+    # The steps that an export has: it corrects no typo, and spells only what the model reads.
+    queries = [query for query in scores if query.strip() and own.comparer.reads(query)]
+    found = exact.judge(queries, exact.nearest(queries, own.scoring.shortlist), TOP_K)
+    differences = sorted(
+        abs(best.scores[0] - scores[query]) for query, best in zip(queries, found, strict=True)
+    )
     # Rounding can swap the last entry of a shortlist, so one query of several may differ.
-    return differences[-2 if len(differences) > len(_HARD_PAIRS) else -1]
+    return float(differences[-2 if len(differences) > len(_HARD_PAIRS) else -1])
 
 
 def _check(difference: float | None, reason: str) -> Check:
