@@ -1,6 +1,8 @@
+#define _GNU_SOURCE
 #include "batch.h"
 
 #include <pthread.h>
+#include <sched.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -154,13 +156,32 @@ static void *work(void *shared) {
     return NULL;
 }
 
+/* Linux may queue a new thread behind the one that made it, for longer than a batch takes. So it
+   starts on another CPU, and is then free to move. */
+static bool start_helper(pthread_t *helper, Batch *batch) {
+#ifdef __GLIBC__
+    cpu_set_t allowed, others;
+    pthread_attr_t attributes;
+    int own = sched_getcpu();
+    if (own >= 0 && !sched_getaffinity(0, sizeof allowed, &allowed) && CPU_COUNT(&allowed) > 1 &&
+        !pthread_attr_init(&attributes)) {
+        others = allowed;
+        CPU_CLR(own, &others);
+        pthread_attr_setaffinity_np(&attributes, sizeof others, &others);
+        bool has_started = !pthread_create(helper, &attributes, work, batch);
+        pthread_attr_destroy(&attributes);
+        if (has_started) return pthread_setaffinity_np(*helper, sizeof allowed, &allowed), true;
+    }
+#endif
+    return !pthread_create(helper, NULL, work, batch);
+}
+
 bool batch_run(Batch *batch, ptrdiff_t threads) {
     pthread_t helpers[MOST_THREADS];
     ptrdiff_t started = 0;
     /* If the system refuses a thread, the others do its share. */
     threads = lesser(lesser(threads, MOST_THREADS), batch->count / LEAST_ROWS_A_THREAD);
-    while (started + 1 < threads && !pthread_create(helpers + started, NULL, work, batch))
-        started++;
+    while (started + 1 < threads && start_helper(helpers + started, batch)) started++;
     work(batch);
     while (started) pthread_join(helpers[--started], NULL);
     return !batch->lacks_memory;
