@@ -42,6 +42,7 @@ TFX = (
 )
 
 _SERVER = Path(__file__).with_name("fork_server.py")
+_PYTHON = sys.executable  # before a fixture replaces it
 
 
 @functools.cache
@@ -49,12 +50,12 @@ def forked_python(libraries=TENSORFLOW):
     """The program's path. The first call for these libraries waits until they are imported."""
     folder = Path(tempfile.mkdtemp(prefix="forks-"))
     address, python = folder / "socket", folder / "python"
-    _write_script(python, sys.executable, "-I", "-S", _SERVER, "run", address)
+    _write_script(python, _PYTHON, "-I", "-S", _SERVER, "run", address)
     _write_script(folder / "re2", python, "-P", "-m", "re2_keras")
     # Pipes, as most forks get: Python's streams remember whether they can seek.
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     server = subprocess.Popen(
-        [sys.executable, "-P", _SERVER, "serve", address, *libraries],
+        [_PYTHON, "-P", _SERVER, "serve", address, *libraries],
         env=os.environ | {"PYTHONPATH": "", "TF_CPP_MIN_LOG_LEVEL": "3"},
         text=True,
         **pipes,
