@@ -356,6 +356,10 @@ def build_index(
         )
         searcher = Searcher.build(comparer, scoring, entries)
     details = Details(fields=new.columns or (), next_id=new.next_id, kept=tuple(kept))
+    # That of passages does not depend on the entries, so one that the user chose still holds.
+    was_alike = earlier and is_reusable and isinstance(earlier.searcher, PassageSearcher)
+    if earlier and was_alike and are_passages and not strangers:
+        return StoredIndex(searcher, earlier.threshold, details)
     return StoredIndex(searcher, calibrate(searcher, strangers), details)
 
 

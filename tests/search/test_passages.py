@@ -133,6 +133,13 @@ def test_a_large_one_has_a_graph_and_finds_the_same(small, tmp_path, monkeypatch
     assert [hit.text for hit in found] == [hit.text for hit in exact] == LONG[::10]
 
 
+def test_indexing_again_keeps_a_threshold_that_was_set(re2, manual, small_dir):
+    arguments = "index", manual, "-o", manual / "index", "--model", small_dir
+    re2(*arguments, "--threshold", 0.7)
+    re2(*arguments)
+    assert Index.load(manual / "index").threshold == 0.7
+
+
 def test_indexing_again_encodes_only_what_changed(re2, manual, small, small_dir, monkeypatch):
     arguments = "index", manual, "-o", manual / "index", "--model", small_dir
     re2(*arguments)
