@@ -23,7 +23,8 @@ class AnswerFile:
     """Rows are only ever added or answered, and each change replaces the file in one step.
 
     A pair is found again by `key`, a hash of its rows, so the input may be sorted or added to.
-    Where that finds none, as in a file that the user wrote, `left_id` and `right_id` do.
+    Where that finds none, `left_id` and `right_id` do if the stored cells fit those rows, since an
+    id may have passed to another. A pair that the user wrote needs only its ids.
     """
 
     def __init__(self, path: Path, left: Side, right: Side | None) -> None:
@@ -113,7 +114,7 @@ class AnswerFile:
         ):
             row = by_id.get(str(record[f"{at}_id"]).strip())
             if hash and (row is None or side.fingerprint(row) != hash):
-                row = by_hash.get(hash, row if side.has_ids else None)
+                row = by_hash.get(hash, row if _still_fits(record, at, side, row) else None)
             if row is None:
                 return None
             rows.append(row)
@@ -130,6 +131,16 @@ class AnswerFile:
             for side in set(self._sides)
         }
         return [found[side] for side in self._sides]
+
+
+def _still_fits(record: dict[str, Any], at: str, side: Side, row: int | None) -> bool:
+    """Whether the row has the cells that the user saw, so that only other columns changed."""
+    cells = [
+        (text_key(str(stored)), text_key(column[row]))
+        for name, column in side.columns.items()
+        if row is not None and (stored := record.get(f"{at}_{name}"))
+    ]
+    return bool(cells) and all(stored == present for stored, present in cells)
 
 
 def _written(answer: bool | None) -> str:

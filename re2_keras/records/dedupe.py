@@ -17,7 +17,7 @@ from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.records.answers import AnswerFile, RowPair
 from re2_keras.records.linkage import Linkage, Verdicts
 from re2_keras.records.precision import measured_threshold, threshold_for
-from re2_keras.records.sides import Side, paired_columns
+from re2_keras.records.sides import Side, drop_row_ids, paired_columns
 from re2_keras.search.comparer import Comparer, fields_of
 from re2_keras.utils.console import counted, say
 from re2_keras.utils.files import PathLike
@@ -139,8 +139,7 @@ class Job:
                 f"There is no column {unknown[0]!r} to ignore. {left.name} has "
                 f"{listed(left.table.columns)}."
             )
-        for side in self.sides:
-            side.drop_row_ids(keeps_keys=right is not None)
+        drop_row_ids(self.sides)
         # Labelled pairs, and a model that learned from them, have a row as one text.
         if is_trained or aim.examples:
             texts = [side.text(row) for side in self.sides for row in range(len(side))]

@@ -26,6 +26,8 @@ _CLEAR_AS_ANSWERS = 20
 _RIDGE = 0.01
 # In one table the clear pairs were chosen by their likeness alone, and teach little else.
 _RIDGE_IN_ONE_TABLE = 1
+# Without clear pairs, so many of each class that the first weights are this sure of hold the fit.
+_ANCHORS, _SURE_LOGIT = 200, 3
 _PAIRED_BY_CHANCE = 0.35
 # Pairs just over the dip are less sure than those just under it, which leaves doubtful rows apart.
 _CLEARLY_OVER, _CLEARLY_UNDER = 0.15, 0.05
@@ -47,32 +49,45 @@ class Judge:
         (clear,) = (is_enough & ~np.isnan(labels)).nonzero()
         clear = clear[:: len(clear) // _MOST_CLEAR + 1]
         self._clear = self._features(evidence.subset(clear)), labels[clear]
+        self._prior = np.zeros(self._clear[0].shape[1])
+        self._prior[1:3] = _SLOPE, -_CONFLICT
 
     def scores(self, evidence: Evidence, answers: np.ndarray) -> np.ndarray:
         """`answers` are 1, 0 or NaN for each pair. Seconds are enough to learn from them."""
         (answered,) = (~np.isnan(answers)).nonzero()
         features, labels = self._clear
-        prior = np.zeros(features.shape[1])
-        prior[1:3] = _SLOPE, -_CONFLICT
         sizes = np.bincount(labels.astype(int), minlength=2)
         importance, ridge = _CLEAR_AS_ANSWERS / sizes[labels.astype(int)], _RIDGE
-        if self._records.split is None and len(labels):
+        if self._records.split is None or not len(labels):
             ridge += _RIDGE_IN_ONE_TABLE / (1 + len(answered) / 5)
-        elif self._records.split is not None:
-            importance = _CLEAR_AS_ANSWERS / sizes[1].clip(1) * np.where(labels, 1, 0.25)
+        else:
+            importance = _CLEAR_AS_ANSWERS / sizes[1] * np.where(labels, 1, 0.25)
+        if len(answered) and not len(labels):
+            features, labels = self._anchors(evidence, np.isnan(answers))
+            importance = np.ones(len(labels))
         weights = _fit(
             np.concatenate([features, self._features(evidence.subset(answered))]),
             np.concatenate([labels, answers[answered]]),
             np.concatenate([importance, np.ones(len(answered))]),
-            prior,
+            self._prior,
             ridge,
         )
-        parts = np.array_split(np.arange(len(answers)), len(answers) // 200_000 + 1)
-        scores = _sigmoid(
-            np.concatenate([self._features(evidence.subset(part)) @ weights for part in parts])
-        )
+        scores = _sigmoid(self._logits(evidence, weights))
         scores[(evidence.whole > 1 - 1e-5) & ~(evidence.columns < 1).any(axis=1)] = 1
         return np.where(evidence.vetoes, _VETOED * scores, scores)
+
+    def _logits(self, evidence: Evidence, weights: np.ndarray) -> np.ndarray:
+        count = len(evidence.pairs)
+        parts = np.array_split(np.arange(count), count // 200_000 + 1)
+        return np.concatenate([self._features(evidence.subset(part)) @ weights for part in parts])
+
+    def _anchors(self, evidence: Evidence, is_open: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The sure pairs that answers would move first, each labelled with its present score."""
+        logits = self._logits(evidence, self._prior)
+        order = np.argsort(np.abs(logits), kind="stable")
+        sides = (is_open & (sign * logits > _SURE_LOGIT) for sign in (-1, 1))
+        places = np.concatenate([order[is_sure[order]][:_ANCHORS] for is_sure in sides])
+        return self._features(evidence.subset(places)), _sigmoid(logits[places])
 
     def _find_clear(self, evidence: Evidence) -> np.ndarray:
         """Sets the cut. Returns 1 for a pair that is clearly the same, 0 if clearly not, or NaN."""

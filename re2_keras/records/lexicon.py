@@ -1,5 +1,12 @@
 """The English and Chinese words that the rules of comparison know."""
 
+from re2_keras.data.names import Names
+
+CODE_COLUMNS = Names(
+    r".*sku(id|no|code)? (bar)?code (ean|upc|gtin|isbn|asin|mpn)\d* 货号 型号 条形?码 商品编[码号] "
+    "(product|item|part|article|model|stock|catalog|catalogue)(code|no|nr|number)"
+)
+
 
 def _words(text: str) -> list[str]:
     return text.split()

@@ -16,6 +16,7 @@ from re2_keras.data.roles.find import fit_layouts
 from re2_keras.data.table import Table
 from re2_keras.errors import DataError
 from re2_keras.records.cells import as_words, cleaned, kind_of
+from re2_keras.records.lexicon import CODE_COLUMNS
 from re2_keras.utils.console import counted, say
 
 _SAMPLE = 2000
@@ -75,9 +76,7 @@ class Side:
                 f"{self.name} has nothing to compare: every column is empty or left out. It has "
                 f"{listed(self._names)}."
             )
-        ids = self._ids()
-        self.has_ids = ids is not None
-        self.ids = ids or [str(row + 1) for row in range(len(self))]
+        self.ids = self._ids() or [str(row + 1) for row in range(len(self))]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -90,12 +89,6 @@ class Side:
         id = self._roles.id.index if self._roles.id else None
         cells = (cell for at, cell in enumerate(self.rows[row].cells) if at != id)
         return hashlib.blake2s("\t".join(cells).encode(errors="replace"), digest_size=6).hexdigest()
-
-    def drop_row_ids(self, *, keeps_keys: bool) -> None:
-        """With `keeps_keys`, codes such as a barcode stay, for the other table may have them."""
-        ids = [name for name in self.columns if _is_row_id(name, self.columns[name], keeps_keys)]
-        if not self.is_chosen and len(ids) < len(self.columns):
-            self.columns = {name: cells for name, cells in self.columns.items() if name not in ids}
 
     def _cells(self, at: int) -> list[str]:
         return [
@@ -123,10 +116,37 @@ def _listed(row: Row, at: int) -> str:
     return " ".join(texts_in(items)) if items else ""
 
 
+def drop_row_ids(sides: Sequence[Side]) -> None:
+    """Of one table or two. Codes stay, such as a barcode or any that the other table has too."""
+    tables = [side.columns for side in sides]
+    for side, other in zip(sides, [*tables[1:], tables[0]] if tables[1:] else [{}], strict=True):
+        ids = [
+            name
+            for name, cells in side.columns.items()
+            if _is_row_id(name, cells, bool(other)) and not _is_shared(name, cells, other)
+        ]
+        if not side.is_chosen and 0 < len(ids) < len(side.columns):
+            say(f"Set aside as the row ids of {side.name}: {listed(ids)}.")
+            side.columns = {name: cells for name, cells in side.columns.items() if name not in ids}
+
+
+def _is_shared(name: str, cells: list[str], other: Cells) -> bool:
+    """Any two tables that count their rows from 0 or 1 share those numbers, which shows nothing."""
+    if names.key(name) in names.ID:
+        return False
+    own = set(cells) - {""}
+    for theirs in map(set, other.values()):
+        if 5 * len(shared := own & theirs) >= min(len(own), len(theirs)):
+            serials = filter(None, map(_SERIAL.fullmatch, own | theirs))
+            if shared and all(int(found[1]) > 1 for found in serials):
+                return True
+    return False
+
+
 def _is_row_id(name: str, cells: list[str], keeps_keys: bool) -> bool:
     if names.key(name) in names.ID:
         return True
-    if names.key(name) in names.KEY:
+    if names.key(name) in names.KEY or names.key(name) in CODE_COLUMNS:
         return False
     if len(set(cells[:_SAMPLE]) - {""}) < sum(map(bool, cells[:_SAMPLE])):
         return False

@@ -19,6 +19,7 @@ from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.ranking import Ranking
 from re2_keras.utils.console import in_chunks
 from tests.engine.models import random_model
+from tests.records import tables
 from tests.search.models import VOCABULARY, small_model
 from tests.toy import write_tsv
 
@@ -276,3 +277,49 @@ def test_a_pipe_gets_a_line_of_progress_now_and_then(monkeypatch, caplog):
     with caplog.at_level("INFO", "re2_keras"):
         list(in_chunks("Comparing", range(8), 1))
     assert caplog.messages == ["Comparing: 2 of 8", "Comparing: 5 of 8"]
+
+
+@pytest.mark.parametrize(("count", "copies"), [(6, 0), (200, 0), (200, 60)])
+@pytest.mark.parametrize("kept", [(), ("first", "last")])
+def test_a_few_answers_leave_unrelated_rows_alone(count, copies, kept, tmp_path):
+    rows, strangers = tables.people(200)[:count], tables.people(200, seed=1)[:3]
+    moved = [new | {name: rows[at][name] for name in kept} for at, new in enumerate(strangers)]
+    rows += moved + [row | {"last": row["last"][:-1]} for row in rows[3 : 3 + copies]]
+    given = [("yes", at + 1, count + at + 1) for at in range(3)]
+    answers = write_csv(tmp_path / "answers.csv", ["same", "left_id", "right_id"], given)
+    clusters = [row["cluster"] for row in dedupe(rows, answers=answers)]
+    assert clusters == [*range(1, count + 1), *range(1, copies + 4)]
+
+
+def test_a_mistaken_answer_matches_no_other_rows(tmp_path):
+    rows = tables.people(200)
+    answers = write_csv(tmp_path / "a.csv", ["same", "left_id", "right_id"], [("yes", 1, 1)])
+    found = dedupe(rows[:100], against=rows[100:], answers=answers)
+    assert [row["match"] for row in found] == ["1"] + [None] * 99
+
+
+def test_an_answer_does_not_pass_to_the_next_holder_of_an_id(re2, people, tmp_path):
+    answers, out = tmp_path / "answers.csv", tmp_path / "out.csv"
+    flags = ["dedupe", people, "--answers", answers, "-o", out]
+    re2(*flags)
+    [row] = [row for row in read_csv(answers) if (row["left_id"], row["right_id"]) == ("p1", "p3")]
+    write_csv(answers, row, [(row | {"same": "yes"}).values()])
+    write_csv(people, [*FIELDS, "club"], [(*person, "chess") for person in PEOPLE])
+    re2(*flags)
+    assert clusters_in(out) == [1, 2, 1, 2, 3, 3]
+    write_csv(people, FIELDS, [*PEOPLE[:2], ("p3", "Li Na", "2 Bay Hill", "1991-12-30")])
+    _, said = re2(*flags)
+    assert clusters_in(out) == [1, 2, 3]
+    assert "cannot be used" in said
+    assert read_csv(answers)[0].items() >= (row | {"same": "yes"}).items()
+
+
+def test_codes_in_sequence_are_no_row_ids(re2, tmp_path):
+    rows = [(f"r{n + 1}", f"KT-{n + 410}", title) for n, title in enumerate(["Jug", "Jug", "Pan"])]
+    out = tmp_path / "out.csv"
+    _, said = re2("dedupe", write_csv(tmp_path / "a.csv", ["row", "sku", "title"], rows), "-o", out)
+    assert clusters_in(out) == [1, 2, 3]
+    assert re.search(r"row ids of \S+: '?row'?\.", said)
+    both = write_csv(tmp_path / "b.csv", ["row", "ref", "title"], rows)
+    _, said = re2("dedupe", both, "--against", both, "-o", out)
+    assert [row["match_text"] for row in read_csv(out)] == [f"{b} {c}" for _, b, c in rows]
