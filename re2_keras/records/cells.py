@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal
 
 from re2_keras.data import names
-from re2_keras.records.lexicon import FUNCTION_WORDS, MONTHS, SHORT_FORMS
+from re2_keras.records.lexicon import FUNCTION_WORDS, MONTHS, OPTION_FORMS, SHORT_FORMS
 from re2_keras.text.scripts import HAN
 
 Kind = Literal["sentence", "name", "code", "number", "date", "phone"]
@@ -56,6 +56,11 @@ def as_words(cell: str) -> str:
     """
     words = _WORD.findall(_DECIMAL_COMMA.sub(".", _FILLER.sub("", cell)))
     return " ".join(map(SHORT_FORMS.get, words, words)) or cell
+
+
+def as_option(cell: str) -> str:
+    """The words of a size or a colour."""
+    return " ".join(OPTION_FORMS.get(word, word) for word in as_words(cell).split())
 
 
 def sentences_of(text: str) -> list[str]:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise, product
+from collections.abc import Container, Sequence
+from itertools import pairwise, permutations, product
 from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import OSA, Indel, LCSseq
@@ -11,10 +11,14 @@ from rapidfuzz.distance import OSA, Indel, LCSseq
 from re2_keras.records.cells import sentences_of
 from re2_keras.records.lexicon import (
     FUNCTION_WORDS,
+    HAN_ALIKE,
     HAN_NUMERALS,
     NEGATING_PREFIXES,
     NEGATIONS,
+    NICKNAMES,
+    RIVAL_PREFIXES,
     RIVALS,
+    SIZES,
     VARIANTS,
 )
 from re2_keras.text.scripts import HAN
@@ -25,6 +29,12 @@ _SYMBOL = re.compile(r"[^\w]+")
 _HAN = re.compile(f"[{HAN}]")
 # In Chinese, a question may put a word beside its own negation.
 _EITHER_WAY = re.compile(rf"([{HAN}]) [不没] \1")
+_ENDING = re.compile(r"(ations?|ions?|ments?|ings?|ie[sd]|e[sdr]|ly|al|[esy])$")
+# In a longer text, one more number is rather a date or a page.
+_SHORT_TEXT = 40
+_LIKE_NAMES = 0.6
+_RIVAL_PREFIXES = [pair for group in RIVAL_PREFIXES for pair in permutations(group, 2)]
+_RIVAL_STARTS = tuple({own for own, _ in _RIVAL_PREFIXES})
 _COORDINATORS = frozenset(("and", "or", "vs", "versus", "=", "和", "与", "或", "跟", "及"))
 
 
@@ -33,7 +43,8 @@ class Conflict(NamedTuple):
 
     Attributes:
         is_alone: Whether they are otherwise the same, or nearly.
-        words: If the reason is a `word`, what each has in place of the other's.
+        words: If the reason is a `word`, what each has in place of the other's, where a model can
+            tell whether they are synonyms. It cannot for Han, or for words that look alike.
     """
 
     reason: Reason
@@ -41,8 +52,10 @@ class Conflict(NamedTuple):
     words: tuple[str, str] | None = None
 
 
-def conflict(text: str, other: str, *, is_prose: bool) -> Conflict | None:
-    """Takes texts as `as_words` gives them.
+def conflict(
+    text: str, other: str, *, is_prose: bool, known: Container[str] = ()
+) -> Conflict | None:
+    """Takes texts as `as_words` gives them. Two `known` words are not each other's typo.
 
     Example:
         >>> conflict("i can log in", "i cannot log in", is_prose=True).reason
@@ -53,8 +66,40 @@ def conflict(text: str, other: str, *, is_prose: bool) -> Conflict | None:
     size = sum(0.5 if _HAN.match(word) else 1 for word in only_a + only_b)
     if reason := _reason(a, b, only_a, only_b, size <= 2, is_prose):
         return Conflict(reason, size <= 4)
-    words = _replacement(a, b, only_a, only_b)
-    return Conflict("word", size <= 3, words) if words else None
+    if words := _replacement(a, b, only_a, only_b):
+        own = set("".join(words))
+        if _HAN.match(words[0]) and not own <= FUNCTION_WORDS:
+            return None if own in HAN_ALIKE else Conflict("word", size <= 3)
+        return Conflict("word", size <= 3, words)
+    if size <= 4 and any(_are_other_words(x, y, known) for x, y in product(only_a, only_b)):
+        return Conflict("word", size <= 3)
+    return None
+
+
+def are_other_options(cell: str, other: str) -> bool:
+    """Whether two sizes or colours differ by more than their spelling."""
+    a, b = cell.split(), other.split()
+    x, y = "".join(_unshared(a, b)), "".join(_unshared(b, a))
+    is_word = min(len(x), len(y)) > 2 and (x + y).isalpha() and not {x, y} <= SIZES
+    return x != y and not (is_word and _is_respelled(x, y))
+
+
+def are_other_people(name: str, other: str, row: str, other_row: str) -> bool:
+    """Whether each short name has a part like nothing in the other, nor elsewhere in its row."""
+    a, b = name.split(), other.split()
+    only_a, only_b = _unshared(a, b), _unshared(b, a)
+    if not (only_a and only_b) or max(len(a), len(b)) > 3:
+        return False
+    if not _HAN.match(name) and (set(a) <= set(other_row.split()) or set(b) <= set(row.split())):
+        return False
+    return not any(
+        _is_respelled(x, y)
+        or NICKNAMES.get(x, x) == NICKNAMES.get(y, y)
+        or x[:3] == y[:3]
+        or Indel.normalized_similarity(x, y) >= _LIKE_NAMES
+        or (OSA.distance(x, y) == 1 and not _HAN.match(x))
+        for x, y in (*product(only_a, only_b), ("".join(only_a), "".join(only_b)))
+    )
 
 
 def share_only_boilerplate(text: str, other: str) -> bool:
@@ -82,6 +127,8 @@ def _reason(
     a: list[str], b: list[str], only_a: list[str], only_b: list[str], is_close: bool, is_prose: bool
 ) -> Reason | None:
     if _numbers_differ(a, b, only_a, only_b):
+        return "number"
+    if _has_extra_number(a, b, only_a + only_b, is_prose):
         return "number"
     if not is_prose and _codes_differ(a, b):
         return "code"
@@ -130,6 +177,15 @@ def _numbers_differ(a: list[str], b: list[str], only_a: list[str], only_b: list[
     return not _places(a, own_a).isdisjoint(_places(b, own_b))
 
 
+def _has_extra_number(a: list[str], b: list[str], unshared: list[str], is_prose: bool) -> bool:
+    """One has all the other's numbers and more. A 1 may be the word, as in "a new one"."""
+    is_listed = len(unshared) <= 3 and not _COORDINATORS.isdisjoint(unshared)
+    if not (is_prose or is_listed) or min(len(a), len(b)) > _SHORT_TEXT:
+        return False
+    x, y = ([w for w in words if w[-1].isdecimal() and w != "1"] for words in (a, b))
+    return "".join(x) != "".join(y) and (set(x) < set(y) or set(y) < set(x))
+
+
 def _places(words: list[str], numbers: list[str]) -> set[tuple[int, str]]:
     wanted = set(numbers)
     return {
@@ -176,6 +232,13 @@ def _denies_another(a: list[str], b: list[str]) -> bool:
 def _are_rivals(only_a: list[str], only_b: list[str]) -> bool:
     a, b = ({RIVALS[word] for word in only if word in RIVALS} for only in (only_a, only_b))
     if not {group for group, _ in a - b}.isdisjoint(group for group, _ in b - a):
+        return True
+    if len(only_a) + len(only_b) <= 10 and any(
+        word.startswith(own) and len(word) > len(own) + 3 and other + word[len(own) :] in only_b
+        for word in only_a
+        if word.startswith(_RIVAL_STARTS)
+        for own, other in _RIVAL_PREFIXES
+    ):
         return True
     return _is_negated(only_a) == _is_negated(only_b) and any(
         word.startswith(prefix) and len(word) > len(prefix) + 3 and word[len(prefix) :] in others
@@ -227,6 +290,20 @@ def _replacement(
         return None
     joint = "" if _HAN.match(old[0]) else " "
     return joint.join(old), joint.join(new)
+
+
+def _are_other_words(word: str, other: str, known: Container[str]) -> bool:
+    """They look alike, but both are words, and not forms or national spellings of one."""
+    if not all(len(w) > 3 and w in known and w not in FUNCTION_WORDS for w in (word, other)):
+        return False
+    is_form = word.startswith(other) or other.startswith(word) or _stem(word) == _stem(other)
+    return not is_form and _is_respelled(word, other)
+
+
+def _stem(word: str) -> str:
+    for british, american in (("our", "or"), ("is", "iz"), ("ys", "yz"), ("tre", "ter")):
+        word = word.replace(british, american)
+    return re.sub(r"(.)\1", r"\1", _ENDING.sub("", word.replace("ence", "ense")))
 
 
 def _is_respelled(word: str, other: str) -> bool:

@@ -6,8 +6,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from re2_keras.records.conflicts import conflict, has_same_words, share_only_boilerplate
-from re2_keras.records.fields import LEAST_WEIGHT, Field, weigh
+from re2_keras.records.conflicts import (
+    are_other_options,
+    are_other_people,
+    conflict,
+    has_same_words,
+    share_only_boilerplate,
+)
+from re2_keras.records.fields import LEAST_WEIGHT, Field, find_options, row_keys, weigh
+from re2_keras.records.lexicon import NAMESAKE_COLUMNS, PERSON_COLUMNS, PLACE_COLUMNS
 from re2_keras.records.sparse import Vectors, trigrams
 from re2_keras.search.comparer import Comparer, pretrained_for
 from re2_keras.text.scripts import language_of
@@ -29,6 +36,8 @@ _UNLIKE = 0.3
 _LEAST_CLOSE_PAIRS = 30
 # A phone number identifies a row whatever one text says, and so do a name and a date together.
 _IDENTIFIES = 0.95
+# A date, which twins share, outweighs unlike given names only where this much agrees in all.
+_OUTWEIGHS_NAMES = 1.2
 
 
 class Evidence(NamedTuple):
@@ -40,7 +49,8 @@ class Evidence(NamedTuple):
         whole: The similarity of the whole rows, which forgives cells in the wrong column.
         conflicts: The share of the weight in columns whose texts contradict each other, less as
             other columns agree.
-        vetoes: Whether they do, and no identifying columns agree.
+        vetoes: Whether they do, and no identifying columns agree; or the rows are two variants of
+            a product, or two people of a household.
     """
 
     pairs: np.ndarray
@@ -83,9 +93,7 @@ class Records:
     ) -> None:
         fields = [Field(name, cells) for name, cells in columns.items()]
         rows = np.arange(len(fields[0].codes))
-        keys = (rows >= (len(rows) if split is None else split)).astype(int)
-        for field in fields:
-            keys = np.unique(keys * len(field.values) + field.codes, return_inverse=True)[1]
+        keys = row_keys(fields, (rows >= (len(rows) if split is None else split)).astype(int))
         for a, b in answered:
             for row in (a, b):
                 if keys[a] == keys[b] or not any(field.codes[row] for field in fields):
@@ -97,6 +105,8 @@ class Records:
         for field in fields:
             field.codes = field.codes[self.firsts]
         weigh(fields, are_chosen=are_chosen)
+        if split is None:
+            find_options(fields)
         self.fields = [field for field in fields if field.weight >= LEAST_WEIGHT]
         self.weights = np.array([field.weight for field in self.fields], np.float32)
         self.discounts = np.ones_like(self.weights)
@@ -144,7 +154,7 @@ class Records:
         categories = [
             field
             for field in self.fields
-            if not field.is_aside and len(field.values) < len(main.values) / 5
+            if not (field.is_aside or field.is_option) and len(field.values) < len(main.values) / 5
         ]
         if self._are_chosen or not categories or not main.has_words:
             return False
@@ -156,11 +166,10 @@ class Records:
         found = False
         for field in categories:
             first, second = field.codes[close[(field.codes[close] > 0).all(axis=1)]].T
-            if len(first) >= _LEAST_CLOSE_PAIRS:
-                counts = np.bincount(field.codes)[1:]
-                if np.mean(first == second) < 0.2 + np.sum((counts / counts.sum()) ** 2) < 0.8:
-                    found = field.is_aside = True
-                    field.weight = LEAST_WEIGHT
+            is_enough = len(first) >= _LEAST_CLOSE_PAIRS
+            if is_enough and np.mean(first == second) < 0.2 + field.chance < 0.8:
+                found = field.is_aside = True
+                field.weight = LEAST_WEIGHT
         if found:
             self.weights = np.array([field.weight for field in self.fields], np.float32)
             for name in ("texts", "spelling", "prose"):
@@ -230,14 +239,46 @@ class Records:
             columns[near, at] += gains
             whole[near] += gains * field.weight / self.weights.sum()
         agreement = ((np.nan_to_num(columns) - 0.4) / (_AGREES - 0.4)).clip(0, 1) * (conflicts == 0)
-        support = sum(
-            f.identifies(pairs[:, 0]) * agreement[:, at] for at, f in enumerate(self.fields)
-        )
+        identifying = np.stack([field.identifies(pairs[:, 0]) for field in self.fields], 1)
+        support = (identifying * agreement).sum(axis=1)
         weights = self.weights / self.weights.sum()
         shares = (conflicts > 0) @ weights * np.clip(2 - support, 0, 1)
         least = np.where([field.has_words for field in self.fields], _TEXT_VETOES, _FACT_VETOES)
-        vetoes = ((conflicts == _DECISIVE) @ (weights / least) >= 1) & (support < _IDENTIFIES)
+        is_own = np.array([not field.is_named(NAMESAKE_COLUMNS) for field in self.fields])
+        is_identified = (support >= _IDENTIFIES) & ((identifying * agreement) @ is_own > 0)
+        vetoes = ((conflicts == _DECISIVE) @ (weights / least) >= 1) & ~is_identified
+        if closely:
+            vetoes |= self._are_variants(pairs)
+            vetoes |= self._are_housemates(pairs, columns, support, is_near & ~vetoes)
         return Evidence(pairs, columns, whole.clip(0, 1), shares, vetoes)
+
+    def _are_variants(self, pairs: np.ndarray) -> np.ndarray:
+        found = np.zeros(len(pairs), bool)
+        for field in (field for field in self.fields if field.is_option):
+            codes = field.codes[pairs]
+            differ = (codes > 0).all(axis=1) & np.not_equal(*codes.T)
+            cells = list(zip(*field.values[codes[differ].T], strict=True))
+            known = {two: are_other_options(*two) for two in set(cells)}
+            found[differ] |= np.array([known[two] for two in cells], bool)
+        return found
+
+    def _are_housemates(
+        self, pairs: np.ndarray, columns: np.ndarray, support: np.ndarray, is_open: np.ndarray
+    ) -> np.ndarray:
+        """Their names are unlike, and they share nothing personal, such as an email address."""
+        found = np.zeros(len(pairs), bool)
+        for field, agrees in zip(self.fields, (columns > 0.5).T, strict=True):
+            if field.kind == "date":
+                is_open = is_open & ~(agrees & (support >= _OUTWEIGHS_NAMES))
+            elif field.kind == "code" and field.weight > 0.5 and not field.is_named(PLACE_COLUMNS):
+                is_open = is_open & ~agrees
+        for field, similarities in zip(self.fields, columns.T, strict=True):
+            if field.kind == "name" and not field.has_titles and field.is_named(PERSON_COLUMNS):
+                (places,) = (is_open & (similarities < _AGREES)).nonzero()
+                own, other = field.values[field.codes[pairs[places].T]]
+                rows = ([self.texts[row] for row in side] for side in pairs[places].T)
+                found[places] |= np.fromiter(map(are_other_people, own, other, *rows), bool)
+        return found
 
     def _reread(
         self, field: Field, first: np.ndarray, second: np.ndarray, spelling: np.ndarray
@@ -254,7 +295,8 @@ class Records:
     def _conflicts(self, field: Field, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         is_prose = field in self.prose
         sides = list(zip(field.values[first], field.values[second], strict=True))
-        known = {texts: conflict(*texts, is_prose=is_prose) for texts in set(sides)}
+        words = self._comparer.words if is_prose and sides and self._comparer else ()
+        known = {texts: conflict(*texts, is_prose=is_prose, known=words) for texts in set(sides)}
         found = [known[texts] for texts in sides]
         conflicts = np.array([(1 + (one.is_alone or is_prose)) if one else 0 for one in found], int)
         replaced = {at: one.words for at, one in enumerate(found) if one and one.words}

@@ -10,7 +10,8 @@ from rapidfuzz.distance import OSA, Postfix
 from rapidfuzz.process import cpdist
 
 from re2_keras.data import names
-from re2_keras.records.cells import Kind, cleaned, kind_of, sentences_of, writer_for
+from re2_keras.records.cells import Kind, as_option, cleaned, kind_of, sentences_of, writer_for
+from re2_keras.records.lexicon import OPTION_COLUMNS
 from re2_keras.records.sparse import Vectors, trigrams
 from re2_keras.utils.console import in_chunks
 
@@ -22,6 +23,7 @@ _ONE_SLIP = 0.6
 _PRIOR_ROWS, _PRIOR_WEIGHT = 6, 0.8
 _ASIDE = 0.15
 _IDENTIFYING = {"phone": 1, "code": 0.8, "name": 0.5, "date": 0.5, "sentence": 0.4, "number": 0.2}
+_MOST_OPTIONS, _LEAST_VARIANTS = 30, 8
 LEAST_WEIGHT = 0.05
 
 
@@ -33,15 +35,18 @@ class Field:
         texts: For each value, a cell as it was written, less any boilerplate.
         codes: For each row, its place in `values`.
         weight: From 0 to 1, how well the column tells rows apart.
+        is_option: Whether it tells a product's variants apart, as a size or a colour does.
     """
 
     def __init__(self, name: str, cells: Sequence[str]) -> None:
         self.name, self.weight, self.is_aside = name, 1.0, False
+        self.is_option = self.is_named(OPTION_COLUMNS)
         written = list(dict.fromkeys(cells))
         sample = list(filter(None, map(cleaned, written[:: len(written) // _SAMPLE + 1])))
         self.kind: Kind = kind_of(name, sample) if sample else "name"
         texts = _without_boilerplate(written) if self.kind == "sentence" else written
         write, places, codes, self.texts = writer_for(self.kind, sample), {"": 0}, {}, [""]
+        write = as_option if self.is_option and self.has_words else write
         for some in in_chunks(f"Reading {name}", range(len(written))):
             for at in some:
                 cell = cleaned(texts[at])
@@ -50,6 +55,16 @@ class Field:
                     self.texts.append(texts[at])
         self.values = np.array(list(places), object)
         self.codes = np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
+
+    def is_named(self, known: names.Names) -> bool:
+        """By its name in either table."""
+        return any(names.key(name) in known for name in self.name.split(" ~ "))
+
+    @property
+    def chance(self) -> float:
+        """How often two filled cells are equal."""
+        counts = self._counts[1:]
+        return float(np.sum((counts / counts.sum().clip(1)) ** 2))
 
     @property
     def has_words(self) -> bool:
@@ -146,6 +161,32 @@ def weigh(fields: Sequence[Field], *, are_chosen: bool) -> None:
     if are_chosen or max(field.weight for field in fields) < LEAST_WEIGHT:
         for field in fields:
             field.weight = max(field.weight, LEAST_WEIGHT)
+    for field in fields:
+        if field.is_option and len(field.values) > 2:
+            field.weight = max(field.weight, LEAST_WEIGHT)
+
+
+def find_options(fields: Sequence[Field]) -> None:
+    """Marks the short lists of values in which most rows differ from another, and in nothing else.
+
+    A person may be on two lists, so it takes a table with an amount and no date or phone number.
+    """
+    used = [field for field in fields if not field.is_aside]
+    kinds, rows = {field.kind for field in used}, len(fields[0].codes)
+    if "number" not in kinds or kinds & {"date", "phone"} or rows < _LEAST_VARIANTS:
+        return
+    for field in used:
+        if not field.is_option and 2 < len(field.values) <= min(_MOST_OPTIONS, rows / 3 + 1):
+            others = [other for other in used if other is not field]
+            keys = row_keys(others, np.zeros(rows, int))[field.codes > 0]
+            field.is_option = bool(np.sum(np.bincount(keys)[keys] > 1) >= 0.7 * rows)
+
+
+def row_keys(fields: Sequence[Field], keys: np.ndarray) -> np.ndarray:
+    """A number for each row, which those share that are equal in `keys` and in these fields."""
+    for field in fields:
+        keys = np.unique(keys * len(field.values) + field.codes, return_inverse=True)[1]
+    return keys
 
 
 def _without_boilerplate(texts: list[str]) -> list[str]:

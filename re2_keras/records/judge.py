@@ -32,6 +32,7 @@ _PAIRED_BY_CHANCE = 0.35
 # Pairs just over the dip are less sure than those just under it, which leaves doubtful rows apart.
 _CLEARLY_OVER, _CLEARLY_UNDER = 0.15, 0.05
 _TWIN = 0.1
+_VARIANTS_SHARE = 0.2
 _TITLE_CUT = 0.55
 
 
@@ -207,14 +208,19 @@ def _dips(likeness: np.ndarray) -> Iterator[float]:
 def _are_relatives(records: Records, columns: np.ndarray) -> bool:
     """Whether a name hardly ever agrees, as in a household, or a third of what identifies a row.
 
-    One such column among many, such as the day of signing up, is only no evidence.
+    One such column among many, such as the day of signing up, is only no evidence. Variants
+    show in another way: a good part of the weight is in categories that agree only by chance.
     """
     filled, agreeing = (~np.isnan(columns)).sum(axis=0), (columns > 0.4).sum(axis=0)
     fields = zip(records.fields, agreeing < 0.15 * filled, strict=True)
     telling = [(field, differs) for field, differs in fields if field.weight > 0.5]
     kinds = [field.kind for field, differs in telling if differs and not field.has_titles]
+    chances = np.array([field.chance for field in records.fields])
+    is_category = (chances > 0.05) & (chances < 0.6)
+    is_chance = is_category & ((columns == 1).sum(axis=0) < chances * filled)
     return (
-        "name" in kinds
+        records.shares @ is_chance >= _VARIANTS_SHARE
+        or "name" in kinds
         or 3 * sum(k in ("code", "date", "phone") for k in kinds) >= len(telling) > 0
     )
 

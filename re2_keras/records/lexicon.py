@@ -6,6 +6,21 @@ CODE_COLUMNS = Names(
     r".*sku(id|no|code)? (bar)?code (ean|upc|gtin|isbn|asin|mpn)\d* 货号 型号 条形?码 商品编[码号] "
     "(product|item|part|article|model|stock|catalog|catalogue)(code|no|nr|number)"
 )
+OPTION_COLUMNS = Names(
+    "(product|item|variant|shoe|pack)?(size|colou?r|flavou?r)(name)? variant option[123]value "
+    "尺码 尺寸 颜色 规格 口味"
+)
+PERSON_COLUMNS = Names(
+    "(first|given|fore|f)name first given (full|person|contact|customer|patient|member)?name "
+    "person contact customer patient member 姓?名 联系人"
+)
+# Thousands share a place, however rare it is in one table.
+PLACE_COLUMNS = Names(
+    ".*(city|town|suburb|county|province|country|zip|zipcode|postcode|postalcode) state region "
+    "城市 省份? 国家 地区 邮编"
+)
+# Two namesakes in one town agree in all of these.
+NAMESAKE_COLUMNS = PERSON_COLUMNS | PLACE_COLUMNS | Names("(last|family|sur|middle|l)name last 姓")
 
 
 def _words(text: str) -> list[str]:
@@ -60,6 +75,32 @@ NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non", "de", "anti")
 VARIANTS = frozenset(
     _words("plus + ++ # pro max mini lite ultra xl xs xxl jr ii iii iv upgrade refill")
 )
+
+SIZES = frozenset(_words("xxs xs s m l xl xxl xxxl xxxxl"))
+OPTION_FORMS = {"small": "s", "medium": "m", "large": "l", "gray": "grey"}
+
+# For each given name, a number that its short forms share.
+NICKNAMES = {
+    name: group
+    for group, same in enumerate(
+        _groups(
+            "robert/bob/bobby/rob william/bill/billy/will/liam richard/dick/rick michael/mike/mick "
+            "edward/ted/ned/ed/eddie james/jim/jimmy john/jack margaret/peggy/meg/maggie "
+            "elizabeth/liz/beth/betty/betsy/lisa anthony/tony charles/chuck henry/hank/harry "
+            "catherine/katherine/kate/katie/kathy susan/sue/susie rebecca/becky joseph/joe/joey "
+            "andrew/drew/andy nicholas/nick jacob/jake thomas/tom/tommy sarah/sally"
+        )
+    )
+    for name in same
+}
+
+# Starts of words that exclude each other, as in hypertension and hypotension.
+RIVAL_PREFIXES = _groups(
+    "hyper/hypo micro/macro inter/intra/extra over/under pre/post in/ex im/ex in/de en/de in/out "
+    "sub/super up/down max/min homo/hetero endo/exo tachy/brady"
+)
+# Han characters that stand for each other in a word, as in 修改 and 更改.
+HAN_ALIKE = frozenset(map(frozenset, _words("修更 账帐 录陆 买购 怎咋")))
 
 HAN_NUMERALS = dict(zip("零一二两三四五六七八九", "01223456789", strict=True))
 

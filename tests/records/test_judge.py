@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from re2_keras import dedupe
+from re2_keras.records.conflicts import are_other_people
 from re2_keras.records.fields import Field
 from tests.records.tables import people, retyped
 
@@ -47,6 +48,12 @@ def groups(rows, header="text"):
         "人民东路12号|人民西路12号",
         "第二季度销售报告|第三季度销售报告",
         "房租上涨了|房租下降了",
+        "我想申请退款|我想申请贷款",
+        "会员卡怎么充值|公交卡怎么充值",
+        "Is there a fee for parcels to Iceland?|Is there a fee for parcels to Ireland?",
+        "We moved the statue to the new hall|We moved the statute to the new hall",
+        "She was treated for hyperthermia at the camp|She was treated for hypothermia at the camp",
+        "Please resend invoice 8812 to me|Please resend invoice 8812 and 9040 to me",
     ],
 )
 def test_one_difference_parts_two_texts(texts):
@@ -64,6 +71,9 @@ def test_one_difference_parts_two_texts(texts):
         "Please chnage my adress|Please change my address",
         "How do I close my account?|How can I close my account",
         "怎么修改收货地址|如何修改收货地址",
+        "怎么修改收货地址|怎么更改收货地址",
+        "The colour of my parcel is wrong|The color of my parcel is wrong",
+        "My order was cancelled by the shop|My order was canceled by the shop",
         "杭州市西湖区文三路90号|杭州西湖区文三路90号",
     ],
 )
@@ -190,3 +200,47 @@ def test_a_shop_that_duplicates_do_not_share_is_set_aside():
     shops = ["Fen Stores", "Kiln Market", "Dock Outlet", "Elm Direct", "Abbey Bazaar", "Quay Mart"]
     rows = [f"{title}{end}|{chance.choice(shops)}" for end in ("", " boxed") for title in titles]
     assert groups(rows, "title|shop") == [[n, n + 150] for n in range(1, 151)]
+
+
+@pytest.mark.parametrize("count", [4, 80])
+@pytest.mark.parametrize("header", ["name|size|colour|price", "item|fit|shade|cost"])
+def test_the_variants_of_a_product_stay_apart(count, header):
+    rows = [
+        f"{p['last']} {p['town']} coat|{size}|{colour}|{20 + at}"
+        for at, p in enumerate(people(400)[:count])
+        for size in ("M", "XL", "XXL")
+        for colour in ("Teal", "Navy")
+    ]
+    assert groups([*rows, rows[0].replace("coat", "coats")], header) == [[1, len(rows) + 1]]
+
+
+def test_one_other_size_parts_two_rows_but_its_spelling_does_not():
+    rows = [f"Fjell down parka|{kind}|180" for kind in ("M|Grey", "L|Grey", "Medium|Gray")]
+    assert groups([*rows, "Trail cap|S|Red|15"], "name|size|colour|price") == [[1, 3]]
+
+
+@pytest.mark.parametrize("header", ["first|last|street|phone", "name|street|phone"])
+def test_a_small_table_keeps_housemates_apart(header):
+    gap = "|" if "last" in header else " "
+    names = [("Jane", "John"), ("Olga", "Piet"), ("Yusuf", "Mei"), ("Rachael", "Racheal")]
+    rows = [
+        f"{first}{gap}{p['last']}|{p['street']}|{p['phone']}"
+        for p, two in zip(people(100), names, strict=False)
+        for first in two
+    ]
+    assert groups(rows, header) == [[7, 8]]
+
+
+@pytest.mark.parametrize(
+    ("header", "gap"), [("first|last|born|town", "|"), ("name|born|city", " ")]
+)
+def test_a_name_and_a_town_do_not_outweigh_a_birth_year(header, gap):
+    rows = [f"{p['first']}{gap}{p['last']}|{p['born']}|{p['town']}" for p in people(100)[:4]]
+    rows += [f"Ida{gap}Berg|{year}-04-19|Ely" for year in (1958, 1988)]
+    assert groups(rows, header) == []
+
+
+def test_a_nickname_is_no_housemate():
+    names = ["bob ito", "rbert ito", "r ito", "ito robert", "ruth ito"]
+    found = [are_other_people("robert ito", name, "robert ito", name) for name in names]
+    assert found == [False, False, False, False, True]
