@@ -60,8 +60,6 @@ class Index:
         self._revision = Revision(stored, [])
         # What each folder held when this index was loaded from it or saved to it.
         self._stamps: dict[str, str | None] = {}
-        # A new index replaces whatever is there, as `re2 index` does.
-        self._is_as_built = True
 
     @property
     def _stored(self) -> StoredIndex:
@@ -115,7 +113,7 @@ class Index:
         """Loads a folder that `save` or `re2 index` wrote. No code is run from it."""
         stored, stamp = read_stamped(folder)
         index = cls(stored)
-        index._stamps[os.path.realpath(folder)], index._is_as_built = stamp, False
+        index._stamps[os.path.realpath(folder)] = stamp
         return index
 
     def __len__(self) -> int:
@@ -211,7 +209,6 @@ class Index:
         replaced = register.replaced_by(new.ids)
         details = details.model_copy(update={"next_id": new.next_id, "kept": kept})
         self._revision = self._revision.changed(replaced, new, details)
-        self._is_as_built = False
         register.remove(replaced)
         register.add(new.ids, new.labels)
         return list(new.ids)
@@ -223,7 +220,6 @@ class Index:
         if unknown := [id for id in unwanted if id not in register.labels]:
             raise UsageError(f"The index has no entry with the id {min(unknown)!r:.60}.")
         self._revision = self._revision.changed(unwanted, None, self._revision.base.details)
-        self._is_as_built = False
         register.remove(unwanted)
 
     def duplicates(self, threshold: float | None = None) -> list[list[Hit]]:
@@ -308,12 +304,10 @@ class Index:
 
         Raises:
             UsageError: If another writer has saved there since this index was loaded from that
-                folder or saved to it, unless it is just as `build` made it. Load it again, and
-                repeat the change.
+                folder or saved to it. Load it again, and repeat the change.
         """
         place = os.path.realpath(folder)
-        seen = None if self._is_as_built else self._stamps.get(place)
-        self._stamps[place] = write_index(self._stored, folder, seen)
+        self._stamps[place] = write_index(self._stored, folder, self._stamps.get(place))
 
     @may_need_full_install()
     def export(self, folder: PathLike) -> None:

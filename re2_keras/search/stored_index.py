@@ -105,7 +105,8 @@ def stamp_of(folder: PathLike) -> str | None:
     """What tells one saved state from another. `None` if the folder has no index's manifest."""
     with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
         manifest = json.loads(Path(folder, INDEX_MANIFEST).read_bytes())
-        return json.dumps([manifest["scoring"], manifest["digests"]], sort_keys=True)
+        state = manifest["scoring"], manifest["digests"], manifest.get("threshold")
+        return json.dumps(state, sort_keys=True)
     return None
 
 

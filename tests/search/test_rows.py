@@ -123,3 +123,19 @@ def test_a_save_keeps_permissions_and_clears_a_killed_ones_draft(index, tmp_path
     index.save(folder)
     assert list(tmp_path.iterdir()) == [folder]
     assert [p.stat().st_mode & 0o777 for p in (folder, folder / "entries.json")] == [0o750, 0o600]
+
+
+@pytest.mark.parametrize("change", ["entry", "threshold"])
+def test_the_builder_does_not_undo_another_writers_change(index, tmp_path, change):
+    index.save(folder := tmp_path / "index")
+    other = Index.load(folder)
+    if change == "entry":
+        other.add([("zebra crossing", "road")])
+    else:
+        other.threshold = 0.987
+    other.save(folder)
+    index.threshold = 0.5
+    with pytest.raises(UsageError, match="Another writer"):
+        index.save(folder)
+    saved = Index.load(folder)
+    assert (len(saved), saved.threshold) == (len(other), other.threshold)
