@@ -1,8 +1,8 @@
-"""Finds an entry by words that its answer has, and that no question has."""
+"""Finds an entry by rare words that its answer has, and that no question has."""
 
 import re
 from collections import defaultdict
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -13,14 +13,17 @@ from re2_keras.text.scripts import HAN
 
 # An intent's name is no answer. A sentence has several words, or Chinese punctuation.
 _SENTENCE = re.compile(rf"(?:\s\S+){{3}}|\w[.!]$|[，。！、；]|[{HAN}]{{16}}")
+_WORD = re.compile(r"[A-Za-z0-9]+")
+# Such as "EMI", "PayPal" or "mp3".
+_CODE = re.compile(r".[A-Z]|[A-Za-z]\d")
 # A word that more answers have does not tell them apart.
 _MOST_ANSWERS = 5
 _LEAST_SHARE, _BEST_SCORE = 0.5, 0.8
 
 
 class Answers:
-    def __init__(self, entries: Entries) -> None:
-        self._entries = entries
+    def __init__(self, entries: Entries, dictionary: frozenset[str]) -> None:
+        self._entries, self._dictionary = entries, dictionary
 
     def scores(self, query: str, within: np.ndarray | None = None) -> dict[int, float]:
         """The least score of some rows, by the share of the query's words that they have."""
@@ -48,9 +51,9 @@ class Answers:
 
     @cached_property
     def _answers_by_term(self) -> dict[str, list[str]]:
-        answers = defaultdict(list)
+        answers, ordinary = defaultdict(list), _ordinary_terms(self._dictionary)
         for answer in self._rows_by_answer:
-            for term in _terms(answer):
+            for term in (_terms(answer) - ordinary) | _codes(answer):
                 answers[term].append(answer)
         taken = _terms("\n".join(self._entries.texts)) | _everyday_terms()
         return {
@@ -62,6 +65,16 @@ class Answers:
 
 def _terms(text: str) -> set[str]:
     return {term for term in terms_of(text) if len(term) > 1}
+
+
+def _codes(answer: str) -> set[str]:
+    words = [] if answer.isupper() and answer.isascii() else _WORD.findall(answer)
+    return _terms(" ".join(filter(_CODE.search, words)))
+
+
+@lru_cache(4)
+def _ordinary_terms(dictionary: frozenset[str]) -> set[str]:
+    return _terms(" ".join(filter(str.isalnum, dictionary)))
 
 
 @cache

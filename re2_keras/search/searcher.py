@@ -34,6 +34,8 @@ class BaseSearcher(ABC):
     """Without a graph, the shortlist is exact. `baseline` names the method of `by_words`."""
 
     baseline: str
+    # No word of an answer lifts an entry over one that reaches this. 0 is no threshold.
+    threshold = 0.0
 
     def __init__(
         self, comparer: Comparer, scoring: Any, entries: Entries, graph: Graph | None = None
@@ -65,7 +67,7 @@ class BaseSearcher(ABC):
 
     @cached_property
     def _answers(self) -> Answers:
-        return Answers(self.entries)
+        return Answers(self.entries, self.comparer.words)
 
     @cached_property
     def _filters(self) -> Filters:
@@ -109,6 +111,8 @@ class BaseSearcher(ABC):
             found = self._ranked(texts, top_k, whole, within)
             for at, text, best in zip(places, texts, found, strict=True):
                 floors = self._answers.scores(text, within)
+                if floors and 0 < self.threshold <= (top := best.scores.max(initial=0)):
+                    floors = {row: min(floor, float(top)) for row, floor in floors.items()}
                 rankings[at] = _lifted(best, floors, None if whole else top_k) if floors else best
         return rankings
 

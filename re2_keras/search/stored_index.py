@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -60,6 +61,12 @@ class StoredIndex:
     searcher: BaseSearcher
     threshold: float
     details: Details
+
+    def __post_init__(self) -> None:
+        """So that searching and evaluating rank alike. Another index may share the searcher."""
+        if self.searcher.threshold != self.threshold:
+            object.__setattr__(self, "searcher", copy(self.searcher))
+            self.searcher.threshold = self.threshold
 
     @property
     def query_fields(self) -> Sequence[str]:

@@ -55,3 +55,20 @@ def test_small_talk_has_no_match_unless_the_faq_has_it(shop):
     pool = Index.build([("游泳馆几点开门", "time"), ("年卡多少钱", "price"), ("要带泳帽吗", "cap")])
     queries = ["你好", "多谢", "明天下雨吗", "年卡什么价格"]
     assert [one.label for one in pool.search_many(queries)] == [None, None, None, "price"]
+
+
+def test_only_a_rare_word_of_an_answer_finds_it_and_displaces_no_match():
+    rows = [
+        ("How do I reset my password?", "Open Settings and choose Reset."),
+        ("Can I pay in instalments?", "Pick EMI or Klarna for three months."),
+        ("How do I close my account?", "Write to our support team."),
+    ]
+    index = Index.build([{"question": question, "answer": answer} for question, answer in rows])
+    for query in "when are you open", "pick", "three":
+        assert index.search(query).hits[0].score < 0.4
+    assert [index.search(query).label for query in ("EMI", "klarna")] == [rows[1][1]] * 2
+    index.add([{"question": "Where is my parcel?", "answer": "See your Zorbix account for it."}])
+    index.threshold = 0.1
+    assert index.search("close my Zorbix account").label == rows[2][1]
+    hits = index.search("Zorbix account").hits
+    assert hits[0].score < 0.8
