@@ -26,7 +26,7 @@ from re2_keras.search.entries import Entries, rows_with_text
 from re2_keras.search.passages import PassageSearcher
 from re2_keras.search.scoring import Scoring, Searcher
 from re2_keras.search.searcher import BaseSearcher
-from re2_keras.search.sources import Register, read_entries
+from re2_keras.search.sources import Register, read_entries, with_columns
 from re2_keras.search.stored_index import Details, StoredIndex, read_stamped, write_index
 from re2_keras.search.threshold import calibrate
 from re2_keras.search.words import Words
@@ -197,8 +197,11 @@ class Index:
     ) -> list[str]:
         register, details = self._register, self._revision.base.details
         kept = _names([*details.kept, *_names(fields)])
+        source, options = with_columns(
+            _as_rows(source), options, details.id_column, details.label_column
+        )
         new = read_entries(
-            _as_rows(source),
+            source,
             options,
             details.fields,
             kept,
@@ -206,20 +209,25 @@ class Index:
             details.next_id,
             may_replace=may_replace,
         )
-        replaced = register.replaced_by(new.ids)
-        details = details.model_copy(update={"next_id": new.next_id, "kept": kept})
+        replaced = register.among(new.ids, with_variants=may_replace and details.has_variants)
+        has_variants = details.has_variants or new.has_variants
+        details = details.model_copy(
+            update={"next_id": new.next_id, "kept": kept, "has_variants": has_variants}
+        )
         self._revision = self._revision.changed(replaced, new, details)
         register.remove(replaced)
         register.add(new.ids, new.labels)
         return list(new.ids)
 
     def remove(self, ids: Iterable[str | int] | str | int) -> None:
-        """Removes the entries with these ids. If one is unknown, none is removed."""
+        """Removes the entries with these ids, and their variants. If one is unknown, none is removed."""
         is_one = isinstance(ids, str) or not isinstance(ids, Iterable)
         unwanted, register = set(map(str, [ids] if is_one else ids)), self._register  # type: ignore[arg-type]
         if unknown := [id for id in unwanted if id not in register.labels]:
             raise UsageError(f"The index has no entry with the id {min(unknown)!r:.60}.")
-        self._revision = self._revision.changed(unwanted, None, self._revision.base.details)
+        details = self._revision.base.details
+        unwanted = register.among(unwanted, with_variants=details.has_variants)
+        self._revision = self._revision.changed(unwanted, None, details)
         register.remove(unwanted)
 
     def duplicates(self, threshold: float | None = None) -> list[list[Hit]]:
@@ -349,7 +357,14 @@ def build_index(
             comparer, labelled=entries.label_count > 0, is_foreign=is_foreign
         )
         searcher = Searcher.build(comparer, scoring, entries)
-    details = Details(fields=new.columns or (), next_id=new.next_id, kept=tuple(kept))
+    details = Details(
+        fields=new.columns or (),
+        next_id=new.next_id,
+        kept=tuple(kept),
+        id_column=new.id_column,
+        label_column=new.label_column,
+        has_variants=new.has_variants,
+    )
     # That of passages does not depend on the entries, so one that the user chose still holds.
     was_alike = earlier and is_reusable and isinstance(earlier.searcher, PassageSearcher)
     if earlier and was_alike and are_passages and not strangers:

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +17,7 @@ from re2_keras.data.collection import Collection
 from re2_keras.data.labels import label_key, listed
 from re2_keras.data.layouts.beir import is_beir, read_corpus
 from re2_keras.data.pair import ReadOptions, Source, text_key
+from re2_keras.data.table import Table
 from re2_keras.documents.folder import holds_documents, read_documents
 from re2_keras.errors import DataError, UsageError
 from re2_keras.model_folder.stored_model import StoredModel
@@ -30,6 +31,7 @@ from re2_keras.utils.console import say
 _LEAST_WORDS_OF_A_PASSAGE = 30
 _WORD = re.compile(rf"[{HAN}]{{1,2}}|[^\W{HAN}]+")
 _SAMPLE = 1000
+_VARIANT = re.compile(r"(.+)#\d+")
 
 
 class Register:
@@ -38,11 +40,14 @@ class Register:
     def __init__(self, ids: Iterable[str] = (), labels: Iterable[str | None] = ()) -> None:
         self.labels, self.highest_number = dict[str, str | None](), 0
         self._spellings: dict[str, Counter[str]] = {}
+        self._variants: dict[str, set[str]] = {}
         self.add(ids, labels)
 
     def add(self, ids: Iterable[str], labels: Iterable[str | None]) -> None:
         for id, label in zip(ids, labels, strict=True):
             self.labels[id] = label
+            if variant := _VARIANT.fullmatch(id):
+                self._variants.setdefault(variant[1], set()).add(id)
             if id.isdecimal() and len(id) < 19:
                 self.highest_number = max(self.highest_number, int(id))
             if label:
@@ -56,15 +61,12 @@ class Register:
         known = self._spellings.get(_loosest_key(label), ())
         return next((one for one in known if key(one) == key(label)), label)
 
-    def replaced_by(self, ids: Iterable[str]) -> set[str]:
-        """The entries with these ids, and the variants of their questions."""
-        found = {id for id in ids if id in self.labels}
-        for id in list(found):
-            label, number = self.labels[id], 1
-            while label and self.labels.get(variant := f"{id}#{number}") == label:
-                found.add(variant)
-                number += 1
-        return found
+    def among(self, ids: Iterable[str], *, with_variants: bool) -> set[str]:
+        """The entries with these ids, and perhaps the variants of their questions."""
+        found = set(ids)
+        if with_variants:
+            found |= {variant for id in found for variant in self._variants.get(id, ())}
+        return {id for id in found if id in self.labels}
 
 
 @lru_cache(1024)
@@ -78,6 +80,7 @@ class NewEntries(NamedTuple):
     Attributes:
         columns: Those that made each text, if the source is a table. Else `None`.
         next_id: The number that the next entry without an id gets.
+        id_column: As in `Details`, and so are `label_column` and `has_variants`.
     """
 
     ids: Sequence[str]
@@ -87,6 +90,9 @@ class NewEntries(NamedTuple):
     columns: tuple[str, ...] | None = None
     titles: Sequence[str] = ()
     fields: Sequence[Fields] = ()
+    id_column: str | None = None
+    label_column: str | None = None
+    has_variants: bool = False
 
     def after(
         self, entries: Entries, comparer: Comparer, earlier: Entries | None = None
@@ -144,9 +150,37 @@ def read_entries(
         collection.roles.label, collection.labels = None, [None] * len(collection)
     if before is None:
         say(collection.account())
+    if may_replace and collection.ids is None:
+        raise DataError(
+            f"Found no ids in {collection.name}, so `upsert` cannot tell which entries to replace. "
+            "Name their column with `id=`, or use `add` for new entries."
+        )
     rows = rows_to_index(collection, options.split)
     new = _from_table(collection, rows, before or Register(), taken, next_id)
-    return new._replace(fields=_fields(collection, rows, kept, must_exist=before is None))
+    roles = collection.roles
+    return new._replace(
+        fields=_fields(collection, rows, kept, must_exist=before is None),
+        id_column=roles.id.name if options.id and roles.id else None,
+        label_column=roles.label.name if options.label and roles.label else None,
+        has_variants=bool(roles.variants),
+    )
+
+
+def with_columns(
+    source: Source, options: ReadOptions, id: str | None, label: str | None
+) -> tuple[Source, ReadOptions]:
+    """Names these columns, where `options` is silent and the source has them."""
+    wanted = {"id": None if options.id else id, "label": None if options.label else label}
+    if not any(wanted.values()) or (
+        isinstance(source, str | os.PathLike) and holds_documents(source, options.encoding)
+    ):
+        return source, options
+    source = list(source) if isinstance(source, Iterator) else source
+    table = Table(source, options, single_texts=True)
+    found: dict[str, Any] = {
+        role: name for role, name in wanted.items() if name and table.named(name)
+    }
+    return source, replace(options, **found)
 
 
 def _from_documents(source: Path, encoding: str | None, next_id: int) -> NewEntries:

@@ -49,11 +49,17 @@ class Details(Settings):
         fields: The columns that made each text, which are looked for in a file that is added.
         next_id: The number that the next entry without an id gets. None is given twice.
         kept: The columns that are kept with each entry, as its `Hit.fields`.
+        id_column: The column that was named for the ids, which is looked for in rows that are
+            added. `label_column` is that of the labels.
+        has_variants: Whether an id such as `7#1` is that of a variant of entry `7`.
     """
 
     fields: tuple[str, ...] = ()
     next_id: int = 1
     kept: tuple[str, ...] = ()
+    id_column: str | None = None
+    label_column: str | None = None
+    has_variants: bool = False
 
 
 @dataclass(frozen=True)

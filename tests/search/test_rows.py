@@ -139,3 +139,24 @@ def test_the_builder_does_not_undo_another_writers_change(index, tmp_path, chang
         index.save(folder)
     saved = Index.load(folder)
     assert (len(saved), saved.threshold) == (len(other), other.threshold)
+
+
+def test_an_upsert_reads_the_columns_that_were_named_and_needs_ids(small, tmp_path):
+    row = {"ticket": "A1", "q": "Where is my card?", "then": "Wait a week."}
+    Index.build([row], model=small, id="ticket", text="q", label="then").save(tmp_path / "index")
+    index = Index.load(tmp_path / "index")
+    assert index.upsert(iter([row | {"then": "Call us."}])) == ["A1"]
+    with pytest.raises(RE2Error, match="no ids"):
+        index.upsert([{"question": "Fees?", "answer": "None at all."}])
+    assert [(hit.id, hit.label) for hit in index.search("card").hits] == [("A1", "Call us.")]
+
+
+def test_variants_go_with_their_entry_but_ids_that_only_look_so_stay(rows):
+    rows.add([{"id": "a#1", "question": "Fees?", "answer": "Free"}])
+    rows.remove("a")
+    row = {"id": "v", "question": "Fees?", "answer": "Free"}
+    for change in lambda: rows.upsert([row]), lambda: rows.remove("v"):
+        rows.upsert([row | {"variants": "Costs?|Prices?|Charges?"}])
+        rows.remove("v#1")
+        change()
+        assert [id for id in ids(rows.search("Fees?", 99)) if "#" in id] == ["a#1"]
