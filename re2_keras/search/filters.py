@@ -1,7 +1,9 @@
 """Finds the entries whose fields have the values asked for."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import reduce
 
 import numpy as np
@@ -39,11 +41,21 @@ class Filters:
         if name not in self._by_field:
             rows = defaultdict(list)
             for row, fields in enumerate(self._entries.fields):
-                rows[_as_text(fields.get(name))].append(row)
+                for text in _texts_in(fields.get(name)):
+                    rows[text].append(row)
             self._by_field[name] = {value: np.array(some) for value, some in rows.items()}
         values = wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
         found = (self._by_field[name].get(_as_text(value), _NO_ROWS) for value in values)
         return np.unique(np.concatenate([_NO_ROWS, *found]))
+
+
+def _texts_in(value: object) -> set[str]:
+    """A list is kept as JSON, and is found by any of its items."""
+    texts = {text := _as_text(value)}
+    if text.startswith("["):
+        with suppress(ValueError, RecursionError):
+            texts |= {_as_text(item) for item in json.loads(text) if not isinstance(item, dict)}
+    return texts
 
 
 def _as_text(value: object) -> str:

@@ -160,3 +160,11 @@ def test_variants_go_with_their_entry_but_ids_that_only_look_so_stay(rows):
         rows.remove("v#1")
         change()
         assert [id for id in ids(rows.search("Fees?", 99)) if "#" in id] == ["a#1"]
+
+
+def test_a_filter_finds_an_item_of_a_list(small):
+    tags = {"a": ["web", "app"], "b": ["app"], "c": "[web"}
+    rows = [{"id": id, "text": "a card", "tags": some} for id, some in tags.items()]
+    index = Index.build(rows, model=small, text="text", fields=["tags"])
+    found = [sorted(ids(index.search("card", where={"tags": t}))) for t in ("web", "app", "[web")]
+    assert found == [["a"], ["a", "b"], ["c"]]
