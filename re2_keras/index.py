@@ -220,7 +220,7 @@ class Index:
         return list(new.ids)
 
     def remove(self, ids: Iterable[str | int] | str | int) -> None:
-        """Removes the entries with these ids, and their variants. If one is unknown, none is removed."""
+        """Removes these entries and their variants. If an id is unknown, none is removed."""
         is_one = isinstance(ids, str) or not isinstance(ids, Iterable)
         unwanted, register = set(map(str, [ids] if is_one else ids)), self._register  # type: ignore[arg-type]
         if unknown := [id for id in unwanted if id not in register.labels]:
