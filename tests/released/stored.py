@@ -30,6 +30,16 @@ def assert_results(searcher, stored):
             assert {name: getattr(hit, name) for name in fields} == pytest.approx(fields, abs=1e-5)
 
 
+def assert_index_results(index, stored):
+    """An `Index` now corrects a typo, so that query scores as the right spelling does."""
+    typo = stored["queries"].index("wallet problm")
+    assert index.search("wallet problm").hits == index.search("wallet problem").hits
+    others = {
+        name: [*stored[name][:typo], *stored[name][typo + 1 :]] for name in ("queries", "results")
+    }
+    assert_results(index, others)
+
+
 def assert_has(found, stored):
     """A later release may add fields."""
     if isinstance(stored, dict):

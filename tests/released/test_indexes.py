@@ -3,7 +3,7 @@
 import pytest
 
 from re2_keras import Index
-from tests.released.stored import FORMAT2, assert_results, expected
+from tests.released.stored import FORMAT2, assert_index_results, expected
 
 
 @pytest.mark.parametrize(("folder", "has_graph"), [("index", False), ("index-graph", True)])
@@ -11,11 +11,7 @@ def test_an_index_finds_the_same_and_can_be_changed_and_saved(folder, has_graph,
     index, stored = Index.load(FORMAT2 / folder / "index"), expected(FORMAT2 / folder)
     assert (len(index), index.threshold) == (stored["entries"], stored["threshold"])
     assert bool(index._stored.searcher.graph) == has_graph
-    # A typo is now corrected, so that query scores as the right spelling does.
-    typo = stored["queries"].index("wallet problm")
-    assert index.search(stored["queries"].pop(typo)).hits == index.search("wallet problem").hits
-    del stored["results"][typo]
-    assert_results(index, stored)
+    assert_index_results(index, stored)
 
     index.remove("1")
     assert index.add([("the courier never rang", "parcel")]) == ["2"]

@@ -26,6 +26,7 @@ from tests.released.stored import (
     FORMAT2,
     MOUNT,
     assert_has,
+    assert_index_results,
     assert_results,
     assert_scores,
     expected,
@@ -102,7 +103,7 @@ def test_a_root_of_an_faq_has_its_status_and_hits_and_rolls_back(tmp_path):
     for folder, then in (root.models / "3", versions["1"]), (root.models / "4", versions["2"]):
         index = Index.load(folder / "index")
         assert (len(index), index.threshold) == (then["entries"], then["threshold"])
-        assert_results(index, then)
+        assert_index_results(index, then)
         assert_scores(Matcher.load(folder), then["scores"])
     with EmbeddedServer(root.serving, port=0) as server, Client(server.address) as client:
         assert_results(client, versions["2"])
