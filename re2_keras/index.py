@@ -210,6 +210,9 @@ class Index:
             may_replace=may_replace,
         )
         replaced = register.among(new.ids, with_variants=may_replace and details.has_variants)
+        for id, label in zip(new.ids, new.labels, strict=True):
+            if label is None and id in replaced and register.labels[id]:
+                raise DataError(f"The row {id!r} has no answer, and would erase one. Give it one.")
         has_variants = details.has_variants or new.has_variants
         details = details.model_copy(
             update={"next_id": new.next_id, "kept": kept, "has_variants": has_variants}

@@ -168,3 +168,10 @@ def test_a_filter_finds_an_item_of_a_list(small):
     index = Index.build(rows, model=small, text="text", fields=["tags"])
     found = [sorted(ids(index.search("card", where={"tags": t}))) for t in ("web", "app", "[web")]
     assert found == [["a"], ["a", "b"], ["c"]]
+
+
+def test_an_upsert_without_an_answer_erases_none(rows):
+    rows.upsert([{"id": "fees", "question": "Any fees?", "answer": "None at all."}])
+    with pytest.raises(RE2Error, match="no answer"):
+        rows.upsert([{"id": "fees", "question": "Any fees?"}])
+    assert rows.search("Any fees?").label == "None at all."
