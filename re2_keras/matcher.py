@@ -348,7 +348,8 @@ class Matcher:
         )
         details = self._runtime.details
         pairs = read_pairs_to_judge(data, options, details.columns, details.config.layout)
-        return evaluate_pairs(self._runtime.predictor, pairs, name_of(data), report).metrics
+        predictor, tuning = self._runtime.predictor, self._runtime.details.tuning
+        return evaluate_pairs(predictor, pairs, name_of(data), report, tuning).metrics
 
     def save(self, folder: PathLike) -> None:
         """Writes all that the model needs. An earlier model there stays whole until this one is."""

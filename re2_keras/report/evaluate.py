@@ -26,7 +26,11 @@ _SMALL_DEV = 100
 
 
 def evaluate_pairs(
-    model: "AnyPredictor", pairs: Sequence[Pair], source: str, report: PathLike | None
+    model: "AnyPredictor",
+    pairs: Sequence[Pair],
+    source: str,
+    report: PathLike | None,
+    tuning: Tuning | None = None,
 ) -> Evidence:
     predictor, pairs = fitted_to_labels(model, pairs) if model.name and pairs else (model, pairs)
     first, second = unzip_texts(pairs)
@@ -40,7 +44,8 @@ def evaluate_pairs(
     say(f"In {source}, {evidence.summary()}")
     if report is not None:
         with atomic_file(report) as draft:
-            draft.write_text(_page(predictor, source, evidence, pairs, outputs), "utf-8")
+            page = _page(predictor, source, evidence, pairs, outputs, tuning=tuning)
+            draft.write_text(page, "utf-8")
     return evidence
 
 

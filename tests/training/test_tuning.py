@@ -114,7 +114,8 @@ def test_a_stopped_search_takes_no_step_twice_and_keeps_the_best(tmp_path, monke
     scores = {t["settings"]["training.learning_rate"]: t["dev_metric"] for t in tuning["trials"]}
     assert (next(iter(scores)), scores[1e30]) == (1e-7, None)
     assert scores[1e-7] < scores[0.02] == found.dev_metrics["accuracy"]
-    report = (tmp_path / "model.report.html").read_text()
+    found.evaluate(toy_rows(60, 1), report=tmp_path / "report.html")
+    report = (tmp_path / "report.html").read_text()
     assert f"{tuning['best']} (chosen)" in report
     assert "diverged" in report
 
