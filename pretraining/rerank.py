@@ -6,7 +6,6 @@ once, and a step costs the same for a title as for an article.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import chain
 
 import keras
 import numpy as np
@@ -114,17 +113,15 @@ def _read(
         at_once = max(1, _TOKENS_AT_ONCE // width)
         for start in range(0, len(alike), at_once):
             rows = alike[start : start + at_once]
-            padded = np.zeros((len(rows), width), np.int32)
-            padded[np.arange(width) < lengths[rows, None]] = np.concatenate(
-                [lines[line] for row in rows.tolist() for line in passages[row]]
-            )
+            texts = [np.concatenate([lines[line] for line in passages[row]]) for row in rows]
+            padded = _padded(texts, width)
             counts[rows], windows[rows] = map(_array, reader([queries[rows], padded]))
     return [windows, counts]
 
 
-def _padded(texts: Sequence[Sequence[int]], width: int) -> np.ndarray:
+def _padded(texts: Sequence[Sequence[int] | np.ndarray], width: int) -> np.ndarray:
     padded = np.zeros((len(texts), width), np.int32)
-    padded[np.arange(width) < np.array(list(map(len, texts)))[:, None]] = list(chain(*texts))
+    padded[np.arange(width) < np.array(list(map(len, texts)))[:, None]] = np.concatenate(texts)
     return padded
 
 

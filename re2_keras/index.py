@@ -346,11 +346,10 @@ def build_index(
     strangers = _off_topic_texts(off_topic)
     are_passages = new.are_passages(stored)
     comparer = Comparer(stored or (reranker_for if are_passages else pretrained_for)(new.texts))
-    is_reusable = earlier and comparer.equals(earlier.searcher.comparer)
+    if earlier and not comparer.equals(earlier.searcher.comparer):
+        earlier = None
     empty = Entries.empty(comparer, BM25 if are_passages else Words)
-    entries = new.after(
-        empty, comparer, earlier.searcher.entries if earlier and is_reusable else None
-    )
+    entries = new.after(empty, comparer, earlier.searcher.entries if earlier else None)
     searcher: BaseSearcher
     if are_passages:
         searcher = PassageSearcher.build(comparer, passages.SCORING, entries)
@@ -369,8 +368,7 @@ def build_index(
         has_variants=new.has_variants,
     )
     # That of passages does not depend on the entries, so one that the user chose still holds.
-    was_alike = earlier and is_reusable and isinstance(earlier.searcher, PassageSearcher)
-    if earlier and was_alike and are_passages and not strangers:
+    if earlier and isinstance(earlier.searcher, PassageSearcher) and are_passages and not strangers:
         return StoredIndex(searcher, earlier.threshold, details)
     return StoredIndex(searcher, calibrate(searcher, strangers), details)
 

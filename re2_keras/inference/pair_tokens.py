@@ -18,11 +18,11 @@ class PairTokens:
     OUTPUTS = ("truncated", "span_start", "span_end")
 
     def __init__(self, trained: TrainedModel, text_a: tf.Tensor, text_b: tf.Tensor) -> None:
-        tokenizer, self._window = trained.tokenizer, trained.config.model.window
+        tokenizer = trained.tokenizer
         self._unknown_id = tokenizer.unknown_id
         # One call, since each puts a copy of the tokenizer's tables into the graph.
         texts = tf.concat([text_a, text_b], axis=0)
-        if self._window:
+        if trained.config.model.window:
             ids, self._locate = tokenizer.located_ids(texts)
         else:
             ids = tokenizer.all_ids(texts)
