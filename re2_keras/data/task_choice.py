@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -23,6 +23,7 @@ from re2_keras.data.labels import (
 )
 from re2_keras.data.pair import Pair, as_utf8, text_key
 from re2_keras.errors import DataError
+from re2_keras.utils.console import counted
 
 # Up to four whole numbers are more often class ids, as 0, 1 and 2 are in entailment data.
 _LEAST_STEPS_OF_A_SCALE = 5
@@ -123,9 +124,40 @@ class Tally(BaseModel):
         """`bool[pairs]`."""
         return np.frombuffer(self.label_hashes, "S4") == np.array(_label_hash(label), "S4")
 
+    @property
+    def pair_hashes(self) -> np.ndarray:
+        """`uint64[pairs]`: each one's `pair_hash`."""
+        return self.texts.sum(axis=1)
+
     def count_shared(self, other: Self) -> int:
-        """How many different pairs both have, in either order."""
-        return len(np.intersect1d(self.texts.sum(axis=1), other.texts.sum(axis=1)))
+        """How many different pairs both have."""
+        return len(np.intersect1d(self.pair_hashes, other.pair_hashes))
+
+
+def pair_hash(pair: Pair) -> int:
+    """The same for two texts in either order, whatever their case, spacing or width."""
+    return sum(int.from_bytes(_hash(text), "little") for text in pair[:2]) % 2**64
+
+
+def without_held_out(
+    pairs: Sequence[Pair], held_out: Iterable[Pair], tell: Callable[[str], None]
+) -> list[Pair]:
+    """The training pairs that no held-out pair repeats. `tell` hears how many others there were."""
+    unseen = set(map(pair_hash, held_out))
+    kept = [pair for pair in pairs if not unseen or pair_hash(pair) not in unseen]
+    if len(kept) < len(pairs):
+        tell(left_out_of_training(len(pairs), len(kept), "pair"))
+    return kept
+
+
+def left_out_of_training(count: int, kept: int, noun: str) -> str:
+    """Tells that only `kept` of `count` are not held out too, or raises if none is."""
+    if not kept:
+        raise DataError(
+            f"Every training {noun} is held out too, so none is left to train on. Hold out other "
+            "ones, or name no held-out file: a tenth of the training file is then held back."
+        )
+    return f"Left {counted(count - kept, noun)} out of training, for being held out too."
 
 
 def _hash(text: str) -> bytes:

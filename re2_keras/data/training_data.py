@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 from re2_keras.config import Config, TaskName
 from re2_keras.data.formats.file import DataFile
@@ -22,7 +23,7 @@ from re2_keras.data.pair import (
     with_query,
 )
 from re2_keras.data.reader import PairReader
-from re2_keras.data.task_choice import Tally, TaskChoice, choose_task
+from re2_keras.data.task_choice import Tally, TaskChoice, choose_task, without_held_out
 from re2_keras.errors import DataError
 from re2_keras.utils.console import say
 
@@ -142,22 +143,34 @@ class TrainingData:
 
 
 def read_training_data(
-    config: Config, source: Source, options: ReadOptions, held_out: Mapping[str, Source | None]
+    config: Config,
+    source: Source,
+    options: ReadOptions,
+    held_out: Mapping[str, Source | None],
+    *,
+    keep_shared: bool = False,
 ) -> TrainingData:
-    """`held_out` names the other splits; one without a source comes from `source`."""
+    """Nothing that is held out is trained on.
+
+    Args:
+        held_out: The other splits. One without a source comes from `source`.
+        keep_shared: Trains on what is held out too, as a checkpoint of an earlier release did.
+    """
     opened = open_layout(source, options, config.layout)
     if isinstance(opened, Queries):
-        mined = MinedSplits(config, opened, options, held_out)
+        mined = MinedSplits(config, opened, options, held_out, keep_shared)
         mined.notes.say()
         return TrainingData(mined.config, mined.pairs, opened.columns, options.encoding)
     reader = opened.for_use(TRAIN)
     pairs = reader.read()
-    tally = Tally.of(pairs)
-    task = choose_task(tally, config.task)
     readers = {
         split: held_out_reader(reader, given, options, split) for split, given in held_out.items()
     }
-    carved = [split for split, other in readers.items() if other is None]
+    given = {split: other.read() for split, other in readers.items() if other}
+    pairs = pairs if keep_shared else without_held_out(pairs, chain(*given.values()), say)
+    tally = Tally.of(pairs)
+    task = choose_task(tally, config.task)
+    carved = [split for split in held_out if split not in given]
     splits: dict[str, list[Pair]] = {split: [] for split in (TRAIN, *held_out)}
     for pair in for_task(pairs, task.name):
         splits[split_of(pair, carved)].append(pair)
@@ -169,7 +182,7 @@ def read_training_data(
         if other is None:
             say(held_back(len(splits[split]), split))
             continue
-        splits[split] = list(for_task(other.read(), task.name))
+        splits[split] = list(for_task(given[split], task.name))
         for note in check_held_out(other.name, Tally.of(splits[split]), tally, task.name):
             say(note)
     positive = positive_for(task.name, tally, config.positive_label)

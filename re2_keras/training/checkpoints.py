@@ -32,7 +32,8 @@ _DIGEST_BYTES = 32
 class Position(BaseModel):
     """How far a run has come. `losses` are those since the last check on dev.
 
-    `pretrained_version` is the newest that the run could have started from.
+    `pretrained_version` is the newest that the run could have started from. A run of an earlier
+    release `keeps_shared` pairs: it trains on those that are held out too.
     """
 
     epoch: int = 0
@@ -43,6 +44,7 @@ class Position(BaseModel):
     history: list[CurvePoint] = []
     tokenizer_rules: Rules = 1
     pretrained_version: int = 1
+    keeps_shared: bool = True
 
 
 @dataclass

@@ -110,7 +110,9 @@ class _Run:
         self._scorer = Scorer(trained.model)
         self._callbacks = Callbacks(context.callbacks, trained.model, self._schedule, distribution)
         version = self._checkpoints.pretrained_version() if self._checkpoints else 1
-        self._at = Position(tokenizer_rules=trained.tokenizer.rules, pretrained_version=version)
+        self._at = Position(
+            tokenizer_rules=trained.tokenizer.rules, pretrained_version=version, keeps_shared=False
+        )
         self._best = list[np.ndarray]()
         self._start, self._has_small_dev = list[np.ndarray](), False
 

@@ -96,5 +96,8 @@ class TrainingOptions:
     @cached_property
     def training_data(self) -> TrainingData:
         """Read once, so that a command can refuse bad data before it imports TensorFlow."""
-        held_out = {DEV: self.validation}
-        return read_training_data(self.resolved_config(), self.data, self.reading(), held_out)
+        return self.read_data()
+
+    def read_data(self, *, keep_shared: bool = False) -> TrainingData:
+        given = self.resolved_config(), self.data, self.reading(), {DEV: self.validation}
+        return read_training_data(*given, keep_shared=keep_shared)

@@ -38,7 +38,7 @@ def train(
     context = steps.run_context(
         distribution_for(devices), options.checkpoints, options.tensorboard, options.callbacks
     )
-    data = get_data() if get_data else options.training_data
+    data = get_data() if get_data else _data_of_stopped_run(options, context)
     train_pairs, dev_pairs = data.splits[TRAIN], data.splits[DEV]
     if not dev_pairs:
         say("No dev pairs, so no early stopping or calibration. Pass some with --validation.")
@@ -67,6 +67,14 @@ def train(
         dev_pairs=dev_pairs,
         save=None if output is None else lambda model: _save(model, output),
     )
+
+
+def _data_of_stopped_run(options: TrainingOptions, context: RunContext) -> TrainingData:
+    if context.checkpoints is not None:
+        keeps_shared = any(run.keeps_shared for run in context.checkpoints.stopped_runs())
+        if context.distribution.from_chief(b"1" if keeps_shared else b""):
+            return options.read_data(keep_shared=True)
+    return options.training_data
 
 
 def _version_of_stopped_run(context: RunContext) -> int | None:

@@ -86,7 +86,7 @@ def test_the_seed_fixes_the_model():
 
 @pytest.mark.slow
 def test_training_stops_early_and_keeps_its_best_weights(capsys):
-    flipped = [(a, b, "same" if label != "same" else "different") for a, b, label in toy_rows(60)]
+    flipped = [(a, b, "same" if y != "same" else "different") for a, b, y in toy_rows(60, 1)]
     config = TINY | {"training": TINY["training"] | {"epochs": 30, "patience": 4}}
     matcher = Matcher.train(toy_rows(400), validation=flipped, config=config)
     printed = capsys.readouterr()

@@ -1,6 +1,6 @@
 """From a source in any layout to the pairs that a model trains on and is judged by."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -24,7 +24,7 @@ from re2_keras.data.pair import (
 from re2_keras.data.reader import PairReader
 from re2_keras.data.roles.find import TRAINING, find_roles
 from re2_keras.data.table import Table
-from re2_keras.data.task_choice import is_match
+from re2_keras.data.task_choice import is_match, left_out_of_training, without_held_out
 from re2_keras.errors import DataError, UsageError
 from re2_keras.utils.console import counted, say, warn
 
@@ -82,6 +82,7 @@ class MinedSplits:
         config: Its seed draws the training pairs. The splits and held-out pairs have no seed.
         held_out: A source for `dev`, `gate` or both. For `None`, the rows that the training file
             marks for the split are taken, or else a tenth of its queries.
+        keep_shared: As `read_training_data` takes it.
 
     Attributes:
         config: With the layout and the task filled in.
@@ -96,6 +97,7 @@ class MinedSplits:
         queries: Queries,
         options: ReadOptions,
         held_out: Mapping[str, Source | None],
+        keep_shared: bool = False,
     ) -> None:
         if config.positive_label is not None:
             raise UsageError(f"Leave out --positive-label, since {queries.name} has no such label.")
@@ -105,10 +107,14 @@ class MinedSplits:
         self.notes.append(f"Layout: {queries.layout}, {MEANINGS[queries.layout]} (--layout).")
         given = self._read_held_out(options, held_out)
         self.carved = [split for split, rows in given.items() if not rows]
-        self.rows = given | carve(train, self.carved)
+        self.rows = given | carve(
+            train if keep_shared else self._without(train, given), self.carved
+        )
         for split in given:
             self._pair_held_out(split)
-        self.pairs[TRAIN] = self._pair_training_rows(config.seed)
+        self.pairs[TRAIN] = self._pair_training_rows(
+            config.seed, self.carved if keep_shared else held_out
+        )
         chosen = {
             "layout": queries.layout,
             "task": config.task or "ranking",
@@ -135,21 +141,22 @@ class MinedSplits:
                 raise DataError(f"Give {other.name} the training file's layout, or labelled pairs.")
         return given
 
+    def _without(self, train: list[Query], held_out: dict[str, list[Query]]) -> list[Query]:
+        unseen = {phrasing(row.text) for rows in held_out.values() for row in rows}
+        kept = [row for row in train if not unseen or phrasing(row.text) not in unseen]
+        if len(kept) < len(train):
+            self.notes.append(left_out_of_training(len(train), len(kept), "row"))
+        return kept
+
     def _pair_held_out(self, split: str) -> None:
         rows, train, name = self.rows[split], self.rows[TRAIN], f"the {split} split"
         if split in self.carved:
             self.notes.append(f"Held back {counted(len(rows), 'row')} as {name}.")
         self.pairs[split] = _judged(rows, train, self.queries.others, name, self.notes)
-        trained_on = {phrasing(row.text) for row in train}
-        if shared := sum(phrasing(row.text) in trained_on for row in rows):
-            self.notes.warn(
-                f"The {split} split shares {shared:,} of its queries with the training rows, "
-                "which flatters its scores."
-            )
 
-    def _pair_training_rows(self, seed: int) -> list[Pair]:
+    def _pair_training_rows(self, seed: int, held_out: Collection[str]) -> list[Pair]:
         rows = self.rows[TRAIN]
-        unseen = {phrasing(row.text) for split in self.carved for row in self.rows[split]}
+        unseen = {phrasing(row.text) for split in held_out for row in self.rows.get(split, ())}
 
         def allowed(texts: Sequence[str]) -> tuple[str, ...]:
             return tuple(text for text in texts if phrasing(text) not in unseen)
@@ -164,6 +171,8 @@ class MinedSplits:
             )
         kept = [row for row in kept if row.positives or row.intent]
         pairs = pairing.pairs_to_train(kept, allowed(self.queries.others), seed) if kept else []
+        labelled = (pair for s in held_out if s not in self.rows for pair in self.pairs[s])
+        pairs = without_held_out(pairs, labelled, self.notes.append)
         wrong = _count_negatives(pairs, rows, self.queries.name, "Training")
         self.notes.append(f"Made {len(pairs):,} pairs to train on, {wrong:,} of them negatives.")
         return pairs
