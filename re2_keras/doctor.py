@@ -135,8 +135,8 @@ def _tpu_build() -> str:
 
 def _embeddings() -> str:
     from re2_keras.config import resolve_config
+    from re2_keras.embedding_sources import REVISIONS
     from re2_keras.text.embeddings import cache_file
-    from re2_keras.text.scripts import REVISIONS
 
     config = resolve_config()
     shape = config.model.embedding_dim, config.encoded_embeddings

@@ -14,8 +14,8 @@ from pretraining.transformers import OnnxTransformer
 from re2_keras import Index, Matcher
 from re2_keras.data.collection import Collection
 from re2_keras.data.reader import PairReader
+from re2_keras.embedding_sources import ENGLISH
 from re2_keras.tasks.metrics import auc
-from re2_keras.text.scripts import ENGLISH
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 INTENTS = {

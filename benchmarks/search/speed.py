@@ -12,7 +12,7 @@ import numpy as np
 from pretraining.transformers import OnnxTransformer
 from re2_keras import Index
 from re2_keras.data.collection import Collection
-from re2_keras.text.scripts import ENGLISH
+from re2_keras.embedding_sources import ENGLISH
 
 SAMPLE = Path(__file__).parents[2] / "examples" / "support"
 OURS = "Index.search"

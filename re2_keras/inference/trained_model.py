@@ -17,6 +17,7 @@ from re2_keras.model_folder.stored_model import (
     read_model,
     write_model,
 )
+from re2_keras.model_folder.training_digest import TrainingDigest
 from re2_keras.model_folder.trials import Tuning
 from re2_keras.models.esim import ESIM
 from re2_keras.models.pair_model import PairModel, is_stock
@@ -42,6 +43,7 @@ class TrainedModel:
     base_model: str | None = None
     card: str | None = None
     tuning: Tuning | None = None
+    trained_on: TrainingDigest | None = None
     # Known only to the process that trained it.
     dev_evidence: Evidence | None = None
     report: str | None = None
@@ -85,6 +87,7 @@ def as_stored(trained: TrainedModel) -> StoredModel:
         name=trained.name,
         base_model=trained.base_model,
         tuning=trained.tuning,
+        trained_on=trained.trained_on,
     )
     weights = {weight.path: np.asarray(weight.numpy()) for weight in trained.model.weights}
     return StoredModel(manifest, trained.tokenizer.vocabulary, weights, trained.card)
@@ -115,4 +118,5 @@ def from_stored(stored: StoredModel) -> TrainedModel:
         manifest.base_model,
         stored.card,
         manifest.tuning,
+        manifest.trained_on,
     )

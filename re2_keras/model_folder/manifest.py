@@ -1,15 +1,28 @@
 """What a model's manifest says, for those who need no weights."""
 
-from pathlib import Path
+import hashlib
+import os
 from typing import get_args
 
 from pydantic import TypeAdapter, ValidationError
 
-from re2_keras.config import AUTO_EMBEDDINGS, Config, LayoutName, validated
+from re2_keras.config import AUTO_EMBEDDINGS, LEARNED_EMBEDDINGS, Config, LayoutName, validated
 from re2_keras.data.pair import Columns
+from re2_keras.embedding_sources import REVISIONS
 from re2_keras.model_folder.files import damaged_manifest, read_manifest
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.utils.files import PathLike
+
+_OWN = "own:"
+
+
+def shareable_embeddings(source: str) -> str:
+    """How a manifest names them. A path cannot be told from a Hugging Face name once its file has
+    moved, so of any source but our defaults only a digest is kept, by which to know it again.
+    """
+    if source in (AUTO_EMBEDDINGS, LEARNED_EMBEDDINGS, *REVISIONS) or source.startswith(_OWN):
+        return source
+    return _OWN + hashlib.sha256(os.fsencode(source)).hexdigest()[:16]
 
 
 def config_of(model: PathLike | None) -> Config | None:
@@ -28,12 +41,13 @@ def differences(asked: Config, start: Config) -> list[str]:
     if asked.pretrained and "prediction" not in asked.given:
         del wanted["prediction"]  # fine-tuning chooses it
     # A file of vectors that is narrower than asked keeps its width.
-    if Path(start.embeddings).is_file() and has["embedding_dim"] < wanted["embedding_dim"]:
+    source = shareable_embeddings(start.embeddings)
+    if source.startswith(_OWN) and has["embedding_dim"] < wanted["embedding_dim"]:
         del wanted["embedding_dim"]
     names = [
         f"model.{name}" for name, value in wanted.items() if value not in (None, has.get(name))
     ]
-    if asked.embeddings not in (AUTO_EMBEDDINGS, start.embeddings):
+    if shareable_embeddings(asked.embeddings) not in (AUTO_EMBEDDINGS, source):
         names.append("embeddings")
     return names
 

@@ -29,7 +29,9 @@ from re2_keras.model_folder.files import (
     unsealed,
 )
 from re2_keras.model_folder.history import CurvePoint
+from re2_keras.model_folder.manifest import shareable_embeddings
 from re2_keras.model_folder.model_card import model_card
+from re2_keras.model_folder.training_digest import TrainingDigest
 from re2_keras.model_folder.trials import Tuning
 from re2_keras.passage_sizes import COUNT_UNITS, COUNTS, MEANING_UNITS
 from re2_keras.tasks.registry import AnyTask
@@ -48,6 +50,7 @@ class Manifest(Settings):
         name: Only a pretrained model has one, such as `similarity-en@1`.
         base_model: The name or `hf://` address that training, or an earlier one, started from.
         tuning: The trials that chose its training settings.
+        trained_on: By which `evaluate` knows the training file.
     """
 
     format_version: Literal[1, 2] = MODEL_FORMAT
@@ -59,6 +62,7 @@ class Manifest(Settings):
     name: str | None = None
     base_model: str | None = None
     tuning: Tuning | None = None
+    trained_on: TrainingDigest | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,7 @@ def write_model(stored: StoredModel, folder: PathLike) -> None:
     except ValueError as error:
         raise ModelError(f"This model cannot be saved: {error}. Train it again.") from None
     manifest = json.loads(stored.manifest.model_dump_json()) | {"format_version": MODEL_FORMAT}
+    manifest["config"]["embeddings"] = shareable_embeddings(stored.manifest.config.embeddings)
     files = {
         VOCABULARY: json.dumps(list(stored.vocabulary)).encode(),
         WEIGHTS: safetensors.numpy.save(dict(stored.weights)),

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from re2_keras.config import LEARNED_EMBEDDINGS
+from re2_keras.embedding_sources import ENGLISH, MULTILINGUAL
 from re2_keras.text.rules import Alphabet, characters
-from re2_keras.text.scripts import ENGLISH, MULTILINGUAL, embeddings_for
+from re2_keras.text.scripts import embeddings_for
 
 _MOST_TEXTS = 50_000
 _MOST_WORDS_LOST = 0.03

@@ -19,12 +19,13 @@ from re2_keras.config import (
     Config,
     Rules,
 )
+from re2_keras.embedding_sources import ENGLISH, REVISIONS
 from re2_keras.errors import EmbeddingsError, UsageError
 from re2_keras.layers.common import positive
 from re2_keras.models.pair_model import VECTOR_SCALE
 from re2_keras.text.coverage import best_covering
 from re2_keras.text.rules import PAD
-from re2_keras.text.scripts import ENGLISH, REVISIONS, embeddings_for
+from re2_keras.text.scripts import embeddings_for
 from re2_keras.text.token_table import beside_outputs, read_token_table, read_vocabulary
 from re2_keras.text.tokenizer import Tokenizer, check_is_latest, count_words, learn_vocabulary
 from re2_keras.text.word_vectors import read_word_vectors

@@ -9,9 +9,9 @@ import tensorflow as tf
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 
+from re2_keras.embedding_sources import REVISIONS
 from re2_keras.errors import EmbeddingsError
 from re2_keras.text.bert import Transformer, is_supported
-from re2_keras.text.scripts import REVISIONS
 from re2_keras.utils.console import say
 from re2_keras.utils.hub import HubError, model_file
 

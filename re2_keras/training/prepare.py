@@ -15,6 +15,7 @@ from re2_keras.inference.trained_model import (
     load_trained_model,
 )
 from re2_keras.model_folder.manifest import differences
+from re2_keras.model_folder.training_digest import TrainingDigest
 from re2_keras.pretrained.names import hub_repository
 from re2_keras.tasks.registry import AnyTask, task_for
 from re2_keras.text.counts import lost_marks_warning, say_what_is_lost
@@ -80,6 +81,7 @@ def prepare(
     if warning := lost_marks_warning(share_losing_marks(trained.tokenizer, texts)):
         say(f"Warning: {warning}")
     trained.columns = columns
+    trained.trained_on = TrainingDigest.of(train, mined=config.has_mined_pairs)
     return trained
 
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from re2_keras.data.pair import ReadOptions
 from re2_keras.data.reader import PairReader
+from re2_keras.embedding_sources import CHINESE, ENGLISH
 from re2_keras.export.tokenizer_json import tokenizer_json
 from re2_keras.text.embeddings import load_embeddings
-from re2_keras.text.scripts import CHINESE, ENGLISH
 from re2_keras.text.tokenizer import Tokenizer, learn_vocabulary, normalized
 
 TEXTS = [

@@ -10,9 +10,9 @@ import tensorflow as tf
 from re2_keras import RE2, Matcher
 from re2_keras.config import resolve_config
 from re2_keras.data.pair import Pair
+from re2_keras.embedding_sources import CHINESE, ENGLISH, MULTILINGUAL
 from re2_keras.inference.network import Network
 from re2_keras.text.coverage import best_covering
-from re2_keras.text.scripts import CHINESE, ENGLISH, MULTILINGUAL
 from re2_keras.training.prepare import prepare
 
 # Each text is one unspaced run of over 100 bytes.

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Iterable
 
 from re2_keras.config import resolve_config
+from re2_keras.embedding_sources import CHINESE, ENGLISH
 from re2_keras.presets import PRESETS
 from re2_keras.text.embeddings import load_embeddings
-from re2_keras.text.scripts import CHINESE, ENGLISH
 from re2_keras.utils.console import shown
 
 
