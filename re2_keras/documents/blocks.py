@@ -1,7 +1,8 @@
 """Reads Markdown, HTML and plain text as headings and paragraphs, each with its line."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 from itertools import groupby
 from typing import NamedTuple
@@ -35,17 +36,29 @@ _MARKED_HEADING = re.compile(r"(#{1,6}) +(\S.*)")
 _BETWEEN_CELLS = " | "
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)} | {"title": TITLE}
-_UNREAD = {"script", "style", "template", "noscript", "svg", "nav"}
+_SIX_HEADINGS = _HEADINGS.keys() - {"title"}
+_UNREAD = {"script", "style", "template", "noscript", "svg"}
 _BREAKING = {*_HEADINGS, "p", "div", "pre", "blockquote", "hr", "body", "main", "article"}
 _BREAKING |= {"section", "aside", "header", "footer", "address", "details", "summary", "form"}
 _BREAKING |= {"ul", "ol", "li", "dl", "dt", "dd", "table", "caption", "tr", "figcaption", "option"}
-_VOID = {"br", "hr", "img", "input", "meta", "link", "source", "wbr"}
+_BREAKING |= {"figure", "fieldset", "dialog", "menu", "nav"}
+_VOID = {"br", "hr", "img", "input", "meta", "link", "source", "wbr", "area", "base", "col"}
+_VOID |= {"embed", "param", "track"}
 _INLINE = {*_VOID, "a", "abbr", "b", "cite", "code", "del", "em", "font", "i", "ins", "kbd", "mark"}
 _INLINE |= {"q", "s", "samp", "small", "span", "strong", "sub", "sup", "tt", "u", "var", "td", "th"}
 _TAG_NAME = re.compile(r"</?([a-z][\w-]*)")
 _NOT_DISPLAYED = re.compile(r"display\s*:\s*none", re.I)
-# These end where the next one starts, if not before.
-_SELF_ENDING = {"p", "li", "dt", "dd", "tr", "td", "th", "option"}
+# Elements that end where the next of their kind starts, and those in which that is a nested one.
+_SIBLINGS = (
+    ({"li"}, {"ul", "ol", "menu"}),
+    ({"dt", "dd"}, {"dl"}),
+    ({"td", "th"}, {"table"}),
+    ({"tr"}, {"table"}),
+    ({"thead", "tbody", "tfoot"}, {"table"}),
+    ({"option"}, {"select"}),
+    (_SIX_HEADINGS, set[str]()),
+)
+_CONTENT = {"main", "article", "h1"}
 
 
 def markdown_blocks(source: str) -> Iterator[Block]:
@@ -110,57 +123,92 @@ def text_blocks(source: str) -> Iterator[Block]:
 
 def html_blocks(source: str, first_line: int = 1) -> list[Block]:
     """What a reader of the page sees, apart from its menus."""
-    page = _Page(first_line)
+    lower = source.lower()
+    page = _Page(first_line, has_open_menu=lower.count("<nav") > lower.count("</nav"))
     page.feed(source)
     page.close()
     page.end_block()
     return page.blocks
 
 
+class _OpenElements:
+    """The elements around a place in a page, which end where a browser ends them."""
+
+    def __init__(self) -> None:
+        self._stack: list[tuple[str, bool]] = []
+        self._depths: dict[str, list[int]] = defaultdict(list)
+
+    def hide(self, tags: Iterable[str] = ()) -> bool:
+        """Whether the innermost of `tags` is hidden, or if none is open, this place."""
+        return bool(self._stack) and self._stack[self._innermost(tags)][1]
+
+    def __contains__(self, tag: str) -> bool:
+        return bool(self._depths[tag])
+
+    def end_before(self, tag: str) -> None:
+        """Ends those whose end tag may be left out before this start tag."""
+        if tag in _BREAKING:
+            self.end({"p"}, unless_in={"button", *_UNREAD})
+        for kind, containers in _SIBLINGS:
+            if tag in kind:
+                self.end(kind, unless_in=containers | _UNREAD)
+
+    def start(self, tag: str, is_hidden: bool) -> None:
+        self._depths[tag].append(len(self._stack))
+        self._stack.append((tag, is_hidden or self.hide()))
+
+    def end(self, tags: Iterable[str], unless_in: Iterable[str] = ()) -> None:
+        """Ends the innermost of `tags` with all that is in it, unless that has `unless_in`."""
+        if (depth := self._innermost(tags)) > self._innermost(unless_in):
+            while len(self._stack) > depth:
+                self._depths[self._stack.pop()[0]].pop()
+
+    def _innermost(self, tags: Iterable[str]) -> int:
+        return max((self._depths[tag][-1] for tag in tags if tag in self), default=-1)
+
+
+def _is_hidden(tag: str, attributes: dict[str, str | None]) -> bool:
+    is_menu = tag == "nav" or attributes.get("role") == "navigation"
+    # A browser's search finds and shows what is hidden "until-found".
+    is_marked = attributes.get("hidden", "until-found") != "until-found"
+    is_styled = _NOT_DISPLAYED.search(attributes.get("style") or "") is not None
+    return tag in _UNREAD or is_menu or is_marked or is_styled
+
+
 class _Page(HTMLParser):
-    def __init__(self, first_line: int) -> None:
+    def __init__(self, first_line: int, *, has_open_menu: bool) -> None:
         super().__init__()
-        self.blocks, self._pieces, self._unread = list[Block](), list[str](), list[str]()
+        self.blocks, self._pieces, self._open = list[Block](), list[str](), _OpenElements()
         self._first_line = self._line = first_line
         self._level: int | None = None
-        self._is_preformatted = False
+        self._has_open_menu = has_open_menu
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        is_menu = tag in ("div", "ul") and ("role", "navigation") in attrs
-        given = dict(attrs)
-        is_hidden = "hidden" in given or _NOT_DISPLAYED.search(given.get("style") or "")
         # Or a menu that is never closed would take the page with it.
-        is_content = self._unread[:1] == ["nav"] and tag in ("main", "article", "h1")
-        if is_content or (tag in _SELF_ENDING and self._unread == [tag]):
-            self._unread.clear()
-        if (
-            tag in _UNREAD
-            or is_menu
-            or tag in self._unread
-            or (is_hidden and not self._unread and tag not in _VOID)
-        ):
-            self._unread.append(tag)
-        elif self._unread:
-            return
-        elif tag in _BREAKING and (self._level is None or tag != "div"):
-            self.end_block()
-            self._level = _HEADINGS.get(tag)
-            self._is_preformatted |= tag == "pre"
-        elif self._pieces and tag in ("td", "th", "br"):
-            self._pieces.append(" " if tag == "br" else _BETWEEN_CELLS)
+        if self._has_open_menu and tag in _CONTENT:
+            self._open.end({"nav"})
+        self._open.end_before(tag)
+        is_hidden = _is_hidden(tag, dict(attrs))
+        if not (is_hidden or self._open.hide()):
+            if self._breaks(tag):
+                self.end_block()
+                self._level = _HEADINGS.get(tag)
+            elif self._pieces and tag in ("td", "th", "br"):
+                self._pieces.append(" " if tag == "br" else _BETWEEN_CELLS)
+        if tag not in _VOID:
+            self._open.start(tag, is_hidden)
 
     def handle_endtag(self, tag: str) -> None:
-        if tag in self._unread:
-            while self._unread.pop() != tag:
-                pass
-        elif self._unread and self._unread[0] in _SELF_ENDING and tag in _BREAKING - _SELF_ENDING:
-            self._unread.clear()
-        elif tag in _BREAKING and not self._unread and (self._level is None or tag != "div"):
+        tags = _SIX_HEADINGS if tag in _SIX_HEADINGS else {tag}
+        if self._breaks(tag) and not self._open.hide(tags):
             self.end_block()
-            self._is_preformatted &= tag != "pre"
+        self._open.end(tags)
+
+    def _breaks(self, tag: str) -> bool:
+        return tag in _BREAKING and (self._level is None or tag != "div")
 
     def handle_data(self, data: str) -> None:
-        if self._unread or not (self._pieces or data.strip()):
+        if self._open.hide() or not (self._pieces or data.strip()):
             return
         if not self._pieces:
             self._line = self._first_line + self.getpos()[0] - 1
@@ -172,7 +220,7 @@ class _Page(HTMLParser):
 
     def end_block(self) -> None:
         if text := "".join(self._pieces):
-            if not self._is_preformatted:
+            if "pre" not in self._open:
                 text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
             # Generated manuals end each heading with a link to itself.
             text = text if self._level is None else text.strip().removesuffix("¶")

@@ -4,10 +4,12 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from re2_keras.data.formats.file import DataFile, TextFile
+from re2_keras.data.labels import listed
 from re2_keras.documents.blocks import Block, html_blocks, markdown_blocks, text_blocks
 from re2_keras.documents.passages import passages_of
 from re2_keras.errors import DataError
@@ -24,6 +26,10 @@ _PARSERS: dict[str, Callable[[str], Iterable[Block]]] = {
 _KINDS = "Markdown, text or HTML"
 _MOST_NAMED = 10
 _VENDORED = {"node_modules", "site-packages"}
+_LEAST_FULL_BYTES = 45
+_CELLS = re.compile(r'\S *\t|[,;|][^\s\d]|^[{\[]\s*"')
+_SENTENCE_END = re.compile(r"[.!?](?!\S)|[。！？]")
+_OTHER_DOCUMENTS = {".pdf", ".doc", ".docx", ".odt", ".rtf", ".epub", ".ppt", ".pptx"}
 _LINE_END = re.compile(r"\r\r?\n|\r")
 # Byte order marks, soft hyphens, NULs and a terminal's colours, which would break words.
 _UNSEEN = re.compile(r"[\ufeff\xad\0]|\x1b\[[\d;]*m")
@@ -39,11 +45,32 @@ class Located(NamedTuple):
 
 
 def holds_documents(source: PathLike, encoding: str | None) -> bool:
-    """A folder does, and so does a page. A text file, or Markdown without a heading, has rows."""
+    """A folder does, and so does a page. Markdown or text has rows, unless it reads as a document.
+
+    It does if it has a heading, or if its sentences are wrapped over several lines.
+    """
     parse = _PARSERS.get(Path(source).suffix.lower())
-    if parse is markdown_blocks and os.path.isfile(source):
-        return any(block.level for block in parse(_text_of(Path(source), encoding)))
-    return parse is html_blocks or os.path.isdir(source)
+    if parse in (None, html_blocks) or not os.path.isfile(source):
+        return parse is html_blocks or os.path.isdir(source)
+    lines = TextFile(DataFile(os.fspath(source)), encoding).start.splitlines()
+    lines = [line.rstrip() for line in lines]
+    if parse is markdown_blocks:
+        blocks = markdown_blocks(_text_of(Path(source), encoding))
+        return any(block.level for block in blocks) or _is_wrapped(lines)
+    # A table may have a title above it, and a list a name for its column.
+    headings = sum(bool(block.level) for block in text_blocks("\n".join(lines)))
+    is_table = 2 * sum(bool(_CELLS.search(line)) for line in lines) > sum(map(bool, lines))
+    return not is_table and (headings > 1 or _is_wrapped(lines))
+
+
+def _is_wrapped(lines: list[str]) -> bool:
+    """Whether it has sentences, and most lines that a further one follows break off in one."""
+    followed = [line for line, below in pairwise(lines) if line and below]
+    widths = sorted(len(line.encode()) for line in followed)
+    full = max(_LEAST_FULL_BYTES, 0.75 * max(widths[: len(widths) - len(widths) // 20], default=0))
+    broken = sum(len(x.encode()) >= full and not _SENTENCE_END.match(x[-1]) for x in followed)
+    sentences = sum(len(_SENTENCE_END.findall(line)) for line in lines)
+    return 2 * broken > len(followed) and 5 * sentences > len(followed)
 
 
 def read_documents(source: Path, encoding: str | None = None) -> list[Located]:
@@ -51,6 +78,7 @@ def read_documents(source: Path, encoding: str | None = None) -> list[Located]:
     if is_index(source):
         raise DataError(f"{source} is an index already. Name the folder of the documents.")
     left_out: dict[str, list[str]] = defaultdict(list)
+    unread: list[str] = []
     root, found, count = source if source.is_dir() else source.parent, list[Located](), 0
     for file in _documents_in(source, left_out) if source.is_dir() else [source]:
         path = _shown(file, root)
@@ -60,6 +88,7 @@ def read_documents(source: Path, encoding: str | None = None) -> list[Located]:
             if file == source:
                 raise
             say(f"Warning: left out a file. {error}")
+            unread.append(path)
             continue
         if not passages:
             left_out["no text"].append(path)
@@ -73,6 +102,12 @@ def read_documents(source: Path, encoding: str | None = None) -> list[Located]:
         raise DataError(
             f"Found no text in {source}. Name a folder of {_KINDS} files "
             f"({', '.join(_PARSERS)}), or a table's file."
+        )
+    unread += [x for x in left_out[f"not {_KINDS}"] if Path(x).suffix.lower() in _OTHER_DOCUMENTS]
+    if len(unread) > count:
+        raise DataError(
+            f"Only {count:,} of the {count + len(unread):,} documents in {source} can be read, and "
+            f"not {listed(unread, 3)}. Save those as {_KINDS}, or move them out of the folder."
         )
     say(f"Read {counted(len(found), 'passage')} from {counted(count, 'document')} in {source}.")
     return found

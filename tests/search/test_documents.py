@@ -3,11 +3,12 @@
 import os
 import random
 import re
+import textwrap
 
 import pytest
 
 from re2_keras.documents.blocks import html_blocks, markdown_blocks, text_blocks
-from re2_keras.documents.folder import read_documents
+from re2_keras.documents.folder import holds_documents, read_documents
 from re2_keras.documents.passages import LEAST_BYTES, USUAL_BYTES, passages_of
 from re2_keras.errors import DataError
 
@@ -169,6 +170,37 @@ def test_what_is_left_out_of_a_folder_is_named_unless_it_is_hidden(tmp_path, cap
     assert ".git" not in caplog.text
 
 
+def test_a_folder_of_mostly_unreadable_documents_is_refused(tmp_path):
+    for name in ("readme.md", "cards.pdf", "logo.png"):
+        (tmp_path / name).write_text("Call us.")
+    assert len(read_documents(tmp_path)) == 1
+    (tmp_path / "fees.docx").write_text("")
+    with pytest.raises(DataError, match=r"1 of the 3 documents.*'cards\.pdf', 'fees\.docx'"):
+        read_documents(tmp_path)
+
+
+PROSE = "A lost card is frozen in the app, at any hour. We then send a new one, for no fee. " * 4
+ASKED = [f"where is the parcel that I ordered on the {n}th of last month" for n in range(4, 20)]
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_document"),
+    [
+        (textwrap.wrap(PROSE), True),
+        ([*textwrap.wrap(PROSE, 100), "", "- Call us", "", *textwrap.wrap(PROSE, 100)], True),
+        (textwrap.wrap("卡丢了就在手机上冻结，我们会寄一张新的。" * 9, 33), True),
+        ([TEXT], True),
+        (ASKED, False),
+        (["# Our questions", "", *(f"Hello. So {text}?" for text in ASKED)], False),
+        ([f"Hello. So {text}\ttrack" for text in ASKED], False),
+        ([PROSE, "", PROSE], False),
+    ],
+)
+def test_a_text_file_is_a_document_if_its_lines_are_no_texts(tmp_path, lines, is_document):
+    (tmp_path / "notes.txt").write_text("\n".join(lines), "utf-8")
+    assert holds_documents(tmp_path / "notes.txt", None) == is_document
+
+
 def test_a_folder_without_documents_is_refused(tmp_path):
     (tmp_path / "faq.csv").write_text("a,b")
     with pytest.raises(DataError, match="Found no text in"):
@@ -183,6 +215,15 @@ def test_a_folder_without_documents_is_refused(tmp_path):
         (html_blocks, "<p hidden>Draft<p>Shown<img hidden>too", ["Showntoo"]),
         (html_blocks, "<ul><li hidden>Draft</ul><h2>Shown</h2>", ["Shown"]),
         (html_blocks, "<div style='display: none'><div>A</div>B</div><p>Shown", ["Shown"]),
+        (html_blocks, "<nav><h1>Site</h1><a>Home</a></nav><h1>Fees</h1>", ["Fees"]),
+        (html_blocks, "<p hidden>Draft<h2>Fees</h2><div>None.</div>", ["Fees", "None."]),
+        (html_blocks, "<div>A<p hidden>Draft</div>B", ["A", "B"]),
+        (html_blocks, "<p>A<span hidden>Draft</p><p>B", ["A", "B"]),
+        (html_blocks, "<ul><li hidden>Draft<ul><li>More</ul>Still<li>Shown</ul>", ["Shown"]),
+        (html_blocks, "<table><tr><td hidden>Draft<tr><td>A<td>B</table>", ["A | B"]),
+        (html_blocks, "<dl><dt hidden>Draft<dd>Shown</dl>", ["Shown"]),
+        (html_blocks, "<p>A <svg><title>Icon</title></svg>B<embed hidden> C", ["A B C"]),
+        (html_blocks, "<h2 hidden>Draft</h3><div hidden=until-found>Shown</div>", ["Shown"]),
     ],
 )
 def test_the_text_is_what_a_reader_sees(parse, source, texts):
