@@ -15,9 +15,7 @@ def read(name: str) -> tuple[list[np.ndarray], np.ndarray]:
 
 
 tokenizer, vectors = load_embeddings()
-re2 = RE2.from_preset(
-    "base", vocabulary_size=len(vectors), num_outputs=2, embeddings_initializer=vectors
-)
+re2 = RE2.from_preset("base", tokenizer=tokenizer, num_outputs=2, embeddings_initializer=vectors)
 texts = [keras.Input((), dtype="string") for _ in "ab"]
 model = keras.Model(texts, re2([tokenizer(text) for text in texts]))
 loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)

@@ -115,7 +115,7 @@ class Training(Settings):
     batch_size: PositiveInt = 64
     epochs: PositiveInt | None = None
     epochs_factor: PositiveFloat = 1.0
-    fine_tuning_factor: PositiveFloat = 0.2
+    fine_tuning_factor: PositiveFloat = 0.2  # of the preset's rate. Stored configs name it.
     max_steps: PositiveInt | None = None
     patience: PositiveInt = 5
     validate_every: PositiveInt | None = None
@@ -145,7 +145,7 @@ class Config(Settings):
     model: Architecture = Architecture()
     training: Training = Training()
     # `resolve_config` sets these two. The first says that a pretrained model is to be fine-tuned,
-    # or was. That chooses its own settings for training, except those that the second names.
+    # or was. The second names the settings that the user wrote, which fine-tuning leaves alone.
     pretrained: bool = False
     given: tuple[str, ...] = ()
     metric: MetricName | None = None
@@ -233,9 +233,11 @@ def resolve_config(
             f"vocabulary gets version {LATEST_RULES}."
         )
     resolved = resolved.model_copy(update={"tokenizer_rules": LATEST_RULES})
+    chosen_now = chosen
     # Settings that were resolved before spell out the preset's values, which nobody chose.
-    was_resolved = resolved.pretrained and "given" in written
-    resolved = _with_start(resolved, given if was_resolved else chosen, init)
+    if "given" in written:
+        chosen_now = given if resolved.pretrained else given | {"pretrained": False}
+    resolved = _with_start(resolved, chosen_now, init)
     if resolved.training.schedule == "linear":
         for name in ("decay_rate", "decay_examples"):
             unset = defaults.get("training", {}).get(name, Training.model_fields[name].default)
@@ -255,12 +257,11 @@ def _with_start(config: Config, chosen: Mapping[str, Any], init: Config | None) 
         raise UsageError(
             f"A pretrained model has its own {', '.join(new)}. Leave out `pretrained`, or that."
         )
-    if not (config.pretrained or (init is None and not new and "pretrained" not in chosen)):
-        return config
+    pretrained = config.pretrained or (init is None and not new and "pretrained" not in chosen)
     named = {*config.given, *chosen.get("training", {}), *model}
     if chosen.get("max_length") and config.max_length == MAX_LENGTH:
         named.add("max_length")  # any other value shows by itself that it was chosen
-    return config.model_copy(update={"pretrained": True, "given": tuple(sorted(named))})
+    return config.model_copy(update={"pretrained": pretrained, "given": tuple(sorted(named))})
 
 
 def validated(

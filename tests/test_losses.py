@@ -8,7 +8,7 @@ import pytest
 
 from re2_keras import RE2
 from re2_keras.errors import UsageError
-from re2_keras.losses import RankingLoss
+from re2_keras.losses import QueryBatches, RankingLoss
 
 # Query 7 has its right answer at odds of 3 to 1, and query 2 has none.
 LABELS_AND_QUERIES = np.array([[1, 7], [0, 2], [0, 7], [0, 2]])
@@ -42,11 +42,42 @@ def test_a_batch_without_a_relevant_candidate_has_no_loss():
     assert float(RankingLoss()(LABELS_AND_QUERIES * [0, 1], SCORES)) == 0
 
 
+def test_batches_hold_whole_queries_and_change_with_each_epoch():
+    queries = [f"query {number}" for number in np.random.default_rng(0).integers(0, 11, 50)]
+    batches = QueryBatches(
+        [queries, np.arange(50)], np.arange(50) / 50, queries, queries_per_batch=3
+    )
+
+    def epoch():
+        lists = []
+        for index in range(len(batches)):
+            (texts, rows), targets = batches[index]
+            np.testing.assert_allclose(targets[:, 0], rows / 50, atol=1e-6)
+            assert texts.tolist() == [queries[row] for row in rows]
+            lists += [rows[targets[:, 1] == number].tolist() for number in set(targets[:, 1])]
+        batches.on_epoch_end()
+        return lists
+
+    first, second = epoch(), epoch()
+    whole = [[row for row in range(50) if queries[row] == query] for query in set(queries)]
+    assert sorted(first) == sorted(second) == sorted(whole)
+    assert first != second
+
+
+def test_sorted_rows_fit_without_shuffling():
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+    model.compile("sgd", RankingLoss())
+    targets = np.float32([[1, 0], [0, 0], [0, 1], [1, 1]])
+    history = model.fit(np.ones((4, 1)), targets, batch_size=2, shuffle=False, verbose=0).history
+    assert history["loss"] == pytest.approx([math.log(2)])
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
         (lambda: RankingLoss()(LABELS_AND_QUERIES[:, 0], SCORES), "label, query number"),
         (lambda: RankingLoss()(LABELS_AND_QUERIES, np.zeros((4, 3), "float32")), "one or two"),
+        (lambda: QueryBatches([["a"], ["b"]], [1, 0], ["a"]), "one label and one query"),
         (lambda: RankingLoss("mse"), "must be a `keras.losses.Loss`"),
         (lambda: RankingLoss(positive_class=2), "must be 0 or 1"),
     ],
@@ -68,7 +99,11 @@ def test_re2_learns_to_rank_with_it_and_reloads_with_it(tmp_path):
     model = RE2(vocabulary_size=9, num_outputs=1, embedding_dim=16, hidden_size=16, dropout=0.0)
     loss = RankingLoss(keras.losses.BinaryCrossentropy(from_logits=True))
     model.compile(keras.optimizers.Adam(0.01), loss)
-    model.fit(ids, targets, batch_size=32, epochs=10, shuffle=False, verbose=0)
+    with pytest.raises(ValueError, match="QueryBatches"):  # Keras wraps it in its own
+        model.fit(ids, targets, verbose=0)
+    mixed = random.permutation(256)
+    batches = QueryBatches([side[mixed] for side in ids], *targets[mixed].T)
+    model.fit(batches, epochs=10, verbose=0)
     scores = model.predict(ids, verbose=0)
     assert np.mean(scores.reshape(-1, 4).argmax(axis=1) == 0) > 0.95
 

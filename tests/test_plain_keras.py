@@ -227,7 +227,7 @@ def test_lora_is_merged_into_the_embeddings():
     np.testing.assert_allclose(scores(Matcher.from_keras(model, TOKENIZER)), expected, atol=1e-5)
 
 
-def test_a_subclass_that_would_lose_its_mask_is_warned_of(caplog):
+def test_a_subclass_that_would_lose_its_mask_is_refused_but_a_stored_one_opens():
     class Named(layers.Pooling):
         def call(self, inputs, mask=None):
             return super().call(inputs, mask)
@@ -236,6 +236,28 @@ def test_a_subclass_that_would_lose_its_mask_is_warned_of(caplog):
         def call(self, inputs, **kwargs):
             return super().call(inputs, **kwargs)
 
-    RE2(num_outputs=2, custom_layers=[Named, Unnamed], **SIZES)
-    assert "Unnamed reads padding as text" in caplog.text
-    assert "Named" not in caplog.text
+    with pytest.raises(RE2Error, match="Unnamed reads padding as text"):
+        RE2(num_outputs=2, custom_layers=[Named, Unnamed], **SIZES)
+    stored = RE2(num_outputs=2, custom_layers=[Named], **SIZES).get_config()
+    with keras.saving.custom_object_scope({"Unnamed": Unnamed}):
+        opened = RE2.from_config(stored | {"custom_layers": ["Unnamed"]})
+    assert isinstance(opened.get_layer("block1_alignment"), Unnamed)
+
+
+def test_a_model_built_from_its_tokenizer_matches_no_unknown_token(caplog):
+    sizes = {"num_outputs": 2, "embedding_dim": 8, "hidden_size": 8, "soft_match": True}
+
+    def nearness(model):
+        column = model.get_layer("soft_match")._inbound_nodes[0].output_tensors[0]
+        ids = [TOKENIZER(["card 🍕"]), TOKENIZER(["card 🚗"])]
+        return keras.Model(model.inputs, column)(ids).numpy()[0, :, -1].round(3).tolist()
+
+    model = RE2(tokenizer=TOKENIZER, **sizes)
+    assert nearness(model) == [2, 0]
+    first_release = {key: value for key, value in model.get_config().items() if key != "unknown_id"}
+    assert nearness(RE2.from_config(first_release)) == [2, 2]
+    assert not caplog.text
+    RE2(vocabulary_size=TOKENIZER.vocabulary_size, **sizes)
+    assert "Pass `tokenizer`" in caplog.text
+    windowed = RE2(tokenizer=Tokenizer(["[PAD]", "[UNK]", "a", "."]), window=16, **sizes)
+    assert windowed.get_config()["stop_ids"] == [3]

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, Literal
 
 import keras
 from keras import layers
@@ -6,7 +6,13 @@ from keras import layers
 from re2_keras.layers import Alignment, Pooling, Prediction
 from re2_keras.layers.common import serializable
 from re2_keras.layers.pooling import MeanPooling
-from re2_keras.models.pair_model import InputLayers, PairModel, token_embedding
+from re2_keras.models.pair_model import (
+    InputLayers,
+    PairModel,
+    Vocabulary,
+    size_and_unknown_id,
+    token_embedding,
+)
 from re2_keras.models.token_batch import TokenBatch
 
 
@@ -14,15 +20,25 @@ from re2_keras.models.token_batch import TokenBatch
 class ESIM(PairModel):
     """ESIM (Chen et al., ACL 2017), the model that RE2 is measured against.
 
-    Its inputs, output and arguments are `RE2`'s. It shares our `Alignment` and `Prediction`, so
-    unlike the paper's it learns its attention's temperature (from 1) and has GELU for tanh in
-    the head.
+    It shares our `Alignment` and `Prediction`, so unlike the paper's it learns its attention's
+    temperature (from 1) and has GELU for tanh in the head.
+
+    Input: `[ids_a, ids_b]`, each `int32[batch, length]` with 0 for padding.
+    Output: logits, `[batch, num_outputs]`.
+
+    Args:
+        hidden_size: The width of each LSTM, in each direction. The other arguments are `RE2`'s.
+
+    Example:
+        >>> ESIM(vocabulary_size=100, num_outputs=3, hidden_size=8).output_shape
+        (None, 3)
     """
 
     def __init__(
         self,
         *,
-        vocabulary_size: int,
+        tokenizer: Vocabulary | None = None,
+        vocabulary_size: int | None = None,
         num_outputs: int,
         embedding_dim: int | None = None,
         embeddings_initializer: Any = None,
@@ -31,10 +47,13 @@ class ESIM(PairModel):
         dropout: float = 0.5,
         prediction: str = "simple",
         exact_match: bool = False,
-        unknown_id: int | None = None,
+        unknown_id: int | Literal["auto"] | None = "auto",
         dtype: Any = None,
         **kwargs: Any,
     ) -> None:
+        vocabulary_size, unknown_id = size_and_unknown_id(
+            tokenizer, vocabulary_size, unknown_id, matches_tokens=exact_match
+        )
         policy = keras.dtype_policies.get(dtype)
         embedding = token_embedding(
             vocabulary_size, embedding_dim, embeddings_initializer, trainable_embeddings, policy

@@ -1,7 +1,7 @@
 """What the models share: two texts' ids go in, through one embedding table."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Protocol, Self
 
 import keras
 import numpy as np
@@ -11,6 +11,7 @@ from re2_keras.layers.arithmetic import Dropout
 from re2_keras.layers.common import positive
 from re2_keras.layers.token_match import BigramMatch, ExactMatch, SoftMatch, WithoutUnknown
 from re2_keras.models.token_batch import TokenBatch, Tokens
+from re2_keras.utils.console import warn
 
 # The spread at which the layers' initialisation keeps activations near one.
 VECTOR_SCALE = 0.35
@@ -36,7 +37,47 @@ class PairModel(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**config)
+        # The first release had no `unknown_id`, and its models keep their scores.
+        return cls(**{"unknown_id": None} | config)
+
+
+class Vocabulary(Protocol):
+    """What a model takes from a `Tokenizer`."""
+
+    @property
+    def vocabulary_size(self) -> int: ...
+
+    @property
+    def unknown_id(self) -> int: ...
+
+    @property
+    def stop_ids(self) -> tuple[int, ...]: ...
+
+
+def size_and_unknown_id(
+    tokenizer: Vocabulary | None,
+    vocabulary_size: int | None,
+    unknown_id: int | Literal["auto"] | None,
+    *,
+    matches_tokens: bool,
+) -> tuple[int, int | None]:
+    """A model's arguments of these names, with the tokenizer's values for those left out."""
+    if tokenizer is not None:
+        size = vocabulary_size or tokenizer.vocabulary_size
+        if size < tokenizer.vocabulary_size:
+            raise UsageError(
+                f"The tokenizer has {tokenizer.vocabulary_size:,} tokens, and the model would have "
+                f"vectors for {size:,}. Leave out `vocabulary_size`, or pass the right tokenizer."
+            )
+        return size, tokenizer.unknown_id if unknown_id == "auto" else unknown_id
+    if vocabulary_size is None:
+        raise UsageError("Pass `tokenizer`, or for ids that you make yourself, `vocabulary_size`.")
+    if unknown_id == "auto" and matches_tokens:
+        warn(
+            "This model will take any two unknown tokens for the same word. Pass `tokenizer` in "
+            "place of `vocabulary_size`; or `unknown_id`, which is `None` if no id means unknown."
+        )
+    return vocabulary_size, None if unknown_id == "auto" else unknown_id
 
 
 @dataclass

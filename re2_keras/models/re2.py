@@ -4,7 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -28,7 +28,14 @@ from re2_keras.layers import (
 from re2_keras.layers.common import Tensor, one_of, positive, serializable
 from re2_keras.layers.plain_residual import PlainResidual
 from re2_keras.layers.weight_norm import WeightNormDense
-from re2_keras.models.pair_model import InputLayers, PairModel, as_two_logits, token_embedding
+from re2_keras.models.pair_model import (
+    InputLayers,
+    PairModel,
+    Vocabulary,
+    as_two_logits,
+    size_and_unknown_id,
+    token_embedding,
+)
 from re2_keras.models.token_batch import TokenBatch, Tokens
 from re2_keras.passage_sizes import QUERY_LENGTH
 from re2_keras.presets import PRESETS, preset_settings
@@ -188,7 +195,9 @@ class RE2(PairModel):
     Output: logits, `[batch, num_outputs]`.
 
     Args:
-        vocabulary_size: How many token ids there are.
+        tokenizer: The `Tokenizer` that makes the ids. It gives `vocabulary_size`, `unknown_id` and
+            `stop_ids`, and is not kept.
+        vocabulary_size: How many token ids there are, if you make them without a `Tokenizer`.
         num_outputs: How many logits.
         embedding_dim: By default the width of the given vectors, or else 300.
         embeddings_initializer: Vectors, `[vocabulary_size, embedding_dim]`, or a Keras initializer.
@@ -205,7 +214,7 @@ class RE2(PairModel):
         prediction: `"full"`, `"absolute"`, `"simple"` or `"symmetric"`.
         exact_match: Whether each token is told that the other text has it too. Not in the paper.
         soft_match: Whether it is told how near the other text's nearest token is. Nor is this.
-        unknown_id: The tokenizer's `unknown_id`. With it, those two never match an unknown token.
+        unknown_id: The id that the matches never match, or `None`. By default the tokenizer's.
         bigram_match: Whether it is told that the other text has it after the same token.
         vector_size: With this, the first encoder sees one text, and gives it a vector this wide
             (see `text_encoder`). The matches then go to the fusion, and the head also gets the
@@ -214,20 +223,24 @@ class RE2(PairModel):
             passage of any length. The query's tokens are counted over the whole passage, and only
             its best window, of this many tokens, is encoded and aligned. Call
             `get_layer("rarity").adapt` before training. Not in the paper.
-        stop_ids: The tokenizer's `stop_ids`, by which such a model tells a sentence from several.
+        stop_ids: The ids that end a sentence, for such a model. By default the tokenizer's.
         custom_layers: Subclasses of our layers, each to take the place of the one it derives from.
+            Where that one's `call` has a `mask`, the subclass's must name it too.
         base_model: The pretrained model for a model card to credit. `from_preset` sets it.
 
     Example:
-        >>> model = RE2(vocabulary_size=100, num_outputs=3)
-        >>> tuple(model([keras.ops.array([[7, 8, 0]]), keras.ops.array([[7, 9]])]).shape)
+        >>> from re2_keras import Tokenizer
+        >>> tokenizer = Tokenizer.learn(["I lost my card", "My card is missing"])
+        >>> model = RE2(tokenizer=tokenizer, num_outputs=3, soft_match=True)
+        >>> tuple(model([tokenizer(["I lost my card"]), tokenizer(["Where is it?"])]).shape)
         (1, 3)
     """
 
     def __init__(
         self,
         *,
-        vocabulary_size: int,
+        tokenizer: Vocabulary | None = None,
+        vocabulary_size: int | None = None,
         num_outputs: int,
         embedding_dim: int | None = None,
         embeddings_initializer: Any = None,
@@ -244,7 +257,7 @@ class RE2(PairModel):
         prediction: str = "full",
         exact_match: bool = False,
         soft_match: bool = False,
-        unknown_id: int | None = None,
+        unknown_id: int | Literal["auto"] | None = "auto",
         bigram_match: bool = False,
         vector_size: int | None = None,
         window: int | None = None,
@@ -256,6 +269,12 @@ class RE2(PairModel):
     ) -> None:
         one_of("residual", residual, ("augmented", "plain", "none"))
         positive("hidden_size", hidden_size)
+        has_matches = exact_match or bigram_match or soft_match
+        vocabulary_size, unknown_id = size_and_unknown_id(
+            tokenizer, vocabulary_size, unknown_id, matches_tokens=has_matches or bool(window)
+        )
+        if tokenizer is not None and window and not stop_ids:
+            stop_ids = tokenizer.stop_ids
         policy = keras.dtype_policies.get(dtype)
         shared = {"dropout": dropout, "dtype": policy}
         embedding = token_embedding(
@@ -283,10 +302,7 @@ class RE2(PairModel):
             )
 
         def vector_layers(units: int) -> VectorLayers:
-            pooling, has_matches = (
-                chosen[WeightedPooling],
-                exact_match or bigram_match or soft_match,
-            )
+            pooling = chosen[WeightedPooling]
             return VectorLayers(
                 pooling(dtype=policy, name="vector_pooling"),
                 WeightNormDense(units, activation="linear", dtype=policy, name="vector_projection"),
@@ -359,7 +375,13 @@ class RE2(PairModel):
         return keras.Model(batch.ids[0], self.wiring.encode(batch).vectors[0], name="text_encoder")
 
     def with_vectors(self) -> keras.Model:
-        """This model, with the logits and then each text's vector, if any, as its outputs."""
+        """This model, with the logits and then each text's vector, if any, as its outputs.
+
+        Example:
+            >>> model = RE2(vocabulary_size=100, num_outputs=1, vector_size=16)
+            >>> model.with_vectors().output_shape
+            [(None, 1), (None, 16), (None, 16)]
+        """
         return keras.Model(self.inputs, [*self.outputs, *self._vectors])
 
     @classmethod
@@ -369,6 +391,10 @@ class RE2(PairModel):
         A pretrained model's name, a model folder or `hf://owner/name` gives that model with its
         weights; `Tokenizer.from_preset` gives its tokenizer. With `num_outputs=2`, a model's one
         logit becomes the second class's. Any other number makes the last layer a new one.
+
+        Args:
+            preset: A preset such as `"base"`, or a model as `Matcher.load` takes it.
+            **kwargs: Arguments of `RE2`. A preset needs `tokenizer` and `num_outputs`.
 
         Example:
             >>> model = RE2.from_preset("snli", vocabulary_size=100, num_outputs=3)
@@ -430,7 +456,11 @@ class RE2(PairModel):
                 "class with `@keras.saving.register_keras_serializable()` and import it first, or "
                 "pass it in `custom_objects`."
             )
-        return super().from_config(config | {"custom_layers": kinds} if kinds else config)
+        return super().from_config(config | {"custom_layers": _Stored(kinds)})
+
+
+class _Stored(tuple[type[keras.Layer], ...]):
+    """The custom layers of a saved model, which must open even if they lack a mask."""
 
 
 def _with_subclasses(subclasses: Sequence[type[keras.Layer]]) -> dict[type, type[keras.Layer]]:
@@ -458,10 +488,13 @@ def _with_subclasses(subclasses: Sequence[type[keras.Layer]]) -> dict[type, type
             )
         chosen[base] = subclass
         if _takes_mask(base) and not _takes_mask(subclass):
-            warn(
+            problem = (
                 f"Keras passes a mask only to a `call` that names it, so {subclass.__name__} reads "
                 "padding as text. Give its `call` the argument `mask=None`."
             )
+            if not isinstance(subclasses, _Stored):
+                raise UsageError(problem)
+            warn(problem)
     return chosen
 
 

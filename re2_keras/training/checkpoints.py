@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,7 @@ from re2_keras.utils.processes import cleaning_up
 
 _LISTS = ("variables", "average", "best")
 _NAME = "training.checkpoint"
+_ASIDE, _DRAFT = "stopped-", ".partial"
 _DIGEST_BYTES = 32
 
 
@@ -73,16 +75,25 @@ class State:
 
 
 class Checkpoints:
-    """One file: the fingerprint of the run's data and settings, a checksum, and the state."""
+    """One file: the fingerprint of the run's data and settings, a checksum, and the state.
+
+    Another run's file is never replaced or removed. It is set aside under its fingerprint, where
+    that run finds it again.
+    """
 
     def __init__(self, folder: PathLike, every_seconds: float = 60, name: str = _NAME) -> None:
         self._folder = os.fspath(folder)
         self._path = os.path.join(self._folder, name)
         self._every_seconds = every_seconds
         self._saved_at = time.monotonic()
+        self._own = set[str]()  # the paths of this run and its stages
 
     def for_stage(self, stage: str) -> "Checkpoints":
-        return Checkpoints(self._folder, self._every_seconds, f"{_NAME}.{stage}")
+        """Its file counts as this run's, even if another process wrote it."""
+        kept = Checkpoints(self._folder, self._every_seconds, f"{_NAME}.{stage}")
+        kept._own = self._own
+        self._own.add(kept._path)
+        return kept
 
     def load(self, fingerprint: bytes, earlier: Callable[[], bytes]) -> bytes:
         """Returns nothing unless a whole checkpoint of this very run is there.
@@ -90,23 +101,39 @@ class Checkpoints:
         `earlier` computes the fingerprint that earlier releases gave this run.
         """
         make_folder(self._folder)
-        self._saved_at = time.monotonic()
-        if not tf.io.gfile.exists(self._path):
-            return b""
-        owner, state = _read(self._path)
-        if not state:
-            warn(f"The checkpoint in {self._folder} is damaged, so training starts anew.")
-        elif owner != fingerprint and owner != earlier():
-            warn(f"The checkpoint in {self._folder} is of other data or settings, so it is unused.")
-        else:
-            return state
+        self._saved_at, earlier = time.monotonic(), cache(earlier)
+        self._own.add(self._path)
+        if tf.io.gfile.exists(self._path):
+            owner, state = _read(self._path)
+            if not state:
+                warn(f"The checkpoint in {self._folder} is damaged, so training starts anew.")
+            elif owner == fingerprint or owner == earlier():
+                return state
+            else:
+                self._set_aside(self._path, owner)
+        for path in self._paths(_ASIDE):
+            if path == self._aside(fingerprint) or path == self._aside(earlier()):
+                tf.io.gfile.rename(path, self._path, overwrite=True)
+                return self.load(fingerprint, earlier)
         return b""
+
+    def _paths(self, prefix: str) -> list[str]:
+        names = tf.io.gfile.listdir(self._folder) if tf.io.gfile.isdir(self._folder) else []
+        return [os.path.join(self._folder, name) for name in names if name.startswith(prefix)]
+
+    def _aside(self, owner: bytes) -> str:
+        return os.path.join(self._folder, f"{_ASIDE}{owner.hex()[:16]}.checkpoint")
+
+    def _set_aside(self, path: str, owner: bytes) -> None:
+        tf.io.gfile.rename(path, self._aside(owner), overwrite=True)
+        say(
+            f"A checkpoint of other data or settings is kept as {self._aside(owner)}. The command "
+            "that made it still resumes from it; if you will not run that again, delete it."
+        )
 
     def stopped_runs(self) -> list[Position]:
         """Of the runs and stages that have a checkpoint here."""
-        names = tf.io.gfile.listdir(self._folder) if tf.io.gfile.isdir(self._folder) else []
-        paths = (os.path.join(self._folder, name) for name in names if name.startswith(_NAME))
-        states = (State.from_bytes(state) for _, state in map(_read, paths) if state)
+        states = (State.from_bytes(state) for _, state in map(_read, self._paths(_NAME)) if state)
         return [state.position for state in states]
 
     def pretrained_version(self) -> int:
@@ -127,9 +154,13 @@ class Checkpoints:
     def clear(self) -> None:
         """Call this once the model is safe. The folder goes too, if nothing else is in it."""
         with suppress(tf.errors.NotFoundError):
-            for name in tf.io.gfile.listdir(self._folder):
-                if name.startswith(_NAME):
-                    tf.io.gfile.remove(os.path.join(self._folder, name))
+            for path in self._paths(_NAME):
+                is_spent = path in self._own or path.endswith(_DRAFT)
+                owner, state = (b"", b"") if is_spent else _read(path)
+                if state:
+                    self._set_aside(path, owner)
+                else:
+                    tf.io.gfile.remove(path)
         with suppress(OSError):
             os.rmdir(self._folder)
 
@@ -163,7 +194,7 @@ def _read(path: str) -> tuple[bytes, bytes]:
 
 def replace_file(path: str, *parts: bytes) -> None:
     """As `atomic_file` does, for a path that may be a URI."""
-    draft = f"{path}.{secrets.token_hex(4)}.partial"
+    draft = f"{path}.{secrets.token_hex(4)}{_DRAFT}"
 
     def remove_draft() -> None:
         with suppress(tf.errors.OpError):

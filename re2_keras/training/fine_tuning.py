@@ -1,13 +1,13 @@
 """The settings with which a pretrained model is fine-tuned."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 from re2_keras.config import Config
 from re2_keras.data.labels import SYMMETRIC, label_key
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.registry import AnyTask
-from re2_keras.utils.console import say
 
 # With fewer pairs or queries, the best of many checks on dev is only the luckiest.
 LEAST_DEV_TO_CHOOSE_BY = 200
@@ -40,11 +40,15 @@ def for_fine_tuning(config: Config, pairs: int) -> Config:
     return config.model_copy(update={"model": model}).with_training(**chosen)
 
 
-def at_a_lower_rate(config: Config) -> Config:
-    """For a model that is not pretrained, and has learned the task already."""
+def at_a_lower_rate(config: Config, given: Collection[str]) -> Config:
+    """For a model that is not pretrained, and has learned the task already.
+
+    A rate that the user has `given` stays, unless a factor was written beside it.
+    """
     training = config.training
-    rate = max(training.min_learning_rate, training.learning_rate * training.fine_tuning_factor)
-    say(f"Fine-tuning at a learning rate of {rate:g} (training.fine_tuning_factor).")
+    is_final = "learning_rate" in given and "fine_tuning_factor" not in given
+    factor = 1 if is_final else training.fine_tuning_factor
+    rate = max(training.min_learning_rate, training.learning_rate * factor)
     return config.with_training(learning_rate=rate)
 
 

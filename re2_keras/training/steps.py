@@ -79,10 +79,10 @@ def begin(
             say(f"Starting from the weights of {earlier.name or start.called}{anew}.")
     if pretrain:
         pretrain(trained)
-    if trained.config.pretrained:
+    if trained.config.pretrained or pretrain or knows_the_task:
+        if not trained.config.pretrained:
+            trained.config = at_a_lower_rate(trained.config, config.given)
         say(f"Fine-tuning at a learning rate of {trained.config.training.learning_rate:g}.")
-    elif pretrain or knows_the_task:
-        trained.config = at_a_lower_rate(trained.config)
     return tuned(trained, reused) if reused else trained
 
 

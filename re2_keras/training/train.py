@@ -93,7 +93,7 @@ def _with_rules_of_stopped_run(config: Config, context: RunContext) -> Config:
         "The checkpoint was made with the tokenizer's first rules, so this run keeps them. "
         "Delete it to train with the new ones."
     )
-    return config.from_scratch().model_copy(update={"tokenizer_rules": 1})
+    return config.model_copy(update={"pretrained": False, "tokenizer_rules": 1})
 
 
 def _save(trained: TrainedModel, folder: PathLike) -> None:

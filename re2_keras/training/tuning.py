@@ -70,10 +70,12 @@ def tuned(start: TrainedModel, tuning: Tuning) -> TrainedModel:
 
 def at_best_trial(context: RunContext, tuning: Tuning) -> RunContext:
     """Lets `fit` take the best trial's weights from its checkpoint, unless callbacks must watch."""
+    # Every trial's is claimed, to be cleared with this run: the pipeline tunes in another process.
+    trials = [context.for_stage(_stage(number + 1)) for number in range(len(tuning.trials))]
     if context.callbacks:
         return context
     say(f"Going back to trial {tuning.best} for its weights.")
-    return replace(context, checkpoints=context.for_stage(_stage(tuning.best)).checkpoints)
+    return replace(context, checkpoints=trials[tuning.best - 1].checkpoints)
 
 
 def _stage(number: int) -> str:

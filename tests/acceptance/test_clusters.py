@@ -127,7 +127,7 @@ def test_the_images_embeddings_load_without_a_network(tmp_path):
     cache = os.environ | {"RE2_CACHE": str(tmp_path / "cache")}
     subprocess.run([sys.executable, "-m", "re2_pipeline.environment.bake"], env=cache, check=True)
     load = (
-        "from re2_keras.text.scripts import CHINESE, ENGLISH\n"
+        "from re2_keras.embedding_sources import CHINESE, ENGLISH\n"
         "from re2_keras import load_embeddings\n"
         "for dim, encoded in (128, True), (300, True), (300, False):\n"
         "    [load_embeddings(name, dim=dim, encoded=encoded) for name in (CHINESE, ENGLISH)]"

@@ -84,11 +84,27 @@ def test_only_a_whole_checkpoint_of_the_same_run_is_used(tmp_path, capsys):
         run(RunContext(checkpoints=Interrupting(tmp_path, 1)))
     assert "checkpoint" not in capsys.readouterr().err
     assert "Resuming from the checkpoint at step 1." in said()
-    assert "other data or settings" in said(learning_rate=0.02)
-    assert "other data or settings" in said(rows=[(b, a, label) for a, b, label in ROWS])
+    assert "Resuming" not in said(rows=[(b, a, label) for a, b, label in ROWS])
+    assert "Resuming from the checkpoint at step 1." in said()
+
+    # A run with other settings writes its own checkpoint, ends, and leaves the first one whole.
+    other = RunContext(checkpoints=Checkpoints(tmp_path))
+    run(other, max_steps=1)
+    other.clear_checkpoints()
+    assert "other data or settings is kept" in capsys.readouterr().err
+    assert "Resuming from the checkpoint at step 1." in said()
     (file,) = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:-1])
     assert "damaged" in said()
+
+
+def test_a_run_clears_its_own_stages_and_keeps_those_of_another(tmp_path):
+    Checkpoints(tmp_path).for_stage("trial-2").save(b"a" * 32, b"stopped")
+    run = Checkpoints(tmp_path)
+    run.for_stage("imitation").save(b"b" * 32, b"finished")
+    run.clear()
+    assert len(list(tmp_path.iterdir())) == 1
+    assert Checkpoints(tmp_path).for_stage("trial-2").load(b"a" * 32, bytes) == b"stopped"
 
 
 def test_max_steps_outlasts_the_epochs_and_the_rate_falls_by_then(tmp_path):
