@@ -72,8 +72,9 @@ class RankingLoss(keras.losses.Loss):
         if _is_in_a_fit_that_scatters_rows():
             raise UsageError(
                 "`fit` shuffles the rows, so `RankingLoss` would hardly ever see two candidates of "
-                "one query. Fit on `re2_keras.losses.QueryBatches(inputs, labels, queries)`, or "
-                "sort the rows by query and pass `shuffle=False`."
+                "one query. Compile the model again, and fit it on "
+                "`re2_keras.losses.QueryBatches(inputs, labels, queries)`; or sort the rows by "
+                "query, and pass `shuffle=False`."
             )
         y_true, y_pred = (ops.cast(ops.convert_to_tensor(y), self.dtype) for y in (y_true, y_pred))
         if tuple(y_true.shape[1:]) != (2,) or tuple(y_pred.shape[1:]) not in ((1,), (2,)):

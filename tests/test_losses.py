@@ -101,6 +101,7 @@ def test_re2_learns_to_rank_with_it_and_reloads_with_it(tmp_path):
     model.compile(keras.optimizers.Adam(0.01), loss)
     with pytest.raises(ValueError, match="QueryBatches"):  # Keras wraps it in its own
         model.fit(ids, targets, verbose=0)
+    model.compile(keras.optimizers.Adam(0.01), loss)
     mixed = random.permutation(256)
     batches = QueryBatches([side[mixed] for side in ids], *targets[mixed].T)
     model.fit(batches, epochs=10, verbose=0)
