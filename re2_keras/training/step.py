@@ -153,7 +153,28 @@ class TrainingStep:
 
 
 class _PresummedAdam(keras.optimizers.Adam):
-    """Takes gradients that are summed already: Keras would clip each replica's before the sum."""
+    """Takes gradients that are summed already: Keras would clip each replica's before the sum.
+
+    Its arithmetic is Keras's, in TensorFlow's fused op: one for each weight to trace and to run,
+    in place of thirty.
+    """
 
     def _all_reduce_sum_gradients(self, grads_and_vars: Any) -> Any:
         return grads_and_vars
+
+    def _backend_update_step(
+        self, gradients: list[Tensor], weights: list[keras.Variable], rate: Tensor
+    ) -> None:
+        step = tf.cast(self.iterations + 1, tf.float32)
+        beta_1, beta_2, epsilon = map(tf.constant, (self.beta_1, self.beta_2, self.epsilon))
+        scalars = {"beta1": beta_1, "beta2": beta_2, "epsilon": epsilon}
+        scalars |= {"beta1_power": beta_1**step, "beta2_power": beta_2**step}
+        scalars["lr"] = tf.convert_to_tensor(rate)
+        # Each replica updates its own copies.
+        for gradient, weight in zip(gradients, weights, strict=True):
+            index = self._get_variable_index(weight)
+            var, m, v = (
+                one.value.handle
+                for one in (weight, self._momentums[index], self._velocities[index])
+            )
+            tf.raw_ops.ResourceApplyAdam(var=var, m=m, v=v, grad=gradient, **scalars)
