@@ -43,9 +43,12 @@ def run(address, *arguments):
 
 
 def serve(address, *modules):
+    import atexit
     import importlib
     import select
 
+    statuses = []
+    atexit.register(leave_at_once, statuses)  # first, so that it runs last
     before = dict(os.environ)
     gc.disable()
     for module in modules:
@@ -69,13 +72,27 @@ def serve(address, *modules):
             os.environ.update(set_by_imports | environment)
             os.chdir(folder)
             sys.executable = os.path.join(os.path.dirname(address), "python")
-            return act_as_python(options, arguments)
+            try:
+                act_as_python(options, arguments)
+            except SystemExit as end:
+                statuses.append(end.code or 0)
+                raise
+            return statuses.append(0)
         connection.close()
     # So that `time` counts the forks too.
     with suppress(ChildProcessError):
         while os.wait():
             pass
     os._exit(0)
+
+
+def leave_at_once(statuses):
+    """Python would take a second to free the libraries' objects, and copy each page to do so."""
+    if statuses and isinstance(statuses[0], int):
+        with suppress(OSError, ValueError):  # of a closed stream, which Python then reports
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(statuses[0])
 
 
 def supervised(connection):

@@ -12,7 +12,8 @@ forks too, and so does the `re2` in the same folder.
 
 Start a new process instead (`run_re2`, `sys.executable`) to test what gets imported, in which
 order or with what noise; a variable that Python or a library reads as it loads, such as
-KERAS_BACKEND; or what must hold across hash seeds, since all forks have the same one.
+KERAS_BACKEND; what must hold across hash seeds, since all forks have the same one; or what happens
+after the `atexit` handlers, where a fork ends without freeing its objects.
 """
 
 import atexit

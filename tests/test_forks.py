@@ -26,9 +26,10 @@ sys.exit("failed")
         ["-P", "show.py"],
         ["-W", "error:lost", "-c", "import warnings; warnings.warn('lost mask')"],
         ["-c", "import os; os.kill(os.getpid(), 9)"],
-        ["-c", "pass"],
+        ["-c", SHOW.replace('"failed"', "3")],
+        ["-c", "import threading; threading.Timer(0.1, print, ['late']).start()"],
     ],
-    ids=["code", "module", "script", "safe path", "warning", "killed", "success"],
+    ids=["code", "module", "script", "safe path", "warning", "killed", "status", "success"],
 )
 def test_a_fork_ends_as_a_new_process_does(arguments, tmp_path):
     (tmp_path / "show.py").write_text(SHOW)
