@@ -10,12 +10,16 @@ from contextlib import contextmanager
 
 @contextmanager
 def long_lived_objects() -> Iterator[None]:
-    """Keeps the garbage collector from searching, again and again, what the block creates."""
+    """Keeps the garbage collector from searching, again and again, what the block creates.
+
+    It also runs less often afterwards, since TensorFlow and Beam build graphs of many objects.
+    """
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(100_000)
         gc.enable()
 
 
