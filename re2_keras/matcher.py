@@ -348,8 +348,7 @@ class Matcher:
         )
         details = self._runtime.details
         pairs = read_pairs_to_judge(data, options, details.columns, details.config.layout)
-        predictor, tuning = self._runtime.predictor, self._runtime.details.tuning
-        return evaluate_pairs(predictor, pairs, name_of(data), report, tuning).metrics
+        return evaluate_pairs(self._runtime, pairs, name_of(data), report, split).metrics
 
     def save(self, folder: PathLike) -> None:
         """Writes all that the model needs. An earlier model there stays whole until this one is."""

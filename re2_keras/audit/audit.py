@@ -118,7 +118,9 @@ def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> 
     try:
         audit.task, audit.task_reason = choose_task(tally, config.task)
         audit.positive_label = positive_for(audit.task, tally, config.positive_label)
-        audit.warnings += label_warnings(labels, audit.task, grouped=tally.grouped)
+        audit.warnings += label_warnings(
+            labels, audit.task, grouped=tally.grouped, is_asked_for=bool(config.task)
+        )
     except DataError as error:
         audit.problems.append(str(error))
     first, second = limits_in_training(config, audit.task)

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from re2_keras.cli import options
-from re2_keras.cli.loading import load_predictor
+from re2_keras.cli.loading import load_runtime
 from re2_keras.cli.output import print_match
 from re2_keras.data.pair import Pair
 from re2_keras.data.writer import match_record, to_json
@@ -78,7 +78,7 @@ def explain(
 def _explanation(model: str, text_a: str, text_b: str) -> Explanation:
     from re2_keras.runtime import explain_pair
 
-    return explain_pair(load_predictor(model), text_a, text_b)
+    return explain_pair(load_runtime(model).predictor, text_a, text_b)
 
 
 def _print_span(explanation: Explanation) -> None:

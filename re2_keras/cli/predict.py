@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from re2_keras.cli import options
-from re2_keras.cli.loading import load_predictor
+from re2_keras.cli.loading import load_runtime
 from re2_keras.cli.options import with_groups
 from re2_keras.cli.output import Delivery, Row, print_metrics
 from re2_keras.data.pair import unzip_texts
 from re2_keras.errors import UsageError
 from re2_keras.model_folder.files import (
     EXPORT_FILES,
+    MANIFEST,
     ONNX_FILES,
+    REPORT,
     SAVED_MODEL,
     ExportFormat,
     Precision,
@@ -26,6 +28,7 @@ from re2_keras.model_folder.files import (
     is_index,
     is_version_name,
     read_manifest,
+    report_beside,
 )
 from re2_keras.utils.console import say
 from re2_keras.utils.files import check_replaceable
@@ -67,16 +70,19 @@ def _answers(model: str, rows: Iterable[Row]) -> Iterator[tuple[Row, "Match"]]:
     from re2_keras.text.counts import (
         TokenCounts,
         count_blank_pairs,
+        refuse_unreadable,
         say_blank_pairs,
         say_what_is_lost,
     )
 
-    predictor, remaining, counts, blank = load_predictor(model), iter(rows), TokenCounts(), 0
+    predictor, remaining = load_runtime(model).predictor, iter(rows)
+    counts, blank = TokenCounts(), 0
     while chunk := list(islice(remaining, _PAIRS_IN_MEMORY)):
         texts = unzip_texts(pair for pair, _ in chunk)
         matches, more = predictor.matches(*texts)
-        yield from zip(chunk, matches, strict=True)
         counts, blank = counts + more, blank + count_blank_pairs(*texts)
+        refuse_unreadable(counts, model)
+        yield from zip(chunk, matches, strict=True)
     say_what_is_lost(counts, predictor.max_length, predictor.query_length)
     say_blank_pairs(blank)
 
@@ -121,20 +127,26 @@ def evaluate(
 
         from re2_keras.report.evaluate import evaluate_pairs
 
-        evidence = evaluate_pairs(load_predictor(model), pairs, str(file), page)
+        evidence = evaluate_pairs(load_runtime(model), pairs, str(file), page, flags.split)
     print_metrics(evidence, as_json)
     if page is not None:
         say(f"The report is in {page}.")
 
 
 def _default_report() -> Path | None:
-    from re2_keras.model_folder.files import REPORT
     from re2_keras.report.page import is_our_page
 
-    page = Path(REPORT)
-    if os.access(".", os.W_OK) and (not page.exists() or (page.is_file() and is_our_page(page))):
+    # A page quotes the pairs, and a model or an index gets shared as a whole.
+    here, page = Path.cwd(), Path(REPORT)
+    if (here / MANIFEST).exists():
+        page = report_beside(here.parent if is_index(here.parent) else here)
+    elif is_index(here):
+        page = report_beside(here)
+    if os.access(page.parent, os.W_OK) and (
+        not page.exists() or (page.is_file() and is_our_page(page))
+    ):
         return page
-    say(f"No report is written, since {page} here is not ours to write. Name a file with --report.")
+    say(f"No report is written, since {page} is not ours to write. Name a file with --report.")
     return None
 
 

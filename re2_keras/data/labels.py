@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
 
+from re2_keras.data.pair import text_key
 from re2_keras.errors import DataError
 
 MAX_CLASSES = 1000
@@ -40,7 +41,7 @@ _APPROVING = re.compile(
     r"|sim|да|はい|[对對真好正]|正確|通过|合格|一致|[✓✔√✅☑○〇◯⭕👍]\ufe0f?)$"
 )
 # What R, SQL, pandas and annotation tools write for no label. Any of them could be a class too.
-_MISSING = frozenset({"na", "n/a", "n.a.", "<na>", "null", "\\n", "?", "unlabeled", "unlabelled"})
+_MISSING = frozenset({"na", "n/a", "n.a", "<na>", "null", "\\n", "?", "unlabeled", "unlabelled"})
 _MISSING_AMONG_NUMBERS = frozenset({"none", "nil", "unknown", "missing", "."})
 MINUS_ONE = "-1"
 MAY_MEAN_NO_LABEL = _MISSING | _MISSING_AMONG_NUMBERS | {MINUS_ONE}
@@ -68,8 +69,9 @@ def label_in(cell: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
-    """Two labels with one key are the same class."""
-    return (clean_label(label) or "").casefold()
+    """Two labels with one key are the same class. A closing full stop makes no other."""
+    key = text_key(clean_label(label) or "")
+    return key.rstrip(".。") or key
 
 
 def is_number(cell: str) -> bool:

@@ -19,7 +19,6 @@ from re2_keras.data.pair import (
     ReadOptions,
     Source,
     split_of,
-    text_key,
     with_query,
 )
 from re2_keras.data.reader import PairReader
@@ -85,13 +84,17 @@ def unknown_labels(
     )
 
 
-def label_warnings(labels: Mapping[str, int], task: TaskName, *, grouped: bool) -> Iterator[str]:
+def label_warnings(
+    labels: Mapping[str, int], task: TaskName, *, grouped: bool, is_asked_for: bool = True
+) -> Iterator[str]:
+    """Raises for scores far off the scale, unless the user has asked for this task."""
     if len(labels) < 2:
         return
     if not has_classes(task, len(labels)):
-        yield from _far_outliers(labels)
+        for problem in () if is_asked_for else _far_outliers(labels, ranges=10):
+            raise DataError(f"{problem} If they are, pass --task {task}.")
+        yield from _far_outliers(labels, ranges=2)
         return
-    yield from _look_alikes(labels)
     few = min(3, sum(labels.values()) / 100)
     if stray := [label for label, count in labels.items() if count <= few]:
         yield f"Hardly any pairs have {listed(stray)}. A mistyped label becomes a class."
@@ -102,22 +105,11 @@ def label_warnings(labels: Mapping[str, int], task: TaskName, *, grouped: bool) 
             yield "The groups only keep pairs together. To rank, give two labels, or numbers."
 
 
-def _look_alikes(labels: Iterable[str]) -> Iterator[str]:
-    """Not merged, since a saved model may have each of them as a class."""
-    first: dict[str, str] = {}
-    for label in labels:
-        if (twin := first.setdefault(text_key(label).rstrip(".。"), label)) != label:
-            yield (
-                f"{listed([twin, label])} are two classes, but differ only in a full stop, the "
-                "width of characters or how an accent is encoded. Spell them one way."
-            )
-
-
-def _far_outliers(labels: Mapping[str, int]) -> Iterator[str]:
+def _far_outliers(labels: Mapping[str, int], ranges: int) -> Iterator[str]:
     """Such as 999 for "no answer". The extremes set the scale, so one squeezes all the rest."""
     values = sorted(Counter(labels).elements(), key=float)
     low, high = float(values[len(values) // 50]), float(values[-1 - len(values) // 50])
-    reach = 2 * (high - low)
+    reach = ranges * (high - low)
     if reach and (far := [x for x in labels if not low - reach <= float(x) <= high + reach]):
         yield (
             f"Nearly all labels are from {low:g} to {high:g}, but some are {listed(far)}, which "
@@ -210,7 +202,9 @@ def check_training(
     positive = positive_for(task.name, tally, config.positive_label)
     if positive and as_number(positive) is None and not config.positive_label:
         yield f"The label {positive!r} means a match (--positive-label)."
-    for warning in label_warnings(labels, task.name, grouped=tally.grouped):
+    for warning in label_warnings(
+        labels, task.name, grouped=tally.grouped, is_asked_for=bool(config.task)
+    ):
         yield f"Warning: {warning}"
 
 

@@ -47,7 +47,8 @@ def distill(
     output: PathLike | None = None,
 ) -> TrainedModel:
     """`data` is what `read_for_distillation` gives for `training`."""
-    is_labelled = has_labels(data)
+    if is_labelled := has_labels(data):
+        data = options.sources.without_excluded(data)
     return train(
         training,
         output=output,

@@ -1,8 +1,9 @@
 """The texts that a teacher may see, and those that it must not."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, permutations
 
 from re2_keras.data.formats.file import DataFile, TextFile
@@ -32,7 +33,8 @@ from re2_keras.errors import DataError, UsageError
 from re2_keras.utils.console import counted, say
 
 _FLAG_NAMES = FlagNames(for_texts=SAME_NAMES)
-_TABLES = (".csv", ".tsv", ".json", ".jsonl")
+# What a row of each kind of table has, and a file with one text on each line need not.
+_SIGNS_OF_A_ROW = {".csv": "[,;]", ".tsv": "\t", ".json": '["[{]', ".jsonl": '["[{]'}
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,27 @@ class TransferSources:
         if self.size is not None and self.size < 0:
             raise UsageError(f"--pairs cannot be {self.size}. Give a count of 0 or more.")
 
+    def without_excluded(self, data: TrainingData) -> TrainingData:
+        """Leaves out of training the labelled pairs that `exclude` has too."""
+        rows = (row for source in self.exclude for row in _cells_in(source, data))
+        train = data.splits[TRAIN]
+        keys = [(loose_key(pair.text_a), loose_key(pair.text_b)) for pair in train]
+        shared = set(keys).intersection(
+            pair for row in rows for pair in permutations(map(loose_key, row), 2)
+        )
+        kept = [pair for pair, key in zip(train, keys, strict=True) if key not in shared]
+        if not kept:
+            raise DataError("--exclude has every training pair. Name only your test set there.")
+        if shared:
+            left_out = counted(len(train) - len(kept), "labelled pair")
+            say(f"Left {left_out} out of training, for being in --exclude too.")
+        return replace(data, splits=data.splits | {TRAIN: kept})
+
     def held_out(self, data: TrainingData) -> HeldOut:
         train = data.splits[TRAIN]
+        for source in self.exclude:
+            say(f"Holding out every text of {name_of(source)}.")
         excluded = [row for source in self.exclude for row in _cells_in(source, data)]
-        trained_on = {(loose_key(pair.text_a), loose_key(pair.text_b)) for pair in train}
-        in_any_order = (permutations(map(loose_key, row), 2) for row in excluded)
-        if shared := sum(not trained_on.isdisjoint(pairs) for pairs in in_any_order):
-            say(f"Warning: {shared:,} of the pairs of --exclude are labelled training pairs too.")
         texts = chain(*unzip_texts(data.splits[DEV]), chain.from_iterable(excluded))
         return HeldOut(texts, (pair.text_b for pair in train if self.shared_answers))
 
@@ -109,7 +125,6 @@ class TransferSources:
 def _cells_in(source: Source, data: TrainingData) -> Iterator[list[str]]:
     """Those of every column, so that no wrong guess of the texts' columns lets one through."""
     table = open_rows(source, ReadOptions(encoding=data.encoding_of(source)))
-    say(f"Holding out every text of {name_of(source)}.")
     for row in table.read():
         if row.fault:
             raise DataError(
@@ -131,11 +146,15 @@ def _pairs_in(sources: Sequence[Source], data: TrainingData) -> Iterator[Texts]:
 def _texts_in(source: Source, data: TrainingData) -> list[str]:
     if isinstance(source, str | os.PathLike):
         file = TextFile(DataFile(os.fspath(source)), data.encoding_of(source))
-        lines = [line.strip() for line in file]
-        say(f"Read {counted(sum(map(bool, lines)), 'text')} from {file.name}, one on each line.")
-        if os.fspath(source).lower().endswith(_TABLES):
-            say("Warning: each whole line is one text. A table of pairs goes to --unlabelled.")
-        return list(filter(None, lines))
+        lines = list(filter(None, (line.strip() for line in file)))
+        sign = _SIGNS_OF_A_ROW.get(os.path.splitext(source)[1].lower())
+        if sign and sum(bool(re.search(sign, line)) for line in lines) > 0.9 * len(lines):
+            raise DataError(
+                f"{file.name} is a table, and --texts takes one text on each line. Pass pairs to "
+                "--unlabelled, or save the texts alone as a .txt file."
+            )
+        say(f"Read {counted(len(lines), 'text')} from {file.name}, one on each line.")
+        return lines
     texts = list(source)
     if wrong := [text for text in texts if not isinstance(text, str)]:
         raise UsageError(

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from re2_keras.audit.evidence import Evidence, word_overlap
 from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.data.training_data import for_task
+from re2_keras.errors import DataError
+from re2_keras.model_folder.training_digest import TrainingDigest
 from re2_keras.model_folder.trials import Tuning
 from re2_keras.report.evaluation import Evaluation, evaluation_page
 from re2_keras.report.label_fit import Relabelled, fitted_to_labels
@@ -26,12 +28,16 @@ _SMALL_DEV = 100
 
 
 def evaluate_pairs(
-    model: "AnyPredictor",
+    runtime: Runtime,
     pairs: Sequence[Pair],
     source: str,
     report: PathLike | None,
-    tuning: Tuning | None = None,
+    split: str | None,
 ) -> Evidence:
+    """A user who names a `split` gets those rows, even if the model was trained on them."""
+    model, details = runtime.predictor, runtime.details
+    if details.trained_on and split is None:
+        pairs = _not_trained_on(details.trained_on, list(for_task(pairs, model.task.name)), source)
     predictor, pairs = fitted_to_labels(model, pairs) if model.name and pairs else (model, pairs)
     first, second = unzip_texts(pairs)
     counts = model.count_tokens(first, model.query_length) + model.count_tokens(second)
@@ -44,9 +50,22 @@ def evaluate_pairs(
     say(f"In {source}, {evidence.summary()}")
     if report is not None:
         with atomic_file(report) as draft:
-            page = _page(predictor, source, evidence, pairs, outputs, tuning=tuning)
+            page = _page(predictor, source, evidence, pairs, outputs, tuning=details.tuning)
             draft.write_text(page, "utf-8")
     return evidence
+
+
+def _not_trained_on(digest: TrainingDigest, pairs: list[Pair], source: str) -> list[Pair]:
+    if not digest.is_of(pairs):
+        return pairs
+    way_out = "Evaluate it on pairs that it has not seen, or pass --split all to measure its fit."
+    if not (unseen := digest.unseen(pairs)):
+        raise DataError(f"The model was trained on {source}, which would flatter it. {way_out}")
+    say(
+        f"Warning: the model was trained on {source}, so this measures only the {len(unseen):,} "
+        f"of {len(pairs):,} pairs that training held back, and chose the model by. {way_out}"
+    )
+    return unseen
 
 
 def record_dev_results(

@@ -97,7 +97,9 @@ class Classification(PointwiseTask):
                 f"The model's classes are {listed(self.classes)}, but the pairs also have "
                 f"{listed(unknown)}. Correct those labels, or name another column with --label."
             )
-        return np.array([index[label_key(label)] for label in labels], np.float32)
+        # An earlier release may have made two classes of what is now one label.
+        exact = {name: position for position, name in enumerate(self.classes)}
+        return np.array([exact.get(x, index[label_key(x)]) for x in labels], np.float32)
 
     def gains(self, labels: Sequence[str]) -> np.ndarray:
         return (self.targets(labels) == self.positive_index).astype(np.float32)
@@ -124,7 +126,8 @@ class Classification(PointwiseTask):
         )
         return scaled.model_copy(update={"threshold": threshold})
 
-    def outputs(self, logits: np.ndarray) -> Outputs:
+    def outputs(self, logits: np.ndarray, thresholds: np.ndarray | None = None) -> Outputs:
+        """`thresholds` has one for each pair, in place of the task's own."""
         scaled = logits * self.slope + np.array(self.offsets or 0, np.float32)
         odds = np.exp(scaled - scaled.max(axis=1, keepdims=True))
         probabilities = odds / odds.sum(axis=1, keepdims=True)
@@ -134,8 +137,9 @@ class Classification(PointwiseTask):
         if self.threshold is None:
             chosen = probabilities.argmax(axis=1)
         else:
-            outputs["threshold"] = np.full(len(logits), self.threshold, np.float32)
-            passes = outputs["score"] >= self.threshold
+            bar = self.threshold if thresholds is None else thresholds
+            outputs["threshold"] = np.full(len(logits), bar, np.float32)
+            passes = outputs["score"] >= bar
             chosen = np.where(passes, self.positive_index, 1 - self.positive_index)
         classes = np.array([as_utf8(name) for name in self.classes], object)
         return outputs | {

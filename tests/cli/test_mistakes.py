@@ -37,7 +37,7 @@ def folder(tmp_path):
         ("distill pairs.tsv --scores one.tsv --pairs 9 -o model", "all the pairs already"),
         ("distill pairs.tsv --write-pairs pairs.tsv", "would replace the input"),
         ("distill pairs.tsv --write-pairs out.tsv --exclude pairs.tsv", "nothing to show"),
-        ("distill pairs.tsv --write-pairs out.tsv --exclude pairs.tsv", "training pairs too"),
+        ("distill pairs.tsv --write-pairs out.tsv --texts pairs.tsv", "pairs.tsv is a table"),
         ("evaluate papers pairs.tsv", "papers is not a model"),
         ("predict gone pairs.tsv", "no such folder"),
         ("export papers out", "papers is not a model"),

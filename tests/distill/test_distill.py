@@ -64,7 +64,7 @@ def test_held_out_texts_are_not_learned_from_and_a_wrong_teacher_is_told_of(
     said = capsys.readouterr().err
     assert "Left out 17 scored pairs" in said
     assert "scores for 80 pairs" in said
-    assert "labelled training pairs too" not in said
+    assert "for being in --exclude too" not in said
     assert "Warning: that is not clearly above guessing" in said
 
 

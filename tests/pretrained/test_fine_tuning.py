@@ -60,7 +60,7 @@ def test_a_widened_head_learns_order(tmp_path):
     rows += [(b, a, "neutral") for a, b, _ in rows]
     settings = {"training": {"learning_rate": 0.02, "epochs": 12}, "model": {"dropout": 0}}
     matcher = Matcher.train(rows, init="similarity-en", config=settings, verbose=False)
-    assert matcher.evaluate(rows)["accuracy"] > 0.9
+    assert matcher.evaluate(rows, split="all")["accuracy"] > 0.9
     assert matcher._trained.config.training.learning_rate == 0.02
 
     matcher.save(tmp_path / "model")

@@ -156,11 +156,12 @@ def test_evaluation_suits_the_labels():
     found, truth = scores(matcher, rows), np.array([row[2] == "same" for row in rows])
     two = matcher.evaluate(rows)
     assert two["auc"] == pytest.approx(roc_auc_score(truth, found), abs=2e-3)
-    assert two["accuracy"] == max(np.mean((found >= at) == truth) for at in [*found, 1])
 
     def labelled(labels):
         return [(*row[:2], label) for row, label in zip(rows, labels, strict=True)]
 
+    parted = (found > np.quantile(found, 0.6)).astype(int).tolist()
+    assert matcher.evaluate(labelled(parted))["accuracy"] > 0.95
     three = np.where(truth, "entailment", ["neutral", "neutral", "contradiction", "neutral"] * 20)
     three[1] = "contradiction"
     assert matcher.evaluate(labelled(three.tolist()))["auc"] == two["auc"]
@@ -173,6 +174,21 @@ def test_evaluation_suits_the_labels():
     lists = scores(matcher, ranking_rows(12)).reshape(12, 5)
     mrr = np.mean(1 / np.sum(lists >= lists[:, :1], axis=1))
     assert matcher.evaluate(ranking_rows(12))["mrr"] == pytest.approx(mrr)
+
+
+def test_a_threshold_is_not_judged_on_the_pairs_that_chose_it():
+    """With labels drawn at random, a fitted threshold is right on about 60% of 30 pairs."""
+    matcher, rows, random = Matcher.load("similarity-en"), toy_rows(30), np.random.default_rng(0)
+    files = [
+        [
+            (*row[:2], int(label))
+            for row, label in zip(rows, random.permutation(30) % 2, strict=True)
+        ]
+        for _ in range(12)
+    ]
+    accuracies = [matcher.evaluate(file)["accuracy"] for file in files]
+    assert np.mean(accuracies) < 0.53
+    assert matcher.evaluate(files[0][::-1])["accuracy"] == accuracies[0]
 
 
 def test_a_card_has_front_matter_and_none_of_the_texts(model_dir):

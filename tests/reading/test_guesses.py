@@ -59,9 +59,6 @@ def test_a_word_among_scores_is_named_not_made_a_class():
         (dict.fromkeys("1234", 50), "classification", "--task regression"),
         (dict.fromkeys(["bad", "good", "perfect"], 50), "classification", "To rank"),
         ({"0": 200, "1": 200, "l": 1}, "classification", "Hardly any pairs have 'l'"),
-        (dict.fromkeys(["0", "1", "１"], 50), "classification", "'1', '１' are two classes"),
-        (dict.fromkeys(["\xe9gal", "e\u0301gal"], 50), "classification", "are two classes"),
-        (dict.fromkeys(["no", "Yes.", "yes"], 50), "classification", "'Yes.', 'yes' are two"),
         (dict.fromkeys(["A", "A+", "A-"], 50), "classification", "To rank"),
     ],
 )
