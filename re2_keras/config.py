@@ -109,13 +109,34 @@ class Architecture(Settings):
 
 
 class Training(Settings):
-    """Counts are in examples, so that they keep their meaning at any batch size."""
+    """What a config has under `training`. The presets change some of these defaults.
+
+    Counts are in pairs, so that they keep their meaning at any batch size.
+
+    Attributes:
+        learning_rate, min_learning_rate: Adam's highest and lowest rate.
+        batch_size: Pairs in a step, over all devices.
+        epochs: The most passes. By default they follow the data's size, times `epochs_factor`.
+        fine_tuning_factor: Multiplies the preset's rate for a model that knows the task already.
+        max_steps: Trains for this many batches, in place of `epochs`.
+        patience: Epochs without a better dev metric before training stops.
+        validate_every: Pairs between checks on dev; by default an epoch.
+        label_smoothing: The share of each class label that is spread over all classes.
+        averaging: The share of the steps so far that the weights' moving average spans.
+        clip_norm: The limit on the gradients' global norm.
+        schedule: `linear` falls to the lowest rate by the last step. `staircase` multiplies the
+            rate by `decay_rate` every `decay_examples` pairs.
+        warmup_examples: Pairs over which the rate rises at first.
+        precision: That of the arithmetic. The weights stay float32.
+        xla: Whether to compile the step, for a few fixed shapes.
+        word_dropout: The share of tokens that are left out of the training texts.
+    """
 
     learning_rate: PositiveFloat = 0.001
     batch_size: PositiveInt = 64
     epochs: PositiveInt | None = None
     epochs_factor: PositiveFloat = 1.0
-    fine_tuning_factor: PositiveFloat = 0.2  # of the preset's rate. Stored configs name it.
+    fine_tuning_factor: PositiveFloat = 0.2
     max_steps: PositiveInt | None = None
     patience: PositiveInt = 5
     validate_every: PositiveInt | None = None
@@ -133,6 +154,18 @@ class Training(Settings):
 
 
 class Config(Settings):
+    """What `--config` holds, and a model's `matcher.json`. Most fields are options of `train` too.
+
+    Attributes:
+        encoded_embeddings: Whether to mix a sentence encoder's output into each token's vector.
+        max_length: The most tokens that are read of a text.
+
+    Example:
+        >>> config = resolve_config({"preset": "fast", "training": {"batch_size": 32}})
+        >>> config.model.hidden_size, config.training.batch_size
+        (64, 32)
+    """
+
     version: Literal[1] = 1
     preset: str = "base"
     task: TaskName | None = None

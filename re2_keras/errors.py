@@ -2,7 +2,16 @@
 
 
 class RE2Error(Exception):
-    """The base of every error that this project raises on purpose."""
+    """The base of every error that this project raises on purpose.
+
+    Example:
+        ```python
+        try:
+            matcher = Matcher.train("train.tsv")
+        except RE2Error as error:
+            print(error)  # the cause, and the way out
+        ```
+    """
 
     exit_status = 1
 

@@ -99,15 +99,48 @@ class Matcher:
     ) -> Self:
         """Trains on a file, a table or rows: `(a, b, label)`, `(text, intent)` or another layout.
 
-        The arguments are the options of `re2 train`; `config` and `space` may also be dicts.
+        The arguments are the options of `re2 train`.
         Without `validation`, a tenth of `data` is held back for early stopping. Without
         `checkpoints`, none are written. In a cluster, every worker gets the same model.
 
         Args:
+            data: A path, a DataFrame or other table, or an iterable of rows.
+            validation: The pairs that choose the best weights. None of them is trained on.
+            init: A model to fine-tune, as `load` takes it. By default, a pretrained one.
+            preset: Trains from scratch with these settings, such as `"base"`.
+            config: Settings that override the preset's, as a YAML file or a dict.
+            task: `"classification"`, `"regression"` or `"ranking"`. By default the labels decide.
+            symmetric: Makes the two texts' order not matter.
+            embeddings: Trains from scratch on these vectors, as `load_embeddings` takes them, or
+                with `"none"` learns them.
+            positive_label: The label whose probability is the score.
+            epochs: The most passes over the data. By default their number follows its size.
+            max_steps: Trains for this many batches, in place of `epochs`.
+            seed: The same seed repeats a run on a CPU.
+            metric: What the model is chosen by, such as `"f1"`.
+            layout: What a row holds, such as `"pairs"` or `"intents"`. By default it is inferred.
+            tune: Trains with this many settings, and keeps the best.
+            space: The values for `tune` to try: like `config`, with a list for each setting.
+            text_a, text_b, label, group: Columns, by name or by position from 1. A text may be a
+                list of columns to join. By default they are inferred.
+            encoding, header, sheet: A file's encoding, whether its first row names the columns,
+                and a workbook's sheet. By default they are detected.
+            split: The rows to take of a file that marks its splits, or `"all"`.
+            minus_one: Whether the label -1 is a `"class"` or means `"unlabelled"`.
+            strategy: `"auto"`, `"one-device"`, `"mirrored"`, `"multi-worker"` or `"tpu"`.
+            tpu: The TPU's address, which is `"local"` on a TPU VM.
+            checkpoints: A folder from which the same call resumes after an interruption.
+            tensorboard: A folder for TensorBoard's logs.
             verbose: Shows messages and progress on standard error. With `False`, the messages
                 go only to the logger `re2_keras`.
             callbacks: Keras callbacks. After each check on the dev split, their logs have
                 `loss`, `val_loss` and the task's metrics, such as `val_accuracy`.
+
+        Example:
+            ```python
+            matcher = Matcher.train("train.tsv", config={"training": {"batch_size": 32}})
+            print(matcher.dev_metrics)
+            ```
         """
         from re2_keras.training.options import TrainingOptions
         from re2_keras.training.train import train
@@ -168,10 +201,20 @@ class Matcher:
     ) -> Self:
         """Learns from a teacher's scores for many pairs, and then from the labels of `data`.
 
-        The arguments are the options of `re2 distill`, and `options` are those of `train`.
-        `unlabelled` and `exclude` also take a list of files. `callbacks` follow only the
-        stage that learns from the labels. If `data` has no labels, or is left out, the teacher
-        gives them.
+        Args:
+            data: As in `train`. If it has no labels, or is left out, the teacher gives them.
+            teacher: A cross-encoder's name on Hugging Face, or its folder.
+            scores: In place of `teacher`: pairs with the scores of any other.
+            score_columns: The column of those scores, or one for each of the teacher's labels.
+            label_map: From the teacher's labels to yours, where their names differ.
+            unlabelled: More pairs, without labels, or a list of files of them.
+            texts: More single texts, or a file with one on each line.
+            exclude: Pairs to keep out, such as your test set, or a list of files of them. The
+                teacher sees none of their texts.
+            shared_answers: Says that the second texts are a fixed set, and so are not held out.
+            pairs: How many new pairs to make. By default, three for each that you have.
+            passes: How many times to go over the scored pairs.
+            **options: Those of `train`. `callbacks` follow only the stage that learns the labels.
 
         Example:
             ```python
@@ -205,6 +248,9 @@ class Matcher:
         """Loads a folder that `save` wrote, a pretrained model's name, or `hf://owner/name`.
 
         Only the last needs a network. No code is run from any of them.
+
+        Args:
+            folder: A path, a name such as `"rerank-en"` or `"rerank-en@1"`, or an address.
 
         Example:
             ```python
@@ -253,6 +299,11 @@ class Matcher:
 
         The answers follow any change to its weights. Looking for one costs each later call some
         milliseconds, so for speed, `save` the matcher and `load` it again.
+
+        Example:
+            ```python
+            logits = matcher.model([matcher.tokenizer(texts_a), matcher.tokenizer(texts_b)])
+            ```
         """
         model = self._trained.model
         self._runtime.is_shared = True
@@ -260,6 +311,7 @@ class Matcher:
 
     @property
     def tokenizer(self) -> "Tokenizer":
+        """The `Tokenizer` that makes the ids for `model`."""
         return self._trained.tokenizer
 
     @property
@@ -280,8 +332,16 @@ class Matcher:
         """Returns one `Match` for each `(a, b)`, or for each row of a file or a table, in order.
 
         Args:
-            text_a: The first text's column, or a list of columns to join; likewise `text_b`.
-                By default, those that the model was trained on, or else they are inferred.
+            pairs: A path, a table, or an iterable of rows.
+            text_a, text_b: Each text's column, or a list of columns to join. By default, those
+                that the model was trained on, or else they are inferred.
+            encoding, header, sheet: As in `train`.
+
+        Example:
+            ```python
+            [match] = matcher.predict([("How do I reset my PIN?", "I forgot my PIN")])
+            print(match.label, match.score)
+            ```
         """
         is_plain = text_a is text_b is encoding is header is sheet is None
         options = (
@@ -300,6 +360,17 @@ class Matcher:
         """Returns the best `top_k` candidates, or all, from the highest score down.
 
         Each has a `span`, the part of its text that answers, and says whether it was `truncated`.
+
+        Args:
+            query: The first text of each pair.
+            candidates: The second texts, as a sequence or a table of one column.
+            top_k: How many to return.
+
+        Example:
+            ```python
+            [best] = matcher.rank("I forgot my PIN", ["Order a card", "Reset a PIN"], top_k=1)
+            print(best.index, best.score)
+            ```
         """
         texts = candidate_texts(candidates, self._runtime.details.columns)
         return rank_with(self.predict, query, texts, top_k)
@@ -308,6 +379,15 @@ class Matcher:
         """Returns `float32[N, D]`: a vector of length 1 for each text, so a product is a cosine.
 
         The pretrained models have vectors, and so does any other with a `vector_size`.
+
+        Args:
+            texts: `N` texts, as a sequence or a table of one column.
+
+        Example:
+            ```python
+            first, second = matcher.embed(["I lost my card", "My card is missing"])
+            print(first @ second)
+            ```
         """
         listed = candidate_texts(texts, self._runtime.details.columns, name="texts")
         predictor = self._runtime.predictor
@@ -316,7 +396,17 @@ class Matcher:
         return vectors
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
-        """Returns the match, and the weights with which each token attended to the other text."""
+        """Returns the match, and the weights with which each token attended to the other text.
+
+        Args:
+            text_a, text_b: The two texts.
+
+        Example:
+            ```python
+            why = matcher.explain("I lost my card", "My card is missing")
+            print(dict(zip(why.tokens_b, why.alignment_a[1])))  # what "lost" attended to
+            ```
+        """
         unzip_texts([(text_a, text_b)])
         return explain_pair(self._runtime.predictor, text_a, text_b)
 
@@ -337,8 +427,21 @@ class Matcher:
     ) -> dict[str, float]:
         """Returns the task's metrics on labelled pairs, such as `{"accuracy": 0.86, ...}`.
 
-        The main metric's count, its interval and the word-overlap baseline are logged. With
-        `report`, also writes a page of every metric's interval, charts and mistakes to that file.
+        The main metric's count, its interval and the word-overlap baseline are logged. Of the
+        model's own training file, only the pairs that were held back are measured.
+
+        Args:
+            data: A path, a table, or an iterable of labelled rows.
+            text_a, text_b, label, group: Columns. By default, those that the model was trained on.
+            encoding, header, sheet, minus_one: As in `train`.
+            split: The rows to take of a file that marks its splits; by default its test rows.
+                `"all"` takes every row, even one that the model was trained on.
+            report: A file for a page of every metric's interval, charts and mistakes.
+
+        Example:
+            ```python
+            print(matcher.evaluate("test.tsv", report="report.html")["accuracy"])
+            ```
         """
         from re2_keras.data.layouts.splits import read_pairs_to_judge
         from re2_keras.report.evaluate import evaluate_pairs
@@ -351,7 +454,17 @@ class Matcher:
         return evaluate_pairs(self._runtime, pairs, name_of(data), report, split).metrics
 
     def save(self, folder: PathLike) -> None:
-        """Writes all that the model needs. An earlier model there stays whole until this one is."""
+        """Writes all that the model needs. An earlier model there stays whole until this one is.
+
+        Args:
+            folder: A new or empty folder, or an earlier model's. It gets no training pair and no
+                local path, so it can be shared.
+
+        Example:
+            ```python
+            matcher.save("model")
+            ```
+        """
         self._runtime.save(folder)
 
     @may_need_full_install()
@@ -365,9 +478,16 @@ class Matcher:
         """Writes a SavedModel for `re2 serve` or TF Serving, such as to `serving/re2/1`.
 
         Args:
+            folder: Where to write it.
             format: `"onnx"` writes `model.onnx` and `tokenizer.json` instead.
             precision: `"bfloat16"` makes the SavedModel of a wide model faster, on a CPU that
                 has it.
+
+        Example:
+            ```python
+            matcher.export("serving/re2/1")
+            matcher.export("onnx", format="onnx")
+            ```
         """
         from re2_keras.export.onnx import export_onnx
         from re2_keras.export.saved_model import export_saved_model

@@ -35,6 +35,12 @@ class Match:
         truncated: Whether either text was too long to be read to its end. `None` from an
             export that does not tell.
         window: For a model with a `window`: the characters of the second text that it aligned.
+
+    Example:
+        ```python
+        [match] = matcher.predict([("How do I reset my PIN?", "I forgot my PIN")])
+        print(match.label, match.score)
+        ```
     """
 
     score: float | None = None
@@ -50,6 +56,11 @@ class Match:
 @dataclass(frozen=True)
 class Ranked:
     """A candidate's place in the list that was passed in, its text and its score.
+
+    Attributes:
+        index: Its place among the candidates, from 0.
+        text: The candidate.
+        score: As in `Match`.
 
     Example:
         ```python
@@ -86,6 +97,12 @@ class Hit:
     Attributes:
         fields: What is kept with the entry. A document's passage has `path`, `heading` and `line`.
         span: Of a passage, where the part that answers starts and ends in `text`.
+
+    Example:
+        ```python
+        hit = index.search("I forgot my PIN").hits[0]
+        print(hit.id, hit.label, hit.score)
+        ```
     """
 
     id: str
@@ -103,6 +120,12 @@ class Result:
     Attributes:
         label: The best hit's label, or its id if it has none. `None` means no match.
         hits: The best entries first, even when there is no match.
+
+    Example:
+        ```python
+        result = index.search("I forgot my PIN")
+        print(result.label or "No match")
+        ```
     """
 
     query: str
@@ -118,6 +141,13 @@ class Explanation:
         tokens_b: For a model with a `window`, only the window's tokens.
         alignment_a: `[len(tokens_a)][len(tokens_b)]`. Each row sums to 1.
         alignment_b: The reverse, `[len(tokens_b)][len(tokens_a)]`.
+
+    Example:
+        ```python
+        why = matcher.explain("I lost my card", "My card is missing")
+        for token, weights in zip(why.tokens_a, why.alignment_a):
+            print(token, why.tokens_b[weights.index(max(weights))])
+        ```
     """
 
     text_a: str

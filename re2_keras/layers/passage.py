@@ -62,7 +62,14 @@ class Rarity(keras.Layer):
         self.built = True
 
     def adapt(self, texts: Iterable[Sequence[int] | np.ndarray]) -> None:
-        """Counts in how many of these `texts`, which are rows of ids, each token occurs."""
+        """Counts in how many of these `texts`, which are rows of ids, each token occurs.
+
+        Example:
+            >>> rarity = Rarity(vocabulary_size=4)
+            >>> rarity.adapt([[1, 2], [1, 3], [1]])
+            >>> bool(rarity.values[1] < rarity.values[2])
+            True
+        """
         holders, count = np.zeros(self.vocabulary_size), 0
         for ids in texts:
             holders[np.asarray(ids, np.int64)] += 1

@@ -227,6 +227,7 @@ class RE2(PairModel):
         custom_layers: Subclasses of our layers, each to take the place of the one it derives from.
             Where that one's `call` has a `mask`, the subclass's must name it too.
         base_model: The pretrained model for a model card to credit. `from_preset` sets it.
+        dtype: A Keras dtype or policy, such as `"mixed_bfloat16"`.
 
     Example:
         >>> from re2_keras import Tokenizer

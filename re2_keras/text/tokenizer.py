@@ -150,7 +150,13 @@ class Tokenizer(keras.Layer):
     def from_preset(cls, preset: PathLike, **kwargs: Any) -> Self:
         """The tokenizer of a pretrained model's name, a model folder or `hf://owner/name`.
 
-        `kwargs`, such as `max_length`, override its settings.
+        Args:
+            preset: The model, as `Matcher.load` takes it.
+            **kwargs: Settings to override, such as `max_length`.
+
+        Example:
+            >>> Tokenizer.from_preset("similarity-en").tokens("Lost my card")
+            ['lost', 'my', 'card']
         """
         stored = read_model(preset)
         config = stored.manifest.config
@@ -171,7 +177,11 @@ class Tokenizer(keras.Layer):
     ) -> Self:
         """Makes a vocabulary of the repeated words in `texts`, and characters to spell the rest.
 
-        `rules` can only be the latest version.
+        Args:
+            texts: Those to learn from, which are read once.
+            vocabulary_size: The most tokens. The characters are kept even if they are more.
+            max_length: Tokens beyond this many are cut off.
+            rules: Can only be the latest version.
 
         Example:
             >>> Tokenizer.learn(["go up", "go"]).tokens("Go pop")
@@ -182,10 +192,12 @@ class Tokenizer(keras.Layer):
 
     @property
     def vocabulary(self) -> tuple[str, ...]:
+        """The tokens in id order."""
         return self._pieces.vocabulary
 
     @property
     def vocabulary_size(self) -> int:
+        """How many ids there are, with those of `[PAD]` and `[UNK]`."""
         return len(self.vocabulary)
 
     @property
@@ -200,6 +212,7 @@ class Tokenizer(keras.Layer):
 
     @property
     def unknown_id(self) -> int:
+        """The id of `[UNK]`, which stands for whatever the vocabulary cannot spell."""
         return self.vocabulary.index(UNKNOWN)
 
     def __call__(self, texts: Any) -> Any:
@@ -237,11 +250,24 @@ class Tokenizer(keras.Layer):
         return super().get_config() | own
 
     def tokens(self, text: str) -> list[str]:
-        """Returns the tokens that the model sees of one text."""
+        """Returns the tokens that the model sees of one text.
+
+        Example:
+            >>> Tokenizer(["[PAD]", "[UNK]", "pin", "##s"]).tokens("2 PINs")
+            ['[UNK]', 'pin', '##s']
+        """
         return [self.vocabulary[token] for token in self.ragged([text]).values.numpy()]
 
     def ragged(self, texts: Any) -> tf.RaggedTensor:
-        """Returns the ids without padding, `int32[N, (length)]`."""
+        """Returns the ids without padding, `int32[N, (length)]`.
+
+        Args:
+            texts: `N` texts, as a list or a string tensor.
+
+        Example:
+            >>> Tokenizer(["[PAD]", "[UNK]", "pin", "##s"]).ragged(["PINs", "pin"]).to_list()
+            [[2, 3], [2]]
+        """
         return self.all_ids(texts)[:, : self.max_length]
 
     def all_ids(self, texts: Any) -> tf.RaggedTensor:
