@@ -1,8 +1,7 @@
 """A collection of texts to search: an FAQ, tickets, documents, or the records of a catalogue."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -24,10 +23,17 @@ from re2_keras.search.changes import Revision
 from re2_keras.search.comparer import Comparer, fields_of, is_reranker, pretrained_for, reranker_for
 from re2_keras.search.entries import Entries, rows_with_text
 from re2_keras.search.passages import PassageSearcher
+from re2_keras.search.rows import read_change
 from re2_keras.search.scoring import Scoring, Searcher
 from re2_keras.search.searcher import BaseSearcher
-from re2_keras.search.sources import Register, read_entries, with_columns
-from re2_keras.search.stored_index import Details, StoredIndex, read_stamped, write_index
+from re2_keras.search.sources import Register, read_entries
+from re2_keras.search.stored_index import (
+    Details,
+    StoredIndex,
+    checked_threshold,
+    read_stamped,
+    write_index,
+)
 from re2_keras.search.threshold import calibrate
 from re2_keras.search.words import Words
 from re2_keras.training.options import Column, TextColumns
@@ -67,8 +73,7 @@ class Index:
 
     @cached_property
     def _register(self) -> Register:
-        entries = self._stored.searcher.entries
-        return Register(entries.ids, entries.labels)
+        return Register(self._stored.searcher.entries)
 
     def __getstate__(self) -> dict[str, object]:
         state = vars(self) | {"_revision": Revision(self._stored, []), "_stamps": {**self._stamps}}
@@ -118,7 +123,7 @@ class Index:
 
     def __len__(self) -> int:
         stored = self._revision.base
-        return len(self._register.labels if self._revision.has_changes else stored.searcher.entries)
+        return len(self._register.rows if self._revision.has_changes else stored.searcher.entries)
 
     @property
     def threshold(self) -> float:
@@ -127,7 +132,7 @@ class Index:
 
     @threshold.setter
     def threshold(self, value: float) -> None:
-        self._revision = Revision(replace(self._stored, threshold=_checked(value)), [])
+        self._revision = Revision(self._stored.with_threshold(value), [])
 
     def search(self, query: str, top_k: int = 5, *, where: Where | None = None) -> Result:
         """Returns the query's label, or `None` for no match, and the best `top_k` entries.
@@ -147,8 +152,7 @@ class Index:
 
     def _results(self, queries: Sequence[str], top_k: int, where: Where | None) -> list[Result]:
         check_top_k(top_k)
-        stored = self._stored
-        return stored.searcher.results(queries, top_k, stored.threshold, where)
+        return self._revision.results(queries, top_k, where)
 
     def add(
         self,
@@ -164,8 +168,12 @@ class Index:
     ) -> list[str]:
         """Adds entries, given as to `build`, and returns their ids. `threshold` stays as it is.
 
-        The columns that the index keeps as fields are kept of these too, and so are `fields`. The
-        next search or save takes time in proportion to the index, once for any number of changes.
+        The columns that the index keeps as fields are kept of these too, and so are `fields`. On
+        average, the time of a change and of the next search does not grow with the index.
+
+        Raises:
+            DataError: If a row has no text, or if only some entries would have a label. Nothing is
+                added then.
         """
         options = ReadOptions(text, None, label, None, encoding, header, id=id, sheet=sheet)
         return self._put(source, options, fields, may_replace=False)
@@ -184,6 +192,9 @@ class Index:
     ) -> list[str]:
         """As `add`, but a row replaces the entry that has its id, with that entry's variants.
 
+        A field for which the rows have no column keeps its value. A row may also be a `Hit`, or a
+        dict of one; that entry's variants stay, and take its label and fields.
+
         Example:
             ```python
             index.upsert([{"id": "k7", "question": "Do you ship abroad?", "answer": "Not yet."}])
@@ -196,37 +207,19 @@ class Index:
         self, source: Source, options: ReadOptions, fields: Sequence[str], *, may_replace: bool
     ) -> list[str]:
         register, details = self._register, self._revision.base.details
-        kept = _names([*details.kept, *_names(fields)])
-        source, options = with_columns(
-            _as_rows(source), options, details.id_column, details.label_column
-        )
-        new = read_entries(
-            source,
-            options,
-            details.fields,
-            kept,
-            register,
-            details.next_id,
-            may_replace=may_replace,
-        )
-        replaced = register.among(new.ids, with_variants=may_replace and details.has_variants)
-        for id, label in zip(new.ids, new.labels, strict=True):
-            if label is None and id in replaced and register.labels[id]:
-                raise DataError(f"The row {id!r} has no answer, and would erase one. Give it one.")
-        has_variants = details.has_variants or new.has_variants
-        details = details.model_copy(
-            update={"next_id": new.next_id, "kept": kept, "has_variants": has_variants}
+        new, replaced, details = read_change(
+            source, options, _names(fields), register, details, may_replace=may_replace
         )
         self._revision = self._revision.changed(replaced, new, details)
         register.remove(replaced)
-        register.add(new.ids, new.labels)
+        register.add(new)
         return list(new.ids)
 
     def remove(self, ids: Iterable[str | int] | str | int) -> None:
         """Removes these entries and their variants. If an id is unknown, none is removed."""
         is_one = isinstance(ids, str) or not isinstance(ids, Iterable)
         unwanted, register = set(map(str, [ids] if is_one else ids)), self._register  # type: ignore[arg-type]
-        if unknown := [id for id in unwanted if id not in register.labels]:
+        if unknown := [id for id in unwanted if id not in register.rows]:
             raise UsageError(f"The index has no entry with the id {min(unknown)!r:.60}.")
         details = self._revision.base.details
         unwanted = register.among(unwanted, with_variants=details.has_variants)
@@ -242,7 +235,7 @@ class Index:
             threshold: The probability from which two entries are the same, as in `re2 dedupe`.
         """
         entries, comparer = self._stored.searcher.entries, self._stored.searcher.comparer
-        least = None if threshold is None else _checked(threshold)
+        least = None if threshold is None else checked_threshold(threshold)
         if len(entries) < 2:
             return []
         # The judge chooses among the pretrained models itself, and a reranker tells no duplicates.
@@ -375,28 +368,6 @@ def build_index(
 
 def _names(fields: Sequence[str]) -> tuple[str, ...]:
     return (fields,) if isinstance(fields, str) else tuple(dict.fromkeys(map(str, fields)))
-
-
-def _as_rows(source: Source) -> Source:
-    """One row is easily passed where a list of rows is wanted."""
-    if isinstance(source, str) and not os.path.exists(source):
-        raise DataError(
-            f"There is no file {source!r:.80}. To add a text, pass it in a list: `add([text])`."
-        )
-    if isinstance(source, tuple) and len(source) == 2 and all(isinstance(c, str) for c in source):
-        raise UsageError(
-            "This could be two texts, or a text and its label. Pass a list: `[text, text]` or "
-            "`[(text, label)]`."
-        )
-    if isinstance(source, Mapping) and any(isinstance(cell, str) for cell in source.values()):
-        return [source]
-    return source
-
-
-def _checked(threshold: float) -> float:
-    if not 0 <= threshold <= 1:
-        raise UsageError(f"The threshold is a score from 0 to 1. Received: {threshold}")
-    return float(threshold)
 
 
 def _off_topic_texts(source: Source | None) -> list[str]:

@@ -63,21 +63,22 @@ def index(
 
     Run again with the same INDEX, it encodes only what has changed.
     """
-    from re2_keras.index import Index, build_index
-    from re2_keras.search.stored_index import check_folder, read_index
+    from re2_keras.index import build_index
+    from re2_keras.search.stored_index import check_folder, read_stamped, write_index
 
     check_folder(output)
     try:
-        earlier = read_index(output)
+        earlier, stamp = read_stamped(output)
     except ModelError:
-        earlier = None  # There is none, or it is damaged and is replaced all the same.
+        earlier, stamp = None, None  # There is none, or it is damaged and is replaced all the same.
     wanted = replace(reading.options(), label=label, split=split)
-    built = Index(build_index(file, wanted, model, off_topic, earlier, field or ()))
+    built = build_index(file, wanted, model, off_topic, earlier, field or ())
     if threshold is not None:
-        built.threshold = threshold
-    built.save(output)
+        built = built.with_threshold(threshold)
+    write_index(built, output, stamp)
     say(
-        f"Entries indexed: {len(built):,}. A match needs a score of {built.threshold:g}.\n"
+        f"Entries indexed: {len(built.searcher.entries):,}. A match needs a score of "
+        f"{built.threshold:g}.\n"
         f"Search them with `re2 search {shlex.quote(str(output))} QUERY`."
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 from Stemmer import Stemmer
 
 from re2_keras.search.languages import KANA
-from re2_keras.search.words import TermRows
+from re2_keras.search.words import Census, TermRows
 from re2_keras.text.scripts import HAN
 
 _K1, _B = 1.5, 0.75
@@ -61,12 +61,22 @@ class BM25(TermRows):
         """
         starts, rows, weights = self._postings
         scores, most = np.zeros(len(self), np.float32), 0.0
-        for column in map(self._column_of.get, dict.fromkeys(terms_of(query))):
+        count, _, holders_of = self._census
+        for term in dict.fromkeys(terms_of(query)):
+            column = self._column_of.get(term)
             start, end = (0, 0) if column is None else starts[column : column + 2].tolist()
-            idf = float(np.log((len(self) + 1) / (end - start + 0.5)))
+            idf = float(np.log((count + 1) / (holders_of(term) + 0.5)))
             scores[rows[start:end]] += idf * weights[start:end]
             most += idf
         return scores / (most or 1)
+
+    @property
+    def _census(self) -> Census:
+        return self.census or Census(len(self), len(self.columns), self.holders_of)
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return np.diff(self._postings.starts)
 
     @cached_property
     def _postings(self) -> _Postings:
@@ -74,6 +84,8 @@ class BM25(TermRows):
         cells = self.columns.astype(np.int64) * count + np.arange(len(self)).repeat(self._sizes)
         cells, times = np.unique(cells, return_counts=True)
         rows = (cells % count).astype(np.int32)
-        damping = _K1 * (1 - _B + _B * self._sizes * count / (len(self.columns) or 1))
+        damping = _K1 * (
+            1 - _B + _B * self._sizes * self._census.entries / (self._census.terms or 1)
+        )
         starts = np.searchsorted(cells, np.arange(len(self.terms) + 1) * count)
         return _Postings(starts, rows, (times / (times + damping[rows])).astype(np.float32))

@@ -1,41 +1,44 @@
-"""Collects an index's changes, and works them in when it is next read.
+"""Collects an index's changes, and works them in when that pays.
 
 Every weight of the spelling depends on all the entries, so working in one change costs as much as
-working in many. Until then, a change takes a time that does not depend on the index's size.
+working in many. It waits until the changes, or the searches since the last one, are a share of the
+entries. Until then `Segments` answers, so neither's amortised time grows with the index.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from re2_keras.results import Fields
+from re2_keras.results import Result, Where
 from re2_keras.search.entries import encode, titled
+from re2_keras.search.segments import Entry, Segments, worked_in
 from re2_keras.search.sources import NewEntries
 from re2_keras.search.stored_index import Details, StoredIndex
 
 _LEAST_TO_SETTLE = 1000
-
-
-class _Entry(NamedTuple):
-    text: str
-    label: str | None
-    title: str
-    fields: Fields
-    vector: np.ndarray
+# A search of segments takes about as much longer as it takes to work in so many entries.
+_ENTRIES_PER_SEARCH = 300
+_ENTRIES_PER_CHANGE = 8
 
 
 class Revision:
-    """An index and the changes since. Never changed, so that searching threads need no lock.
+    """An index and the changes since. Its entries never change, so searching threads need no lock.
 
     Args:
         log: Ids, each with its new entry or `None`. Later revisions append to the same list.
+        searched: The latest segments that were made, and how much of the log they have.
     """
 
-    def __init__(self, base: StoredIndex, log: list[tuple[str, _Entry | None]]) -> None:
+    def __init__(
+        self,
+        base: StoredIndex,
+        log: list[tuple[str, Entry | None]],
+        searched: tuple[Segments, int] | None = None,
+    ) -> None:
         self.base, self._log, self._length = base, log, len(log)
         self._settled = None if log else base
+        self._searched, self._searches = searched or (Segments([base.searcher]), 0), 0
 
     @property
     def has_changes(self) -> bool:
@@ -44,7 +47,7 @@ class Revision:
     def changed(
         self, removed: Iterable[str], new: NewEntries | None, details: Details
     ) -> "Revision":
-        changes: list[tuple[str, _Entry | None]] = [(id, None) for id in removed]
+        changes: list[tuple[str, Entry | None]] = [(id, None) for id in removed]
         if new:
             comparer, count = self.base.searcher.comparer, len(new.ids)
             titles, vectors = (
@@ -52,9 +55,7 @@ class Revision:
                 np.empty((count, comparer.vector_size), "f"),
             )
             encode(comparer, list(map(titled, titles, new.texts)), None, vectors)
-            entries = map(
-                _Entry, new.texts, new.labels, titles, new.fields or [{}] * count, vectors
-            )
+            entries = map(Entry, new.texts, new.labels, titles, new.fields or [{}] * count, vectors)
             changes += zip(new.ids, entries, strict=True)
         # Or changes to an index that is never read would fill the memory.
         if self._length > max(_LEAST_TO_SETTLE, len(self.base.searcher.entries)):
@@ -62,24 +63,22 @@ class Revision:
         if settled := self._settled:
             return Revision(replace(settled, details=details), changes)
         self._log[self._length :] = changes
-        return Revision(replace(self.base, details=details), self._log)
+        return Revision(replace(self.base, details=details), self._log, self._searched)
 
     def settled(self) -> StoredIndex:
         if self._settled is None:
-            self._settled = self._worked_in(dict(self._log[: self._length]))
+            searcher = worked_in(self.base.searcher, dict(self._log[: self._length]))
+            self._settled = replace(self.base, searcher=searcher)
         return self._settled
 
-    def _worked_in(self, changes: dict[str, _Entry | None]) -> StoredIndex:
-        searcher = self.base.searcher
-        comparer, entries, graph = searcher.comparer, searcher.entries, searcher.graph
-        kept = np.flatnonzero([id not in changes for id in entries.ids])
-        if len(kept) < len(entries):
-            entries, graph = entries.subset(kept), graph and graph.subset(kept)
-        if new := {id: entry for id, entry in changes.items() if entry}:
-            texts, labels, titles, fields, vectors = zip(*new.values(), strict=True)
-            entries = entries.extended(
-                comparer, list(new), texts, labels, titles, fields, encoded=np.stack(vectors)
-            )
-        return replace(
-            self.base, searcher=searcher.build(comparer, searcher.scoring, entries, graph)
-        )
+    def results(self, queries: Sequence[str], top_k: int, where: Where | None) -> list[Result]:
+        self._searches += len(queries)
+        due = max(_ENTRIES_PER_SEARCH * self._searches, _ENTRIES_PER_CHANGE * self._length)
+        if self._settled or due >= len(self.base.searcher.entries):
+            stored = self.settled()
+            return stored.searcher.results(queries, top_k, stored.threshold, where)
+        segments, known = self._searched
+        if known < self._length:
+            segments = segments.changed(dict(self._log[known : self._length]))
+            self._searched = segments, self._length
+        return [segments.result(query, top_k, where) for query in queries]

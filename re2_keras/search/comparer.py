@@ -17,7 +17,7 @@ from re2_keras.search.languages import is_english, is_foreign, majority_language
 from re2_keras.search.words import spelled_by_characters, spellings
 from re2_keras.tasks.classification import Classification
 from re2_keras.text.counts import TokenCounts
-from re2_keras.text.rules import UNKNOWN
+from re2_keras.text.rules import UNKNOWN, characters
 from re2_keras.text.scripts import HAN
 from re2_keras.utils.console import say
 
@@ -123,9 +123,22 @@ class Comparer:
         spelling = self._spellings.__getitem__
         for text in texts:
             if self.reads(text):
-                yield "".join(map(spelling, self.engine.ids(text)))
+                ids = self.engine.ids(text)
+                yield "".join(map(spelling, ids)) + self._unknown_words(text, ids)
             else:
                 yield spelled_by_characters(text)
+
+    def is_spelled_by_ids(self, text: str) -> bool:
+        """An export knows a text only by its ids."""
+        return self.reads(text) and not self._unknown_words(text, self.engine.ids(text))
+
+    def _unknown_words(self, text: str, ids: list[int]) -> str:
+        """Such as emoji, which all have the same id."""
+        if text.isascii() or self._unknown not in ids:
+            return ""
+        words = filterfalse(str.isascii, characters().words(text[:_SAMPLE]))
+        unknown = [word for word in words if self._unknown in self.engine.ids(word)]
+        return spelled_by_characters(" ".join(unknown))
 
     def alignments_if_read(
         self, queries: Sequence[str], entries: Sequence[str], otherwise: np.ndarray

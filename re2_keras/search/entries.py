@@ -1,6 +1,6 @@
 """A collection's entries, with all that is computed once for each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, Self, TypeVar
@@ -41,6 +41,19 @@ class Entries(Generic[_Terms]):
         vectors = np.zeros((0, comparer.vector_size), np.float32)
         return Entries([], [], [], [], [], vectors, terms.empty())
 
+    @classmethod
+    def gathered(cls, places: Sequence[tuple["Entries", int]], words: TermRows) -> "Entries":
+        """Some rows of several, with their `words`."""
+        return Entries(
+            [own.ids[row] for own, row in places],
+            [own.texts[row] for own, row in places],
+            [own.labels[row] for own, row in places],
+            [own.titles[row] for own, row in places],
+            [own.fields[row] for own, row in places],
+            np.stack([own.vectors[row] for own, row in places]),
+            words,
+        )
+
     def __len__(self) -> int:
         return len(self.ids)
 
@@ -64,7 +77,6 @@ class Entries(Generic[_Terms]):
             encode(comparer, read, earlier, vectors[len(self) :])
         else:
             vectors[len(self) :] = encoded
-        spelled = comparer.spelled(read) if isinstance(self.words, Words) else read
         return type(self)(
             [*self.ids, *ids],
             [*self.texts, *texts],
@@ -72,15 +84,21 @@ class Entries(Generic[_Terms]):
             [*self.titles, *titles],
             [*self.fields, *(fields or [{}] * len(texts))],
             vectors,
-            self.words.extended(spelled),
+            self.words.extended(self.as_split(comparer, read)),
         )
 
+    def as_split(self, comparer: Comparer, texts: Sequence[str]) -> Iterable[str]:
+        """What `words` takes the terms of."""
+        return comparer.spelled(texts) if isinstance(self.words, Words) else texts
+
     def respelled(self, comparer: Comparer) -> "Entries":
-        """Format 1 kept the tokens and the vector even of a text that the model cannot read."""
-        is_read = np.fromiter(map(comparer.reads, self.texts), bool)
-        if is_read.all():
+        """Format 1 knew every text by its ids and vector, even one that the model cannot read."""
+        if all(text.isascii() or comparer.is_spelled_by_ids(text) for text in self.texts):
             return self
-        words = self.words.subset(np.zeros(0, int)).extended(comparer.spelled(self.texts))
+        is_read = np.fromiter(map(comparer.reads, self.texts), bool)
+        # The terms keep their columns, by which a graph's sketch goes.
+        none = type(self.words)(self.words.terms, self.words.starts[:1], self.words.columns[:0])
+        words = none.extended(comparer.spelled(self.texts))
         return replace(self, vectors=self.vectors * is_read[:, None], words=words)
 
     def titled(self, row: int) -> str:
@@ -107,6 +125,10 @@ class Entries(Generic[_Terms]):
         first: dict[str, int] = {}
         rows = enumerate(self.labels)
         return np.array([first.setdefault(label, row) if label else row for row, label in rows])
+
+    @cached_property
+    def row_of(self) -> dict[str, int]:
+        return {id: row for row, id in enumerate(self.ids)}
 
     @cached_property
     def unread(self) -> np.ndarray:

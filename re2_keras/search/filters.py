@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 
@@ -21,23 +21,24 @@ class Filters:
     def __init__(self, entries: Entries) -> None:
         self._entries, self._by_field = entries, dict[str, dict[str, np.ndarray]]()
 
-    def rows(self, where: Where | None) -> np.ndarray | None:
-        """In rising order, or `None` if there is no filter."""
+    def rows(self, where: Where | None, names: Sequence[str] | None = None) -> np.ndarray | None:
+        """In rising order, or `None` if there is no filter. `names` are the fields in use."""
         if not isinstance(where, Mapping | None):
             raise UsageError(
                 f'`where` maps fields to values, as in {{"product": "web"}}, not {where!r:.60}.'
             )
         if not where or not len(self._entries):
             return None
+        names = self._entries.field_names if names is None else names
+        if unknown := [name for name in where if name not in names]:
+            raise UsageError(
+                f"The entries have no field {unknown[0]!r:.60}. They have "
+                f"{', '.join(names) or 'none'}. To keep a column, index with "
+                "--field (in Python, `fields=`)."
+            )
         return reduce(np.intersect1d, (self._having(*one) for one in where.items()))
 
     def _having(self, name: str, wanted: object) -> np.ndarray:
-        if name not in self._entries.field_names:
-            raise UsageError(
-                f"The entries have no field {name!r:.60}. They have "
-                f"{', '.join(self._entries.field_names) or 'none'}. To keep a column, index with "
-                "--field (in Python, `fields=`)."
-            )
         if name not in self._by_field:
             rows = defaultdict(list)
             for row, fields in enumerate(self._entries.fields):

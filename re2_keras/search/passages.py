@@ -56,7 +56,10 @@ class PassageSearcher(BaseSearcher):
     def by_words(self, queries: Sequence[str]) -> Iterator[np.ndarray]:
         return map(self.entries.words.shares, queries)
 
-    def _ranked(
+    def shortlisted(self, query: str, count: int, within: np.ndarray | None) -> np.ndarray:
+        return next(self._shortlists([query], count, within)).rows
+
+    def ranked(
         self, queries: Sequence[str], top_k: int, whole: bool, within: np.ndarray | None
     ) -> list[BestEntries]:
         scoring, rankings = self.scoring, []

@@ -29,9 +29,12 @@ from re2_keras.search.entries import Entries
 from re2_keras.search.graph import Graph
 from re2_keras.search.searcher import BaseSearcher, BestEntries, Share
 from re2_keras.search.shortlist import Nearest, Shortlist
+from re2_keras.search.small_talk import is_small_talk, says_nothing
 from re2_keras.search.words import Words
 
 _ROUNDING = 1e-5
+# What is left of the scores of small talk whose best entry is none. It is under any default bar.
+_LEFT_TO_SMALL_TALK = 0.2
 
 
 class Scoring(Settings):
@@ -109,7 +112,25 @@ class Searcher(BaseSearcher):
         words = self.entries.words
         return map(words.cosines, map(words.query, self.comparer.spelled(queries)))
 
-    def _ranked(
+    def shortlisted(self, query: str, count: int, within: np.ndarray | None) -> np.ndarray:
+        return self.nearest([query], count, within)[0].rows
+
+    def adjusted(
+        self, query: str, best: BestEntries, floors: dict[int, float], count: int | None
+    ) -> BestEntries:
+        if len(best.rows) and says_nothing(query) and not self._has_small_talk(best.rows[0]):
+            best = BestEntries(best.rows, _LEFT_TO_SMALL_TALK * best.scores)
+        return super().adjusted(query, best, floors, count)
+
+    def _has_small_talk(self, row: int) -> bool:
+        """Whether the entry is, or a fair share of its label's are."""
+        groups, texts = self.entries.groups, self.entries.texts
+        others = np.flatnonzero(groups == groups[row])[: self.scoring.shortlist].tolist()
+        return is_small_talk(texts[row]) or 5 * sum(is_small_talk(texts[r]) for r in others) >= len(
+            others
+        )
+
+    def ranked(
         self, queries: Sequence[str], top_k: int, whole: bool, within: np.ndarray | None
     ) -> list[BestEntries]:
         found = self.nearest(queries, max(top_k, self.scoring.shortlist), within)

@@ -3,18 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
 from re2_keras.results import Hit, Result, Where
-from re2_keras.search.answers import Answers
+from re2_keras.search.answers import Answers, answer_scores
 from re2_keras.search.comparer import Comparer
 from re2_keras.search.entries import Entries
 from re2_keras.search.filters import Filters
 from re2_keras.search.graph import Graph
-from re2_keras.search.typos import Corrector
+from re2_keras.search.small_talk import says_nothing
+from re2_keras.search.typos import Corrector, Lexicon
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -62,35 +64,43 @@ class BaseSearcher(ABC):
         return self.build(self.comparer, self.scoring, self.entries.subset(rows), graph)
 
     @cached_property
-    def _corrector(self) -> Corrector:
-        return Corrector(self.entries, self.comparer)
+    def lexicon(self) -> Lexicon:
+        return Lexicon(self.entries)
 
     @cached_property
-    def _answers(self) -> Answers:
+    def answers(self) -> Answers:
         return Answers(self.entries, self.comparer.words)
 
     @cached_property
-    def _filters(self) -> Filters:
+    def filters(self) -> Filters:
         return Filters(self.entries)
+
+    @cached_property
+    def _corrector(self) -> Corrector:
+        return Corrector([self.lexicon], self.comparer.words)
 
     def corrected(self, query: str) -> str:
         return self._corrector.corrected(query)
 
     def is_plain(self, query: str) -> bool:
         """Whether the query needs none of the steps that an export lacks."""
-        is_read = self.comparer.reads(query)
-        return is_read and self.corrected(query) == query and not self._answers.scores(query)
+        [floors] = answer_scores([self.answers], query, [None])
+        is_as_typed = self.comparer.is_spelled_by_ids(query) and self.corrected(query) == query
+        return is_as_typed and not floors and not (query.strip() and says_nothing(query))
 
     def results(
         self, queries: Sequence[str], top_k: int, threshold: float, where: Where | None = None
     ) -> list[Result]:
         self.comparer.tell_of_unread(queries)
-        results = []
-        for query, best in zip(queries, self.rank(queries, top_k, where=where), strict=True):
-            hits = self._hits(query, best)
-            is_match = bool(hits) and hits[0].score >= threshold
-            results.append(Result(query, (hits[0].label or hits[0].id) if is_match else None, hits))
-        return results
+        rankings = self.rank(queries, top_k, where=where)
+        return list(map(self.result, queries, rankings, repeat(threshold)))
+
+    def result(self, query: str, best: BestEntries, threshold: float) -> Result:
+        hits = self._hits(query, best)
+        if not hits or hits[0].score < threshold:
+            return Result(query, None, hits)
+        # Among answers, an id would pass for one.
+        return Result(query, hits[0].label if self.entries.label_count else hits[0].id, hits)
 
     def rank(
         self,
@@ -101,27 +111,37 @@ class BaseSearcher(ABC):
         where: Where | None = None,
     ) -> list[BestEntries]:
         """The `top_k` hits, or the `whole` of what was judged. A blank has none."""
-        within = self._filters.rows(where)
+        within = self.filters.rows(where)
         count = len(self.entries if within is None else within)
         rankings = [BestEntries(np.zeros(0, int), np.zeros(0))] * len(queries)
         asked = [at for at, query in enumerate(queries) if query.strip() and count]
         for start in range(0, len(asked), _QUERIES_AT_ONCE):
             places = asked[start : start + _QUERIES_AT_ONCE]
             texts = [self.corrected(queries[at]) for at in places]
-            found = self._ranked(texts, top_k, whole, within)
+            found = self.ranked(texts, top_k, whole, within)
             for at, text, best in zip(places, texts, found, strict=True):
-                floors = self._answers.scores(text, within)
-                if floors and 0 < self.threshold <= (top := best.scores.max(initial=0)):
-                    floors = {row: min(floor, float(top)) for row, floor in floors.items()}
-                rankings[at] = _lifted(best, floors, None if whole else top_k) if floors else best
+                [floors] = answer_scores([self.answers], text, [within])
+                rankings[at] = self.adjusted(text, best, floors, None if whole else top_k)
         return rankings
+
+    def adjusted(
+        self, query: str, best: BestEntries, floors: dict[int, float], count: int | None
+    ) -> BestEntries:
+        """`floors` are the least scores of some rows, from `answer_scores`."""
+        if floors and 0 < self.threshold <= (top := best.scores.max(initial=0)):
+            floors = {row: min(floor, float(top)) for row, floor in floors.items()}
+        return _lifted(best, floors, count) if floors else best
+
+    @abstractmethod
+    def shortlisted(self, query: str, count: int, within: np.ndarray | None) -> np.ndarray:
+        """The rows that `ranked` would judge, the likeliest first."""
 
     @abstractmethod
     def by_words(self, queries: Sequence[str]) -> Iterator[np.ndarray]:
         """For each query, every entry's score without the model."""
 
     @abstractmethod
-    def _ranked(
+    def ranked(
         self, queries: Sequence[str], top_k: int, whole: bool, within: np.ndarray | None
     ) -> list[BestEntries]:
         """`within` are the only rows to search, if there is a filter."""

@@ -34,7 +34,7 @@ class Shortlist:
     ) -> None:
         self.entries, self._words, self._graph, self._threads = entries, words, graph, threads
         self._has_unread = bool(entries.unread.any())
-        kept = len(entries) if len(entries) <= _KEPT_UP_TO else 0
+        kept = len(entries) if len(entries) <= _KEPT_UP_TO and not entries.words.census else 0
         self._kept, self._is_kept = np.zeros((kept, kept), np.float32), np.zeros(kept, bool)
 
     def __reduce__(self) -> tuple[type, tuple]:

@@ -5,9 +5,10 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import repeat
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -17,7 +18,6 @@ from re2_keras.data.collection import Collection
 from re2_keras.data.labels import label_key, listed
 from re2_keras.data.layouts.beir import is_beir, read_corpus
 from re2_keras.data.pair import ReadOptions, Source, text_key
-from re2_keras.data.table import Table
 from re2_keras.documents.folder import holds_documents, read_documents
 from re2_keras.errors import DataError, UsageError
 from re2_keras.model_folder.stored_model import StoredModel
@@ -34,27 +34,42 @@ _SAMPLE = 1000
 _VARIANT = re.compile(r"(.+)#\d+")
 
 
-class Register:
-    """The ids and labels in use, kept in step with each change so that none reads all entries."""
+class Row(NamedTuple):
+    text: str
+    label: str | None
+    title: str
+    fields: Fields
 
-    def __init__(self, ids: Iterable[str] = (), labels: Iterable[str | None] = ()) -> None:
-        self.labels, self.highest_number = dict[str, str | None](), 0
+
+class Register:
+    """The entries by id, kept in step with each change so that none reads them all.
+
+    Attributes:
+        answered: How many have a label.
+    """
+
+    def __init__(self, entries: "Entries | None" = None) -> None:
+        self.rows, self.highest_number, self.answered = dict[str, Row](), 0, 0
         self._spellings: dict[str, Counter[str]] = {}
         self._variants: dict[str, set[str]] = {}
-        self.add(ids, labels)
+        if entries:
+            self.add(entries)
 
-    def add(self, ids: Iterable[str], labels: Iterable[str | None]) -> None:
-        for id, label in zip(ids, labels, strict=True):
-            self.labels[id] = label
+    def add(self, new: "Entries | NewEntries") -> None:
+        titles, fields = new.titles or repeat(""), new.fields or repeat({})
+        for id, row in zip(new.ids, map(Row, new.texts, new.labels, titles, fields), strict=True):
+            self.rows[id], label = row, row.label
             if variant := _VARIANT.fullmatch(id):
                 self._variants.setdefault(variant[1], set()).add(id)
             if id.isdecimal() and len(id) < 19:
                 self.highest_number = max(self.highest_number, int(id))
             if label:
+                self.answered += 1
                 self._spellings.setdefault(_loosest_key(label), Counter())[label] += 1
 
     def remove(self, ids: Iterable[str]) -> None:
-        for label in filter(None, map(self.labels.pop, ids)):
+        for label in filter(None, (self.rows.pop(id).label for id in ids)):
+            self.answered -= 1
             self._spellings[_loosest_key(label)] -= Counter([label])
 
     def spelling_of(self, label: str, key: Callable[[str], str]) -> str:
@@ -66,7 +81,7 @@ class Register:
         found = set(ids)
         if with_variants:
             found |= {variant for id in found for variant in self._variants.get(id, ())}
-        return {id for id in found if id in self.labels}
+        return {id for id in found if id in self.rows}
 
 
 @lru_cache(1024)
@@ -126,7 +141,7 @@ def read_entries(
     may_replace: bool = False,
 ) -> NewEntries:
     """`columns` make a table's text, if `options` is silent, and those `kept` make its fields."""
-    taken = before.labels if before and not may_replace else {}
+    taken = before.rows if before and not may_replace else {}
     names_columns = replace(options, encoding=None) != ReadOptions() or (kept and not before)
     if isinstance(source, str | os.PathLike):
         if os.path.isdir(source) and names_columns:
@@ -155,6 +170,8 @@ def read_entries(
             f"Found no ids in {collection.name}, so `upsert` cannot tell which entries to replace. "
             "Name their column with `id=`, or use `add` for new entries."
         )
+    if before is not None:
+        _check_change(collection, before)
     rows = rows_to_index(collection, options.split)
     new = _from_table(collection, rows, before or Register(), taken, next_id)
     roles = collection.roles
@@ -166,21 +183,20 @@ def read_entries(
     )
 
 
-def with_columns(
-    source: Source, options: ReadOptions, id: str | None, label: str | None
-) -> tuple[Source, ReadOptions]:
-    """Names these columns, where `options` is silent and the source has them."""
-    wanted = {"id": None if options.id else id, "label": None if options.label else label}
-    if not any(wanted.values()) or (
-        isinstance(source, str | os.PathLike) and holds_documents(source, options.encoding)
-    ):
-        return source, options
-    source = list(source) if isinstance(source, Iterator) else source
-    table = Table(source, options, single_texts=True)
-    found: dict[str, Any] = {
-        role: name for role, name in wanted.items() if name and table.named(name)
-    }
-    return source, replace(options, **found)
+def _check_change(new: Collection, before: Register) -> None:
+    """A row left out of a change would go unnoticed, and an earlier entry would stay in force."""
+    needs_answers = before.answered or any(new.labels)
+    for row, (text, label) in enumerate(zip(new.texts, new.labels, strict=True)):
+        if not text.strip():
+            problem = "has no text. Give it one, or name the texts' column with `text=`"
+        elif needs_answers and label is None:
+            problem = (
+                "has no answer or label, and other entries do. Give it one, or name their column "
+                "with `label=`"
+            )
+        else:
+            continue
+        raise DataError(f"{new.name}, {new.place(row)} {problem}. Nothing was changed.")
 
 
 def _from_documents(source: Path, encoding: str | None, next_id: int) -> NewEntries:
@@ -218,13 +234,11 @@ def _fields(
             f"There is no column {missing[0]!r:.60} in {new.name}. Pass one of "
             f"{listed(new.table.columns)} to --field."
         )
-    return [
-        {name: one and _plain(new.rows[row].value(one.index)) for name, one in columns.items()}
-        for row in rows
-    ]
+    found = {name: one.index for name, one in columns.items() if one}
+    return [{name: plain(new.rows[row].value(at)) for name, at in found.items()} for row in rows]
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """What JSON holds as one value."""
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, float):

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -74,6 +74,9 @@ class StoredIndex:
             object.__setattr__(self, "searcher", copy(self.searcher))
             self.searcher.threshold = self.threshold
 
+    def with_threshold(self, threshold: float) -> "StoredIndex":
+        return replace(self, threshold=checked_threshold(threshold))
+
     @property
     def query_fields(self) -> Sequence[str]:
         """The columns that make a query, if a file of queries has them all."""
@@ -93,6 +96,12 @@ class StoredIndex:
                 "or train a model on the entries and index with that."
             )
         return self.searcher
+
+
+def checked_threshold(threshold: float) -> float:
+    if not 0 <= threshold <= 1:
+        raise UsageError(f"The threshold is a score from 0 to 1. Received: {threshold}")
+    return float(threshold)
 
 
 class _Manifest(Settings):

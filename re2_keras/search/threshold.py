@@ -22,6 +22,7 @@ from re2_keras.search.shortlist import Nearest
 _SAMPLE = 400
 _BOUNDS = 0.3, 0.55
 _MOST_TO_ENCODE_AGAIN = 2000
+_HIGHEST = np.linspace(0.85, 0.99, 10)
 # For each language's model: how far above their median about 95% of off-topic scores end, and
 # the least bar. Unlike a high quantile, the median stays put if an FAQ answers greetings.
 _MARGIN_AND_FLOOR = {"en": (0.11, 0.2), "zh": (0.06, 0.37)}
@@ -39,17 +40,26 @@ def calibrate(searcher: BaseSearcher, off_topic: Sequence[str]) -> float:
     if not (entries.label_count and comparer.speaks(entries.texts)):
         return round(max(_BOUNDS[0], _bar_from_entries(searcher)), 3)
     if comparer.is_pretrained:
-        return round(_bar_before_training(searcher, _everyday_scores(searcher)), 3)
+        return round(_bar_before_training(searcher), 3)
     # A trained model has learned to keep these very entries apart, so they stand in for nothing.
+    # It has not learned what is out of scope either, so its bar is never the lower one.
     untrained = _before_training(searcher)
-    before, after = _everyday_scores(untrained), _everyday_scores(searcher)
-    rise = np.quantile(after, 0.9) - np.quantile(before, 0.9)
-    return round(float(np.clip(_bar_before_training(untrained, before) + rise, 0, 1)), 3)
+    questions = everyday_questions(comparer.language or "")
+    before, after = (
+        [best.scores[0] for best in one.rank(questions)] for one in (untrained, searcher)
+    )
+    rise = max(0.0, _mean_of_highest(after) - _mean_of_highest(before))
+    return round(min(1.0, _bar_before_training(untrained) + rise), 3)
 
 
-def _bar_before_training(searcher: Searcher, everyday: np.ndarray) -> float:
+def _mean_of_highest(everyday: Sequence[float]) -> float:
+    """Training draws a few strangers to an intent and drives the rest away. Only the few matter."""
+    return float(np.quantile(everyday, _HIGHEST).mean())
+
+
+def _bar_before_training(searcher: Searcher) -> float:
     margin, floor = _MARGIN_AND_FLOOR[searcher.comparer.language or ""]
-    bar = max(floor, float(np.median(everyday)) + margin)
+    bar = max(floor, float(np.median(_everyday_scores(searcher))) + margin)
     has_variants = searcher.entries.label_count < len(searcher.entries)
     return max(bar, _bar_from_entries(searcher)) if has_variants else bar
 

@@ -7,11 +7,10 @@ word, or two if it is long. A slip is a letter added, dropped, changed or swappe
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from re2_keras.search.bm25 import UNSPACED
-from re2_keras.search.comparer import Comparer
 from re2_keras.search.entries import Entries
 
 _LETTER = rf"[^\W\d_{UNSPACED}]"
@@ -25,9 +24,34 @@ _LEAST_FOR_ANY_SLIP, _LEAST_FOR_FIRST_LETTER, _LEAST_FOR_TWO_SLIPS = 4, 6, 8
 _MOST_LETTERS, _LONGEST_QUERY = 64, 1000
 
 
+class Lexicon:
+    """The words of some entries."""
+
+    def __init__(self, entries: Entries) -> None:
+        self._entries = entries
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        entries, counts = self._entries, Counter[str]()
+        for text in (*entries.texts, *set(entries.titles), *filter(None, set(entries.labels))):
+            counts.update(_WORD.findall(text.lower()))
+        return counts
+
+    @cached_property
+    def letters(self) -> list[str]:
+        return [letter for letter, _ in Counter("".join(self.counts)).most_common(_MOST_LETTERS)]
+
+    @cached_property
+    def by_start(self) -> dict[tuple[str, int], list[str]]:
+        words = defaultdict(list)
+        for word in self.counts:
+            words[word[:2], len(word)].append(word)
+        return words
+
+
 class Corrector:
-    def __init__(self, entries: Entries, comparer: Comparer) -> None:
-        self._entries, self._dictionary = entries, comparer.words
+    def __init__(self, lexicons: Sequence[Lexicon], dictionary: frozenset[str]) -> None:
+        self._lexicons, self._dictionary = lexicons, dictionary
 
     def corrected(self, query: str) -> str:
         if len(query) > _LONGEST_QUERY:  # A few typos do not matter in so much.
@@ -40,16 +64,20 @@ class Corrector:
         written, word = found[0], found[0].lower()
         if self._is_known(word) or self._is_regular(word) or _is_name(found):
             return written
-        near = [one for one in self._one_slip_from(word) if one in self._counts]
+        slips = set(self._one_slip_from(word))
+        near = [one for lexicon in self._lexicons for one in lexicon.counts.keys() & slips]
         if not near and len(word) >= _LEAST_FOR_TWO_SLIPS:
             near = self._two_slips_from(word)
         # A word that keeps all the letters typed is likelier than one that is merely common.
         return max(
-            near, key=lambda one: (set(word) <= set(one), self._counts[one], one), default=written
+            near, key=lambda one: (set(word) <= set(one), self._count(one), one), default=written
         )
 
     def _is_known(self, word: str) -> bool:
-        return word in self._dictionary or word in self._counts
+        return word in self._dictionary or self._count(word) > 0
+
+    def _count(self, word: str) -> int:
+        return sum(lexicon.counts.get(word, 0) for lexicon in self._lexicons)
 
     def _is_regular(self, word: str) -> bool:
         stem = _AFFIXES.sub("", word, count=1)
@@ -57,7 +85,7 @@ class Corrector:
 
     def _is_slip_in_form(self, word: str, stem: str) -> bool:
         """As "transfered" is, where an entry has "transferred"."""
-        return f"{stem}{stem[-1]}{word[len(stem) :]}" in self._counts
+        return self._count(f"{stem}{stem[-1]}{word[len(stem) :]}") > 0
 
     def _one_slip_from(self, word: str) -> Iterator[str]:
         for at in range(len(word) + 1):
@@ -75,28 +103,15 @@ class Corrector:
         return [
             other
             for length in range(len(word) - 1, len(word) + 3)
-            for other in self._by_start.get((word[:2], length), ())
+            for lexicon in self._lexicons
+            for other in lexicon.by_start.get((word[:2], length), ())
             if len(letters.symmetric_difference(other)) <= 2
             and not own.isdisjoint(_shortened(other, max(1, length - len(word) + 1)))
         ]
 
     @cached_property
-    def _counts(self) -> Counter[str]:
-        entries, counts = self._entries, Counter[str]()
-        for text in (*entries.texts, *set(entries.titles), *filter(None, set(entries.labels))):
-            counts.update(_WORD.findall(text.lower()))
-        return counts
-
-    @cached_property
-    def _letters(self) -> list[str]:
-        return [letter for letter, _ in Counter("".join(self._counts)).most_common(_MOST_LETTERS)]
-
-    @cached_property
-    def _by_start(self) -> dict[tuple[str, int], list[str]]:
-        words = defaultdict(list)
-        for word in self._counts:
-            words[word[:2], len(word)].append(word)
-        return words
+    def _letters(self) -> set[str]:
+        return {letter for lexicon in self._lexicons for letter in lexicon.letters}
 
 
 def _shortened(word: str, most: int = 1) -> set[str]:

@@ -2,7 +2,8 @@
 
 The trigrams are those of the model's tokens, so case, accents and width are folded once, by the
 tokenizer. Each Chinese character is a word there, so its trigrams are characters and their pairs.
-A text that the model cannot read is spelled from its characters, in the same form.
+A text that the model cannot read is spelled from its characters, in the same form, and so is an
+emoji or a character that its vocabulary lacks.
 """
 
 import re
@@ -10,6 +11,7 @@ import unicodedata
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -53,18 +55,33 @@ class QueryWords(NamedTuple):
     weights: np.ndarray
 
 
+class Census(NamedTuple):
+    """Of all entries: how many they are, how many terms they have, and how many have a term."""
+
+    entries: int
+    terms: int
+    holders_of: Callable[[str], int]
+
+
 class TermRows:
     """The entries' terms, as a sparse matrix of ones. `split` gives a text's terms.
 
     Attributes:
         terms: What each column stands for.
         starts: `int64[entries + 1]`. Entry `i` has `columns[starts[i] : starts[i + 1]]`.
+        census: If the rows are a `sample`, that of all entries, by which terms are then weighed.
     """
 
     split: Callable[[str], Iterable[str]]
 
-    def __init__(self, terms: Sequence[str], starts: np.ndarray, columns: np.ndarray) -> None:
-        self.terms, self.starts, self.columns = terms, starts, columns
+    def __init__(
+        self,
+        terms: Sequence[str],
+        starts: np.ndarray,
+        columns: np.ndarray,
+        census: Census | None = None,
+    ) -> None:
+        self.terms, self.starts, self.columns, self.census = terms, starts, columns, census
         self._column_of = {term: column for column, term in enumerate(terms)}
         self._sizes = np.diff(starts)
 
@@ -72,8 +89,29 @@ class TermRows:
     def empty(cls) -> Self:
         return cls([], np.zeros(1, np.int64), np.zeros(0, np.int32))
 
+    @classmethod
+    def sample(cls, rows: Sequence[list[str]], asked: Iterable[str], census: Census) -> Self:
+        """Some entries' terms, to be searched for those `asked`."""
+        terms = list(dict.fromkeys(chain(asked, *rows)))
+        column_of = dict(zip(terms, range(len(terms)), strict=True))
+        columns = np.fromiter(map(column_of.__getitem__, chain(*rows)), np.int32)
+        return cls(terms, np.cumsum([0, *map(len, rows)]), columns, census)
+
     def __len__(self) -> int:
         return len(self._sizes)
+
+    def terms_of(self, row: int) -> list[str]:
+        columns = self.columns[self.starts[row] : self.starts[row + 1]]
+        return list(map(self.terms.__getitem__, columns.tolist()))
+
+    def holders_of(self, term: str) -> int:
+        """How many of the entries have it."""
+        column = self._column_of.get(term)
+        return 0 if column is None else int(self._counts[column])
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        return np.bincount(self.columns, minlength=len(self.terms))
 
     def extended(self, texts: Iterable[str]) -> Self:
         column_of, columns, ends = dict(self._column_of), array("i"), array("q")
@@ -84,8 +122,13 @@ class TermRows:
         return type(self)(list(column_of), starts, np.concatenate([self.columns, columns]))
 
     def subset(self, rows: np.ndarray) -> Self:
+        """A term that no row has is blanked, or a removed text could be read from the terms."""
         starts = np.concatenate([[0], np.cumsum(self._sizes[rows])])
-        return type(self)(self.terms, starts, self._columns_of(rows))
+        columns, terms = self._columns_of(rows), list(self.terms)
+        for column in np.flatnonzero(np.bincount(columns, minlength=len(terms)) == 0).tolist():
+            # A graph's sketch goes by the column, so each stays, under a trigram that no text has.
+            terms[column] = f"\0{chr(column >> 15)}{chr(column & 0x7FFF)}"
+        return type(self)(terms, starts, columns)
 
     def _columns_of(self, rows: np.ndarray) -> np.ndarray:
         sizes = self._sizes[rows]
@@ -103,11 +146,17 @@ class Words(TermRows):
 
     split = staticmethod(trigrams_of)
 
-    def __init__(self, terms: Sequence[str], starts: np.ndarray, columns: np.ndarray) -> None:
-        super().__init__(terms, starts, columns)
-        self._counts = np.bincount(columns, minlength=len(terms))
-        self.unseen_idf = float(1 + np.log(len(starts)))
-        self.idf = (self.unseen_idf - np.log1p(self._counts)).astype(np.float32)
+    def __init__(
+        self,
+        terms: Sequence[str],
+        starts: np.ndarray,
+        columns: np.ndarray,
+        census: Census | None = None,
+    ) -> None:
+        super().__init__(terms, starts, columns, census)
+        holders = list(map(census.holders_of, terms)) if census else self._counts
+        self.unseen_idf = float(1 + np.log1p(census.entries if census else len(self)))
+        self.idf = (self.unseen_idf - np.log1p(holders)).astype(np.float32)
         squares = sums_by_row((self.idf**2)[columns], self._sizes)
         self.scales = (squares + 1e-12) ** -0.5
 
@@ -131,6 +180,8 @@ class Words(TermRows):
         """With every entry."""
         if not len(query.columns):
             return np.zeros(len(self), np.float32)
+        if self.census:  # It is asked once.
+            return self.cosines_with(query, np.arange(len(self)))
         postings = self._postings
         rows = np.concatenate([postings[column] for column in query.columns.tolist()])
         products = (query.weights * self.idf[query.columns]).repeat(self._counts[query.columns])

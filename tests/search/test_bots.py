@@ -1,9 +1,12 @@
 """What real users type, with the pretrained models: typos, other languages and small talk."""
 
+from dataclasses import replace
+
 import pytest
 
-from re2_keras import Index
+from re2_keras import Index, Matcher
 from re2_keras.errors import UsageError
+from re2_keras.model_folder.stored_model import read_model
 
 SHOP = [
     ("Track my delivery", "track"),
@@ -72,3 +75,53 @@ def test_only_a_rare_word_of_an_answer_finds_it_and_displaces_no_match():
     assert index.search("close my Zorbix account").label == rows[2][1]
     hits = index.search("Zorbix account").hits
     assert hits[0].score < 0.8
+
+
+@pytest.mark.parametrize(
+    ("faq", "empty", "asked", "greeting", "hello"),
+    [
+        (
+            [("Can I bring a dog?", "dog"), ("Is it free?", "price"), ("Are you open?", "open")],
+            ["can I?", "is it", "are you there?", "OK, thanks!", "what?", "???"],
+            "can I take my dog",
+            "Hello, I need help",
+            "hello",
+        ),
+        (
+            [("可以带狗吗", "dog"), ("年卡多少钱", "price"), ("有停车场吗", "parking")],
+            ["可以吗", "在吗？", "好的", "有吗", "嗯嗯，谢谢"],
+            "能带狗吗",
+            "你好",
+            "您好呀",
+        ),
+    ],
+)
+def test_a_query_that_says_nothing_matches_only_small_talk(faq, empty, asked, greeting, hello):
+    index = Index.build(faq)
+    assert [one.label for one in index.search_many([*empty, asked])] == [
+        *[None] * len(empty),
+        "dog",
+    ]
+    index.add([(greeting, "greeting")])
+    assert index.search(hello).label == "greeting"
+
+
+def test_what_the_vocabulary_lacks_is_told_apart_by_spelling():
+    texts = ["Lovely staff 👍", "Lovely staff 👎", "Lovely staff", "Table for ๒", "Table for ๓"]
+    for result in Index.build(texts).search_many(texts):
+        assert result.hits[0].text == result.query
+        assert result.hits[0].score > result.hits[1].score + 0.01
+
+
+def test_training_never_lowers_the_threshold():
+    model = read_model("similarity-en")
+    manifest = model.manifest.model_copy(update={"name": None, "base_model": model.manifest.name})
+    # Its alignment gives every pair nothing, so off-topic questions score lower than before.
+    weights = {
+        **model.weights,
+        "prediction/output/bias": model.weights["prediction/output/bias"] - 99,
+    }
+    trained = Matcher(replace(model, manifest=manifest, weights=weights))
+    before, after = Index.build(SHOP), Index.build(SHOP, model=trained)
+    assert after.search("wake me up").hits[0].score < before.search("wake me up").hits[0].score
+    assert after.threshold == before.threshold

@@ -82,7 +82,7 @@ def test_a_refused_change_changes_nothing(index):
     with pytest.raises(UsageError, match="no entry with the id '77'"):
         index.remove(["1", "77"])
     with pytest.raises(DataError, match="'2', which the index has"):
-        index.add([{"id": "new", "text": "one"}, {"id": "2", "text": "two"}])
+        index.add([{"id": id, "text": "a card", "label": "card"} for id in ("new", "2")])
     assert len(index) == len(FAQ)
 
 

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -32,7 +33,7 @@ def ids(result):
 
 def test_a_filter_comes_before_the_shortlist(rows):
     many = [{"id": f"n{n}", "text": f"change my PIN {n}", "product": 7} for n in range(60)]
-    rows.add(many)
+    rows.add([row | {"answer": "In the menu."} for row in many])
     assert sorted(ids(rows.search("change my PIN", where={"product": "web"}))) == ["a", "c"]
     assert len(rows.search("PIN", 99, where={"product": ["7", "mobile"]}).hits) == 61
     assert rows.search("PIN", where={"product": "tv"}).hits == []
@@ -82,7 +83,7 @@ def test_writers_that_retry_lose_nothing(index, tmp_path):
         for number in range(4):
             while True:
                 own = Index.load(folder)
-                own.add([{"id": f"{name}{number}", "text": "a card"}])
+                own.add([{"id": f"{name}{number}", "text": "a card", "label": "card"}])
                 with suppress(UsageError):
                     own.save(folder)
                     break
@@ -175,3 +176,50 @@ def test_an_upsert_without_an_answer_erases_none(rows):
     with pytest.raises(RE2Error, match="no answer"):
         rows.upsert([{"id": "fees", "question": "Any fees?"}])
     assert rows.search("Any fees?").label == "None at all."
+
+
+def test_a_change_leaves_out_no_row_and_mixes_no_ids_with_answers(rows, small, tmp_path):
+    (tmp_path / "manual.md").write_text("# Cards\n\nA card comes by post.\n")
+    good = {"id": "n", "question": "Fees?", "answer": "None at all."}
+    for source, message in (
+        (["Any fees?"], "no answer"),
+        ([good, good | {"id": "o", "answer": ""}], "no answer"),
+        ([good, good | {"id": "o", "question": " "}], "no text"),
+        (tmp_path / "manual.md", "no answers"),
+    ):
+        with pytest.raises(RE2Error, match=message):
+            rows.add(source)
+    assert len(rows) == 3
+    with pytest.raises(RE2Error, match="pass for answers"):
+        Index.build(["a card", "a PIN"], model=small).add([good])
+
+
+@pytest.mark.parametrize("shape", [lambda hit: hit, asdict])
+def test_a_hit_can_be_upserted_and_loses_nothing(rows, shape):
+    row = {"id": "v", "question": "Fees?", "variants": "Costs?|Prices?", "answer": "Free"}
+    rows.upsert([row | {"product": "tv"}])
+    hit = next(hit for hit in rows.search("Fees?").hits if hit.id == "v")
+    rows.upsert(shape(replace(hit, label="3.10", fields=hit.fields | {"url": "/fees"})))
+    hits = rows.search("Fees?", where={"product": "tv", "url": "/fees"}).hits
+    assert {hit.text: hit.label for hit in hits} == dict.fromkeys(
+        ["Fees?", "Costs?", "Prices?"], "3.10"
+    )
+
+
+def test_an_upsert_keeps_a_field_that_it_has_no_column_for(rows):
+    row = {"id": "b", "question": "Any fees?", "answer": "None at all."}
+    for change, product in (row, "mobile"), (row | {"product": None}, None):
+        rows.upsert([change])
+        assert rows.search("Any fees?").hits[0].fields == {"product": product}
+
+
+def test_a_removed_text_cannot_be_read_from_the_folder(index, tmp_path):
+    index.add([("my password is xyzzy", "secret")])
+    index.save(tmp_path / "index")
+    assert "xyz" in (tmp_path / "index/entries.json").read_text()
+    index.remove("10")
+    index.save(tmp_path / "index")
+    assert "xyz" not in (tmp_path / "index/entries.json").read_text()
+    index = Index.load(tmp_path / "index")
+    index.add([("xyzzy", "magic")])
+    assert index.search("xyzzy").label == "magic"

@@ -65,7 +65,7 @@ def _difference_in_search(own: Searcher, scores: dict[str, float]) -> float:
     """`scores` has the export's best for each query."""
     exact = Searcher(own.comparer, own.scoring, own.entries)
     # The steps that an export has: it corrects no typo, and spells only what the model reads.
-    queries = [query for query in scores if query.strip() and own.comparer.reads(query)]
+    queries = [query for query in scores if query.strip() and own.comparer.is_spelled_by_ids(query)]
     found = exact.judge(queries, exact.nearest(queries, own.scoring.shortlist), TOP_K)
     differences = sorted(
         abs(best.scores[0] - scores[query]) for query, best in zip(queries, found, strict=True)

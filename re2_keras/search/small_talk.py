@@ -1,0 +1,62 @@
+"""Tells a text that names no subject, such as "ok", "can I?" or "在吗".
+
+Its few words are all that it can share with an entry, so it scores high against any short entry
+that happens to have them. Only an entry that is small talk too can be its answer.
+"""
+
+import re
+import unicodedata
+
+from re2_keras.text.scripts import HAN
+
+_SOCIAL = """
+hello+ hi+ hey+ hiya howdy yo greetings morning afternoon evening night goodnight welcome
+thanks? thankyou thx ty cheers appreciated? grateful bye+ goodbye farewell
+yes+ yeah yea yep yup no+ nope nah ok+ okay k sure alright fine good great nice cool perfect awesome
+right correct true wrong false agreed? maybe perhaps sorry please pls nevermind
+hm+ um+ uh+ oh+ ah+ wow lol (?:ha)+ anyone anybody
+never.mind how.are.you what.s.up see.you got.it i.see of.course not.really
+你好 您好 哈喽 嗨 喂 早上好 早安 上午好 中午好 下午好 晚上好 晚安 有人 在不在 在线 在吗 在么 在嘛
+谢谢 多谢 感谢 谢 辛苦 再见 拜拜 好 嗯 哦 噢 哈 呵 行 对不起 抱歉 不好意思 对 收到 明白 知道了 算了
+没事 没问题 是的 不用
+"""
+_EMPTY = """
+a an the i me my we us you your u it its this that there here is am are was be do does did can could
+may will would should have has s m re d ll t not don isn and or but so then to of for just well very
+much lot need want really all some any again too now
+请问 可以 可不可以 非常 这样 那样 这个 那个 一下 我 你 您 们 亲 在 是 不 没 有 能 会 要
+这 那 很 还 就 也 都 的 了 吗 么 嘛 呢 吧 啊 呀 啦 哟
+"""
+# With any other word they ask something, as "where are you" does.
+_BARE_QUESTION = re.compile(r"\W*(?:what|how|why|where|when|who|什么|啥|怎么|为什么|怎么办)\W*")
+_LONGEST = 80
+
+
+def _any_of(words: str) -> str:
+    longest_first = sorted(words.split(), key=len, reverse=True)
+    return "|".join(f"{word}(?![a-z])" if word.isascii() else word for word in longest_first)
+
+
+_WORD = re.compile(
+    rf"(?P<social>{_any_of(_SOCIAL)})|(?P<empty>{_any_of(_EMPTY)})|[{HAN}]{{1,2}}|[^\W{HAN}]+|\S"
+)
+
+
+def says_nothing(query: str) -> bool:
+    return len(query) <= _LONGEST and not _counts(query)[1]
+
+
+def is_small_talk(entry: str) -> bool:
+    """As "Hello, I need help" is: its pleasantries are at least as many as its other words."""
+    social, telling = _counts(entry[: 2 * _LONGEST])
+    return social >= telling
+
+
+def _counts(text: str) -> tuple[int, int]:
+    """The pleasantries, and the words and emoji that say something."""
+    text, social, telling = text.lower(), 0, 0
+    if not _BARE_QUESTION.fullmatch(text):
+        for word in _WORD.finditer(text):
+            social += word.lastgroup == "social"
+            telling += not word.lastgroup and unicodedata.category(word[0][0])[0] not in "PMC"
+    return social, telling
