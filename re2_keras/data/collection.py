@@ -11,7 +11,7 @@ from re2_keras.data.labels import NO_VALUE, count_labels, label_in, label_key
 from re2_keras.data.pair import Columns, FlagNames, ReadOptions, Source, mark_for, text_key
 from re2_keras.data.roles.find import find_roles
 from re2_keras.data.roles.roles import Roles
-from re2_keras.data.table import Table
+from re2_keras.data.table import Skipped, Table
 from re2_keras.errors import DataError
 from re2_keras.utils.console import counted
 
@@ -23,11 +23,13 @@ class Collection:
     """Every row of a source. One that cannot be read is an error, and so is having none.
 
     Args:
-        source: A path, a table in memory, texts, `(text, label)` rows or dicts.
+        source: A path, a table in memory, texts, `(text, label)` rows or dicts. Or the roles
+            that were found in an open table.
         options: What the user said of the columns, the header and the encoding.
         layout: Of `entries`, each variant of a question is a text of its own. `queries` have one
             text a row, and so do `records`, which have no label.
         fields: The columns that make the text, if `options` is silent and the source has them.
+        skipped: Counts the rows that cannot be read, which are then no error.
 
     Attributes:
         name: The path, or "the given rows".
@@ -42,31 +44,41 @@ class Collection:
 
     def __init__(
         self,
-        source: Source,
+        source: Source | Roles,
         options: ReadOptions = ReadOptions(),
         *,
         layout: Literal["entries", "queries", "records"] = "entries",
         fields: Sequence[str] = (),
+        skipped: Skipped | None = None,
     ) -> None:
-        flags = FlagNames(text_a="--text")
-        self.table = Table(source, options, Columns(fields, ()), flags, single_texts=True)
-        self.roles = roles = find_roles(self.table, [layout])
-        self.name, reader = self.table.name, EntryReader(roles)
-        self.rows, self.texts, self.labels, ids = list[Row](), list[str](), list[str | None](), []
-        for row in self.table:
-            if not self.table.repeats_header(row):
-                if row.fault or (texts := reader.texts(row)) is None:
-                    raise self.table.unreadable(row, row.fault or "no text", reader.describe())
-                self.rows += [row] * len(texts)
-                self.texts += texts.values()
-                self.labels += [reader.label(row)] * len(texts)
-                id = (row.cell(roles.id.index) or "").strip() if roles.id else ""
-                ids += [f"{id}#{number}" if id and number else id for number in texts]
-        if not self.rows:
+        if not isinstance(source, Roles):
+            flags = FlagNames(text_a="--text")
+            table = Table(source, options, Columns(fields, ()), flags, single_texts=True)
+            source = find_roles(table, [layout])
+        self.roles, self.table, self.name = source, source.table, source.table.name
+        self._joints = {column: _joint(column) for column in source.variants}
+        self._questions, label = set[tuple[str, str | None]](), source.label
+        self._are_answers = label is not None and label.key in names.ANSWER | names.TEXT
+        is_named = label is not None and label.key in names.LABEL | names.CLASS | names.KIND
+        self._are_classes = is_named or bool(label and label.repeats and not self._are_answers)
+        self.rows, self.texts, labels, ids = list[Row](), list[str](), list[str | None](), []
+        for row in self.table if skipped is None else skipped.readable(self.table):
+            if self.table.repeats_header(row):
+                continue
+            if row.fault or (not (texts := self._texts(row)) and skipped is None):
+                raise self.table.unreadable(row, row.fault or "no text", self.describe())
+            id = (row.cell(source.id.index) or "").strip() if source.id else ""
+            for number, text in (texts or {0: ""}).items():
+                self.rows.append(row)
+                self.texts.append(text)
+                labels.append(self._label(row))
+                ids.append(f"{id}#{number}" if id and number else id)
+        if not self.rows and skipped is None:
             raise DataError(f"There is no row in {self.name}. Give a text on each row.")
-        self.labels, self.reader = reader.in_one_spelling(self.labels), reader
-        self.ids = ids if roles.id else None
-        self.splits = list(map(roles.split_of, self.rows))
+        spellings = {self.label_key(label): label for label in count_labels(labels, self.label_key)}
+        self.labels = [label and spellings[self.label_key(label)] for label in labels]
+        self.ids = ids if source.id else None
+        self.splits = list(map(source.split_of, self.rows))
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -87,59 +99,43 @@ class Collection:
     def account(self) -> str:
         """Tells what was read, and how."""
         count = counted(len(self), "text" if self.roles.variants else "row")
-        return f"Read {count} from {self.name} ({self.reader.describe()})."
+        return f"Read {count} from {self.name} ({self.describe()})."
 
+    def describe(self) -> str:
+        return self.roles.describe("variants", "label", "id", text="text_a")
 
-class EntryReader:
-    """Reads the texts and the label of each row in turn, for an index and for training alike."""
-
-    def __init__(self, roles: Roles) -> None:
-        self._roles, self._questions = roles, set[tuple[str, str | None]]()
-        self._joints = {column: _joint(column) for column in roles.variants}
-        label = roles.label
-        self._are_answers = label is not None and label.key in names.ANSWER | names.TEXT
-        is_named = label is not None and label.key in names.LABEL | names.CLASS | names.KIND
-        self._are_classes = is_named or bool(label and label.repeats and not self._are_answers)
-
-    def texts(self, row: Row) -> dict[int, str] | None:
-        """The row's own text as 0, and its variants from 1. `None` if it has no cell for any."""
-        roles = self._roles
-        text = roles.table.text(row, roles.text_a) if roles.text_a else ""
-        if not roles.variants:
-            return None if text is None else {0: text}
-        variants = dict.fromkeys(one for c in roles.variants for one in self._variants(row, c))
-        texts = dict(enumerate((one for one in variants if one != text), 1))
-        # Where each variant has a row, the question is on all of them.
-        is_new = bool(text and text.strip()) and (text, self.label(row)) not in self._questions
-        self._questions.add((text or "", self.label(row)))
-        return {0: text or "", **texts} if is_new or not texts else texts
-
-    def _variants(self, row: Row, column: Column) -> list[str]:
-        if list_in(value := row.value(column.index)) is not None:
-            return texts_in(value)
-        cell = self._roles.table.text(row, [column]) or ""
-        return list(filter(label_in, map(str.strip, self._joints[column].split(cell))))
-
-    def label(self, row: Row) -> str | None:
-        if (column := self._roles.label) is None:
-            return None
-        cell = (self._roles.table.text(row, [column]) or "").strip()
-        if self._are_classes and "\n" not in cell:
-            return label_in(cell)
-        return None if NO_VALUE.fullmatch(cell) else cell or None
-
-    def key(self, label: str) -> str:
+    def label_key(self, label: str) -> str:
         """Labels with one key are one. `3.1` and `3.10` may be one class, but are two answers."""
         if self._are_classes:
             return label_key(label)
         return label if self._are_answers else text_key(label)
 
-    def in_one_spelling(self, labels: Sequence[str | None]) -> list[str | None]:
-        spellings = {self.key(label): label for label in count_labels(labels, self.key)}
-        return [label and spellings[self.key(label)] for label in labels]
+    def _texts(self, row: Row) -> dict[int, str]:
+        """The row's own text as 0, and its variants from 1, if it has a cell for any."""
+        roles = self.roles
+        text = self.table.text(row, roles.text_a) if roles.text_a else ""
+        if not roles.variants:
+            return {} if text is None else {0: text}
+        variants = dict.fromkeys(one for c in roles.variants for one in self._variants(row, c))
+        texts = dict(enumerate((one for one in variants if one != text), 1))
+        # Where each variant has a row, the question is on all of them.
+        is_new = bool(text and text.strip()) and (text, self._label(row)) not in self._questions
+        self._questions.add((text or "", self._label(row)))
+        return {0: text or "", **texts} if is_new or not texts else texts
 
-    def describe(self) -> str:
-        return self._roles.describe("variants", "label", "id", text="text_a")
+    def _variants(self, row: Row, column: Column) -> list[str]:
+        if list_in(value := row.value(column.index)) is not None:
+            return texts_in(value)
+        cell = self.table.text(row, [column]) or ""
+        return list(filter(label_in, map(str.strip, self._joints[column].split(cell))))
+
+    def _label(self, row: Row) -> str | None:
+        if (column := self.roles.label) is None:
+            return None
+        cell = (self.table.text(row, [column]) or "").strip()
+        if self._are_classes and "\n" not in cell:
+            return label_in(cell)
+        return None if NO_VALUE.fullmatch(cell) else cell or None
 
 
 def _joint(column: Column) -> re.Pattern[str]:

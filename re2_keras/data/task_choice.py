@@ -1,6 +1,7 @@
 """Infers the task from the labels and from how the texts repeat, whatever the rows' order."""
 
 import hashlib
+import struct
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -34,6 +35,7 @@ _LEAST_UNMATCHED_RECORDS = 0.2
 _COMPARED_CHARACTERS = 300
 _OVERLAP_STEPS = 1000
 _CLEARLY_MORE_OVERLAP = 1.3
+_PACKED = np.dtype([("texts", "<u8", 2), ("label", "<u4"), ("overlap", "<u2")])
 _NAME_IT = "Say which does with --positive-label."
 
 
@@ -42,58 +44,32 @@ class Tally(BaseModel):
 
     Attributes:
         spellings: How often each label occurs, as it was written.
-        examples: The start of a first text for each of the first labels, to find its row by.
-        text_hashes: Eight bytes for each text of each pair, in turn.
-        label_hashes: Four bytes for each pair's label.
-        overlap_sums: How much the texts overlap, summed for each label with an unfamiliar name.
+        packed: For each pair, hashes of its texts and its label, and how much the texts overlap.
     """
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     spellings: dict[str, int]
-    examples: dict[str, str]
     grouped: bool
-    text_hashes: bytes
-    label_hashes: bytes
-    overlap_sums: dict[str, int]
+    packed: bytes
 
     @classmethod
     def of(cls, pairs: Iterable[Pair]) -> Self:
-        spellings, examples = Counter[str](), dict[str, str]()
-        grouped, hashes = False, bytearray()
-        label_hashes, overlap_sums = bytearray(), Counter[str]()
+        spellings, grouped, packed = Counter[str](), False, bytearray()
         for pair in pairs:
-            label = pair.label or ""
-            if label not in spellings and (len(examples) < MAX_CLASSES or not label[-1:].isdigit()):
-                examples[label] = as_utf8(pair.text_a[:40]).decode()
-            spellings[label] += 1
+            spellings[label := pair.label or ""] += 1
             grouped |= pair.group is not None
-            hashes += _hash(pair.text_a) + _hash(pair.text_b)
-            label_hashes += _label_hash(label)
-            if _is_unfamiliar(label):
-                overlap_sums[label_key(label)] += _overlap(pair)
-        return cls(
-            spellings=spellings,
-            examples=examples,
-            grouped=grouped,
-            text_hashes=bytes(hashes),
-            label_hashes=bytes(label_hashes),
-            overlap_sums=overlap_sums,
-        )
+            overlap = _overlap(pair) if _is_unfamiliar(label) else 0
+            packed += _hash(pair.text_a) + _hash(pair.text_b)
+            packed += struct.pack("<IH", _label_hash(label), overlap)
+        return cls(spellings=spellings, grouped=grouped, packed=bytes(packed))
 
     @classmethod
     def merged(cls, parts: list[Self]) -> Self:
-        spellings, overlap_sums = Counter[str](), Counter[str]()
-        for part in parts:
-            spellings.update(part.spellings)
-            overlap_sums.update(part.overlap_sums)
         return cls(
-            spellings=spellings,
-            examples={label: text for part in parts for label, text in part.examples.items()},
+            spellings=sum((Counter(part.spellings) for part in parts), Counter()),
             grouped=any(part.grouped for part in parts),
-            text_hashes=b"".join(part.text_hashes for part in parts),
-            label_hashes=b"".join(part.label_hashes for part in parts),
-            overlap_sums=overlap_sums,
+            packed=b"".join(part.packed for part in parts),
         )
 
     @property
@@ -103,7 +79,7 @@ class Tally(BaseModel):
     @property
     def texts(self) -> np.ndarray:
         """`uint64[pairs, 2]`, equal where the texts differ only in case, spacing or width."""
-        return np.frombuffer(self.text_hashes, np.uint64).reshape(-1, 2)
+        return np.frombuffer(self.packed, _PACKED)["texts"]
 
     def positive(self, requested: str | None = None, way_out: str = _NAME_IT) -> str | None:
         """Of two labels with unfamiliar names, the one whose texts clearly overlap more."""
@@ -111,8 +87,9 @@ class Tally(BaseModel):
         is_named = known_positive(labels) or None not in map(as_number, labels)
         if requested is not None or is_named or len(labels) != 2:
             return find_positive(labels, requested)
-        sums = {x: self.overlap_sums.get(label_key(x), 0) / _OVERLAP_STEPS for x in labels}
-        (less, other), (more, positive) = sorted((sums[x] / labels[x], x) for x in labels)
+        overlaps = np.frombuffer(self.packed, _PACKED)["overlap"]
+        means = ((overlaps[self.has_label(x)].mean() / _OVERLAP_STEPS, x) for x in labels)
+        (less, other), (more, positive) = sorted(means)
         if more <= _CLEARLY_MORE_OVERLAP * less + 0.01:
             raise DataError(
                 f"Either {positive!r} or {other!r} could mean a match: their texts overlap about "
@@ -122,7 +99,7 @@ class Tally(BaseModel):
 
     def has_label(self, label: str) -> np.ndarray:
         """`bool[pairs]`."""
-        return np.frombuffer(self.label_hashes, "S4") == np.array(_label_hash(label), "S4")
+        return np.frombuffer(self.packed, _PACKED)["label"] == _label_hash(label)
 
     @property
     def pair_hashes(self) -> np.ndarray:
@@ -164,8 +141,8 @@ def _hash(text: str) -> bytes:
     return hashlib.blake2b(as_utf8(text_key(text)), digest_size=8).digest()
 
 
-def _label_hash(label: str) -> bytes:
-    return zlib.crc32(as_utf8(label_key(label))).to_bytes(4)
+def _label_hash(label: str) -> int:
+    return zlib.crc32(as_utf8(label_key(label)))
 
 
 @lru_cache(maxsize=4096)
@@ -192,11 +169,10 @@ def choose_task(pairs: Tally, requested: TaskName | None = None) -> TaskChoice:
     words = [label for label in labels if as_number(label) is None]
     if words and (choice.name == "regression" or (choice.name == "ranking" and len(labels) > 2)):
         needs = "numbers" if choice.name == "regression" else "two labels, or numbers,"
-        example = pairs.examples.get(words[0], words[0])
         raise DataError(
             f"The task {choice.name} needs {needs} as labels, but these are not numbers: "
-            f"{listed(words)} (see the row with {example!r}). Correct them, write `-` to skip "
-            "such a row, or pass --task classification if all the labels are classes."
+            f"{listed(words)}. Correct them, write `-` to skip such a row, or pass --task "
+            "classification if all the labels are classes."
         )
     if choice.name == "classification" and len(labels) > MAX_CLASSES:
         raise DataError(

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 _NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_PADDING = re.compile(r"(?<![^-])(?<![eE]-)0+(?=\d)")
 
 FORMATS = "A .csv, .tsv, .json, .jsonl, .parquet or .xlsx file."
 
@@ -90,7 +91,7 @@ def _json(value: Any, encode: Callable[[object], str]) -> str:
         return f"{{{', '.join(members)}}}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(_json(item, encode) for item in value)}]"
-    return str(value) if isinstance(value, Numeral | Decimal) else encode(value)
+    return _PADDING.sub("", str(value)) if isinstance(value, Numeral | Decimal) else encode(value)
 
 
 def _exact(value: Any) -> Any:

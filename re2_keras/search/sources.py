@@ -217,7 +217,7 @@ def _from_table(
     else:
         ids = [new.ids[row] for row in rows]
         check_ids(new, dict(zip(rows, ids, strict=True)), taken)
-    known = {one: before.spelling_of(one, new.reader.key) for one in set(new.labels) if one}
+    known = {one: before.spelling_of(one, new.label_key) for one in set(new.labels) if one}
     labels = [known.get(new.labels[row] or "") for row in rows]
     columns = tuple(column.name for column in new.roles.text_a if column.name)
     return NewEntries(ids, [new.texts[row] for row in rows], labels, next_id, columns)

@@ -1,10 +1,11 @@
 import pytest
 
+from re2_keras.config import Config
 from re2_keras.data import task_choice
-from re2_keras.data.pair import Pair
+from re2_keras.data.pair import DEV, Pair, ReadOptions
 from re2_keras.data.reader import PairReader
 from re2_keras.data.task_choice import Tally
-from re2_keras.data.training_data import label_warnings
+from re2_keras.data.training_data import label_warnings, read_training_data
 from re2_keras.errors import DataError
 from re2_keras.text import scripts
 from tests.conftest import PROJECT
@@ -64,6 +65,22 @@ def test_a_word_among_scores_is_named_not_made_a_class():
 )
 def test_labels_that_are_likely_not_what_was_meant(labels, task, warning):
     assert warning in next(label_warnings(labels, task, grouped=True))
+
+
+@pytest.mark.parametrize(
+    ("labels", "slip", "task"),
+    [
+        ("0 1", "l", "classification"),
+        ("yes no", "Yes.", "classification"),
+        ("1 2 3 4 5", "999", "regression"),
+    ],
+)
+def test_a_likely_slip_stops_training_unless_the_task_is_named(labels, slip, task):
+    pairs = [*pairs_with(f"{labels} " * 5), Pair("a", "b", slip)]
+    with pytest.raises(DataError, match=f"{slip}.*--task {task}"):
+        read_training_data(Config(), pairs, ReadOptions(), {DEV: None})
+    data = read_training_data(Config(task=task), pairs, ReadOptions(), {DEV: None})
+    assert sum(map(len, data.splits.values())) == len(pairs)
 
 
 def test_an_ordinary_scale_gets_no_warning():

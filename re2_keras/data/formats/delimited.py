@@ -27,10 +27,10 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _FEW_WORDS = 10
 
 
-def delimited_rows(file: TextFile, head: list[str], *, may_be_lines: bool) -> Rows:
+def delimited_rows(file: TextFile, *, may_be_lines: bool) -> Rows:
     """With `may_be_lines`, commas that only cut some sentences are punctuation."""
-    if hint := _EXCEL_HINT.fullmatch(head[0]):
-        head = head[1:]
+    hint = _EXCEL_HINT.fullmatch(file.head[0])
+    head = file.head[1:] if hint else file.head
 
     def lines() -> Iterable[str]:
         return ("\n" if line == hint[0] else line for line in file) if hint else file

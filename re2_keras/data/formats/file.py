@@ -7,7 +7,7 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from itertools import dropwhile, filterfalse, islice
 from pathlib import Path
 from typing import IO, Any
@@ -138,8 +138,9 @@ class TextFile:
                 text = text.removeprefix("\ufeff")
                 yield "\n" if is_fenced and _FENCE.fullmatch(text) else text
 
+    @cached_property
     def head(self) -> list[str]:
-        """Returns a bounded number of lines, from the first that is not blank."""
+        """A bounded number of lines, from the first that is not blank."""
         if lines := bounded(dropwhile(lambda line: not line.strip(), self), _HEAD_LINES, len):
             return lines
         raise DataError(f"{self.name} is empty. Name a file that has rows of texts.")

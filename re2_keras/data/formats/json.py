@@ -2,11 +2,10 @@
 
 import json
 import re
-import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import accumulate
-from typing import IO, Any
+from itertools import accumulate, chain, islice
+from typing import Any
 
 from re2_keras.data.formats import limits
 from re2_keras.data.formats.file import TextFile
@@ -26,7 +25,7 @@ _WRAPPED_ARRAY = re.compile(rf'\s*\{{\s*"[^"]*"\s*:\s*\[{_FIRST_ROW}')
 _INDENTED_OBJECT = re.compile(r'\s*\{([ \t]*[\r\n]\s*"|\s*"[^\n]*:\s*[\[{]\s*\n)')
 _ONE_LINE_OBJECT = re.compile(r'\s*\{\s*"(?=.*:\s*[\[{])[^\r\n]*+\s*\Z')
 _SECOND_JSON_LINE = re.compile(r"\s*\S[^\n]*\}\s*\n\{")
-_NO_SPACE = re.compile(r"[^\s\ufeff]")
+_VALUE_START = re.compile(r"[^\s\ufeff,]|\Z")
 _BLOCK_CHARACTERS = 65_536
 # The decoder blames the start of a word such as `false` when the text ends inside it.
 _LONGEST_TOKEN = 16
@@ -41,30 +40,16 @@ _FEW_COLUMNS = 20
 def json_rows(file: TextFile) -> Rows | None:
     start, forms = file.start, (_ARRAY, _WRAPPED_ARRAY, _INDENTED_OBJECT, _ONE_LINE_OBJECT)
     is_lines = "\t" in start.lstrip().partition("\n")[0] or _SECOND_JSON_LINE.match(start)
-    if is_lines or not any(form.match(start) for form in forms):
+    if not is_lines and any(form.match(start) for form in forms):
+        format, unit, items = "JSON", "item", _items
+    elif _OBJECT_START.match(file.head[0]) or any(map(_is_row, file.head[:_PROBE_LINES])):
+        format, unit, items = "JSON Lines", "line", _lines
+    else:
         return None
-    return _rows(file, "JSON", "item", lambda: enumerate(_items(file), 1))
-
-
-def json_lines_rows(file: TextFile, head: list[str]) -> Rows | None:
-    def items() -> Iterator[tuple[int, object]]:
-        for number, line in enumerate(file, 1):
-            if _is_too_deep(line):
-                raise _too_deep(file, number)
-            if not _NO_ROW.match(line):
-                yield number, _parse(line)
-
-    is_json = _OBJECT_START.match(head[0]) or any(map(_is_row, map(_parse, head[:_PROBE_LINES])))
-    return _rows(file, "JSON Lines", "line", items) if is_json else None
-
-
-def _rows(
-    file: TextFile, format: str, unit: str, items: Callable[[], Iterable[tuple[int, object]]]
-) -> Rows:
     keys = Keys(file.name)
 
     def read() -> Iterator[Row]:
-        for number, item in items():
+        for number, item in items(file):
             if isinstance(item, dict):
                 yield Row(number, keys.values(item))
             elif isinstance(item, list) and not keys.names:
@@ -76,6 +61,13 @@ def _rows(
     return Rows(format, unit, read, keys.names or None, may_have_header=not keys.names)
 
 
+def _lines(file: TextFile) -> Iterator[tuple[int, object]]:
+    for number, line in enumerate(file, 1):
+        _check_depth(file, number, line)
+        if not _NO_ROW.match(line):
+            yield number, _parse(line)
+
+
 def _parse(line: str) -> object:
     with suppress(ValueError, RecursionError):
         return _DECODER.decode(line)
@@ -84,99 +76,62 @@ def _parse(line: str) -> object:
     return None
 
 
-def _is_row(value: object) -> bool:
-    if isinstance(value, list):
+def _is_row(line: str) -> bool:
+    if isinstance(value := _parse(line), list):
         return any(isinstance(cell, str) for cell in value)
     return isinstance(value, dict)
 
 
-def _is_too_deep(text: str) -> bool:
-    if text.count("[") + text.count("{") <= limits.MAX_JSON_DEPTH:
-        return False
-    steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
-    return any(depth > limits.MAX_JSON_DEPTH for depth in accumulate(steps))
+def _check_depth(file: TextFile, line: int, text: str) -> None:
+    if text.count("[") + text.count("{") > (most := limits.MAX_JSON_DEPTH):
+        steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
+        if any(depth > most for depth in accumulate(steps)):
+            problem = f"the JSON is nested more than {most} deep, which is the limit"
+            raise file.error(line, f"{problem}. Make each row an object of texts and a label.")
 
 
-def _too_deep(file: TextFile, line: int) -> DataError:
-    problem = f"the JSON is nested more than {limits.MAX_JSON_DEPTH} deep, which is the limit"
-    return file.error(line, f"{problem}. Make each row an object of texts and a label.")
+def _items(file: TextFile) -> Iterator[tuple[int, object]]:
+    first = list(islice(values := _values(file), 2))
+    is_document = len(first) == 1 and file.start.lstrip().startswith("{")
+    return enumerate(_rows_in(first[0], file.name) if is_document else chain(first, values), 1)
 
 
-def _items(file: TextFile) -> Iterator[object]:
+def _values(file: TextFile) -> Iterator[Any]:
+    """The items of an array, and any values beside it. It keeps only what is yet to be decoded."""
+    text, end, line, in_array = "", 0, 1, False
     with file.open() as stream:
-        scanner = _Scanner(file, stream)
-        if scanner.peek() == "{":
-            # It may hold the whole table, so the limit of a row does not apply.
-            first = scanner.value(sys.maxsize)
-            yield from [first] if scanner.peek() else _rows_in(first, file.name)
-        while scanner.peek():
-            is_array = scanner.take("[")
-            while is_array and not scanner.take("]"):
-                yield scanner.value(limits.MAX_LINE_CHARACTERS)
-                if not scanner.take(",") and (found := scanner.peek()) != "]":
-                    raise scanner.invalid("a comma is missing" if found else "it ends too early")
-            if not is_array:
-                yield scanner.value(limits.MAX_LINE_CHARACTERS)
-
-
-class _Scanner:
-    """Decodes one value at a time, and keeps only the text that is still to be decoded."""
-
-    def __init__(self, file: TextFile, stream: IO[str]) -> None:
-        self._file, self._stream = file, stream
-        self._text, self._position, self._first_line = "", 0, 1
-
-    def peek(self) -> str:
-        """The next character that is no space, or nothing at the end."""
-        while not (found := _NO_SPACE.search(self._text, self._position)):
-            self._position = len(self._text)
-            if not self._read_more(_BLOCK_CHARACTERS):
-                return ""
-        self._position = found.start()
-        return found[0]
-
-    def take(self, mark: str) -> bool:
-        is_next = self.peek() == mark
-        self._position += is_next
-        return is_next
-
-    def value(self, most_characters: int) -> Any:
-        self.peek()
         while True:
+            start = next(_VALUE_START.finditer(text, end)).start()
+            line += text.count("\n", end, start)
+            if text.startswith("]" if in_array else "[", start):
+                end, in_array = start + 1, not in_array
+                continue
             try:
-                value, end = _DECODER.raw_decode(self._text, self._position)
-                break
+                value, end = _DECODER.raw_decode(text, start)
             except RecursionError:
-                raise _too_deep(self._file, self._line()) from None
+                _check_depth(file, line, text[start:])
+                raise
             except json.JSONDecodeError as error:
-                read, left = len(self._text) - self._position, len(self._text) - error.pos
-                is_cut = left < _LONGEST_TOKEN or error.msg.startswith("Unterminated")
-                if is_cut and read > most_characters:
-                    raise self._file.too_long(self._line(), "a row") from None
+                is_cut = len(text) - error.pos < _LONGEST_TOKEN or "Unterminated" in error.msg
+                text, end = text[start:], 0
+                # Outside an array, an object may hold the whole table.
+                if is_cut and in_array and len(text) > limits.MAX_LINE_CHARACTERS:
+                    raise file.too_long(line, "a row") from None
                 # It doubles, so that a long row is decoded only a few times.
-                more = min(max(read, _BLOCK_CHARACTERS), most_characters + 1 - read)
-                if not (is_cut and self._read_more(more)):
-                    self._position = error.pos
-                    raise self.invalid(error.msg.removesuffix(" at").lower()) from None
-        if _is_too_deep(self._text[self._position : end]):
-            raise _too_deep(self._file, self._line())
-        self._position = end
-        return value
-
-    def invalid(self, cause: str) -> DataError:
-        advice = "Correct it there, or save the rows as JSON Lines."
-        problem = f"this is not a JSON array of rows ({cause}). {advice}"
-        return self._file.error(self._line(), problem)
-
-    def _read_more(self, characters: int) -> bool:
-        if more := self._stream.read(characters):
-            self._first_line = self._line()
-            self._text, self._position = self._text[self._position :] + more, 0
-            self._file.check_decoded(self._text, self._first_line)
-        return bool(more)
-
-    def _line(self) -> int:
-        return self._first_line + self._text.count("\n", 0, self._position)
+                if is_cut and (more := stream.read(max(len(text), _BLOCK_CHARACTERS))):
+                    file.check_decoded(text := text + more, line)
+                    continue
+                if not (text or in_array):
+                    return
+                cause = error.msg.removesuffix(" at").lower() if text else "it ends too early"
+                raise file.error(
+                    line + text.count("\n", 0, error.pos - start),
+                    f"this is not a JSON array of rows ({cause}). Correct it there, or save the "
+                    "rows as JSON Lines.",
+                ) from None
+            _check_depth(file, line, text[start:end])
+            line += text.count("\n", start, end)
+            yield value
 
 
 def _rows_in(document: dict[str, Any], name: str) -> Iterable[object]:

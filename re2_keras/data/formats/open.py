@@ -7,7 +7,7 @@ from typing import Any
 from re2_keras.data.formats import memory
 from re2_keras.data.formats.delimited import delimited_rows
 from re2_keras.data.formats.file import DataFile, TextFile
-from re2_keras.data.formats.json import json_lines_rows, json_rows
+from re2_keras.data.formats.json import json_rows
 from re2_keras.data.formats.rows import Rows
 from re2_keras.data.pair import ReadOptions, Source, name_of
 from re2_keras.errors import DataError
@@ -50,7 +50,7 @@ def open_rows(source: Source, options: ReadOptions, *, single_texts: bool = Fals
     file = DataFile(name_of(source))
     if (rows := _binary_rows(file, options)) is None:
         text = TextFile(file, options.encoding)
-        rows = json_rows(text) or _text_rows(text, single_texts)
+        rows = _text_rows(text, single_texts)
         rows.storage = [text.encoding]
     rows.storage = [*rows.storage, "gzipped"] if file.is_gzipped else rows.storage
     return rows
@@ -77,8 +77,7 @@ def _text_rows(file: TextFile, single_texts: bool) -> Rows:
 
         return rasa_rows(file)
     _refuse_others(file.name, file.start, _MARKUP)
-    head = file.head()
-    return json_lines_rows(file, head) or delimited_rows(file, head, may_be_lines=single_texts)
+    return json_rows(file) or delimited_rows(file, may_be_lines=single_texts)
 
 
 def _refuse_others(name: str, start: Any, kinds: dict[Any, str]) -> None:

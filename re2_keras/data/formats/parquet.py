@@ -1,9 +1,8 @@
 """Parquet, a batch of rows at a time."""
 
-import shutil
-import tempfile
+import io
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import count
 from typing import Any
 
@@ -47,10 +46,8 @@ def parquet_rows(file: DataFile) -> Rows:
 
 @contextmanager
 def _opened(file: DataFile) -> Iterator[Any]:
-    with file.parsing("Parquet file"), file.open() as binary, ExitStack() as stack:
-        seekable = stack.enter_context(tempfile.TemporaryFile()) if file.is_gzipped else binary
-        if file.is_gzipped:
-            shutil.copyfileobj(binary, seekable)
+    with file.parsing("Parquet file"), file.open() as binary:
+        seekable = io.BytesIO(binary.read()) if file.is_gzipped else binary
         yield parquet.ParquetFile(seekable, buffer_size=BLOCK_BYTES, pre_buffer=False)
 
 

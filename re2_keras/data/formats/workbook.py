@@ -16,7 +16,7 @@ from openpyxl import load_workbook
 from re2_keras.data import names
 from re2_keras.data.formats import limits
 from re2_keras.data.formats.file import DataFile
-from re2_keras.data.formats.rows import ABSENT, FormulaError, Row, Rows, head_of
+from re2_keras.data.formats.rows import ABSENT, FormulaError, Numeral, Row, Rows, head_of
 from re2_keras.data.labels import listed
 from re2_keras.errors import DataError
 
@@ -130,31 +130,13 @@ class _Workbook:
                 yield number, row
 
 
-class _Shown:
-    """A number that is written back as one, and whose text is what the sheet shows."""
-
-    text: str
-
-    def __str__(self) -> str:
-        return self.text
-
-
-class _ShownInt(_Shown, int):
-    pass
-
-
-class _ShownFloat(_Shown, float):
-    pass
-
-
-def _as_shown(number: float, form: str | None) -> float | None:
+def _as_shown(number: float, form: str | None) -> float | Numeral:
     """For `00501` and `3.10`. A format that rounds is ignored, and a label stays `1`."""
     whole, _, decimals = (form or "").partition(".")
     if not whole or set(whole + decimals) != {"0"} or isinstance(number, int) == bool(decimals):
-        return None
-    shown = _ShownFloat(number) if decimals else _ShownInt(number)
-    shown.text = f"{number:.{len(decimals)}f}" if decimals else f"{number:0{len(whole)}d}"
-    return shown if float(shown.text) == number else None
+        return number
+    shown = f"{number:.{len(decimals)}f}" if decimals else f"{number:0{len(whole)}d}"
+    return Numeral(shown) if float(shown) == number else number
 
 
 def _value(cell: Any, saved: Any) -> Any:
@@ -166,6 +148,6 @@ def _value(cell: Any, saved: Any) -> Any:
         return FormulaError(value)
     if isinstance(value, str):
         return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), value)
-    if type(value) in (int, float) and (shown := _as_shown(value, saved.number_format)):
-        return shown
+    if type(value) in (int, float):
+        return _as_shown(value, saved.number_format)
     return value.date() if isinstance(value, datetime) and value.time() == time() else value

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
 from re2_keras.config import LayoutName
-from re2_keras.data.collection import EntryReader
+from re2_keras.data.collection import Collection
 from re2_keras.data.columns.profile import Column
 from re2_keras.data.formats.rows import Row, texts_in
 from re2_keras.data.pair import MEANINGS, Columns, mark_for, text_key
@@ -53,27 +53,19 @@ class Queries:
 
 def read_intents(roles: Roles) -> Queries:
     """A text is kept once in each split, with the first intent that it is given there."""
-    table, reader, seen = roles.table, EntryReader(roles), dict[tuple[str, str | None], str]()
-    queries = Queries("intents", table.name, reader.describe())
-    for row in queries.skipped.readable(table):
-        intent, split, place = reader.label(row), roles.split_of(row), table.place(row)
-        for text in (reader.texts(row) or {0: ""}).values():
-            if not text.strip():
-                queries.skipped.add("no text", place, is_unreadable=True)
-            elif intent is None:
-                queries.skipped.add("no intent", place)
-            elif (key := (text_key(text), split)) in seen:
-                is_same = seen[key] == reader.key(intent)
-                reason = "a repeated text" if is_same else "a second intent for its text"
-                queries.skipped.add(reason, place)
-            else:
-                seen[key] = reader.key(intent)
-                queries.rows.append(Query(text, intent=intent, split=split))
-    intents = reader.in_one_spelling([row.intent for row in queries.rows])
-    queries.rows = [
-        row._replace(intent=one) for row, one in zip(queries.rows, intents, strict=True)
-    ]
-    return queries
+    entries = Collection(roles, skipped=(skipped := Skipped()))
+    kept: dict[tuple[str, str | None], Query] = {}
+    for at, text in enumerate(entries.texts):
+        intent, split, place = entries.labels[at], entries.splits[at], entries.place(at)
+        query = Query(text, intent=intent, split=split)
+        if not text.strip():
+            skipped.add("no text", place, is_unreadable=True)
+        elif intent is None:
+            skipped.add("no intent", place)
+        elif (first := kept.setdefault((text_key(text), split), query)) is not query:
+            is_same = first.intent == intent
+            skipped.add("a repeated text" if is_same else "a second intent for its text", place)
+    return Queries("intents", entries.name, entries.describe(), None, [*kept.values()], (), skipped)
 
 
 def read_matches(roles: Roles) -> Queries:
