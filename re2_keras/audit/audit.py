@@ -14,6 +14,7 @@ from re2_keras.data.layouts.splits import MinedSplits
 from re2_keras.data.pair import DEV, TRAIN, Pair, pair_key, split_of, text_key
 from re2_keras.data.task_choice import Tally, choose_task
 from re2_keras.data.training_data import (
+    check_for_slips,
     for_task,
     has_classes,
     label_warnings,
@@ -118,6 +119,8 @@ def audit_pairs(config: Config, train: Rows, validation: Rows | None = None) -> 
     try:
         audit.task, audit.task_reason = choose_task(tally, config.task)
         audit.positive_label = positive_for(audit.task, tally, config.positive_label)
+        if not config.task:
+            check_for_slips(labels, audit.task)
         audit.warnings += label_warnings(
             labels, audit.task, grouped=tally.grouped, is_asked_for=bool(config.task)
         )

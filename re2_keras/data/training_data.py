@@ -26,6 +26,8 @@ from re2_keras.data.task_choice import Tally, TaskChoice, choose_task, without_h
 from re2_keras.errors import DataError
 from re2_keras.utils.console import say
 
+_FEW_CLASSES = 5
+
 
 def has_classes(task: TaskName | None, distinct_labels: int) -> bool:
     return task == "classification" or (task == "ranking" and distinct_labels == 2)
@@ -95,14 +97,28 @@ def label_warnings(
             raise DataError(f"{problem} If they are, pass --task {task}.")
         yield from _far_outliers(labels, ranges=2)
         return
-    few = min(3, sum(labels.values()) / 100)
-    if stray := [label for label, count in labels.items() if count <= few]:
+    if stray := _rare(labels):
         yield f"Hardly any pairs have {listed(stray)}. A mistyped label becomes a class."
     if task == "classification" and len(labels) > 2:
         if None not in map(as_number, labels):
             yield "The labels are taken as classes. If they are scores, pass --task regression."
         elif grouped:
             yield "The groups only keep pairs together. To rank, give two labels, or numbers."
+
+
+def check_for_slips(labels: Mapping[str, int], task: TaskName) -> None:
+    """A rare class beside a few others. The pipeline has a check of its own for a new label."""
+    stray = _rare(labels)
+    if stray and has_classes(task, len(labels)) and 2 <= len(labels) - len(stray) <= _FEW_CLASSES:
+        raise DataError(
+            f"Hardly any pairs have the label {listed(stray)}. Correct it or, if it is a class "
+            f"too, pass --task {task}."
+        )
+
+
+def _rare(labels: Mapping[str, int]) -> list[str]:
+    few = min(3, sum(labels.values()) / 100)
+    return [label for label, count in labels.items() if count <= few]
 
 
 def _far_outliers(labels: Mapping[str, int], ranges: int) -> Iterator[str]:
@@ -162,6 +178,8 @@ def read_training_data(
     pairs = pairs if keep_shared else without_held_out(pairs, chain(*given.values()), say)
     tally = Tally.of(pairs)
     task = choose_task(tally, config.task)
+    if not config.task:
+        check_for_slips(tally.labels, task.name)
     carved = [split for split in held_out if split not in given]
     splits: dict[str, list[Pair]] = {split: [] for split in (TRAIN, *held_out)}
     for pair in for_task(pairs, task.name):

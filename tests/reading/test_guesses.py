@@ -71,7 +71,6 @@ def test_labels_that_are_likely_not_what_was_meant(labels, task, warning):
     ("labels", "slip", "task"),
     [
         ("0 1", "l", "classification"),
-        ("yes no", "Yes.", "classification"),
         ("1 2 3 4 5", "999", "regression"),
     ],
 )
