@@ -123,7 +123,7 @@ def _of_validation(audit: Audit) -> Iterator[str]:
     if audit.validation and audit.validation.shared:
         yield (
             f"The validation file shares {counted(audit.validation.shared, 'pair')} with the "
-            "training file, which flatters its scores. Remove them from one."
+            "training file. Training leaves those out."
         )
 
 

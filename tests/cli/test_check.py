@@ -43,7 +43,7 @@ def test_warnings_need_no_heavy_library_or_utf8_locale(run_re2, tmp_path):
     assert "TSV with a header, UTF-8" in result.stderr
     report = json.loads(result.stdout)
     assert report["labels"] == {"是": 30, "否": 30}
-    assert "flatters" in report["warnings"][-1]
+    assert "Training leaves those out" in report["warnings"][-1]
 
 
 def test_a_problem_is_reported_and_fails(run_re2, tmp_path):
