@@ -18,7 +18,7 @@ $(ENGINE): .venv/.installed $(wildcard re2_keras/engine/native/*)
 # .bootstrap holds only the installers; .toolchain appears where glibc is too old for TFX.
 .bootstrap/.installed: $(LOCK)
 	$(PYTHON) -m venv .bootstrap
-	.bootstrap/bin/pip install --quiet --disable-pip-version-check -c $(LOCK) uv py-rattler wrapt
+	.bootstrap/bin/pip install --quiet --disable-pip-version-check -c $(LOCK) uv py-rattler
 	touch $@
 
 .venv/.installed: .bootstrap/.installed pyproject.toml setup.py

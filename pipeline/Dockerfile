@@ -10,7 +10,7 @@ ARG EXTRAS=pipeline
 ENV RE2_CACHE=/opt/re2/cache
 WORKDIR /source
 COPY . .
-RUN pip install --no-cache-dir -c pipeline/re2_pipeline/environment/requirements.lock uv wrapt
+RUN pip install --no-cache-dir -c pipeline/re2_pipeline/environment/requirements.lock uv
 RUN PYTHONPATH=.:pipeline python -m re2_pipeline.environment.venv \
     /opt/re2/venv /opt/re2/toolchain ".[${EXTRAS}]"
 # Further WordPiece models to bake in, by name, with spaces between them.

@@ -32,7 +32,9 @@ def pretrain(options: argparse.Namespace) -> None:
     for head, folder in folders.items():
         if not folder.exists():
             train = _similarity if head == "similarity" else _reranker
-            write_model(train(options, recipe, corpus, starts[head]), folder)
+            trained = train(options, recipe, corpus, starts[head])
+            # In int8, the English reranker loses 0.004 on WikiQA.
+            write_model(trained.in_precision("int8" if head == "similarity" else "float32"), folder)
     archive = write_archive(options.language, options.version, folders, options.output)
     say(f"Ready: {', '.join(map(str, [*folders.values(), archive]))}.")
 

@@ -26,7 +26,7 @@ from re2_keras.inference.trained_model import (
     load_trained_model,
     save_trained_model,
 )
-from re2_keras.model_folder.archive import compressed, expanded
+from re2_keras.model_folder.archive import Expanded, compressed
 from re2_keras.presets import PRETRAINED_PRESET
 from re2_keras.tasks.regression import Regression
 from re2_keras.tasks.task import Objective
@@ -90,7 +90,7 @@ class Pretraining:
         _fit(trained, pairs, objective, context)
         # The heads learn on the trunk that is shipped, with its rounding.
         weights = {weight.path: weight.numpy() for weight in trained.model.weights}
-        rounded = expanded(compressed(weights))
+        rounded = Expanded(compressed(weights))
         trained.model.set_weights([rounded[path] for path in weights])
         return trained
 

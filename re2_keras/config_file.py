@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-
-import yaml
+from typing import TYPE_CHECKING, Any
 
 from re2_keras.errors import UsageError
 from re2_keras.utils.files import PathLike
+
+if TYPE_CHECKING:
+    import yaml
 
 # A setting's name, after that of its section if it has one.
 Place = tuple[str, ...]
@@ -28,6 +29,8 @@ class ConfigFile:
 
 
 def read_config_file(path: PathLike) -> ConfigFile:
+    import yaml
+
     try:
         content = Path(path).read_bytes()
         settings = yaml.load(content, yaml.BaseLoader) or {}
@@ -48,8 +51,10 @@ def read_config_file(path: PathLike) -> ConfigFile:
     return ConfigFile(path, settings, lines)
 
 
-def _keys(node: yaml.Node | None, section: Place = ()) -> Iterator[tuple[Place, int]]:
-    for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
+def _keys(node: "yaml.Node | None", section: Place = ()) -> Iterator[tuple[Place, int]]:
+    from yaml import MappingNode
+
+    for key, value in node.value if isinstance(node, MappingNode) else ():
         yield (*section, key.value), key.start_mark.line + 1
         if not section:
             yield from _keys(value, (key.value,))

@@ -10,7 +10,7 @@ from re2_keras.config import LayoutName, MetricName, StrategyName, TaskName
 from re2_keras.data.pair import ReadOptions, Reference, Source, TextReference, name_of, unzip_texts
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import UsageError
-from re2_keras.model_folder.files import ExportFormat, Precision
+from re2_keras.model_folder.files import EnginePrecision, ExportFormat, Precision
 from re2_keras.model_folder.stored_model import StoredModel, read_model
 from re2_keras.results import Explanation, Match, Ranked, rank_with
 from re2_keras.runtime import Runtime, explain_pair
@@ -244,20 +244,22 @@ class Matcher:
         return cls._after_training(trained, training)
 
     @classmethod
-    def load(cls, folder: PathLike) -> Self:
+    def load(cls, folder: PathLike, *, precision: EnginePrecision | None = None) -> Self:
         """Loads a folder that `save` wrote, a pretrained model's name, or `hf://owner/name`.
 
         Only the last needs a network. No code is run from any of them.
 
         Args:
             folder: A path, a name such as `"rerank-en"` or `"rerank-en@1"`, or an address.
+            precision: That of the pairs' scores, in place of the model's own; `save` keeps it.
+                `"int8"` is faster, and `"float32"` gives exactly the Keras model's scores.
 
         Example:
             ```python
             Matcher.load("similarity-en").predict([("I forgot my PIN", "How do I reset my PIN?")])
             ```
         """
-        matcher = cls(read_model(folder))
+        matcher = cls(read_model(folder).in_precision(precision))
         matcher._runtime.prepare()
         return matcher
 

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+# Where a part of a text starts and ends, in characters, as `slice` takes them.
+Span = tuple[int, int]
+
 # The most tokens that the pretrained rerankers read of a passage, and any such model of a query.
 PASSAGE_LENGTH, QUERY_LENGTH = 32_768, 256
 # The tokens between two windows' starts.

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-import wrapt
+from re2_keras.utils.import_hook import after_import
 
 PACKAGE = "re2_keras"
 
@@ -52,7 +52,7 @@ class _StandIn:
 
 
 def register_with_keras() -> None:
-    wrapt.register_post_import_hook(_add_stand_ins, "keras")
+    after_import("keras", _add_stand_ins)
 
 
 def _add_stand_ins(keras: Any) -> None:

@@ -7,7 +7,7 @@ from dataclasses import InitVar, dataclass, field, replace
 import numpy as np
 
 from re2_keras.errors import ModelError, UsageError
-from re2_keras.spans import Span, answer_span
+from re2_keras.passage_sizes import Span
 
 # A model's outputs by name. Dimension 0 is the pair; strings may be `bytes` or `str`.
 Outputs = Mapping[str, np.ndarray]
@@ -82,7 +82,7 @@ class Ranked:
     def span(self) -> Span:
         """Where the sentences that answer start and end. Without a `window`, it is all the text."""
         query, window, _ = vars(self)["_reading"]
-        return answer_span(query, self.text, window)
+        return _answer_span(query, self.text, window)
 
     @property
     def truncated(self) -> bool | None:
@@ -161,7 +161,7 @@ class Explanation:
     @property
     def span(self) -> Span:
         """The part of `text_b` that answers `text_a`, as in `Ranked`."""
-        return answer_span(self.text_a, self.text_b, self.match.window)
+        return _answer_span(self.text_a, self.text_b, self.match.window)
 
 
 def rank_with(
@@ -315,3 +315,9 @@ def matches_from(outputs: Outputs) -> list[Match]:
 
 def as_texts(values: np.ndarray) -> list[str]:
     return [value.decode() if isinstance(value, bytes) else str(value) for value in values]
+
+
+def _answer_span(query: str, text: str, window: Span | None) -> Span:
+    from re2_keras.spans import answer_span  # its patterns take long to compile
+
+    return answer_span(query, text, window)

@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-# Where a part of a text starts and ends, in characters, as `slice` takes them.
-Span = tuple[int, int]
+from re2_keras.passage_sizes import Span
 
 # The characters of scripts that put no spaces between their words.
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"

@@ -28,7 +28,7 @@ def environment_with(backend):
     venv = Path(sys.prefix, "backends", REQUIREMENTS[backend].replace("==", "-"))
     if not (venv / "ready").exists():
         subprocess.run([*UV, "venv", "--clear", "--python", sys.executable, venv], check=True)
-        packages = [REQUIREMENTS[backend], "keras", "platformdirs", "wrapt", "pytest", "hypothesis"]
+        packages = [REQUIREMENTS[backend], "keras", "platformdirs", "pytest", "hypothesis"]
         install = [*UV, "pip", "install", "--python", venv, "--constraints", LOCK_FILE.as_uri()]
         subprocess.run([*install, *packages], check=True)
         (venv / "ready").touch()

@@ -12,7 +12,8 @@ from re2_keras.cli import options
 from re2_keras.cli.options import with_groups
 from re2_keras.data.writer import FORMATS, check_destination, with_columns, write_records
 from re2_keras.errors import UsageError
-from re2_keras.utils.console import console, counted, fitted, say
+from re2_keras.utils.console import counted, fitted, say
+from re2_keras.utils.terminal import console
 
 if TYPE_CHECKING:
     from re2_keras.records.dedupe import Job

@@ -4,13 +4,16 @@ import os
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from importlib.util import find_spec
+from itertools import repeat
 from math import isfinite
-from typing import Any
+from operator import or_
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from re2_keras.engine.folding import network_fields
+from re2_keras.engine.folding import embedder_fields, scorer_fields
 from re2_keras.engine.matches import match_maker
 from re2_keras.engine.spelling import spans_words, tokenizer_fields
 from re2_keras.errors import UsageError
@@ -26,6 +29,10 @@ from re2_keras.results import (
 )
 from re2_keras.text.counts import TokenCounts
 from re2_keras.text.rules import UNKNOWN
+from re2_keras.utils.cpus import usable_cpus
+
+if TYPE_CHECKING:
+    from re2_keras.engine._native import Model
 
 TABLE_BYTES = 48 << 20
 
@@ -37,7 +44,7 @@ _IS_CUT_A, _IS_CUT_B, _WINDOW_START, _WINDOW_LENGTH, _SPAN_START, _SPAN_END = ra
 
 
 def instruction_sets() -> list[str]:
-    """Those of `"avx512"`, `"avx2"` and `"portable"` that run here, the fastest first."""
+    """Those of vnni, avx512, avx2, dotprod and portable that run here, the fastest first."""
     if find_spec("re2_keras.engine._native") is None:
         return []
     from re2_keras.engine import _native
@@ -64,8 +71,10 @@ class Engine:
     neighbouring pairs, as a query is, is encoded once.
 
     Args:
-        stored: What `read_model` returns. `obstacle` tells whether it can be run.
-        threads: The most that one call uses. By default `RE2_THREADS`, or else every CPU.
+        stored: What `read_model` returns. `obstacle` tells whether it can be run. Pairs are
+            scored in its manifest's `precision`, and vectors are always computed in float32.
+        threads: The most that one call uses. By default `RE2_THREADS`, or else every CPU that
+            this process may use.
         instructions: One of `instruction_sets()`; by default the fastest.
         table_bytes: The most memory for what is computed once for each token met.
 
@@ -91,20 +100,33 @@ class Engine:
     ) -> None:
         if reason := obstacle(stored):
             raise UsageError(f"This model needs TensorFlow, since {reason}.")
-        from re2_keras.engine import _native
-
         self.stored, self.threads = stored, _threads(threads)
         self.task, self.history = stored.manifest.task, stored.manifest.history
         self.name, config = stored.manifest.name, stored.manifest.config
         self.query_length, self.max_length = config.limits
         self._window, self._vector_size = config.model.window, config.model.vector_size
         self._match_of, self._width = match_maker(self.task), self.task.num_outputs
+        self._instructions, self._table_bytes = instructions, table_bytes
         self._arguments = stored, threads, instructions, table_bytes
+        self._tokenizer = tokenizer_fields(config, stored.vocabulary)
+        is_int8 = stored.manifest.precision == "int8"
+        self._model = self._compiled(scorer_fields(config.model, stored.weights, is_int8=is_int8))
+
+    @cached_property
+    def _embedder(self) -> "Model":
+        if not self._vector_size:
+            raise no_vectors()
+        return self._compiled(
+            embedder_fields(self.stored.manifest.config.model, self.stored.weights)
+        )
+
+    def _compiled(self, network: dict[str, Any]) -> "Model":
+        from re2_keras.engine._native import Model
+
+        instructions = self._instructions or instruction_sets()[0]
         try:
-            self._model = _native.Model(
-                network_fields(config.model, stored.weights) | {"table_bytes": table_bytes},
-                tokenizer_fields(config, stored.vocabulary),
-                instructions or instruction_sets()[0],
+            return Model(
+                network | {"table_bytes": self._table_bytes}, self._tokenizer, instructions
             )
         except ValueError as error:
             raise UsageError(f"The engine cannot run this model: {error}.") from None
@@ -129,15 +151,13 @@ class Engine:
     ) -> tuple[list[Match], TokenCounts]:
         """What `Matcher.predict` returns, and how much of the texts could not be read."""
         values, counts, readings = self._run(self._model.logits, texts_a, texts_b)
-        logits, width, read = array("f", values).tolist(), self._width, array("i", readings)
+        logits, read = array("f", values).tolist(), array("i", readings)
         if not isfinite(sum(logits)):
             raise not_numbers()
-        matches = []
-        for row in range(len(texts_a)):
-            cut_a, cut_b, _, _, start, end = read[row * _READING_WIDTH : (row + 1) * _READING_WIDTH]
-            own, window = logits[row * width : (row + 1) * width], (start, end)
-            matches.append(self._match_of(own, cut_a + cut_b > 0, window if self._window else None))
-        return matches, counts
+        rows = zip(*[iter(logits)] * self._width, strict=True)
+        is_cut = map(bool, map(or_, _column(read, _IS_CUT_A), _column(read, _IS_CUT_B)))
+        spans = zip(_column(read, _SPAN_START), _column(read, _SPAN_END), strict=True)
+        return [*map(self._match_of, rows, is_cut, spans if self._window else repeat(None))], counts
 
     def logits(
         self, texts_a: Sequence[str], texts_b: Sequence[str]
@@ -155,9 +175,7 @@ class Engine:
 
     def embed(self, texts: Sequence[str]) -> tuple[np.ndarray, TokenCounts]:
         """Returns `float32[N, vector_size]`, with rows of length 1, and what could not be read."""
-        if not self._vector_size:
-            raise no_vectors()
-        values, counts, _ = self._run(self._model.vectors, texts)
+        values, counts, _ = self._run(self._embedder.vectors, texts)
         return np.frombuffer(values, np.float32).reshape(-1, self._vector_size), counts
 
     def explain(self, text_a: str, text_b: str) -> Explanation:
@@ -202,11 +220,14 @@ class Engine:
         return first[0] + second[0], first[1] + second[1], first[2] + second[2]
 
 
+def _column(readings: "array[int]", number: int) -> "array[int]":
+    return readings[number::_READING_WIDTH]
+
+
 def _threads(asked: int | None) -> int:
     count = os.environ.get("RE2_THREADS") if asked is None else str(asked)
     if not count:
-        is_linux = hasattr(os, "sched_getaffinity")
-        return len(os.sched_getaffinity(0)) if is_linux else os.cpu_count() or 1
+        return usable_cpus()
     if not (count.isdecimal() and 0 < int(count) < 2**31):
         raise UsageError(f"`threads` and RE2_THREADS take a number from 1. Received: {count!r}")
     return int(count)

@@ -10,17 +10,19 @@ What the embedding adds to those and to the first convolution depends only on th
 the engine keeps it in a *table*. `native/loading.c` checks each shape that is made here.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from re2_keras.config import Architecture
+from re2_keras.engine.weights import PADDING, as_float32, as_int8
+from re2_keras.model_folder.archive import TABLE, TABLE_SCALES, as_kept
 from re2_keras.passage_sizes import COUNT_UNITS
 
-_PADDING = 16
-_ALIGNMENT_BYTES = 64
-_NORM_EPSILON = 1e-12
+_Weights = Mapping[str, np.ndarray]
+_Packing = Callable[..., np.ndarray]
+
 _ACTIVATIONS = {"relu": 1, "gelu": 2}
 _RESIDUALS = {"augmented": 0, "plain": 1, "none": 2}
 
@@ -39,16 +41,37 @@ class _Dense(NamedTuple):
     kernel: np.ndarray
     bias: np.ndarray
 
-    def fields(self) -> dict[str, np.ndarray]:
-        return {"kernel": _side_by_side(self.kernel), "bias": _side_by_side(self.bias[None])}
+    def fields(self, pack: _Packing = as_float32) -> dict[str, np.ndarray]:
+        return {"kernel": pack(self.kernel), "bias": as_float32(self.bias[None])}
 
 
-def network_fields(model: Architecture, weights: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    """From a model folder's weights to what `_native.Model` takes."""
-    embeddings = np.require(weights["embedding/embeddings"], requirements=["C", "ALIGNED"])
-    inverse_norms = (np.einsum("ij,ij->i", embeddings, embeddings) + _NORM_EPSILON) ** -0.5
-    if model.unknown_id:
-        inverse_norms[model.unknown_id : model.unknown_id + 1] = 0
+def scorer_fields(model: Architecture, weights: _Weights, *, is_int8: bool) -> dict[str, Any]:
+    """From a model folder's weights to what `_native.Model` takes, to score pairs."""
+    pack = as_int8 if is_int8 else as_float32
+    return {
+        **_shared_fields(model, weights, pack),
+        "only_embeds": False,
+        "blocks": [_block(model, weights, number + 1, pack) for number in range(model.num_blocks)],
+        **_head(model, weights),
+        **(_count_layers(model, weights) if model.window else {}),
+    }
+
+
+def embedder_fields(model: Architecture, weights: _Weights) -> dict[str, Any]:
+    """The same for texts' vectors, which need only the first encoder, and its gate for a map."""
+    gates = _gates(weights, model.embedding_dim + model.hidden_size + _matches(model), is_used=True)
+    return {
+        **_shared_fields(model, weights, as_float32),
+        "only_embeds": True,
+        "num_blocks": 1,
+        "window": 0,
+        "blocks": [_encoder(model, weights, 1, [gates], as_float32)],
+    }
+
+
+def _shared_fields(model: Architecture, weights: _Weights, pack: _Packing) -> dict[str, Any]:
+    kept = as_kept(weights)
+    embeddings = np.require(kept[TABLE], requirements=["C", "ALIGNED"])
     return {
         **model.model_dump(),
         "vocabulary_size": len(embeddings),
@@ -62,24 +85,18 @@ def network_fields(model: Architecture, weights: Mapping[str, np.ndarray]) -> di
         "is_full_fusion": model.fusion == "full",
         "is_symmetric": model.prediction == "symmetric",
         "embeddings": embeddings,
-        "inverse_norms": inverse_norms[None],
-        "blocks": [_block(model, weights, number + 1) for number in range(model.num_blocks)],
-        **_head(model, weights),
-        **(_count_layers(model, weights) if model.window else {}),
+        "has_scales": TABLE_SCALES in kept,
+        "scales": kept[TABLE_SCALES].reshape(1, -1) if TABLE_SCALES in kept else None,
+        "is_int8": pack is as_int8,
+        "vector": _dense(weights, "vector_projection").fields(pack) if model.vector_size else None,
     }
 
 
-def _block(model: Architecture, weights: Mapping[str, np.ndarray], number: int) -> dict[str, Any]:
+def _block(model: Architecture, weights: _Weights, number: int, pack: _Packing) -> dict[str, Any]:
     name, hidden = f"block{number}", model.hidden_size
-    first, *later = (
-        _dense(weights, f"{name}_encoder/conv{layer + 1}") for layer in range(model.encoder_layers)
-    )
-    fields: dict[str, Any] = {
-        "convs": [_Dense(kernel.reshape(-1, hidden), bias).fields() for kernel, bias in later],
-        "temperature": weights[f"{name}_alignment/temperature"].reshape(1, 1).copy(),
-    }
+    fields: dict[str, Any] = {}
     if f"{name}_residual/dense/bias" in weights:
-        fields["shortcut"] = _dense(weights, f"{name}_residual/dense").fields()
+        fields["shortcut"] = _dense(weights, f"{name}_residual/dense").fields(pack)
 
     last = _dense(weights, f"{name}_fusion/g")
     if model.fusion == "full":
@@ -88,10 +105,10 @@ def _block(model: Architecture, weights: Mapping[str, np.ndarray], number: int) 
         maps = [_Dense(u, view.bias) for u, view in zip((u1, u2 + v2, u3), views, strict=True)]
         others = [v1, -v2]
         spaced = np.pad(
-            last.kernel.reshape(3, hidden, -1), [(0, 0), (0, -hidden % _PADDING), (0, 0)]
+            last.kernel.reshape(3, hidden, -1), [(0, 0), (0, -hidden % PADDING), (0, 0)]
         )
-        fields["fusion"] = _Dense(np.concatenate(spaced), last.bias).fields()
-        fields["product_view"] = _side_by_side(v3)
+        fields["fusion"] = _Dense(np.concatenate(spaced), last.bias).fields(pack)
+        fields["product_view"] = pack(v3)
     else:
         own, *others = np.split(last.kernel, 2)
         maps = [_Dense(own, last.bias)]
@@ -100,22 +117,40 @@ def _block(model: Architecture, weights: Mapping[str, np.ndarray], number: int) 
         maps.append(_dense(weights, f"{name}_alignment/projection"))
     if model.vector_size:
         maps.append(_gates(weights, len(others[0]), is_used=number == 1))
+    return fields | _encoder(model, weights, number, maps, pack)
 
+
+def _encoder(
+    model: Architecture, weights: _Weights, number: int, maps: list[_Dense], pack: _Packing
+) -> dict[str, Any]:
+    """A block's convolutions and its tokens' maps."""
+    name, hidden = f"block{number}", model.hidden_size
+    first, *later = (
+        _dense(weights, f"{name}_encoder/conv{layer + 1}") for layer in range(model.encoder_layers)
+    )
     embedded = model.embedding_dim if number == 1 or model.residual == "augmented" else 0
+    late = first.kernel.shape[1] + hidden  # where the late matches start
     tap_biases = np.zeros((model.kernel_size, hidden))
     tap_biases[(model.kernel_size - 1) // 2] = first.bias  # the one tap that always has a token
     table = [*map(_Dense, first.kernel, tap_biases), *maps]
-    return fields | {
+    return {
         "table": {
-            "kernel": _side_by_side(*(part.kernel[:embedded] for part in table)),
-            "bias": _side_by_side(*(part.bias[None] for part in table)),
+            "kernel": pack(*(part.kernel[:embedded] for part in table)),
+            "bias": as_float32(*(part.bias[None] for part in table)),
         },
-        "first_conv": _side_by_side(first.kernel[:, embedded:].reshape(-1, hidden)),
-        "maps": _side_by_side(*(part.kernel[embedded:] for part in maps)),
+        "first_conv": pack(first.kernel[:, embedded:].reshape(-1, hidden)),
+        "convs": [_Dense(kernel.reshape(-1, hidden), bias).fields(pack) for kernel, bias in later],
+        "maps": pack(*(part.kernel[embedded:late] for part in maps)),
+        "late_maps": as_float32(*(part.kernel[late:] for part in maps)),
+        "temperature": weights[f"{name}_alignment/temperature"].reshape(1, 1).copy(),
     }
 
 
-def _gates(weights: Mapping[str, np.ndarray], width: int, *, is_used: bool) -> _Dense:
+def _matches(model: Architecture) -> int:
+    return model.exact_match + model.bigram_match + model.soft_match
+
+
+def _gates(weights: _Weights, width: int, *, is_used: bool) -> _Dense:
     gates = _Dense(np.zeros((width, 2)), np.zeros(2))
     for column, name in enumerate(("vector_pooling/gate", "overlap/gate")):
         if is_used and f"{name}/bias" in weights:
@@ -124,34 +159,30 @@ def _gates(weights: Mapping[str, np.ndarray], width: int, *, is_used: bool) -> _
     return gates
 
 
-def _head(model: Architecture, weights: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def _head(model: Architecture, weights: _Weights) -> dict[str, Any]:
     features, width = np.array(_FEATURES[model.prediction]), model.hidden_size
-    figures = 1 + model.exact_match + model.bigram_match + model.soft_match
+    figures = 1 + _matches(model)
 
     def spread(kernel: np.ndarray, terms: np.ndarray, size: int) -> np.ndarray:
         parts = kernel.reshape(len(terms), size, -1)
         return np.einsum("ft,fiu->tiu", terms, parts).reshape(-1, kernel.shape[1])
 
-    def with_evidence(name: str, terms: np.ndarray, more: int = 0) -> dict[str, np.ndarray]:
+    def with_evidence(name: str, terms: np.ndarray, more: int = 0) -> _Dense:
         kernel, bias = _dense(weights, name)
         pooled, evidence, summary = np.split(kernel, [len(terms) * width, len(kernel) - more])
         parts = [spread(pooled, terms, width)]
         if model.vector_size:  # its features are the first of the pooled vectors'
             parts.append(spread(evidence, features[: len(evidence) // figures, :3], figures))
-        return _Dense(np.concatenate([*parts, summary]), bias).fields()
+        return _Dense(np.concatenate([*parts, summary]), bias)
 
-    fields = {
-        "hidden": with_evidence("prediction/hidden", features),
-        "output": with_evidence(
-            "prediction/output", np.eye(1), 2 * COUNT_UNITS if model.window else 0
-        ),
+    counts = 2 * COUNT_UNITS if model.window else 0
+    return {
+        "hidden": with_evidence("prediction/hidden", features).fields(),
+        "output": with_evidence("prediction/output", np.eye(1), counts).fields(),
     }
-    if model.vector_size:
-        fields["vector"] = _dense(weights, "vector_projection").fields()
-    return fields
 
 
-def _count_layers(model: Architecture, weights: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def _count_layers(model: Architecture, weights: _Weights) -> dict[str, Any]:
     names = "token1", "token2", "meaning", "gate1", "gate2", "whole", "trust"
     layers = {name: _dense(weights, f"count_summary/{name}").fields() for name in names}
     rarity = weights["rarity/values"][None].copy()
@@ -159,20 +190,7 @@ def _count_layers(model: Architecture, weights: Mapping[str, np.ndarray]) -> dic
     return layers | {"rarity": rarity, "is_stop": is_stop}
 
 
-def _dense(weights: Mapping[str, np.ndarray], name: str) -> _Dense:
+def _dense(weights: _Weights, name: str) -> _Dense:
     direction = weights[f"{name}/direction"].astype(np.float64)
     norms = np.sqrt(np.square(direction).reshape(-1, direction.shape[-1]).sum(axis=0))
     return _Dense(direction * (weights[f"{name}/scale"] / norms), weights[f"{name}/bias"])
-
-
-def _side_by_side(*parts: np.ndarray) -> np.ndarray:
-    """Each part is padded with zeros to whole vectors, and no vector straddles two cache lines."""
-    starts = np.cumsum([0, *(part.shape[1] + -part.shape[1] % _PADDING for part in parts)])
-    size = len(parts[0]) * starts[-1]
-    memory = np.zeros(size + _PADDING, np.float32)
-    skipped = -memory.ctypes.data % _ALIGNMENT_BYTES // memory.itemsize
-    joined = memory[skipped : skipped + size].reshape(len(parts[0]), starts[-1])
-    with np.errstate(over="ignore"):  # an overflow is reported with the scores that it spoils
-        for start, part in zip(starts, parts, strict=False):
-            joined[:, start : start + part.shape[1]] = part
-    return joined

@@ -1,19 +1,19 @@
 """A task's answer to one pair in plain Python, where NumPy's calls would outlast the network."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import exp
 
 import numpy as np
 
+from re2_keras.passage_sizes import Span
 from re2_keras.results import Match
-from re2_keras.spans import Span
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.tasks.regression import Regression
 
 # From a pair's logits, and the match's `truncated` and `window`.
-MatchOf = Callable[[list[float], bool, Span | None], Match]
+MatchOf = Callable[[Sequence[float], bool, Span | None], Match]
 
 
 def match_maker(task: AnyTask) -> MatchOf:
@@ -25,10 +25,12 @@ def match_maker(task: AnyTask) -> MatchOf:
     return _decided(task.pointwise, task.pointwise.threshold)
 
 
-def _scored(task: Regression, logits: list[float], truncated: bool, window: Span | None) -> Match:
+def _scored(
+    task: Regression, logits: Sequence[float], truncated: bool, window: Span | None
+) -> Match:
     share = _sigmoid(logits[0] * task.slope + task.offset)
     score = task.lowest + (task.highest - task.lowest) * share
-    return Match(score, truncated=truncated, window=window)
+    return Match(score, None, None, None, None, truncated, window)
 
 
 def _decided(task: Classification, threshold: float) -> MatchOf:
@@ -36,7 +38,7 @@ def _decided(task: Classification, threshold: float) -> MatchOf:
     positive, negative = task.classes[task.positive_index], task.classes[1 - task.positive_index]
     slope, shown = task.slope, round(float(np.float32(threshold)), 7)
 
-    def match_of(logits: list[float], truncated: bool, window: Span | None) -> Match:
+    def match_of(logits: Sequence[float], truncated: bool, window: Span | None) -> Match:
         margin = (logits[1] - logits[0]) * slope + high - low
         probabilities = {first: _sigmoid(-margin), second: _sigmoid(margin)}
         score = probabilities[positive]
@@ -47,7 +49,7 @@ def _decided(task: Classification, threshold: float) -> MatchOf:
 
 
 def _classified(
-    task: Classification, logits: list[float], truncated: bool, window: Span | None
+    task: Classification, logits: Sequence[float], truncated: bool, window: Span | None
 ) -> Match:
     offsets = task.offsets or [0] * len(logits)
     scaled = [logit * task.slope + offset for logit, offset in zip(logits, offsets, strict=True)]

@@ -13,7 +13,8 @@ the package's latest earlier version that has them.
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,23 +38,47 @@ MOST_BYTES = 10_000_000
 
 _TRUNK, _HEAD = "trunk.safetensors", "head.safetensors"
 _TRUNK_LAYERS = ("embedding/", "block1_encoder/", "vector_pooling/", "vector_projection/")
-_TABLE, _TABLE_SCALES = "embedding/embeddings", "embedding/scales"
+TABLE, TABLE_SCALES = "embedding/embeddings", "embedding/scales"
 
 
 def compressed(weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     arrays = {name: np.asarray(values, np.float16) for name, values in weights.items()}
-    if _TABLE in weights:
-        scales = (np.abs(weights[_TABLE]).max(axis=1, keepdims=True) / 127).astype(np.float16)
-        steps = weights[_TABLE] / np.where(scales, scales, 1)
-        arrays |= {_TABLE: steps.round().clip(-127, 127).astype(np.int8), _TABLE_SCALES: scales}
+    if TABLE in weights:
+        scales = (np.abs(weights[TABLE]).max(axis=1, keepdims=True) / 127).astype(np.float16)
+        steps = weights[TABLE] / np.where(scales, scales, 1)
+        arrays |= {TABLE: steps.round().clip(-127, 127).astype(np.int8), TABLE_SCALES: scales}
     return arrays
 
 
-def expanded(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    weights = {name: values.astype(np.float32) for name, values in arrays.items()}
-    if _TABLE_SCALES in weights:
-        weights[_TABLE] *= weights.pop(_TABLE_SCALES)
-    return weights
+class Expanded(Mapping[str, np.ndarray]):
+    """Compressed weights as `float32`. The table, which the engine reads in int8, on demand.
+
+    Attributes:
+        kept: The same, but with the table in int8, beside its scales.
+    """
+
+    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self.kept = {
+            name: values if values.dtype == np.int8 else values.astype(np.float32)
+            for name, values in arrays.items()
+        }
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._table if name == TABLE else self.kept[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in self.kept if name != TABLE_SCALES)
+
+    def __len__(self) -> int:
+        return len(self.kept) - (TABLE_SCALES in self.kept)
+
+    @cached_property
+    def _table(self) -> np.ndarray:
+        return self.kept[TABLE] * self.kept[TABLE_SCALES]
+
+
+def as_kept(weights: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+    return weights.kept if isinstance(weights, Expanded) else weights
 
 
 def is_head(folder: Path) -> bool:
@@ -72,8 +97,8 @@ def _earlier_trunk(archive: str) -> Path | None:
     return next((folder for folder in folders if (folder / _TRUNK).exists()), None)
 
 
-def weights_in(files: Mapping[str, bytes]) -> dict[str, np.ndarray]:
-    return expanded(load(files[_TRUNK]) | load(files[_HEAD]))
+def weights_in(files: Mapping[str, bytes]) -> Expanded:
+    return Expanded(load(files[_TRUNK]) | load(files[_HEAD]))
 
 
 def write_archive(

@@ -14,6 +14,7 @@ from re2_keras.utils.files import PathLike
 
 ExportFormat = Literal["saved-model", "onnx"]
 Precision = Literal["float32", "bfloat16"]
+EnginePrecision = Literal["float32", "int8"]
 
 MANIFEST = "matcher.json"
 INDEX_MANIFEST = "index.json"

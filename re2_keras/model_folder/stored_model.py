@@ -1,10 +1,11 @@
 """A model folder as plain data: written, read and checked without TensorFlow or Keras."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import safetensors.numpy
@@ -12,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from re2_keras.config import Architecture, Config, Settings
 from re2_keras.data.pair import Columns
-from re2_keras.errors import ModelError
+from re2_keras.errors import ModelError, UsageError
 from re2_keras.model_folder import archive
 from re2_keras.model_folder.files import (
     CARD,
@@ -20,6 +21,7 @@ from re2_keras.model_folder.files import (
     MODEL_FORMAT,
     VOCABULARY,
     WEIGHTS,
+    EnginePrecision,
     compare_digests,
     digests_of,
     local_model,
@@ -30,7 +32,6 @@ from re2_keras.model_folder.files import (
 )
 from re2_keras.model_folder.history import CurvePoint
 from re2_keras.model_folder.manifest import shareable_embeddings
-from re2_keras.model_folder.model_card import model_card
 from re2_keras.model_folder.training_digest import TrainingDigest
 from re2_keras.model_folder.trials import Tuning
 from re2_keras.passage_sizes import COUNT_UNITS, COUNTS, MEANING_UNITS
@@ -51,6 +52,7 @@ class Manifest(Settings):
         base_model: The name or `hf://` address that training, or an earlier one, started from.
         tuning: The trials that chose its training settings.
         trained_on: By which `evaluate` knows the training file.
+        precision: That in which the engine scores pairs. The weights are the same in either.
     """
 
     format_version: Literal[1, 2] = MODEL_FORMAT
@@ -63,6 +65,7 @@ class Manifest(Settings):
     base_model: str | None = None
     tuning: Tuning | None = None
     trained_on: TrainingDigest | None = None
+    precision: EnginePrecision = "float32"
 
 
 @dataclass(frozen=True)
@@ -80,9 +83,21 @@ class StoredModel:
     weights: Mapping[str, np.ndarray]
     card: str | None = None
 
+    def in_precision(self, precision: str | None) -> Self:
+        """The same model, for the engine to score in `precision`. `None` leaves its own."""
+        if not precision:
+            return self
+        if precision not in get_args(EnginePrecision):
+            raise UsageError(
+                f"`precision` and RE2_PRECISION take float32 or int8. Received: {precision!r}"
+            )
+        return replace(self, manifest=self.manifest.model_copy(update={"precision": precision}))
+
 
 def write_model(stored: StoredModel, folder: PathLike) -> None:
     """Refuses a model that `read_model` would refuse, and then leaves `folder` as it was."""
+    from re2_keras.model_folder.model_card import model_card  # reading needs no YAML
+
     try:
         _check(stored)
     except ValueError as error:
@@ -108,6 +123,7 @@ def read_model(model: PathLike) -> StoredModel:
     """Reads JSON and plain arrays only, so a model cannot run code.
 
     `model` is a folder, a pretrained model's name or `hf://owner/name`.
+    `RE2_PRECISION`, if it is set, takes the place of its own precision.
     Nothing is allocated by a size that the manifest states, so a wrong one costs no memory.
 
     Raises:
@@ -115,7 +131,7 @@ def read_model(model: PathLike) -> StoredModel:
     """
     fields = read_manifest(folder := local_model(model))
     try:
-        return _read(folder, fields)
+        return _read(folder, fields).in_precision(os.environ.get("RE2_PRECISION"))
     except ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
@@ -148,12 +164,11 @@ def _read(folder: Path, fields: dict[str, Any]) -> StoredModel:
     has_digests = recorded is not None or manifest.format_version > 1
     if has_digests:
         compare_digests(recorded, digests_of(fields, files))
-    arrays = archive.weights_in(files) if is_archived else safetensors.numpy.load(files[WEIGHTS])
     card = _text_of((folder.parent if is_archived else folder) / CARD) if manifest.name else None
     stored = StoredModel(
         manifest,
         TypeAdapter(list[str]).validate_json(files[VOCABULARY]),
-        {name: _as_float32(name, array) for name, array in arrays.items()},
+        archive.weights_in(files) if is_archived else _weights_in(files[WEIGHTS]),
         card and unsealed(card),
     )
     _check(stored)
@@ -166,14 +181,17 @@ def _text_of(path: Path) -> str | None:
     return path.read_text("utf-8", "replace") if path.is_file() else None
 
 
-def _as_float32(name: str, array: np.ndarray) -> np.ndarray:
-    if array.dtype.kind != "f":
-        raise ValueError(f"the weight {name} is {array.dtype}, not float32")
-    return array.astype(np.float32, copy=False)
+def _weights_in(content: bytes) -> dict[str, np.ndarray]:
+    arrays = safetensors.numpy.load(content)
+    for name, array in arrays.items():
+        if array.dtype.kind != "f":
+            raise ValueError(f"the weight {name} is {array.dtype}, not float32")
+    return {name: array.astype(np.float32, copy=False) for name, array in arrays.items()}
 
 
 def _check(stored: StoredModel) -> None:
-    vocabulary, manifest, spare = stored.vocabulary, stored.manifest, dict(stored.weights)
+    vocabulary, manifest, kept = stored.vocabulary, stored.manifest, archive.as_kept(stored.weights)
+    spare = {name: kept[name] for name in stored.weights}
     if list(vocabulary[:1]) != ["[PAD]"] or "[UNK]" not in vocabulary:
         raise ValueError(f"{VOCABULARY} must start with [PAD] and hold [UNK]")
     if len(vocabulary) < 3 or len(set(vocabulary)) < len(vocabulary):
@@ -187,7 +205,7 @@ def _check(stored: StoredModel) -> None:
                 f"the weight {name} has the shape {weight.shape}, where its settings and "
                 f"vocabulary call for {shape}"
             )
-        if not np.isfinite(weight).all():
+        if weight.dtype.kind == "f" and not np.isfinite(weight).all():
             raise ValueError(f"the weight {name} holds NaN or infinity")
         if name.endswith("/direction"):
             units = weight.reshape(-1, shape[-1])

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import yaml
-
 from re2_keras.config import Config, Settings
 
 Value = bool | int | float | str
@@ -58,4 +56,6 @@ def in_sections(settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 def as_yaml(settings: Mapping[str, Any]) -> str:
     """On one line, as a file for `--config` may have them."""
+    import yaml
+
     return yaml.safe_dump(in_sections(settings), default_flow_style=True, width=2**31).strip()

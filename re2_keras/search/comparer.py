@@ -44,7 +44,8 @@ class Comparer:
                 "This model gives no score, since none of its classes is the positive one. Train "
                 "it with --positive-label, or use another model."
             )
-        self.model, self.engine = model, Engine(model, threads)
+        # So that an index and its export, which is in float32, give the same hits.
+        self.model, self.engine = model, Engine(model.in_precision("float32"), threads)
         self.vector_size = model.manifest.config.model.vector_size or 0
         is_mined = model.manifest.config.has_mined_pairs
         classifies = isinstance(task, Classification) and not is_mined

@@ -12,10 +12,10 @@ do not depend on the version of Python or of any library.
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
-from importlib.resources import files
-from itertools import groupby, product
+from itertools import chain, groupby, product
+from pathlib import Path
 
 PAD, UNKNOWN, SUFFIX = "[PAD]", "[UNK]", "##"
 LONGEST_WORD = 100
@@ -60,7 +60,7 @@ class Characters:
     """
 
     def __init__(self) -> None:
-        table = json.loads(files(__package__).joinpath("characters.json").read_bytes())
+        table = json.loads(Path(__file__).with_name("characters.json").read_bytes())
         self.ignored = _parse(table["ignored"])
         self.spaces = _parse(table["spaces"])
         self.abbreviations = _parse(table["abbreviations"])
@@ -95,7 +95,7 @@ class Characters:
         return self._word.findall(self.fold(text))
 
     def _sort_marks(self, text: str) -> str:
-        if text.isascii():
+        if text.isascii() or self.combining_class.keys().isdisjoint(text):
             return text
         place = self.combining_class.__getitem__
         return self._run_of_marks.sub(lambda run: "".join(sorted(run[0], key=place)), text)
@@ -124,7 +124,7 @@ class BertCharacters:
     """
 
     def __init__(self) -> None:
-        table = json.loads(files(__package__).joinpath("bert_characters.json").read_bytes())
+        table = json.loads(Path(__file__).with_name("bert_characters.json").read_bytes())
         self.spaces, self.alone = _parse(table["spaces"]), _parse(table["alone"])
         # The file holds only the differences from version 2.
         self.folding: dict[int, str] = {
@@ -218,11 +218,11 @@ class Alphabet:
 
 def _decomposed(vocabulary: Sequence[str]) -> tuple[str, ...]:
     """Where two tokens come to one spelling, the other stays as it is, and is never matched."""
-    taken, pieces = set(vocabulary), []
-    for token in vocabulary:
-        piece = token if token.isascii() else characters().decompose(token)
-        pieces.append(token if piece in taken else piece)
-        taken.add(piece)
+    taken, pieces = set(vocabulary), list(vocabulary)
+    for place, token in enumerate(vocabulary):
+        if not token.isascii() and (piece := characters().decompose(token)) not in taken:
+            pieces[place] = piece
+            taken.add(piece)
     return tuple(pieces)
 
 
@@ -238,7 +238,8 @@ def character_class(ranges: Ranges) -> str:
 
 
 def _python_class(members: Iterable[str]) -> str:
-    return "".join(rf"\U{span[0]:08x}-\U{span[-1]:08x}" for span in ranges_of(members))
+    ends = ((re.escape(chr(span[0])), re.escape(chr(span[-1]))) for span in ranges_of(members))
+    return "".join(map("-".join, ends))
 
 
 def _parse(ranges: str) -> Ranges:
@@ -246,5 +247,5 @@ def _parse(ranges: str) -> Ranges:
     return [range(int(first, 16), int(last, 16) + 1) for first, last in spans]
 
 
-def _codes(ranges: Ranges) -> list[int]:
-    return [code for span in ranges for code in span]
+def _codes(ranges: Ranges) -> Iterator[int]:
+    return chain.from_iterable(ranges)

@@ -7,13 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from rich.cells import cell_len, set_cell_size
-from rich.console import Console
-
 logger = logging.getLogger("re2_keras")
-
-# Users' text passes through here, so nothing in it may be read as markup.
-console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 _Items = TypeVar("_Items", bound="Sequence[Any] | Any")
 _CHUNK = 2048
@@ -42,6 +36,8 @@ class _ConsoleHandler(logging.Handler):
         self.users, self._counting = 0, threading.Lock()
 
     def emit(self, record: logging.LogRecord) -> None:
+        from re2_keras.utils.terminal import console
+
         console.print(record.getMessage())
 
     def attach(self) -> None:
@@ -106,6 +102,8 @@ def without_repeats(level: int = logging.INFO) -> Iterator[None]:
 
 
 def shows_progress() -> bool:
+    from re2_keras.utils.terminal import console
+
     return bool(_handler.users) and console.is_terminal
 
 
@@ -113,6 +111,8 @@ def shows_progress() -> bool:
 def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yields a function that moves the bar to so many of `total`."""
     from rich import progress
+
+    from re2_keras.utils.terminal import console
 
     with progress.Progress(
         progress.TextColumn(title),
@@ -158,5 +158,7 @@ def counted(count: int, noun: str) -> str:
 
 def fitted(text: str, width: int) -> str:
     """The text on one line, its control characters spelt out, and cut short if it is wider."""
+    from rich.cells import cell_len, set_cell_size
+
     line = printable(" ".join(text.split()))
     return line if cell_len(line) <= width else set_cell_size(line, width - 1).rstrip() + "…"

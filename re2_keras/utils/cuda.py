@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import wrapt
+from re2_keras.utils.import_hook import after_import
 
 _DRIVER, _SOLVER = "libcuda.so.1", "libcusolver.so.11"
 # TensorFlow registers no GPU unless it can load every one of these.
@@ -22,7 +22,7 @@ def load_solver_with_tensorflow() -> None:
 
     It looks only when it first lists its devices, and then takes a library that is loaded.
     """
-    wrapt.register_post_import_hook(lambda _: _load_solver(), "tensorflow")
+    after_import("tensorflow", lambda _: _load_solver())
 
 
 def _load_solver() -> None:

@@ -5,7 +5,6 @@ import fcntl
 import glob
 import os
 import re
-import secrets
 import shutil
 import stat
 import sys
@@ -14,8 +13,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
-
-from platformdirs import user_cache_path
 
 from re2_keras.errors import UsageError
 from re2_keras.utils.processes import cleaning_up
@@ -144,7 +141,7 @@ def _cannot_write(path: Path, error: OSError) -> UsageError:
 
 @contextmanager
 def _staging(target: Path) -> Iterator[Path]:
-    staging = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    staging = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
     with cleaning_up(lambda: shutil.rmtree(staging, ignore_errors=True)):
         try:
             staging.mkdir(mode=0o700, parents=True)
@@ -208,7 +205,7 @@ def _exchange(first: Path, second: Path) -> bool:
 
 def _replace_in_two_steps(draft: Path, target: Path) -> None:
     # A kill between the two renames leaves the earlier folder whole under this name.
-    earlier = target.rename(target.with_name(f"{target.name}.{secrets.token_hex(4)}.earlier"))
+    earlier = target.rename(target.with_name(f"{target.name}.{os.urandom(4).hex()}.earlier"))
     try:
         draft.rename(target)
     except BaseException:
@@ -220,4 +217,6 @@ def _replace_in_two_steps(draft: Path, target: Path) -> None:
 def cache_folder() -> Path:
     if chosen := os.environ.get("RE2_CACHE"):
         return Path(chosen).absolute()
+    from platformdirs import user_cache_path
+
     return user_cache_path("re2-keras", appauthor=False)

@@ -1,6 +1,7 @@
 """The engine is what `Matcher` and the commands answer with, wherever it can be."""
 
 import logging
+import os
 import pickle
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from re2_keras import Matcher, runtime
+from re2_keras import Matcher, RE2Error, runtime
 from re2_keras.engine import engine
 from re2_keras.engine.matches import match_maker
 from re2_keras.model_folder.stored_model import write_model
@@ -18,6 +19,7 @@ from re2_keras.results import matches_from
 from re2_keras.tasks.classification import Classification
 from re2_keras.tasks.ranking import Ranking
 from re2_keras.tasks.regression import Regression
+from re2_keras.utils.cpus import usable_cpus
 from tests.engine.models import random_model
 from tests.toy import HARD_PAIRS, write_tsv
 
@@ -25,10 +27,13 @@ RELEASED = Path(__file__).parents[1] / "data" / "format1"
 ANSWERING = """
 import pickle, sys
 from re2_keras import Matcher
-from re2_keras.__main__ import app
 
 def imported():
     return {name.partition(".")[0] for name in sys.modules}
+
+Matcher.load("model").predict([("a b", "b")])
+assert not imported() & {"asyncio", "rich", "typer", "yaml"}, imported()
+from re2_keras.__main__ import app
 
 matcher = pickle.loads(pickle.dumps(Matcher.load("model")))
 assert matcher.predict([("a b", "b")])[0].score == matcher.rank("a b", ["b"])[0].score
@@ -70,6 +75,38 @@ def test_a_match_is_that_of_the_tasks_outputs(task):
     for row, expected in zip(logits.tolist(), matches_from(task.outputs(logits)), strict=True):
         for name, value in asdict(match_maker(task)(row, None, None)).items():
             assert value == pytest.approx(getattr(expected, name), abs=1e-6), name
+
+
+def test_a_precision_is_stored_with_a_model_only_when_it_is_asked_for(tmp_path, monkeypatch):
+    write_model(random_model(), exact := tmp_path / "exact")
+    Matcher.load(exact, precision="int8").save(fast := tmp_path / "fast")
+    assert scores(Matcher.load(exact)) != scores(Matcher.load(fast))
+    assert scores(Matcher.load(exact)) == scores(Matcher.load(fast, precision="float32"))
+    expected = scores(Matcher.load(fast))
+    monkeypatch.setenv("RE2_PRECISION", "int8")
+    assert scores(Matcher.load(exact)) == expected
+    with pytest.raises(RE2Error, match="float32 or int8"):
+        Matcher.load(exact, precision="int4")
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({}, 64),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"cpu.max": "150000 100000"}, 2),
+        ({"pod/cpu.max": "300000 100000", "pod/box/cpu.max": "max 100000"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "20000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+    ],
+)
+def test_a_containers_quota_limits_the_threads(files, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": "0::/pod/box"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert usable_cpus(tmp_path) == expected
 
 
 def test_the_answers_follow_the_keras_weights_whenever_they_change(model_dir, tmp_path):

@@ -17,8 +17,10 @@ import pytest
 from re2_keras import RE2Error
 from re2_keras.engine import _native
 from re2_keras.engine.engine import Engine, instruction_sets
-from re2_keras.engine.folding import network_fields
+from re2_keras.engine.folding import embedder_fields, scorer_fields
 from re2_keras.engine.spelling import tokenizer_fields
+from re2_keras.engine.weights import as_int8
+from re2_keras.model_folder.archive import Expanded, compressed
 from re2_keras.model_folder.stored_model import read_model
 from tests.engine.models import (
     VOCABULARY,
@@ -45,14 +47,18 @@ def engine():
 def test_this_cpu_gets_its_fastest_path():
     cpu = Path("/proc/cpuinfo")
     flags = cpu.read_text().split() if cpu.exists() else pytest.skip("needs Linux")
-    expected = [name for name, flag in (("avx512", "avx512dq"), ("avx2", "avx2")) if flag in flags]
+    needs = {"vnni": "avx512_vnni", "avx512": "avx512bw", "avx2": "avx2", "dotprod": "asimddp"}
+    expected = [name for name, flag in needs.items() if flag in flags]
     assert instruction_sets() == [*expected, "portable"]
 
 
 @pytest.mark.parametrize("instructions", instruction_sets())
-@pytest.mark.parametrize("seed", range(12))
-def test_a_pair_has_the_same_bits_whatever_its_batch_threads_and_table(seed, instructions):
-    stored, (first, second) = random_model(random_architecture(seed)), random_pairs(seed, 25)
+@pytest.mark.parametrize(("seed", "precision"), [*product(range(12), ["float32", "int8"])])
+def test_a_pair_has_the_same_bits_whatever_its_batch_threads_and_table(
+    seed, precision, instructions
+):
+    stored = random_model(random_architecture(seed)).in_precision(precision)
+    first, second = random_pairs(seed, 25)
     together = Engine(stored, 3, instructions, table_bytes=8000).logits(first, second)[0]
     engine = Engine(stored, 1, instructions)
     alone = [engine.logits([a], [b])[0][0] for a, b in zip(first, second, strict=True)]
@@ -63,15 +69,43 @@ def test_a_pair_has_the_same_bits_whatever_its_batch_threads_and_table(seed, ins
 
 
 @pytest.mark.parametrize("instructions", instruction_sets())
-@pytest.mark.parametrize("seed", range(6))
-def test_a_passage_has_the_same_bits_whatever_the_other_candidates(seed, instructions):
-    stored = random_model(random_window_architecture(seed), max_length=1000)
+@pytest.mark.parametrize(("seed", "precision"), [*product(range(6), ["float32", "int8"])])
+def test_a_passage_has_the_same_bits_whatever_the_other_candidates(seed, precision, instructions):
+    stored = random_model(random_window_architecture(seed), max_length=1000).in_precision(precision)
     first, second = random_passages(seed)
     engine = Engine(stored, 2, instructions)
     alone = [engine.logits([a], [b])[0][0] for a, b in zip(first, second, strict=True)]
     np.testing.assert_array_equal(engine.logits(first, second)[0], alone)
     np.testing.assert_array_equal(engine.logits(first[::-1], second[::-1])[0], alone[::-1])
     assert np.isfinite(alone).all()
+
+
+@pytest.mark.parametrize("instructions", instruction_sets())
+@pytest.mark.parametrize("seed", range(12))
+def test_int8_is_close_to_float32_and_leaves_the_vectors_alone(seed, instructions):
+    has_window = seed % 3 == 2
+    architecture = (random_window_architecture if has_window else random_architecture)(seed)
+    stored = random_model(architecture, max_length=1000)
+    pairs = random_passages(seed, 90) if has_window else random_pairs(seed)
+    exact, rounded = (
+        Engine(stored.in_precision(name), 1, instructions) for name in ("float32", "int8")
+    )
+    expected = exact.logits(*pairs)[0]
+    error = np.abs(rounded.logits(*pairs)[0] - expected)
+    assert 0 < error.mean() < 0.02 * np.abs(expected).mean()
+    if architecture["vector_size"]:
+        np.testing.assert_array_equal(exact.embed(pairs[1])[0], rounded.embed(pairs[1])[0])
+
+
+@pytest.mark.parametrize("shift", [0, 3, -3])
+def test_no_sum_of_sixteen_int8_products_overflows_sixteen_bits(shift):
+    weights = np.random.default_rng(0).normal(shift, 1, (70, 16))
+    packed = as_int8(weights)
+    steps = packed[2:].view(np.int8).reshape(-1, 16, 4).transpose(0, 2, 1).reshape(-1, 16)
+    assert (np.abs(steps[:70] * packed[0] - weights) <= 0.501 * packed[0]).all()
+    for sign in (1, -1):
+        largest = 127 * np.maximum(sign * steps.astype(int), 0).reshape(-1, 16, 16).sum(axis=1)
+        assert largest.max() < 2**15
 
 
 def test_each_side_is_cut_at_its_own_limit(engine):
@@ -186,11 +220,13 @@ def test_unequal_lists_and_wrong_options_are_refused(engine, monkeypatch):
         Engine(engine.stored)
 
 
-def test_an_overflow_is_an_error_and_not_a_score(engine):
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_an_overflow_is_an_error_and_not_a_score(engine, precision):
     weights = dict(engine.stored.weights)
     weights["embedding/embeddings"] = weights["embedding/embeddings"] * np.float32(1e30)
+    stored = replace(engine.stored, weights=weights).in_precision(precision)
     with pytest.raises(RE2Error, match="not numbers"), np.errstate(all="ignore"):
-        Engine(replace(engine.stored, weights=weights)).outputs(["a b"], ["b c"])
+        Engine(stored).outputs(["a b"], ["b c"])
 
 
 def places(fields):
@@ -201,10 +237,16 @@ def places(fields):
             yield from places(value)
 
 
-def test_the_door_refuses_every_wrong_array_and_survives_every_wrong_number():
+@pytest.mark.parametrize("use", ["float32", "int8", "vectors"])
+def test_the_door_refuses_every_wrong_array_and_survives_every_wrong_number(use):
     stored = random_model(EVERY_PART | {"window": 16}, tokenizer_rules=2)
     config = stored.manifest.config
-    network = network_fields(config.model, stored.weights) | {"table_bytes": 10_000}
+    weights = Expanded(compressed(stored.weights)) if use == "int8" else stored.weights
+    network = {"table_bytes": 10_000} | (
+        embedder_fields(config.model, weights)
+        if use == "vectors"
+        else scorer_fields(config.model, weights, is_int8=use == "int8")
+    )
     fields = [network, tokenizer_fields(config, VOCABULARY)]
     references = sys.getrefcount(network["embeddings"])
 
@@ -213,14 +255,17 @@ def test_the_door_refuses_every_wrong_array_and_survives_every_wrong_number():
             model = _native.Model(*fields, "portable")
         except (ValueError, TypeError, IndexError, BufferError, OverflowError):
             return True
-        model.logits(["ab c", ""], ["a z", "b"], 1)
+        if network["only_embeds"]:
+            model.vectors(["ab c", ""], 1)
+        else:
+            model.logits(["ab c", ""], ["a z", "b"], 1)
         return False
 
     assert not is_refused()
-    for container, key in list(places(fields)):
+    for container, key in list(places(fields if use == "float32" else fields[:1])):
         right = container[key]
         if isinstance(right, np.ndarray):
-            wrong = [right.ravel()[:-1], right[..., :-1].copy(), right.astype(np.float64), None]
+            wrong = [right.ravel()[:-1], right[..., :-1].copy(), np.zeros(right.shape), None]
         elif isinstance(right, int):
             wrong = [-1, 0, right + 1, 2**16, 2**40, 2**70, None]
         else:

@@ -16,7 +16,7 @@ from tests.pretrained.digest import archive_digest
 
 RELEASED = {
     "en-1": "892f55926c2c06ea55bfe15817ee5213ebd9ae7ff4c6cfb1fdef904feabc2b27",
-    "en-2": "68d5b13ce1264a93b9bb29e7d2a15ad82728486bd545cccc152a310f335a2f85",
+    "en-2": "b66e55865dd6b50c1e0e89d8e5a2a7ca2d5a9e86fd7426d4fb5b32366120e304",
     "zh-1": "798366005b07602aaef916b4b8aac696754b895a950b80fd53b09125cd6a14da",
     "zh-2": "a59134fa06c5a33a797f179c58c3f74d42193760490a4f7ab6651e64159ce751",
 }

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from re2_keras.errors import RE2Error, UsageError
-from re2_keras.utils.console import console, say, shown
+from re2_keras.utils.console import say, shown
 from re2_keras.utils.imports import long_lived_objects
+from re2_keras.utils.terminal import console
 from re2_pipeline import storage
 from re2_pipeline.data.spans import find_sources
 from re2_pipeline.data.survey import survey_here

@@ -27,8 +27,9 @@ from re2_keras.training import steps
 from re2_keras.training.checkpoints import make_folder, replace_file
 from re2_keras.training.distribution import Distribution, distribution_for
 from re2_keras.training.tuning_options import TuningOptions
-from re2_keras.utils.console import console, say, shown
+from re2_keras.utils.console import say, shown
 from re2_keras.utils.processes import same_imports
+from re2_keras.utils.terminal import console
 from re2_pipeline.data.faq import Faq, index_of
 from re2_pipeline.storage import fetched, stored, write_record
 from re2_pipeline.training.blocks import RecordBlocks

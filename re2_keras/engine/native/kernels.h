@@ -20,9 +20,26 @@ typedef enum { LINEAR, RELU, GELU } Activation;
 /* Rows of a table to add to a product. Row r gets `taps` parts, each as wide as the product: part
    t is in `rows[r + t]`, t such widths after the column `first`. */
 typedef struct {
-    const float *const *rows;
+    const void *const *rows;
     ptrdiff_t first, taps;
 } Lookups;
+
+/* out = activation(start + lookups + left x weights), where `start` may be `out` or have a stride
+   of 0. A row's result does not depend on the other rows, so neither does a pair's on its batch. */
+typedef void Apply(Matrix out, Matrix start, Lookups, Matrix left, Matrix weights, Activation);
+
+/* Weights in int8 have a row of the columns' scales, one of their sums, and then a row for every
+   four inputs, with four weights in the place of each float. `weights.py` makes them. */
+enum { SCALES, SUMS, FIRST_STEP, INPUTS_A_STEP = 4, MOST_INT8_INPUTS = 8192 };
+/* The upper half of a float, in which the tables of an int8 model are kept. */
+typedef uint16_t Bfloat16;
+
+/* A row for each id: of floats, or, where there are `scales`, of int8 steps of the row's scale. */
+typedef struct {
+    const void *values;
+    const float *scales;
+    ptrdiff_t rows, columns;
+} Embeddings;
 
 /* A passage is read in blocks of STRIDE tokens, and a window starts where a block does. */
 enum { STRIDE = 8, RAMPS = 5, COSINE_LEVELS = 16 };
@@ -48,13 +65,10 @@ typedef struct {
 typedef struct {
     const char *name;
     bool (*runs_here)(void);
-    /* out = activation(start + left x right), where `start` may be `out` or have a stride of 0.
-       A row's result does not depend on the other rows, so neither does a pair's on its batch. */
-    void (*multiply)(Matrix out, Matrix start, Matrix left, Matrix right, Activation);
-    /* The same with `lookups`, which are fetched from memory while it multiplies. */
-    void (*multiply_onto)(Matrix out, Matrix start, Lookups, Matrix left, Matrix right, Activation);
-    /* out = those rows of `table` x right. */
-    void (*multiply_rows)(Matrix out, Matrix table, const int32_t *rows, Matrix right);
+    /* The lookups of the first are floats, and those of the second are Bfloat16. */
+    Apply *apply_float32, *apply_int8;
+    /* Each row of `out` gets the embedding of one of the `ids`. */
+    void (*gather)(Matrix out, Embeddings, const int32_t *ids);
     /* Each row becomes the softmax of `scale` times itself. */
     void (*softmax)(Matrix, float scale);
     /* Element by element, where `out` may have a stride of 0 to gather all the rows. */
@@ -72,7 +86,7 @@ typedef struct {
     ptrdiff_t (*best_window)(Matrix blocks, Matrix weights, ptrdiff_t size);
 } Kernels;
 
-extern const Kernels avx512_kernels, avx2_kernels, portable_kernels;
+extern const Kernels vnni_kernels, avx512_kernels, avx2_kernels, dotprod_kernels, portable_kernels;
 
 static inline ptrdiff_t lesser(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
@@ -109,8 +123,8 @@ static inline void clear(Matrix out) {
         memset(row_of(out, row), 0, (size_t)out.columns * sizeof(float));
 }
 
-static inline void prefetch(const float *values, ptrdiff_t count) {
-    for (ptrdiff_t i = 0; i < count; i += PADDING) __builtin_prefetch(values + i);
+static inline void prefetch(const void *memory, ptrdiff_t bytes) {
+    for (ptrdiff_t i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch((const char *)memory + i);
 }
 
 /* A matrix's first row, as often as any kernel asks. */

@@ -2,7 +2,7 @@
    TARGET, the functions' attributes; LANES, the floats in a vector; TILE_VECTORS, as many as leave
    a tile of TILE_ROWS in registers; and LOW_HALVES and HIGH_HALVES, the indices that zip the
    halves of two vectors. LESSER and GREATER may name instructions; given a NaN, each returns its
-   second argument. */
+   second argument. `int8.inc` says what the integer products need. */
 
 #include <math.h>
 #include <stdint.h>
@@ -66,23 +66,25 @@ INLINE void gelu(Vector x[], int count) {
 typedef struct {
     Matrix out, start, left, right;
     Lookups lookups;
-    const int32_t *left_rows; /* if given, which rows of `left` to take */
 } Product;
 
-INLINE const float *looked_up(const Product *p, ptrdiff_t row, ptrdiff_t tap, ptrdiff_t column) {
-    return p->lookups.rows[row + tap] + p->lookups.first + tap * p->right.columns + column;
+/* `size` is that of the table's numbers. */
+INLINE const void *looked_up(const Product *p, ptrdiff_t row, ptrdiff_t tap, ptrdiff_t column,
+                             ptrdiff_t size) {
+    ptrdiff_t place = p->lookups.first + tap * p->right.columns + column;
+    return (const char *)p->lookups.rows[row + tap] + place * size;
 }
 
 /* `rows` and `vectors` are constants wherever this is inlined, so the sums stay in registers. */
 INLINE void tile(const Product *p, ptrdiff_t row, ptrdiff_t column, int rows, int vectors) {
     Vector sums[TILE_ROWS][TILE_VECTORS];
     for (ptrdiff_t tap = 0; tap < p->lookups.taps; tap++)
-        for (int r = 0; r < rows; r++) prefetch(looked_up(p, row + r, tap, column), vectors * LANES);
+        for (int r = 0; r < rows; r++)
+            prefetch(looked_up(p, row + r, tap, column, sizeof(float)), vectors * sizeof(Vector));
     UNROLLED for (int r = 0; r < rows; r++)
         UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = at(p->start, row + r, column)[v];
     const float *left[TILE_ROWS];
-    UNROLLED for (int r = 0; r < rows; r++)
-        left[r] = row_of(p->left, p->left_rows ? p->left_rows[row + r] : row + r);
+    UNROLLED for (int r = 0; r < rows; r++) left[r] = row_of(p->left, row + r);
     for (ptrdiff_t k = 0; k < p->left.columns; k++) {
         Vector weights[TILE_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) weights[v] = at(p->right, k, column)[v];
@@ -93,7 +95,7 @@ INLINE void tile(const Product *p, ptrdiff_t row, ptrdiff_t column, int rows, in
     }
     for (ptrdiff_t tap = 0; tap < p->lookups.taps; tap++)
         UNROLLED for (int r = 0; r < rows; r++) {
-            const Vector *added = (const Vector *)looked_up(p, row + r, tap, column);
+            const Vector *added = looked_up(p, row + r, tap, column, sizeof(float));
             UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += added[v];
         }
     UNROLLED for (int r = 0; r < rows; r++)
@@ -129,25 +131,7 @@ static TARGET __attribute__((noinline)) void panels(Product product) {
     }
 }
 
-static TARGET void multiply_rows(Matrix out, Matrix table, const int32_t *rows, Matrix right) {
-    static const float zeros[PADDING * TILE_VECTORS];
-    for (ptrdiff_t first = 0; first < out.rows; first += TILE_ROWS) {
-        ptrdiff_t count = lesser(TILE_ROWS, out.rows - first);
-        for (ptrdiff_t i = first + count; i < lesser(first + 2 * TILE_ROWS, out.rows); i++)
-            prefetch(row_of(table, rows[i]), table.columns);
-        for (ptrdiff_t column = 0; column < right.columns; column += TILE_VECTORS * LANES) {
-            ptrdiff_t width = lesser(TILE_VECTORS * LANES, right.columns - column);
-            panels((Product){columns_of(rows_of(out, first, count), column, width),
-                             {.data = (float *)zeros}, rows_of(table, 0, count),
-                             columns_of(right, column, width), {0}, rows + first});
-        }
-    }
-}
-
-static TARGET void multiply_onto(Matrix out, Matrix start, Lookups lookups, Matrix left,
-                                 Matrix right, Activation activation) {
-    panels((Product){out, start, left, right, lookups, NULL});
-    out.rows = left.rows, out.columns = right.columns;
+static TARGET void activate(Matrix out, Activation activation) {
     if (activation == RELU)
         EACH_VECTOR(out) *at(out, row, column) = GREATER(all(0), *at(out, row, column));
     for (ptrdiff_t row = 0; activation == GELU && row < out.rows; row++) {
@@ -158,8 +142,26 @@ static TARGET void multiply_onto(Matrix out, Matrix start, Lookups lookups, Matr
     }
 }
 
-static void multiply(Matrix out, Matrix start, Matrix left, Matrix right, Activation activation) {
-    multiply_onto(out, start, (Lookups){0}, left, right, activation);
+static void apply_float32(Matrix out, Matrix start, Lookups lookups, Matrix left, Matrix weights,
+                          Activation activation) {
+    panels((Product){out, start, left, weights, lookups});
+    activate(shaped(out, left.rows, weights.columns), activation);
+}
+
+static TARGET void gather(Matrix out, Embeddings table, const int32_t *ids) {
+    ptrdiff_t bytes = table.columns * (table.scales ? 1 : (ptrdiff_t)sizeof(float));
+    const char *values = table.values;
+    for (ptrdiff_t row = 0; row < out.rows; row++) prefetch(values + ids[row] * bytes, bytes);
+    for (ptrdiff_t row = 0; row < out.rows; row++) {
+        const int8_t *restrict steps = (const int8_t *)values + ids[row] * bytes;
+        float *restrict embedding = row_of(out, row);
+        if (!table.scales) {
+            memcpy(embedding, steps, (size_t)bytes);
+            continue;
+        }
+        float step = table.scales[ids[row]];
+        for (ptrdiff_t i = 0; i < bytes; i++) embedding[i] = steps[i] * step;
+    }
 }
 
 INLINE Vector larger_or_nan(Vector a, Vector b) { return choose((a > b) | (a != a), a, b); }
@@ -306,6 +308,8 @@ static TARGET ptrdiff_t best_window(Matrix blocks, Matrix weights, ptrdiff_t siz
     return best;
 }
 
+#include "int8.inc"
+
 #define KERNELS(name)                                                                              \
-    {name,    runs_here, multiply,  multiply_onto, multiply_rows, softmax, scale,                  \
-     maximum, best_of,   transpose, count,         best_window}
+    {name,    runs_here, apply_float32, apply_int8, gather,     softmax, scale,                    \
+     maximum, best_of,   transpose,     count,      best_window}

@@ -8,7 +8,9 @@ enum { WIDEST = 1 << 16, MOST_TOKENS = 1 << 24, ANY = -1 };
 
 const Kernels *const all_kernels[] = {
 #ifdef __x86_64__
-    &avx512_kernels, &avx2_kernels,
+    &vnni_kernels, &avx512_kernels, &avx2_kernels,
+#elif defined __aarch64__
+    &dotprod_kernels,
 #endif
     &portable_kernels, NULL};
 
@@ -77,13 +79,36 @@ static Matrix matrix(Source source, const char *name, ptrdiff_t rows, ptrdiff_t 
     return unpadded(source, name, rows, padded(columns));
 }
 
-static Dense read_dense(Source layer, ptrdiff_t inputs, ptrdiff_t units) {
-    Matrix kernel = matrix(layer, "kernel", inputs, units);
-    return (Dense){kernel, matrix(layer, "bias", 1, units)};
+/* A matrix of weights in the model's precision. */
+static Matrix weights(const Network *net, Source source, const char *name, ptrdiff_t inputs,
+                      ptrdiff_t units) {
+    if (!net->is_int8) return matrix(source, name, inputs, units);
+    if (inputs > MOST_INT8_INPUTS && !PyErr_Occurred())
+        PyErr_Format(PyExc_ValueError, "in int8, a layer has at most %d inputs", MOST_INT8_INPUTS);
+    return matrix(source, name, FIRST_STEP + padded(inputs) / INPUTS_A_STEP, units);
 }
 
-static Dense named_dense(Source source, const char *name, ptrdiff_t inputs, ptrdiff_t units) {
-    return read_dense((Source){field(source, name), source.held}, inputs, units);
+static Dense read_dense(const Network *net, Source layer, ptrdiff_t inputs, ptrdiff_t units) {
+    Matrix kernel = weights(net, layer, "kernel", inputs, units);
+    return (Dense){kernel, matrix(layer, "bias", 1, units), net->apply};
+}
+
+static Dense named_dense(const Network *net, Source source, const char *name, ptrdiff_t inputs,
+                         ptrdiff_t units) {
+    return read_dense(net, (Source){field(source, name), source.held}, inputs, units);
+}
+
+/* A layer that is too small for int8 to gain anything. */
+static Dense float_dense(const Network *net, Source source, const char *name, ptrdiff_t inputs,
+                         ptrdiff_t units) {
+    return named_dense(&(Network){.apply = net->kernels->apply_float32}, source, name, inputs, units);
+}
+
+static Embeddings read_embeddings(Source source, ptrdiff_t rows, ptrdiff_t columns) {
+    bool has_scales = flag(source, "has_scales");
+    void *values = array(source, "embeddings", has_scales ? "b" : "f", 2, (ptrdiff_t[]){rows, columns});
+    return (Embeddings){values, has_scales ? unpadded(source, "scales", 1, rows).data : NULL, rows,
+                        columns};
 }
 
 static bool load_block(Network *net, Block *block, Source source, size_t table_bytes) {
@@ -99,18 +124,20 @@ static bool load_block(Network *net, Block *block, Source source, size_t table_b
 
     ptrdiff_t last_input = is_first ? hidden : block[-1].embedded + block[-1].rest;
     if (net->residual == PLAIN && last_input != hidden)
-        block->shortcut = named_dense(source, "shortcut", last_input, hidden);
-    Dense table = named_dense(source, "table", block->embedded,
+        block->shortcut = named_dense(net, source, "shortcut", last_input, hidden);
+    Dense table = named_dense(net, source, "table", block->embedded,
                               taps * padded(hidden) + net->maps_width);
     block->table.kernel = table.kernel, block->table.bias = table.bias;
-    block->first_conv = matrix(source, "first_conv", taps * block->rest, hidden);
+    block->table.apply = net->apply, block->table.is_bfloat16 = net->is_int8;
+    block->first_conv = weights(net, source, "first_conv", taps * block->rest, hidden);
     if (!(block->convs = calloc((size_t)net->encoder_layers, sizeof(Dense)))) return lack_memory();
     for (ptrdiff_t layer = 0; layer < net->encoder_layers - 1; layer++)
-        block->convs[layer] = read_dense(part(source, "convs", layer), taps * hidden, hidden);
-    block->maps = matrix(source, "maps", block->width - block->embedded, net->maps_width);
-    if (net->is_full_fusion) {
-        block->product_view = matrix(source, "product_view", block->width, hidden);
-        block->fusion = named_dense(source, "fusion", 3 * padded(hidden), hidden);
+        block->convs[layer] = read_dense(net, part(source, "convs", layer), taps * hidden, hidden);
+    block->maps = weights(net, source, "maps", block->rest + hidden, net->maps_width);
+    block->late_maps = matrix(source, "late_maps", block->late, net->maps_width);
+    if (net->is_full_fusion && !net->only_embeds) {
+        block->product_view = weights(net, source, "product_view", block->width, hidden);
+        block->fusion = named_dense(net, source, "fusion", 3 * padded(hidden), hidden);
     }
     Matrix temperature = unpadded(source, "temperature", 1, 1);
     if (PyErr_Occurred()) return false;
@@ -122,13 +149,13 @@ static CountLayers count_layers(const Network *net, Source source) {
     return (CountLayers){
         .rarity = unpadded(source, "rarity", 1, net->embeddings.rows),
         .is_stop = unpadded(source, "is_stop", 1, net->embeddings.rows),
-        .token1 = named_dense(source, "token1", COUNTS, COUNT_UNITS),
-        .token2 = named_dense(source, "token2", COUNT_UNITS, COUNT_UNITS),
-        .meaning = named_dense(source, "meaning", net->embedding_dim, MEANING_UNITS),
-        .gate1 = named_dense(source, "gate1", 1 + MEANING_UNITS, 2 * MEANING_UNITS),
-        .gate2 = named_dense(source, "gate2", 2 * MEANING_UNITS, 1),
-        .whole = named_dense(source, "whole", COUNT_UNITS + 2, COUNT_UNITS),
-        .trust = named_dense(source, "trust", 2, 1),
+        .token1 = float_dense(net, source, "token1", COUNTS, COUNT_UNITS),
+        .token2 = float_dense(net, source, "token2", COUNT_UNITS, COUNT_UNITS),
+        .meaning = float_dense(net, source, "meaning", net->embedding_dim, MEANING_UNITS),
+        .gate1 = float_dense(net, source, "gate1", 1 + MEANING_UNITS, 2 * MEANING_UNITS),
+        .gate2 = float_dense(net, source, "gate2", 2 * MEANING_UNITS, 1),
+        .whole = float_dense(net, source, "whole", COUNT_UNITS + 2, COUNT_UNITS),
+        .trust = float_dense(net, source, "trust", 2, 1),
     };
 }
 
@@ -137,6 +164,8 @@ bool load_network(Network *net, PyObject *fields, const char *kernels, PyObject 
     for (const Kernels *const *each = all_kernels; *each; each++)
         if (!strcmp((*each)->name, kernels) && (*each)->runs_here()) net->kernels = *each;
     if (!net->kernels) return refuse("kernels");
+    net->is_int8 = flag(source, "is_int8"), net->only_embeds = flag(source, "only_embeds");
+    net->apply = net->is_int8 ? net->kernels->apply_int8 : net->kernels->apply_float32;
 
     ptrdiff_t vocabulary_size = number(source, "vocabulary_size", 2, MOST_TOKENS);
     ptrdiff_t blocks = number(source, "num_blocks", 1, WIDEST);
@@ -146,7 +175,7 @@ bool load_network(Network *net, PyObject *fields, const char *kernels, PyObject 
     net->encoder_layers = number(source, "encoder_layers", 1, WIDEST);
     net->kernel_size = number(source, "kernel_size", 1, WIDEST);
     net->num_outputs = number(source, "num_outputs", 1, WIDEST);
-    net->vector_size = number(source, "vector_size", 0, WIDEST);
+    net->vector_size = number(source, "vector_size", net->only_embeds, WIDEST);
     net->unknown_id = number(source, "unknown_id", 0, PTRDIFF_MAX);
     net->activation = (Activation)number(source, "activation", RELU, GELU);
     net->residual = (Residual)number(source, "residual", AUGMENTED, NO_RESIDUAL);
@@ -160,21 +189,25 @@ bool load_network(Network *net, PyObject *fields, const char *kernels, PyObject 
     if (net->window % (2 * STRIDE)) return refuse("window");
 
     ptrdiff_t hidden = net->hidden_size, evidence = evidence_width(net);
-    net->other_maps = (net->is_full_fusion ? 3 : 1) * padded(hidden);
-    net->key_maps = net->other_maps + (net->is_full_fusion ? 2 : 1) * padded(hidden);
-    net->gate_maps = net->key_maps + net->is_projected * padded(hidden);
+    ptrdiff_t each_map = net->only_embeds ? 0 : padded(hidden);
+    net->other_maps = (net->is_full_fusion ? 3 : 1) * each_map;
+    net->key_maps = net->other_maps + (net->is_full_fusion ? 2 : 1) * each_map;
+    net->gate_maps = net->key_maps + net->is_projected * each_map;
     net->maps_width = net->gate_maps + (net->vector_size ? PADDING : 0);
 
-    net->embeddings = unpadded(source, "embeddings", vocabulary_size, net->embedding_dim);
-    net->inverse_norms = unpadded(source, "inverse_norms", 1, vocabulary_size);
+    net->embeddings = read_embeddings(source, vocabulary_size, net->embedding_dim);
     if (net->vector_size)
-        net->vector = named_dense(source, "vector", net->embedding_dim + hidden, net->vector_size);
-    net->hidden = named_dense(source, "hidden", 4 * hidden + evidence, hidden);
-    net->output = named_dense(source, "output", hidden + evidence + summary_width(net),
-                              net->num_outputs);
-    if (net->window) net->count = count_layers(net, source);
+        net->vector =
+            named_dense(net, source, "vector", net->embedding_dim + hidden, net->vector_size);
+    if (!net->only_embeds) {
+        net->hidden = float_dense(net, source, "hidden", 4 * hidden + evidence, hidden);
+        net->output = float_dense(net, source, "output", hidden + evidence + summary_width(net),
+                                  net->num_outputs);
+        if (net->window) net->count = count_layers(net, source);
+    }
     if (PyErr_Occurred()) return false;
 
+    if (!net->only_embeds && !measure_embeddings(net)) return lack_memory();
     if (!(net->blocks = calloc((size_t)blocks, sizeof(Block)))) return lack_memory();
     net->num_blocks = blocks;
     if (net->residual == AUGMENTED) table_bytes /= (size_t)blocks;
@@ -218,5 +251,6 @@ void unload(Network *net, Tokenizer *tokenizer) {
         free(net->blocks[b].convs);
     }
     free(net->blocks);
+    free(net->inverse_norms);
     tokenizer_free(tokenizer);
 }

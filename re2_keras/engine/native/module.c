@@ -111,8 +111,8 @@ static PyObject *run(Model *self, Batch *batch, PyObject *first, PyObject *secon
     ptrdiff_t count = PyList_Size(first);
     if (second && PyList_Size(second) != count)
         return PyErr_Format(PyExc_ValueError, "the two lists of texts differ in length");
-    if (!second && !self->network.vector_size)
-        return PyErr_Format(PyExc_ValueError, "this model has no vectors");
+    if (!second != self->network.only_embeds)
+        return PyErr_Format(PyExc_ValueError, "a model is loaded for either pairs or vectors");
     ptrdiff_t width = second ? self->network.num_outputs : self->network.vector_size;
     Input *inputs = PyMem_Calloc((size_t)count, 2 * sizeof(Input));
     PyObject *held = inputs ? PyList_New(0) : PyErr_NoMemory(), *out = NULL, *readings = NULL;

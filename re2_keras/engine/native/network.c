@@ -1,7 +1,9 @@
 #include "network.h"
 
+#include <stdlib.h>
+
 static const float SQRT_HALF = 0.70710678f, SOFT_MATCH_GAIN = 2;
-static const float POOLING_EPSILON = 1e-6f, LEAST_NORM = 1e-7f;
+static const float POOLING_EPSILON = 1e-6f, LEAST_NORM = 1e-7f, NORM_EPSILON = 1e-12f;
 
 static Matrix one_row(const float *values, ptrdiff_t columns) {
     return (Matrix){(float *)values, 1, columns, 0};
@@ -25,34 +27,47 @@ static Matrix windows(const Network *net, Workspace *space, Matrix in) {
 
 /* From a block's input to its context. Leaves the tokens' `table_rows`, for `map`. */
 static void encode_block(const Network *net, Workspace *space, Block *block, Text *text) {
-    const Kernels *kernels = net->kernels;
     Encoding own = encoding_in(net, block, text);
     ptrdiff_t taps = net->kernel_size, length = text->length;
-    const float **window_rows = space->table_rows, **rows = window_rows + (taps - 1) / 2;
+    const void **window_rows = space->table_rows, **rows = window_rows + (taps - 1) / 2;
     for (ptrdiff_t i = 0; i < taps; i++)
         window_rows[i] = rows[length + i] = space->zeros.data; /* beyond the text's ends */
-    table_look_up(&block->table, kernels, text->ids, columns_of(own.tokens, 0, block->embedded),
+    table_look_up(&block->table, text->ids, columns_of(own.tokens, 0, block->embedded),
                   space->aligned, space->new_rows, rows);
 
     Matrix conv = shaped(space->conv, length, net->hidden_size);
     Matrix rest = columns_of(own.tokens, block->embedded, block->rest);
-    kernels->multiply_onto(conv, space->zeros, (Lookups){window_rows, 0, taps},
-                           windows(net, space, rest), block->first_conv, net->activation);
+    net->apply(conv, space->zeros, (Lookups){window_rows, 0, taps}, windows(net, space, rest),
+               block->first_conv, net->activation);
     for (ptrdiff_t layer = 0; layer < net->encoder_layers - 1; layer++)
-        dense(net, conv, windows(net, space, conv), block->convs[layer], net->activation);
+        dense(conv, windows(net, space, conv), block->convs[layer], net->activation);
     copy(columns_of(rest, block->rest, net->hidden_size), conv);
 }
 
-/* Fills the maps from `first` up to `end`, of the text that was encoded last. They get the part of
-   the embedding, and of the `inputs` columns after it. */
+/* What a token's maps read between its embedding and its late matches. */
+static Matrix mapped_columns(const Block *block, Matrix tokens) {
+    return columns_of(tokens, block->embedded, block->width - block->embedded - block->late);
+}
+
+/* Fills the maps from `first` up to `end`, of the text that was encoded last, but for the late
+   matches' part. With `only_embedded`, they get the embedding's part alone. */
 static void map(const Network *net, Workspace *space, const Block *block, Text *text,
-                ptrdiff_t first, ptrdiff_t end, ptrdiff_t inputs) {
+                ptrdiff_t first, ptrdiff_t end, bool only_embedded) {
     Encoding own = encoding_in(net, block, text);
     ptrdiff_t taps = net->kernel_size, in_table = taps * padded(net->hidden_size) + first;
     Lookups lookups = {space->table_rows + (taps - 1) / 2, in_table, 1};
-    net->kernels->multiply_onto(columns_of(own.maps, first, end - first), space->zeros, lookups,
-                                columns_of(own.tokens, block->embedded, inputs),
-                                columns_of(block->maps, first, end - first), LINEAR);
+    Matrix inputs = mapped_columns(block, own.tokens);
+    if (only_embedded) inputs.columns = 0;
+    if (first == end) return;
+    net->apply(columns_of(own.maps, first, end - first), space->zeros, lookups, inputs,
+               columns_of(block->maps, first, end - first), LINEAR);
+}
+
+/* out = start + what the late matches of `tokens` add to the maps from `first` up to `end`. */
+static void map_late(const Network *net, const Block *block, Matrix out, Matrix start,
+                     Matrix tokens, ptrdiff_t first, ptrdiff_t end) {
+    multiply(net, out, start, columns_of(tokens, block->width - block->late, block->late),
+             columns_of(block->late_maps, first, end - first), LINEAR);
 }
 
 static bool is_window(const Network *net, const Workspace *space, const Text *text) {
@@ -65,8 +80,7 @@ static void encode_and_map(const Network *net, Workspace *space, Block *block, T
                            bool only_gates) {
     encode_block(net, space, block, text);
     ptrdiff_t gates = net->vector_size && block == net->blocks ? 2 : 0;
-    map(net, space, block, text, only_gates ? net->gate_maps : 0, net->gate_maps + gates,
-        block->rest + net->hidden_size);
+    map(net, space, block, text, only_gates ? net->gate_maps : 0, net->gate_maps + gates, false);
 }
 
 /* Fills a row of `weights` with some tokens' shares under a gate, and returns the gates' sum. */
@@ -84,8 +98,7 @@ static float take_mean(const Network *net, Workspace *space, Text *text, ptrdiff
                        ptrdiff_t count) {
     float sum = weigh(net, text, 0, first, count);
     Matrix tokens = shaped(rows_of(text->first.tokens, first, count), count, text->mean.columns);
-    net->kernels->multiply(text->mean, space->zeros, shaped(text->weights, 1, count), tokens,
-                           LINEAR);
+    multiply(net, text->mean, space->zeros, shaped(text->weights, 1, count), tokens, LINEAR);
     return sum;
 }
 
@@ -93,11 +106,9 @@ static void embed(const Network *net, Text *text, const int32_t *ids, ptrdiff_t 
     text->ids = ids, text->length = length;
     for (ptrdiff_t i = 0; i < length; i++) {
         __builtin_prefetch(net->blocks->table.places + ids[i]);
-        __builtin_prefetch(net->inverse_norms.data + ids[i]);
-        prefetch(row_of(net->embeddings, ids[i]), net->embedding_dim);
+        if (net->inverse_norms) __builtin_prefetch(net->inverse_norms + ids[i]);
     }
-    for (ptrdiff_t i = 0; i < length; i++)
-        copy(rows_of(text->first.tokens, i, 1), rows_of(net->embeddings, ids[i], 1));
+    net->kernels->gather(rows_of(text->first.tokens, 0, length), net->embeddings, ids);
 }
 
 void encode(const Network *net, Workspace *space, Text *text, const int32_t *ids,
@@ -123,7 +134,7 @@ bool average(const Network *net, Workspace *space, const int32_t *ids, ptrdiff_t
     for (ptrdiff_t first = 0; first < length; first += PIECE_LENGTH) {
         ptrdiff_t count = lesser(PIECE_LENGTH, length - first), before = lesser(reach, first);
         embed(net, text, ids + first - before, before + lesser(count + reach, length - first));
-        encode_and_map(net, space, net->blocks, text, true);
+        encode_and_map(net, space, net->blocks, text, false);
         float sum = take_mean(net, space, text, before, count), earlier = total;
         total += sum;
         float kept = earlier / total, added = (sum + POOLING_EPSILON) / total;
@@ -138,7 +149,7 @@ static void compare(const Network *net, Workspace *space, Matrix out, Matrix sta
                     Matrix b) {
     Matrix transposed = shaped(space->transposed, b.columns, b.rows);
     net->kernels->transpose(transposed, b);
-    net->kernels->multiply(out, start, a, transposed, LINEAR);
+    multiply(net, out, start, a, transposed, LINEAR);
 }
 
 static void match_ids(const Network *net, const Text *a, const Text *b, Matrix of_a, Matrix of_b) {
@@ -170,7 +181,7 @@ static void match(const Network *net, Workspace *space, Text *a, Text *b) {
     Text *texts[2] = {a, b};
     for (int side = 0; side < 2; side++)
         for (ptrdiff_t i = 0; i < texts[side]->length; i++)
-            row_of(space->inverse_norms, side)[i] = net->inverse_norms.data[texts[side]->ids[i]];
+            row_of(space->inverse_norms, side)[i] = net->inverse_norms[texts[side]->ids[i]];
     net->kernels->best_of(space->cosines, shaped(space->products, a->length, b->length),
                           space->inverse_norms);
     for (int side = 0; side < 2; side++)
@@ -183,10 +194,7 @@ static void match(const Network *net, Workspace *space, Text *a, Text *b) {
 static Encoding with_late_matches(const Network *net, const Block *block, Text *text) {
     Encoding own = encoding_in(net, block, text);
     if (!block->late) return own;
-    Matrix weights = rows_of(block->maps, block->maps.rows - block->late, block->late);
-    net->kernels->multiply(text->maps, own.maps,
-                           columns_of(own.tokens, block->width - block->late, block->late),
-                           columns_of(weights, 0, net->gate_maps), LINEAR);
+    map_late(net, block, text->maps, own.maps, own.tokens, 0, net->gate_maps);
     return (Encoding){own.tokens, shaped(text->maps, text->length, net->gate_maps)};
 }
 
@@ -194,11 +202,16 @@ static Encoding with_late_matches(const Network *net, const Block *block, Text *
    the outcome, and the window's maps for the query hold only the embeddings' part. */
 static Encoding mapped_window(const Network *net, Workspace *space, const Block *block,
                               Text *text) {
-    ptrdiff_t inputs = block->width - block->embedded;
-    map(net, space, block, text, 0, net->other_maps, inputs);
-    map(net, space, block, text, net->other_maps, net->key_maps, net->is_full_fusion ? 0 : inputs);
-    map(net, space, block, text, net->key_maps, net->gate_maps, inputs);
-    return encoding_in(net, block, text);
+    Encoding own = encoding_in(net, block, text);
+    ptrdiff_t bounds[] = {0, net->other_maps, net->key_maps, net->gate_maps};
+    for (ptrdiff_t *part = bounds; part < bounds + 3; part++) {
+        bool only_embedded = part == bounds + 1 && net->is_full_fusion;
+        map(net, space, block, text, part[0], part[1], only_embedded);
+        Matrix maps = columns_of(own.maps, part[0], 0);
+        if (block->late && !only_embedded)
+            map_late(net, block, maps, maps, own.tokens, part[0], part[1]);
+    }
+    return own;
 }
 
 static void align(const Network *net, Workspace *space, const Block *block, Text *texts[2],
@@ -214,7 +227,7 @@ static void align(const Network *net, Workspace *space, const Block *block, Text
         if (!net->is_projected) continue;
         keys[side] = shaped(text->keys, text->length, net->hidden_size);
         Matrix sums = columns_of(encoded[side].maps, net->key_maps, net->hidden_size);
-        net->kernels->multiply(keys[side], sums, columns_of(sums, 0, 0), sums, GELU);
+        multiply(net, keys[side], sums, columns_of(sums, 0, 0), sums, GELU);
     }
     compare(net, space, texts[0]->attention, start, keys[0], keys[1]);
     net->kernels->transpose(texts[1]->attention, texts[0]->attention);
@@ -225,24 +238,25 @@ static void align(const Network *net, Workspace *space, const Block *block, Text
 /* What is linear in the aligned token comes from attending to the other text's maps. */
 static void fuse(const Network *net, Workspace *space, const Block *block, Matrix out,
                  Matrix attention, Encoding own, Encoding other, bool is_query) {
-    const Kernels *kernels = net->kernels;
     Matrix mapped = columns_of(other.maps, net->other_maps, net->key_maps - net->other_maps);
     Matrix views = shaped(space->views, own.tokens.rows, net->other_maps);
     if (!net->is_full_fusion) {
-        kernels->multiply(out, own.maps, attention, mapped, GELU);
+        multiply(net, out, own.maps, attention, mapped, GELU);
         return;
     }
     Matrix product = shaped(space->aligned, own.tokens.rows, block->width);
-    kernels->multiply(product, space->zeros, attention, other.tokens, LINEAR);
-    if (is_query)
-        kernels->multiply(views, own.maps, columns_of(product, block->embedded, block->maps.rows),
-                          columns_of(block->maps, net->other_maps, mapped.columns), LINEAR);
-    kernels->multiply(views, is_query ? views : own.maps, attention, mapped, GELU);
-    kernels->scale(product, own.tokens);
+    multiply(net, product, space->zeros, attention, other.tokens, LINEAR);
+    if (is_query) {
+        net->apply(views, own.maps, (Lookups){0}, mapped_columns(block, product),
+                   columns_of(block->maps, net->other_maps, mapped.columns), LINEAR);
+        map_late(net, block, views, views, product, net->other_maps, net->key_maps);
+    }
+    multiply(net, views, is_query ? views : own.maps, attention, mapped, GELU);
+    net->kernels->scale(product, own.tokens);
     ptrdiff_t third = mapped.columns, hidden = block->product_view.columns;
-    kernels->multiply(columns_of(views, third, hidden), columns_of(own.maps, third, hidden),
-                      product, block->product_view, GELU);
-    dense(net, out, views, block->fusion, GELU);
+    net->apply(columns_of(views, third, hidden), columns_of(own.maps, third, hidden), (Lookups){0},
+               product, block->product_view, GELU);
+    dense(out, views, block->fusion, GELU);
 }
 
 static Matrix output_of(const Network *net, const Text *text, ptrdiff_t block) {
@@ -258,7 +272,7 @@ static void connect(const Network *net, Workspace *space, ptrdiff_t number, Text
     if (net->residual == PLAIN) {
         Matrix input = columns_of(encoding_in(net, last, text).tokens, 0,
                                   last->embedded + last->rest);
-        if (block->shortcut.kernel.data) dense(net, added, input, block->shortcut, LINEAR);
+        if (block->shortcut.kernel.data) dense(added, input, block->shortcut, LINEAR);
         else copy(added, input);
     } else if (net->residual == AUGMENTED && number > 1) {
         added = output_of(net, text, number - 2);
@@ -280,10 +294,9 @@ static void pool(const Network *net, Workspace *space, const Text *text, ptrdiff
     net->kernels->maximum(repeated(pooled), output);
     if (!net->vector_size) return;
     copy(rows_of(space->means, row, 1), text->mean);
-    net->kernels->multiply(rows_of(space->overlaps, row, 1), space->zeros,
-                           shaped(rows_of(text->weights, 1, 1), 1, text->length),
-                           columns_of(text->first.tokens, text->mean.columns, net->matches),
-                           LINEAR);
+    multiply(net, rows_of(space->overlaps, row, 1), space->zeros,
+             shaped(rows_of(text->weights, 1, 1), 1, text->length),
+             columns_of(text->first.tokens, text->mean.columns, net->matches), LINEAR);
 }
 
 static bool precedes(const Text *a, const Text *b) {
@@ -325,8 +338,22 @@ static float dot(const float *a, const float *b, ptrdiff_t count) {
     return sum;
 }
 
+bool measure_embeddings(Network *net) {
+    ptrdiff_t width = net->embedding_dim;
+    float *embedding = malloc((size_t)width * sizeof(float));
+    net->inverse_norms = malloc((size_t)net->embeddings.rows * sizeof(float));
+    bool has_memory = embedding && net->inverse_norms;
+    for (int32_t id = 0; has_memory && id < net->embeddings.rows; id++) {
+        net->kernels->gather(one_row(embedding, width), net->embeddings, &id);
+        float norm = sqrtf(dot(embedding, embedding, width) + NORM_EPSILON);
+        net->inverse_norms[id] = id && id == net->unknown_id ? 0 : 1 / norm;
+    }
+    free(embedding);
+    return has_memory;
+}
+
 void project(const Network *net, Workspace *space, ptrdiff_t rows) {
-    dense(net, space->vectors, rows_of(space->means, 0, rows), net->vector, LINEAR);
+    dense(space->vectors, rows_of(space->means, 0, rows), net->vector, LINEAR);
     for (ptrdiff_t row = 0; row < rows; row++) {
         float *vector = row_of(space->vectors, row);
         float scale = 1 / fmaxf(sqrtf(dot(vector, vector, net->vector_size)), LEAST_NORM);
@@ -376,10 +403,10 @@ void predict(const Network *net, Workspace *space, ptrdiff_t pairs) {
             copy(one_row(evidence[side] + 1, net->matches), rows_of(space->overlaps, a + side, 1));
         both_and_distance(out + 4 * width, evidence[0], evidence[1], 1 + net->matches);
     }
-    dense(net, hidden, features, net->hidden, GELU);
+    dense(hidden, features, net->hidden, GELU);
     copy(columns_of(hidden, width, 0), columns_of(features, 4 * width, evidence_width(net)));
     for (ptrdiff_t pair = 0; net->window && pair < pairs; pair++)
         join_counts(row_of(hidden, pair), width + evidence_width(net),
                     row_of(space->summaries, pair), space->trusts[pair]);
-    dense(net, space->logits, hidden, net->output, LINEAR);
+    dense(space->logits, hidden, net->output, LINEAR);
 }

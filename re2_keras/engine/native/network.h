@@ -18,6 +18,7 @@ typedef enum { AUGMENTED, PLAIN, NO_RESIDUAL } Residual;
 
 typedef struct {
     Matrix kernel, bias;
+    Apply *apply; /* of the kernel's precision */
 } Dense;
 
 /* A token's columns are: embedding, the rest of the block's input, context, and late matches. */
@@ -28,7 +29,8 @@ typedef struct {
     Dense shortcut;       /* of a plain residual whose input has another width */
     Matrix first_conv;    /* over `rest` */
     Dense *convs;         /* the later ones */
-    Matrix maps;          /* from the columns after the embedding */
+    Matrix maps;          /* from `rest` and the context */
+    Matrix late_maps;     /* from the late matches, in floats at any precision */
     Matrix product_view;  /* G3's weights for a * a' */
     Dense fusion;
 } Block;
@@ -41,6 +43,9 @@ typedef struct {
 
 typedef struct {
     const Kernels *kernels;
+    Apply *apply;     /* of the model's precision */
+    bool is_int8;
+    bool only_embeds; /* if so, it has no weights for pairs */
     ptrdiff_t embedding_dim, hidden_size, num_blocks, encoder_layers, kernel_size, num_outputs;
     ptrdiff_t vector_size, matches, unknown_id;
     ptrdiff_t window; /* 0 in a model that aligns both texts whole */
@@ -49,7 +54,8 @@ typedef struct {
     Residual residual;
     /* Where each part of a token's maps starts. The first is what fusion reads of the token. */
     ptrdiff_t other_maps, key_maps, gate_maps, maps_width;
-    Matrix embeddings, inverse_norms;
+    Embeddings embeddings;
+    float *inverse_norms; /* of each id's embedding */
     Block *blocks;
     Dense vector, hidden, output;
     CountLayers count;
@@ -80,7 +86,7 @@ typedef struct {
     Text texts[2];
     ptrdiff_t capacity, group_size; /* the second is set before first use, to at most GROUP */
     float *memory, *group_memory;
-    const float **table_rows;
+    const void **table_rows;
     Matrix zeros, new_rows, window, conv, transposed, products, aligned, views;
     Matrix inverse_norms, cosines; /* a row for each text */
     Matrix pooled, means, overlaps, vectors, features, hidden, logits; /* of a group */
@@ -93,6 +99,8 @@ typedef struct {
 bool workspace_reserve(Workspace *, const Network *, ptrdiff_t length);
 void workspace_free(Workspace *);
 
+/* Fills the network's `inverse_norms`. Returns false for lack of memory. */
+bool measure_embeddings(Network *);
 /* All the work that needs only this text. */
 void encode(const Network *, Workspace *, Text *, const int32_t *ids, ptrdiff_t length);
 /* From the two encoded texts to the group's pair number `pair`, and to their `attention`. */
@@ -104,9 +112,14 @@ bool average(const Network *, Workspace *, const int32_t *ids, ptrdiff_t length,
 /* Turns the group's first means into `vectors`. */
 void project(const Network *, Workspace *, ptrdiff_t rows);
 
-static inline void dense(const Network *net, Matrix out, Matrix in, Dense layer,
-                         Activation activation) {
-    net->kernels->multiply(out, repeated(layer.bias), in, layer.kernel, activation);
+/* out = activation(start + left x right), in floats. */
+static inline void multiply(const Network *net, Matrix out, Matrix start, Matrix left, Matrix right,
+                            Activation activation) {
+    net->kernels->apply_float32(out, start, (Lookups){0}, left, right, activation);
+}
+
+static inline void dense(Matrix out, Matrix in, Dense layer, Activation activation) {
+    layer.apply(out, repeated(layer.bias), (Lookups){0}, in, layer.kernel, activation);
 }
 
 static inline float softplus(float x) { return (x > 0 ? x : 0) + log1pf(expf(-fabsf(x))); }

@@ -10,7 +10,7 @@ enum { AFTER_SAME = RAMPS, BEFORE_SAME, BEST, BEST_IN_OPENING, BEST_IN_WINDOW };
 enum { IS_SENTENCE = BEST_IN_WINDOW + 1, LENGTH, RARITY };
 _Static_assert(RARITY + 1 == COUNTS, "each column is filled by `fill_counts`");
 
-enum { OPENING_BLOCKS = 2, LONGEST_SENTENCE = 88, NEAR = 3 };
+enum { MET_TOGETHER = 12, OPENING_BLOCKS = 2, LONGEST_SENTENCE = 88, NEAR = 3 };
 static const float RARITY_LEVELS = 10, GATE_EPSILON = 1e-6f;
 
 void read_query(const Network *net, Workspace *space, Reader *reader) {
@@ -28,16 +28,16 @@ void read_query(const Network *net, Workspace *space, Reader *reader) {
     clear(own->levels);
     Matrix token = shaped(own->hidden[0], length, 1 + MEANING_UNITS);
     Matrix hidden = shaped(own->hidden[1], length, 2 * MEANING_UNITS);
-    dense(net, hidden, embedded, layers->meaning, LINEAR);
+    dense(hidden, embedded, layers->meaning, LINEAR);
     copy(columns_of(token, 1, 0), shaped(hidden, length, MEANING_UNITS));
     for (ptrdiff_t i = 0; i < length; i++) {
         float rarity = layers->rarity.data[query->ids[i]];
-        own->inverse_norms.data[i] = net->inverse_norms.data[query->ids[i]];
+        own->inverse_norms.data[i] = net->inverse_norms[query->ids[i]];
         own->levels.data[i] = nearbyintf(rarity * RARITY_LEVELS);
         row_of(token, i)[0] = row_of(own->counts, i)[RARITY] = 2 * rarity - 1;
     }
-    dense(net, hidden, token, layers->gate1, GELU);
-    dense(net, token, hidden, layers->gate2, LINEAR);
+    dense(hidden, token, layers->gate1, GELU);
+    dense(token, hidden, layers->gate2, LINEAR);
     float *shares = own->shares.data, total = 0;
     for (ptrdiff_t i = 0; i < length; i++) total += shares[i] = softplus(*row_of(token, i));
     for (ptrdiff_t i = 0; i < length; i++) shares[i] /= total + GATE_EPSILON;
@@ -86,12 +86,16 @@ static void meet(const Network *net, Workspace *space, Reader *reader, const int
         reader->met[rows] = id;
         rows += is_new;
         reader->places[id] = place |= -is_new & (int32_t)rows;
-        reader->tokens[i] = (PassageToken){place - 1, net->inverse_norms.data[id]};
+        reader->tokens[i] = (PassageToken){place - 1, net->inverse_norms[id]};
     }
     reader->products.rows = rows;
     Matrix query = shaped(space->count.query, net->embedding_dim, reader->products.columns);
-    net->kernels->multiply_rows(rows_of(reader->products, done, rows - done), net->embeddings,
-                                reader->met + done, query);
+    for (ptrdiff_t count; done < rows; done += count) {
+        count = lesser(MET_TOGETHER, rows - done);
+        Matrix embedded = shaped(space->aligned, count, net->embedding_dim);
+        net->kernels->gather(embedded, net->embeddings, reader->met + done);
+        multiply(net, rows_of(reader->products, done, count), space->zeros, embedded, query, LINEAR);
+    }
 }
 
 static void fill_best(const Network *net, Workspace *space, ptrdiff_t column, Matrix blocks) {
@@ -140,20 +144,20 @@ static void summarize(const Network *net, Workspace *space, const Reader *reader
     ptrdiff_t tokens = space->texts->length;
     Matrix first = shaped(own->hidden[0], tokens, COUNT_UNITS);
     Matrix second = shaped(own->hidden[1], tokens, COUNT_UNITS);
-    dense(net, first, rows_of(own->counts, 0, tokens), layers->token1, GELU);
-    dense(net, second, first, layers->token2, GELU);
+    dense(first, rows_of(own->counts, 0, tokens), layers->token1, GELU);
+    dense(second, first, layers->token2, GELU);
 
     Matrix mean = shaped(own->hidden[0], 1, COUNT_UNITS);
     Matrix summary = rows_of(space->summaries, pair, 1);
-    net->kernels->multiply(mean, space->zeros, shaped(own->shares, 1, tokens), second, LINEAR);
+    multiply(net, mean, space->zeros, shaped(own->shares, 1, tokens), second, LINEAR);
     copy(summary, mean);
     mean.data[COUNT_UNITS] = length_figure(length);
     mean.data[COUNT_UNITS + 1] = log1pf(reader->total_gate) - 2;
-    dense(net, columns_of(summary, COUNT_UNITS, COUNT_UNITS), shaped(mean, 1, COUNT_UNITS + 2),
+    dense(columns_of(summary, COUNT_UNITS, COUNT_UNITS), shaped(mean, 1, COUNT_UNITS + 2),
           layers->whole, GELU);
 
     float lengths[] = {length_figure(length), is_sentence};
-    dense(net, second, (Matrix){lengths, 1, 2, 0}, layers->trust, LINEAR);
+    dense(second, (Matrix){lengths, 1, 2, 0}, layers->trust, LINEAR);
     space->trusts[pair] = 1 / (1 + expf(-*second.data));
 }
 

@@ -7,7 +7,11 @@
 #include "kernels.h"
 
 typedef struct {
-    Matrix kernel, bias, rows;
+    Matrix kernel, bias;
+    Apply *apply;
+    bool is_bfloat16; /* as in an int8 model. If not, the rows are floats */
+    char *rows;
+    ptrdiff_t capacity;
     /* For each id: 0, or its place in `rows` from 1. No lock, so a fork can inherit none. */
     _Atomic int32_t *places;
     atomic_ptrdiff_t used;
@@ -18,5 +22,5 @@ bool table_allocate(Table *, ptrdiff_t vocabulary_size, size_t bytes);
 void table_free(Table *);
 
 /* Points `found` at each token's row: in the table, or else in `spare`. Overwrites `gathered`. */
-void table_look_up(Table *, const Kernels *, const int32_t *ids, Matrix embedded, Matrix gathered,
-                   Matrix spare, const float **found);
+void table_look_up(Table *, const int32_t *ids, Matrix embedded, Matrix gathered, Matrix spare,
+                   const void **found);
