@@ -14,12 +14,15 @@ def install_program(spec, folder):
     return folder / "env" / "bin"
 
 
-def install_into(prefix, *specs, seen_as=None):
-    """`seen_as` is the prefix's path for those who will run the program."""
+def install_into(prefix, *specs, seen_as=None, platform=None):
+    """`seen_as` is the prefix's path for those who will run the program, on `platform`."""
 
     async def install():
         system = rattler.VirtualPackage.detect()
-        records = await rattler.solve(["conda-forge"], specs, virtual_packages=system)
+        where = [platform, "noarch"] if platform else None
+        records = await rattler.solve(
+            ["conda-forge"], specs, platforms=where, virtual_packages=system
+        )
         await rattler.install(
             records, prefix, alternative_target_prefix=seen_as, show_progress=False
         )
