@@ -5,6 +5,7 @@ resources:
   - k8s/deployment.yaml
   - k8s/service.yaml
   - k8s/autoscaling.yaml
+  - k8s/network-policy.yaml
 images:
   - name: re2-serving
     newName: registry.example.com/re2-serving

@@ -3,6 +3,9 @@ apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:
   name: re2
+  labels:
+    # TF Serving has no key, and KServe would otherwise put it on the cluster's public gateway.
+    networking.kserve.io/visibility: cluster-local
 spec:
   predictor:
     minReplicas: 1

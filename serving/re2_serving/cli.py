@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -16,9 +17,10 @@ from re2_keras.data.pair import Pair, ReadOptions
 from re2_keras.errors import UsageError
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
+from re2_serving.api_key import KEY_VARIABLE, checked_key
 from re2_serving.extra import require_server_packages
+from re2_serving.limits import QUEUE
 from re2_serving.startup import (
-    QUEUE,
     check_base_dir,
     exec_model_server,
     find_free_port,
@@ -52,11 +54,26 @@ def serve(
     rest_port: Annotated[
         int | None,
         typer.Option(
-            min=0, max=65535, help="Also serve REST, /rerank and /metrics, such as on 8501."
+            min=0, max=65535, help="Also serve HTTP, with a page to try it on, such as on 8501."
         ),
     ] = None,
+    api_key: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KEY",
+            help=f"Answer only those who send this key. Better, set {KEY_VARIABLE}, which other "
+            "users of this machine cannot see.",
+        ),
+    ] = None,
+    no_api_key: Annotated[
+        bool,
+        typer.Option("--no-api-key", help="Ask for no key, even for an index on the network."),
+    ] = False,
     queue: Annotated[
-        int, typer.Option(min=0, max=4096, help="How many requests may wait; more are refused.")
+        int,
+        typer.Option(
+            min=0, max=4096, help="How many requests of a size may wait; more are refused."
+        ),
     ] = QUEUE,
     name: Annotated[str, typer.Option(help="The name by which clients ask for the model.")] = "re2",
     backend: Annotated[
@@ -72,6 +89,12 @@ def serve(
         raise UsageError("--name is empty. Give the model a name, such as re2.")
     if port and rest_port == port:
         raise UsageError(f"--port and --rest-port are both {port}. Give each its own.")
+    key = _key_to_ask_for(api_key, no_api_key)
+    if key and backend is Backend.TENSORFLOW_SERVING:
+        raise UsageError(
+            f"TF Serving cannot ask for a key, and one is set by --api-key or {KEY_VARIABLE}. "
+            "Leave out --backend, or pass --no-api-key and put a gateway in front."
+        )
     on_engine = is_one_model(model) or backend is Backend.ENGINE
     if not is_one_model(model):
         check_base_dir(Path(model), on_engine=on_engine)
@@ -81,7 +104,9 @@ def serve(
                 f"TF Serving takes a folder of exports. Run `re2 export {model} serving/re2/1` "
                 "and serve serving/re2, or leave out --backend."
             )
-        exec_model_server(Path(model), name=name, host=host, port=port, rest_port=rest_port)
+        exec_model_server(
+            Path(model), name=name, host=host, port=port, rest_port=rest_port, is_open=no_api_key
+        )
 
     require_server_packages()
     find_free_port(host, port)
@@ -100,7 +125,17 @@ def serve(
         rest_port=rest_port,
         queue=queue,
         on_engine=on_engine,
+        api_key=key,
+        is_open=no_api_key,
     )
+
+
+def _key_to_ask_for(given: str | None, no_api_key: bool) -> str | None:
+    """An empty one is an error, since it is what a secret that was not found leaves behind."""
+    if no_api_key and given is not None:
+        raise UsageError("Pass --api-key or --no-api-key, not both.")
+    key = os.environ.get(KEY_VARIABLE) if given is None else given
+    return None if key is None or no_api_key else checked_key(key)
 
 
 @with_groups
@@ -142,8 +177,11 @@ def query(
 
     if second is not None and id_column is not None:
         raise UsageError("--id names a column of a file. Give the file in place of two texts.")
-    if second is not None and os.path.isfile(first):
-        say(f"Warning: {first} is taken for a text. To score the file, name the output with -o.")
+    if second is not None and _are_files(first, second):
+        raise UsageError(
+            "These look like files, not texts. To score the pairs in one and write the other, "
+            f"run: re2 query {shlex.quote(first)} -o {shlex.quote(second)}"
+        )
     delivery.check([first] if second is None else [])
     reading = ReadOptions(
         text_a, text_b, encoding=encoding, header=has_header, id=id_column, sheet=sheet
@@ -175,6 +213,14 @@ def query(
     with connect() as client:
         answers = zip(rows, client.predict([pair for pair, _ in rows]), strict=True)
     delivery.deliver(answers, with_id=id_column is not None)
+
+
+def _are_files(first: str, second: str) -> bool:
+    """A word that happens to name a file here, such as `README`, is still a text."""
+    looks_like_one = bool(_FILE_NAME.fullmatch(first.replace(" ", "_")))
+    if os.path.isfile(first):
+        return looks_like_one or bool(_FILE_NAME.fullmatch(second))
+    return bool(_FILE_NAME.fullmatch(first) and _FILE_NAME.fullmatch(second))
 
 
 def _read(file: str, reading: ReadOptions, delivery: Delivery) -> list[Row]:

@@ -9,6 +9,7 @@ _SERVER_PACKAGES = _CLIENT_PACKAGES | {
     "grpc_health": "grpcio-health-checking",
     "grpc_reflection": "grpcio-reflection",
     "aiohttp": "aiohttp",
+    "hpack": "hpack",
     "prometheus_client": "prometheus-client",
 }
 

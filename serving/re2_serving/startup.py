@@ -1,6 +1,7 @@
-"""What `re2 serve` needs before TensorFlow loads: limits, checks, and the start of TF Serving."""
+"""What `re2 serve` needs before TensorFlow loads: checks, and the start of TF Serving."""
 
 import errno
+import ipaddress
 import os
 import shutil
 import socket
@@ -20,18 +21,6 @@ from re2_keras.model_folder.files import (
 from re2_keras.pretrained.names import is_name
 from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
-
-MAX_REQUEST_BYTES = 64 * 2**20
-MAX_QUEUED_BYTES = 256 * 2**20
-QUEUE = 128
-# A shape alone can ask for any number of rows.
-MAX_ROWS = 65_536
-# For `explain` and `search_top_k`, whose answers are as wide as their widest row.
-MAX_PADDED_ROWS = 256
-# A query is repeated for each document.
-MAX_QUERY_BYTES = 256 * 2**10
-# In both of an answer's alignments, which are padded to the request's longest texts.
-MAX_ALIGNMENT_WEIGHTS = 2**21
 
 # The export runs a request's chunks side by side. Splitting their small ops across threads as well
 # costs more in waking those threads than it gains.
@@ -118,20 +107,29 @@ def _is_saved_model(folder: Path) -> bool:
     return any((folder / name).is_file() for name in ("saved_model.pb", "saved_model.pbtxt"))
 
 
+def _has_entries(export: Path) -> bool:
+    """By the name of an index's signature, which spares loading it."""
+    graph = export / "saved_model.pb"
+    return graph.is_file() and b"search_top_k" in graph.read_bytes()
+
+
 def join_host_port(host: str, port: int) -> str:
     bare = host.strip("[]")
     return f"[{bare}]:{port}" if ":" in bare else f"{bare}:{port}"
 
 
+def is_loopback(host: str) -> bool:
+    return all(ipaddress.ip_address(found[4][0]).is_loopback for found in _resolve(host, 0))
+
+
 def find_free_port(host: str, port: int, flag: str = "--port") -> int:
     """Returns `port` if it is free on `host`, or any free port for 0."""
     free_port = None
-    # gRPC is content with any one of a name's addresses, which could leave `localhost` shared
-    # with another server. So each is tried.
+    # Each of a name's addresses is tried, or `localhost` could be shared with another server.
     for family, kind, _, _, address in _resolve(host, port):
         try:
             with socket.socket(family, kind) as probe:
-                # As in gRPC, connections that an earlier server left closing are no obstacle.
+                # Connections that an earlier server left closing are no obstacle.
                 probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
                 probe.bind(address)
                 free_port = probe.getsockname()[1]
@@ -166,7 +164,7 @@ def _wrong_host(host: str) -> UsageError:
 
 
 def exec_model_server(
-    base_dir: Path, *, name: str, host: str, port: int, rest_port: int | None = None
+    base_dir: Path, *, name: str, host: str, port: int, rest_port: int | None, is_open: bool
 ) -> NoReturn:
     program = shutil.which(_PROGRAM)
     if program is None:
@@ -179,6 +177,12 @@ def exec_model_server(
             f"{_PROGRAM} always listens on every interface, so it cannot keep to {host}. "
             f"Pass --host {_EVERY_INTERFACE} to let other machines reach it, "
             "or leave out --backend to use the embedded server."
+        )
+    if not is_open and any(map(_has_entries, find_versions(base_dir).values())):
+        raise UsageError(
+            f"Anyone who can reach {host} could read this index's entries, and TF Serving has no "
+            "key. Leave out --backend and pass --api-key, or pass --no-api-key if something else "
+            "keeps strangers out."
         )
     # TF Serving would share a port that another TF Serving holds, and reads 0 as "no port".
     port = find_free_port(host, port)

@@ -19,6 +19,7 @@ NAMESPACE = "profile"
 KUSTOMIZATIONS = [
     PROJECT / "pipeline/k8s/kustomization.yaml",
     PROJECT / "serving/kustomization.yaml",
+    PROJECT / "serving/k8s-lite/kustomization.yaml",
 ]
 # Its kind is KServe's own, which no package declares.
 KSERVE = PROJECT / "serving" / "kserve" / "inference-service.yaml"
@@ -128,7 +129,7 @@ def test_every_manifest_is_applied(kubectl, pods):
 
 
 def test_every_pod_is_admitted_as_restricted(kubectl, pods):
-    assert pods.keys() >= {"re2-mysql", "re2-serving", "re2-toolbox"}
+    assert pods.keys() >= {"re2-lite", "re2-mysql", "re2-serving", "re2-toolbox"}
     for pod in pods.values():
         succeeds(admit(kubectl, pod))
     as_root = pods["re2-toolbox"] | {"spec": pods["re2-toolbox"]["spec"] | {"securityContext": {}}}

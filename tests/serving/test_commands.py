@@ -7,10 +7,15 @@ import signal
 import subprocess
 import sys
 import threading
+from functools import partial
+from pathlib import Path
 
 import pytest
 
+from re2_keras.cli.output import Delivery
+from re2_keras.errors import UsageError
 from re2_serving import Client
+from re2_serving.cli import _are_files, query
 from tests.forks import forked_python
 from tests.toy import write_tsv
 
@@ -79,7 +84,19 @@ def test_query_keeps_a_files_ids(toy_server, tmp_path):
     lines = (tmp_path / "out.tsv").read_text().splitlines()
     assert [line.split("\t")[0] for line in lines] == ["id", "007", ""]
     assert_fails(run_python(RE2, "query", file, *address, "--id", "case"), 2, "--id")
-    assert "name the output with -o" in run_python(RE2, "query", file, "out.csv", *address).stderr
+
+
+@pytest.mark.parametrize(
+    "names", [("in.csv", "out.csv"), ("my pairs.csv", "out"), ("typo.csv", "out.tsv")]
+)
+def test_query_does_not_score_the_names_of_files(names, tmp_path, monkeypatch, dead_address):
+    monkeypatch.chdir(tmp_path)
+    for name in ("in.csv", "my pairs.csv", "README"):
+        Path(name).touch()
+    with pytest.raises(UsageError, match=f"re2 query '?{names[0]}'? -o {names[1]}"):
+        query.__wrapped__(*names, address=dead_address, delivery=Delivery())
+    assert not _are_files("README", "license")
+    assert not _are_files("How do I open a.csv", "Opening b.csv")
 
 
 def test_query_without_a_server(dead_address):
@@ -172,6 +189,14 @@ def test_tensorflow_serving_takes_over_the_process(unopened_base_dir):
 @pytest.mark.usefixtures("stand_in")
 def test_tensorflow_serving_is_not_opened_to_the_network_unasked(unopened_base_dir):
     assert_fails(serve_with_tensorflow_serving(unopened_base_dir), 2, "--host 0.0.0.0")
+
+
+@pytest.mark.usefixtures("stand_in")
+def test_tensorflow_serving_does_not_publish_an_index_unasked(unopened_base_dir):
+    (unopened_base_dir / "1/saved_model.pb").write_bytes(b"\n\x0csearch_top_k")
+    serve = partial(serve_with_tensorflow_serving, unopened_base_dir, "--host", "0.0.0.0")
+    assert_fails(serve(), 2, "could read this index's entries")
+    assert serve("--no-api-key").returncode == 7
 
 
 def test_tensorflow_serving_is_not_installed(unopened_base_dir):

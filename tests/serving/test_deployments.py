@@ -12,16 +12,18 @@ from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from re2_keras.export.messages import declare_messages
+from re2_serving.api_key import KEY_VARIABLE
 from re2_serving.client.calls import MAX_PAIRS_PER_REQUEST
 from re2_serving.startup import THREADS_PER_OP
 from tests.conftest import PROJECT
+from tests.debian import default_command
 from tests.manifests import KUBERNETES_VERSION, objects_in
 
 SERVING = PROJECT / "serving"
 DOCKERFILE = (SERVING / "Dockerfile").read_text()
 ENTRY_POINT = json.loads(DOCKERFILE.split("\nENTRYPOINT ")[1].replace("\\\n", ""))
 FLAGS = dict(flag.removeprefix("--").split("=", 1) for flag in ENTRY_POINT[1:])
-OBJECTS = objects_in(SERVING / "k8s")
+OBJECTS, LITE_OBJECTS = objects_in(SERVING / "k8s"), objects_in(SERVING / "k8s-lite")
 # No package has these. They are the fields that we set, as TF Serving's source declares them.
 UNPACKAGED = declare_messages(
     {
@@ -61,7 +63,7 @@ def test_labels_name_versions_that_are_loaded():
     assert FLAGS["allow_version_labels_for_unavailable_models"] == "true"
 
 
-@pytest.mark.parametrize("manifest", OBJECTS, ids=lambda manifest: manifest["kind"])
+@pytest.mark.parametrize("manifest", OBJECTS + LITE_OBJECTS, ids=lambda manifest: manifest["kind"])
 def test_a_manifest_fits_kubernetes_schema(manifest):
     kubernetes_validate.validate(manifest, KUBERNETES_VERSION, strict=True)
 
@@ -89,6 +91,32 @@ def test_the_pods_have_what_the_image_reads_and_the_pipeline_writes():
     assert user != 0
     assert f"USER {user}:" in DOCKERFILE
     assert FLAGS["tensorflow_intra_op_parallelism"] == str(THREADS_PER_OP)
+
+
+def only(kind, objects):
+    (found,) = (manifest["spec"] for manifest in objects if manifest["kind"] == kind)
+    return found
+
+
+def test_a_policy_keeps_strangers_from_tf_serving():
+    policy, pod = only("NetworkPolicy", OBJECTS), only("Deployment", OBJECTS)["template"]
+    (rule,), ports = policy["ingress"], pod["spec"]["containers"][0]["ports"]
+    assert policy["podSelector"]["matchLabels"] == pod["metadata"]["labels"]
+    assert [one["port"] for one in rule["ports"]] == [one["name"] for one in ports]
+    assert all(one == {"podSelector": {}} or one["namespaceSelector"] for one in rule["from"])
+    assert "k8s/network-policy.yaml" in (SERVING / "kustomization.yaml").read_text()
+
+
+def test_the_light_pods_fit_their_image_and_cannot_start_without_a_key():
+    dockerfile, pod = PROJECT / "lite/Dockerfile", only("Deployment", LITE_OBJECTS)["template"]
+    (container,), command = pod["spec"]["containers"], default_command(dockerfile)
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    assert ports == {"grpc": 8500, "http": int(command[command.index("--rest-port") + 1])}
+    assert f"USER {pod['spec']['securityContext']['runAsUser']}:" in dockerfile.read_text()
+    (key,) = (one["valueFrom"] for one in container["env"] if one["name"] == KEY_VARIABLE)
+    assert not key["secretKeyRef"].get("optional")
+    probes = (probe for name, probe in container.items() if name.endswith("Probe"))
+    assert {probe["httpGet"]["path"] for probe in probes} == {"/health"}
 
 
 def test_kserve_runs_the_pinned_release():

@@ -11,6 +11,7 @@ from re2_keras import Matcher
 from re2_keras.errors import ServerError, UsageError
 from re2_serving import AsyncClient, Client
 from re2_serving.server.embedded import EmbeddedServer
+from tests.serving.test_engine_server import ask
 from tests.toy import HARD_PAIRS, TINY, toy_rows, untrained
 
 TEXTS = [text for row in [*HARD_PAIRS, *toy_rows(70)] for text in row[:2]]
@@ -48,7 +49,9 @@ def test_a_model_without_vectors_says_so(matcher, toy_server):
 
 
 @pytest.mark.parametrize("on_engine", [True, pytest.param(False, marks=pytest.mark.slow)])
-def test_a_server_gives_the_same_vectors(embedder, tmp_path, on_engine):
+def test_a_server_gives_the_same_vectors_and_says_what_it_cut(
+    embedder, tmp_path, on_engine, caplog
+):
     async def awaited(address):
         async with AsyncClient(address) as client:
             return await client.embed(TEXTS)
@@ -62,3 +65,18 @@ def test_a_server_gives_the_same_vectors(embedder, tmp_path, on_engine):
             np.testing.assert_allclose(vectors, embedder.embed(TEXTS), atol=1e-5)
         none = client.embed([])
         assert (none.dtype, none.shape) == (np.float32, (0, 12))
+
+        whole, cut = "card " * embedder.tokenizer.max_length, ["card " * 300, " " * 40_000 + "card"]
+        caplog.clear()
+        client.embed([whole, "card"])
+        assert not caplog.text
+        client.embed([whole, *cut * 9, "card"])
+        assert "truncated to the model's max_length: 18." in caplog.text
+        for path, field, code in [("/embed", "inputs", 413), ("/v1/embeddings", "input", 400)]:
+            assert ask(server, path, {field: whole})[0] == 200
+            for text in cut:
+                status, answer = ask(server, path, {field: [whole, text]})
+                assert (status, "index 1" in str(answer)) == (code, True)
+        data = ask(server, "/v1/embeddings", {"input": [whole, *cut], "truncate": True})[1]["data"]
+        assert [one["truncated"] for one in data] == [False, True, True]
+        assert ask(server, "/info")[1]["max_input_length"] == embedder.tokenizer.max_length

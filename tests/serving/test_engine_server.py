@@ -24,11 +24,11 @@ from re2_keras.engine.engine import Engine
 from re2_keras.errors import ModelError
 from re2_keras.model_folder.stored_model import read_model, write_model
 from re2_serving import Client
+from re2_serving.limits import MAX_QUERY_BYTES, MAX_REQUEST_BYTES, MAX_ROWS
 from re2_serving.server.embedded import EmbeddedServer
 from re2_serving.server.engine import EngineServable
 from re2_serving.server.status import Caller, StatusError
 from re2_serving.server.versions import VersionedModel
-from re2_serving.startup import MAX_QUERY_BYTES, MAX_REQUEST_BYTES, MAX_ROWS
 from tests.conftest import PROJECT
 from tests.engine.models import random_model
 from tests.serving.test_commands import HEAVY, RE2, assert_fails, run_python
@@ -69,7 +69,7 @@ def test_documents_come_back_best_first_with_scores_from_0_to_1(server, ranked, 
     documents = [TEXTS[0], *({"text": text, "id": 1} for text in TEXTS[1:])]
     body = {"model": "any", "query": QUERY, "documents": documents, "top_n": top_n, "other": 1}
     status, answer = ask(server, path, body | {"return_documents": True})
-    assert (status, answer["model"], answer["usage"]) == (200, "re2", {"documents": 5})
+    assert (status, answer["model"], answer["usage"]["documents"]) == (200, "re2", 5)
     assert [(one["index"], one["document"]["text"]) for one in answer["results"]] == [
         (one.index, one.text) for one in ranked[:top_n]
     ]
@@ -86,6 +86,31 @@ def test_texts_each_get_a_score(server, ranked):
         | {"span": [0, len(one.text)], "truncated": False}
         for one in ranked
     ]
+
+
+def test_what_rerank_clients_send_and_read(server):
+    plain = {"query": QUERY, "documents": ["card\nproblem", "parcel\n7", "refund"], "top_n": 2}
+    documents = [{"b": "problem", "a": "card"}, {"a": "parcel", "b": 7, "c": "card"}, "refund"]
+    as_texts = {"return_documents": "true", "truncate": "False", "top_n": "2"}
+    expected = ask(server, "/rerank", plain | {"return_documents": True})[1]
+    body = plain | as_texts | {"documents": documents, "rank_fields": ["a", "b"]}
+    answer = ask(server, "/rerank", body)[1]
+    assert len(answer["results"]) == 2
+    for result, other in zip(answer["results"], expected["results"], strict=True):
+        given = documents[result["index"]]
+        own = given if isinstance(given, dict) else {}
+        assert result == other | {"document": own | other["document"]}
+    assert answer["meta"]["billed_units"] == {"search_units": 1}
+    assert answer["usage"]["total_tokens"] == 3 * 4 + 3 + 2 + 2
+
+
+def test_health_and_info(server):
+    assert ask(server, "/health")[0] == 200
+    status, info = ask(server, "/info")
+    assert (status, info["model_id"], list(info["model_type"])) == (200, "re2", ["reranker"])
+    assert info["max_input_length"] == Engine(read_model(MODELS / "regression")).max_length
+    texts = ["card"] * info["max_client_batch_size"]
+    assert ask(server, "/rerank", {"query": QUERY, "texts": texts})[0] == 200
 
 
 def test_a_lone_score_is_a_bare_number_over_rest_with_the_cuts_beside_it(server):
@@ -115,6 +140,8 @@ def test_no_documents_and_many(server):
         ({"query": "a", "documents": "b"}, "a list"),
         ({"query": "a", "documents": ["b", {"title": "c"}]}, "`documents[1]`"),
         ({"query": "a", "texts": [None]}, "`texts[0]`"),
+        ({"query": "a", "documents": [{"text": "b"}], "rank_fields": ["titel"]}, "'titel'"),
+        ({"query": "a", "documents": [{"text": "b"}], "rank_fields": "text"}, "`rank_fields`"),
         ({"query": "a", "documents": ["b"], "top_n": -1}, "`top_n`"),
         ({"query": "a", "documents": ["b"], "top_n": True}, "`top_n`"),
         ({"query": "a", "documents": ["b"], "return_documents": "no"}, "true or false"),
@@ -159,6 +186,7 @@ def test_a_model_without_a_score_cannot_rerank(tmp_path):
     write_model(replace(stored, manifest=manifest), tmp_path / "model")
     with EmbeddedServer(tmp_path / "model", port=0, rest_port=0) as server:
         status, answer = ask(server, "/rerank", {"query": "a", "texts": ["b"]})
+        assert list(ask(server, "/info")[1]["model_type"]) == ["classifier"]
     assert (status, "--positive-label" in answer["error"]) == (400, True)
 
 

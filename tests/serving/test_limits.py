@@ -9,20 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
 
-import grpc
 import pytest
 import tensorflow as tf
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 
 from re2_keras.errors import ServerError
-from re2_keras.export.messages import PREDICT_METHOD, encode_request
 from re2_serving import Client
-from re2_serving.server import embedded, services
+from re2_serving.limits import MAX_ALIGNMENT_WEIGHTS, MAX_REQUEST_BYTES
+from re2_serving.server import embedded
 from re2_serving.server.embedded import EmbeddedServer
 from re2_serving.server.saved_model import SavedModelServable
-from re2_serving.server.services import Admission
-from re2_serving.server.status import Caller, StatusError
-from re2_serving.startup import MAX_ALIGNMENT_WEIGHTS, MAX_QUEUED_BYTES, MAX_REQUEST_BYTES
+from re2_serving.server.status import StatusError
 
 pytestmark = pytest.mark.slow
 
@@ -84,26 +81,6 @@ def test_stopping_refuses_new_requests_and_finishes_those_under_way(held):
     stopped.result()
 
 
-def test_a_place_in_the_queue_is_freed_by_its_deadline_and_bounded_in_bytes():
-    admission = Admission(workers=1, queue=1)
-    with admission.turn(1, Caller()):
-        for size, reason in [(1, "too long"), (1, "too long"), (MAX_QUEUED_BYTES, "is full")]:
-            with pytest.raises(StatusError, match=reason), admission.turn(size, Caller(0.01)):
-                pass
-    with admission.turn(MAX_QUEUED_BYTES, Caller(60)):
-        pass
-
-
-def test_bodies_and_waiting_requests_share_one_budget():
-    admission, half = Admission(workers=1, queue=1), MAX_QUEUED_BYTES // 2
-    with admission.turn(half, Caller()):
-        assert [admission.hold(size) for size in (half + 1, half, 0)] == [False, True, True]
-        with pytest.raises(StatusError, match="is full"), admission.turn(1, Caller(0)):
-            pass
-    admission.release(half)
-    assert admission.hold(MAX_QUEUED_BYTES)
-
-
 def test_a_body_past_the_limit(toy_export):
     with EmbeddedServer(toy_export.parent, port=0, rest_port=0) as server:
         status, answer = post(server.rest_address, b" " * (MAX_REQUEST_BYTES + 1))
@@ -129,13 +106,6 @@ def test_a_very_long_message_still_reaches_the_caller(toy_server):
         with pytest.raises(ServerError) as refusal:
             client.predict([("a", "b")])
         assert refusal.value.status == "NOT_FOUND"
-
-
-def test_rest_bodies_are_bounded_in_bytes(toy_export, monkeypatch):
-    monkeypatch.setattr(services, "MAX_QUEUED_BYTES", 3 * len(ROW))
-    with EmbeddedServer(toy_export.parent, port=0, rest_port=0) as server:
-        assert post(server.rest_address, ROW.ljust(4 * len(ROW)))[0] == 503
-        assert {post(server.rest_address)[0] for _ in range(9)} == {200}
 
 
 def test_work_stops_at_its_deadline(export_dir):
@@ -167,40 +137,6 @@ def test_a_request_of_any_size_is_answered_in_order(toy_export):
         assert tf.make_ndarray(outputs["probabilities"]).shape == (count, 2)
 
 
-def test_a_cancelled_call_stops(toy_export, monkeypatch):
-    begun, cancelled, runs = threading.Event(), threading.Event(), []
-    run, cancel = SavedModelServable.run, Caller.cancel
-
-    def held_run(*arguments):
-        runs.append(begun.set())
-        cancelled.wait(60)
-        return run(*arguments)
-
-    texts = dict.fromkeys(["text_a", "text_b"], [b"a"] * 5000)
-    request = encode_request(texts, name="re2", signature="serving_default")
-    monkeypatch.setattr(SavedModelServable, "run", held_run)
-    monkeypatch.setattr(Caller, "cancel", lambda caller: (cancel(caller), cancelled.set()))
-    server = EmbeddedServer(toy_export.parent, port=0)
-    with server, grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel:
-        left, leave = threading.Event(), Admission._leave
-        monkeypatch.setattr(Admission, "_leave", lambda *given: (leave(*given), left.set()))
-        call = channel.unary_unary(PREDICT_METHOD).future(request.SerializeToString())
-        assert begun.wait(60)
-        call.cancel()
-        assert left.wait(60)
-    assert len(runs) == 1
-
-
-def test_a_cancelled_call_gives_up_its_place_in_the_queue():
-    admission = Admission(workers=1, queue=1)
-    with admission.turn(1, Caller()):
-        for _ in range(2):
-            caller = Caller()
-            threading.Timer(0.01, caller.cancel).start()
-            with pytest.raises(StatusError, match="cancelled"), admission.turn(1, caller):
-                pass
-
-
 def test_an_explanation_that_is_too_large_is_refused_after_one_pair(
     export_dir, matcher, monkeypatch
 ):
@@ -214,7 +150,7 @@ def test_an_explanation_that_is_too_large_is_refused_after_one_pair(
         return post(server.rest_address, json.dumps(body))
 
     with EmbeddedServer(export_dir.parent, port=0, rest_port=0) as server:
-        monkeypatch.setattr("re2_serving.server.servable.MAX_ALIGNMENT_WEIGHTS", limit)
+        monkeypatch.setattr("re2_serving.limits.MAX_ALIGNMENT_WEIGHTS", limit)
         assert explain(3)[0] == 200
         ran, run = [], SavedModelServable.run
         monkeypatch.setattr(
@@ -225,6 +161,6 @@ def test_an_explanation_that_is_too_large_is_refused_after_one_pair(
         assert [len(inputs["text_a"]) for inputs in ran] == [1]
         assert explain(4, short=" " * 20 * longest)[0] == 400
 
-        monkeypatch.setattr("re2_serving.server.servable.MAX_ALIGNMENT_WEIGHTS", 1)
+        monkeypatch.setattr("re2_serving.limits.MAX_ALIGNMENT_WEIGHTS", 1)
         with Client(server.address) as client:
             assert len(client.explain("card " * longest, "card").tokens_a) == longest

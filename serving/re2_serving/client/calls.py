@@ -10,7 +10,6 @@ import random
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 import grpc
@@ -38,10 +37,15 @@ from re2_keras.results import (
     ranked_from,
 )
 from re2_keras.text.counts import say_cut_pairs
+from re2_keras.utils.console import warn
 from re2_serving.client.channel import explain_failure, is_passing
 
 MAX_PAIRS_PER_REQUEST = 128
 MAX_TEXT_BYTES_PER_REQUEST = 3 * 2**20  # a gRPC server accepts 4 MiB unless told otherwise
+# So that long passages stay within what a reply may hold.
+_MAX_HITS_PER_REQUEST = 4000
+# A text of up to this many characters is not worth asking about, and how many are asked at first.
+_NEVER_CUT, _FIRST_PROBE = 32, 8
 
 _DT_FLOAT, _DT_INT64, _DT_BOOL = 1, 9, 10
 _FIELD_AND_DTYPE = {
@@ -108,8 +112,8 @@ class Calls:
         self, pairs: Source, options: ReadOptions, deadline: float | None
     ) -> Call[list[Match]]:
         texts_a, texts_b = texts_to_score(pairs, options)
-        columns = {"text_a": texts_a, "text_b": texts_b}
-        matches = yield from self._for_each_row("serving_default", columns, matches_from, deadline)
+        columns, end = {"text_a": texts_a, "text_b": texts_b}, _end_of(deadline)
+        matches = yield from self._for_each_row("serving_default", columns, matches_from, end)
         say_cut_pairs(matches)
         return matches
 
@@ -117,8 +121,28 @@ class Calls:
         listed = candidate_texts(texts, name="texts")
         # With no texts, one is sent all the same, for the width.
         columns = {"text": listed or [""]}
-        vectors = yield from self._for_each_row("embed", columns, itemgetter("vector"), deadline)
+        end = _end_of(deadline)
+        rows = yield from self._for_each_row("embed", columns, _vectors_and_cuts, end)
+        vectors, are_cut = zip(*rows, strict=True)
+        cut = (yield from self._count_cut(listed, end)) if None in are_cut else sum(are_cut)
+        if cut:
+            warn(f"Texts truncated to the model's max_length: {cut:,}.")
         return np.stack(vectors)[: len(listed)]
+
+    def _count_cut(self, texts: list[str], end: float) -> Call[int]:
+        """An export's `embed` does not tell, but reads as much as is read of a pair's second text.
+
+        So the longest texts are scored, for as long as any of them turns out to be cut.
+        """
+        long = sorted((text for text in texts if len(text) > _NEVER_CUT), key=len, reverse=True)
+        count, size = 0, _FIRST_PROBE
+        while some := long[:size]:
+            columns = {"text_a": [""] * len(some), "text_b": some}
+            matches = yield from self._for_each_row("serving_default", columns, matches_from, end)
+            if not (cut := sum(bool(match.truncated) for match in matches)):
+                break
+            count, long, size = count + cut, long[size:], 2 * size
+        return count
 
     def rank(
         self, query: str, candidates: Iterable[str], top_k: int | None, deadline: float | None
@@ -145,7 +169,8 @@ class Calls:
         if where:
             wanted = json.dumps(where, default=_as_json)
             signature, columns["where"] = "search_where", [wanted] * len(listed)
-        found = yield from self._for_each_row(signature, columns, labels_and_hits_from, deadline)
+        end = _end_of(deadline)
+        found = yield from self._for_each_row(signature, columns, labels_and_hits_from, end)
         return [Result(query, *answer) for query, answer in zip(listed, found, strict=True)]
 
     def explain(self, text_a: str, text_b: str, deadline: float | None) -> Call[Explanation]:
@@ -167,6 +192,8 @@ class Calls:
                 ):
                     return
                 cause = f"No version of {self._model} has loaded. See the server's log."
+            elif answer.code() == grpc.StatusCode.UNAUTHENTICATED:
+                raise self._failure(answer, timeout) from answer
             # The last attempt may be cut short, and would hide what the others found.
             elif cause is None or answer.code() != grpc.StatusCode.DEADLINE_EXCEEDED:
                 cause = str(self._failure(answer, timeout))
@@ -183,9 +210,8 @@ class Calls:
         return Send(messages.PREDICT_METHOD, request, timeout)
 
     def _for_each_row(
-        self, signature: str, given: _Columns, read: _Reader, deadline: float | None
+        self, signature: str, given: _Columns, read: _Reader, end: float
     ) -> Call[list[Any]]:
-        end = _end_of(deadline)
         columns = {
             name: [as_utf8(cell) if isinstance(cell, str) else cell for cell in column]
             for name, column in given.items()
@@ -215,7 +241,9 @@ class Calls:
         ]
         answers: dict[int, Any] = {}
         version = self.version
-        for rows in split_into_requests(sizes):
+        hits = max(columns.get("top_k", ()), default=1)
+        most_rows = min(MAX_PAIRS_PER_REQUEST, _MAX_HITS_PER_REQUEST // hits)
+        for rows in split_into_requests(sizes, most_rows):
             inputs = {name: [column[row] for row in rows] for name, column in columns.items()}
             for _ in range(_SERVERS_TO_TRY):
                 try:
@@ -271,17 +299,25 @@ class Calls:
         return f"{self.name!r}{f' with the label {self.label!r}' if self.label else choice}"
 
 
+def _vectors_and_cuts(outputs: dict[str, np.ndarray]) -> Iterable[tuple[np.ndarray, bool | None]]:
+    vectors = outputs["vector"]
+    are_cut = outputs["truncated"].tolist() if "truncated" in outputs else [None] * len(vectors)
+    return zip(vectors, are_cut, strict=True)
+
+
 def _as_json(value: object) -> object:
     return list(value) if isinstance(value, set | frozenset) else str(value)
 
 
-def split_into_requests(pair_sizes: Sequence[int]) -> Iterator[list[int]]:
+def split_into_requests(
+    pair_sizes: Sequence[int], most_rows: int = MAX_PAIRS_PER_REQUEST
+) -> Iterator[list[int]]:
     """Yields the rows of each request, shortest first so that the server pads little."""
     rows: list[int] = []
     total = 0
     for row in sorted(range(len(pair_sizes)), key=pair_sizes.__getitem__):
         total += pair_sizes[row]
-        if rows and (len(rows) == MAX_PAIRS_PER_REQUEST or total > MAX_TEXT_BYTES_PER_REQUEST):
+        if rows and (len(rows) == most_rows or total > MAX_TEXT_BYTES_PER_REQUEST):
             yield rows
             rows, total = [], pair_sizes[row]
         rows.append(row)

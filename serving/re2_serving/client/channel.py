@@ -10,6 +10,7 @@ import grpc
 
 from re2_keras.errors import ServerError, UsageError
 from re2_keras.utils.files import PathLike
+from re2_serving.api_key import KEY_VARIABLE
 
 Tls: TypeAlias = bool | PathLike | grpc.ChannelCredentials
 
@@ -111,8 +112,8 @@ def explain_failure(
             )
         case grpc.StatusCode.UNAUTHENTICATED | grpc.StatusCode.PERMISSION_DENIED:
             message = (
-                f"The server at {address} did not let the request in. Check the credentials in "
-                f"the metadata. It says: {details}."
+                f"The server at {address} did not let the request in. Check {KEY_VARIABLE}, or "
+                f"the credentials in the metadata. It says: {details}."
             )
         case _ if _NO_EXPLAIN.search(details):
             message = (

@@ -18,6 +18,7 @@ from re2_keras.data.pair import ReadOptions, Source, TextReference
 from re2_keras.errors import UsageError
 from re2_keras.export import messages
 from re2_keras.results import TOP_K, Explanation, Match, Ranked, Result, Where
+from re2_serving.api_key import KEY_VARIABLE, checked_key
 from re2_serving.client.calls import Answer, Call, Calls, Pause, Send, checked_seconds
 from re2_serving.client.channel import Tls, channel_options, credentials_for, open_channel
 
@@ -47,7 +48,8 @@ class _Process:
 
 
 _process = _Process()
-os.register_at_fork(after_in_child=_process.after_fork)
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_process.after_fork)
 
 
 def _forked_error() -> UsageError:
@@ -72,10 +74,13 @@ class BaseClient:
         label: str | None = None,
         tls: Tls = False,
         metadata: Metadata | None = None,
+        api_key: str | None = None,
     ) -> None:
         self.address, self.name, self.timeout = address, name, checked_seconds("timeout", timeout)
         self._choices = retries, version, label
         self._metadata = metadata or {}
+        key = (os.environ.get(KEY_VARIABLE) or None) if api_key is None else api_key
+        self._key = {} if key is None else {"authorization": f"Bearer {checked_key(key)}"}
         self._tls, self._credentials = tls, credentials_for(tls)
         self._closed = False
         # A channel works only for the process, or the event loop, that opened it.
@@ -109,10 +114,11 @@ class BaseClient:
             send.method, lambda sent: sent.SerializeToString(), _RESPONSES[send.method].FromString
         )
         metadata = self._metadata() if callable(self._metadata) else self._metadata
-        return method(send.request, timeout=send.timeout, metadata=_as_headers(metadata))
+        headers = tuple((self._key | _as_headers(metadata)).items())
+        return method(send.request, timeout=send.timeout, metadata=headers)
 
 
-def _as_headers(metadata: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+def _as_headers(metadata: Mapping[str, str]) -> dict[str, str]:
     if not isinstance(metadata, Mapping):
         raise UsageError("`metadata` must be a dict, or a plain function that returns one.")
     for name, value in metadata.items():
@@ -120,7 +126,7 @@ def _as_headers(metadata: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
         if not (is_text and re.fullmatch(r"(?i)[a-z0-9._-]+(?<!-bin)", str(name), re.ASCII)):
             # Without the value, which may be a secret.
             raise UsageError(f"The metadata {name!r} must have a plain name and an ASCII text.")
-    return tuple((name.lower(), value) for name, value in metadata.items())
+    return {name.lower(): value for name, value in metadata.items()}
 
 
 class Client(BaseClient):
@@ -140,6 +146,7 @@ class Client(BaseClient):
         tls: `True` to trust the usual authorities, the path of your own authority's PEM file, or
             `grpc.ChannelCredentials`, as for a client's certificate.
         metadata: Headers for every request, or a function that returns them for each.
+        api_key: The key of a server that has one. By default, the variable `RE2_API_KEY`.
 
     Example:
         ```python
@@ -180,7 +187,10 @@ class Client(BaseClient):
         return self._drive(self._calls().rank(query, candidates, top_k, deadline))
 
     def embed(self, texts: Iterable[str], *, deadline: float | None = None) -> np.ndarray:
-        """Returns `float32[N, D]`, a unit vector for each text, if the model has vectors."""
+        """Returns `float32[N, D]`, a unit vector for each text, if the model has vectors.
+
+        As `Matcher.embed` does, it warns if a text was too long to be read to its end.
+        """
         return self._drive(self._calls().embed(texts, deadline))
 
     def search(

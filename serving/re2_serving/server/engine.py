@@ -7,7 +7,6 @@ from typing import Any
 
 import grpc
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from re2_keras.data.pair import as_utf8
 from re2_keras.engine.engine import Engine, obstacle
@@ -18,20 +17,24 @@ from re2_keras.model_folder.stored_model import read_model
 from re2_keras.results import MAX_TOP_K, TOP_K, Result, detail_outputs, search_outputs
 from re2_keras.search.passages import PassageSearcher
 from re2_keras.search.stored_index import read_index
+from re2_keras.text.rules import bytes_read
 from re2_keras.utils.files import PathLike
+from re2_serving.server.bodies import parse_message
 from re2_serving.server.protocol import Example, SignatureDef
-from re2_serving.server.servable import DEFAULT_SIGNATURE, Arrays, Servable
+from re2_serving.server.servable import DEFAULT_SIGNATURE, Servable
+from re2_serving.server.slices import Arrays, joined
 from re2_serving.server.status import StatusError, invalid_argument
 
 _PAIR = ("text_a", "text_b")
 _INPUT_TYPES = {"top_k": np.int32}
 _TYPE_OF_KIND = {"b": "DT_BOOL", "f": "DT_FLOAT", "i": "DT_INT32", "O": "DT_STRING"}
-# The outputs of `explain` that are padded, and the side whose length each further axis has.
-_PADDED = {"tokens_a": "a", "tokens_b": "b", "alignment_a": "ab", "alignment_b": "ba"}
+# The outputs of `explain` that are as wide as the longest text.
+_PADDED = ("tokens_a", "tokens_b", "alignment_a", "alignment_b")
 
 
 class EngineServable(Servable):
-    beside_score = ("truncated", "span_start", "span_end")
+    remarks = ("truncated", "span_start", "span_end")
+    quick_signatures = (DEFAULT_SIGNATURE, "examples")
 
     def __init__(self, version: int, model: PathLike) -> None:
         self._index = index = read_index(model) if is_index(model) else None
@@ -42,6 +45,8 @@ class EngineServable(Servable):
                 f"Run `re2 export {model} serving/re2/1`, then `re2 serve serving/re2`."
             )
         self._engine = index.searcher.comparer.engine if index else Engine(stored)
+        self.max_length = self._engine.max_length
+        self._bytes_read = bytes_read(self._engine.max_length)
         scores = self._engine.outputs([], [])
         signatures = {
             DEFAULT_SIGNATURE: _signature(_PAIR, scores),
@@ -51,7 +56,7 @@ class EngineServable(Servable):
             "explain": _signature(_PAIR, self._explanations([], []), _PADDED),
         }
         if stored.manifest.config.model.vector_size:
-            signatures["embed"] = _signature(["text"], {"vector": self._engine.embed([])[0]})
+            signatures["embed"] = _signature(["text"], self._vectors([]))
         if index:
             hits = self._search_outputs([], TOP_K)
             signatures["search"] = _signature(["query"], hits)
@@ -86,16 +91,29 @@ class EngineServable(Servable):
         if "query" in inputs:
             return self._hits(_decoded(inputs["query"]), inputs.get("top_k"), inputs.get("where"))
         if "text" in inputs:
-            return {"vector": self._engine.embed(_decoded(inputs["text"]))[0]}
+            return self._vectors(self._as_far_as_read(inputs["text"]))
         if "examples" in inputs:
             pairs = [_pair_in(example) for example in inputs["examples"]]
             inputs = dict(zip(_PAIR, np.array(pairs, object).reshape(-1, 2).T, strict=True))
-        texts_a, texts_b = _decoded(inputs["text_a"]), _decoded(inputs["text_b"])
+        texts_a, texts_b = (self._as_far_as_read(inputs[name]) for name in _PAIR)
         if len(texts_a) != len(texts_b):
             raise invalid_argument("text_a and text_b must have the same length.")
         if "alignment_a" in signature.outputs:
             return self._explanations(texts_a, texts_b)
         return self._engine.outputs(texts_a, texts_b)
+
+    def _as_far_as_read(self, texts: np.ndarray) -> list[str]:
+        """With a few bytes more, by which the engine sees that a text goes on."""
+        return [text[: self._bytes_read + 8].decode(errors="replace") for text in texts.tolist()]
+
+    def _vectors(self, texts: list[str]) -> Arrays:
+        vectors, counts = self._engine.embed(texts)
+        are_cut = [
+            len(as_utf8(text)) > self._bytes_read
+            or (counts.truncated and self._engine.count_tokens([text]).truncated)
+            for text in texts
+        ]
+        return {"vector": vectors, "truncated": np.array(are_cut, bool)}
 
     def _hits(
         self, queries: list[str], asked: np.ndarray | None, where: np.ndarray | None
@@ -136,18 +154,8 @@ class EngineServable(Servable):
         rows = list(map(self._engine.explain_outputs, texts_a, texts_b))
         # A batch without rows has the outputs' types and ranks all the same.
         first = rows[0] if rows else self._engine.explain_outputs("", "")
-        outputs = {
-            name: np.concatenate([first[name][:0], *(row[name] for row in rows)])
-            for name in first
-            if name not in _PADDED
-        }
-        for name, sides in _PADDED.items():
-            shape = len(rows), *(outputs[f"length_{side}"].max(initial=1) for side in sides)
-            padded = np.full(shape, "" if first[name].dtype == object else 0, first[name].dtype)
-            for index, row in enumerate(rows):
-                padded[index][tuple(map(slice, row[name].shape[1:]))] = row[name][0]
-            outputs[name] = _encoded(padded)
-        return outputs
+        rows.append({name: values[:0] for name, values in first.items()})
+        return joined([{**row, **{name: _encoded(row[name]) for name in _PADDED}} for row in rows])
 
 
 def _encoded(values: np.ndarray) -> np.ndarray:
@@ -167,9 +175,9 @@ def _filter_in(text: str) -> Any:
 
 def _pair_in(example: bytes) -> list[bytes]:
     try:
-        features = Example.FromString(example).features.feature
+        features = parse_message(Example, bytearray(example)).features.feature
         [text_a], [text_b] = (features[name].bytes_list.value for name in _PAIR)
-    except (DecodeError, ValueError):
+    except (StatusError, ValueError):
         raise invalid_argument(
             "Each of `examples` must be a tf.Example with one text_a and one text_b."
         ) from None

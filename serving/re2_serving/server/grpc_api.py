@@ -1,83 +1,92 @@
 """The services over gRPC, with the standard health check and reflection, as TF Serving has them."""
 
-import threading
+import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import grpc
-from google.protobuf.message_factory import GetMessageClass
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_reflection.v1alpha import reflection
+from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest
 
+from re2_serving import limits
 from re2_serving.server import protocol
+from re2_serving.server.admission import Admission, Work
+from re2_serving.server.bodies import parse_message
+from re2_serving.server.grpc_calls import Connection, Method
 from re2_serving.server.services import Services
-from re2_serving.server.status import Caller, StatusError
-from re2_serving.startup import MAX_REQUEST_BYTES, cannot_listen, join_host_port
+from re2_serving.server.status import Caller, StatusError, not_found
 
-_OPTIONS = [
-    ("grpc.so_reuseport", 0),  # or two servers would share a port, each getting some of the calls
-    ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
-]
+_HEALTH = "grpc.health.v1.Health"
+_PREDICTION, _MODELS = (service.full_name for service in protocol.SERVICES)
+_CHECKED = {"", _PREDICTION, _MODELS, *(service.name for service in protocol.SERVICES)}
+_READ_BYTES = 2**16
 
 
 class GrpcApi:
-    def __init__(self, services: Services, host: str, port: int, threads: int) -> None:
-        self._server = grpc.server(
-            ThreadPoolExecutor(threads), options=_OPTIONS, maximum_concurrent_rpcs=threads
-        )
-        servicer, self._health = _Servicer(services), health.HealthServicer()
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        for service in protocol.SERVICES:
-            self._server.add_generic_rpc_handlers([_handler(service, servicer)])
-            self._health.set(service.name, health_pb2.HealthCheckResponse.SERVING)
-        listed = [*(service.full_name for service in protocol.SERVICES), health.SERVICE_NAME]
-        reflection.enable_server_reflection(listed, self._server, protocol.POOL)
-        try:
-            port = self._server.add_insecure_port(join_host_port(host, port))
-        except RuntimeError:
-            raise cannot_listen(host, port, "the port is in use or not allowed") from None
-        self.address = join_host_port(host, port)
-        self._server.start()
+    def __init__(self, services: Services, admission: Admission) -> None:
+        self._access, self._admission = services.access, admission
+        self._buffer = memoryview(bytearray(_READ_BYTES))
+        self._connections: set[Connection] = set()
+        mirror = reflection.ReflectionServicer([_PREDICTION, _MODELS, _HEALTH], protocol.POOL)
+        self._health_checks = {
+            f"/{_HEALTH}/Check": Method(_work(HealthCheckRequest, _check_health)),
+            f"/{_HEALTH}/Watch": Method(_work(HealthCheckRequest, _watch_health), watches=True),
+        }
+        self._methods = {
+            f"/{_PREDICTION}/Predict": Method(
+                _work(protocol.PredictRequest, services.predict),
+                "predict",
+                limits.MAX_REQUEST_BYTES,
+            ),
+            f"/{_PREDICTION}/GetModelMetadata": Method(
+                _work(protocol.GetModelMetadataRequest, lambda asked, _: services.metadata(asked)),
+                "metadata",
+            ),
+            f"/{_MODELS}/GetModelStatus": Method(
+                _work(protocol.GetModelStatusRequest, lambda asked, _: services.status(asked)),
+                "status",
+            ),
+            f"/{reflection.SERVICE_NAME}/ServerReflectionInfo": Method(
+                _work(
+                    ServerReflectionRequest,
+                    lambda asked, _: next(mirror.ServerReflectionInfo([asked], None)),
+                ),
+                streams_requests=True,
+            ),
+        }
 
-    def begin_to_stop(self, grace_seconds: float) -> threading.Event:
-        self._health.enter_graceful_shutdown()
-        return self._server.stop(grace_seconds)
+    def connect(self) -> asyncio.BaseProtocol:
+        return Connection(self._admission, self._find, self._buffer, self._connections)
+
+    def begin_to_stop(self) -> None:
+        not_serving = HealthCheckResponse(status="NOT_SERVING").SerializeToString()
+        for connection in list(self._connections):
+            connection.end_watches(not_serving)
+            connection.go_away("The server is stopping.")
+
+    def _find(self, path: bytes, authorization: bytes) -> Method:
+        name = path.decode(errors="replace")
+        if method := self._health_checks.get(name):
+            return method
+        self._access.check_key(authorization)
+        if method := self._methods.get(name):
+            return method
+        raise StatusError(grpc.StatusCode.UNIMPLEMENTED, f"There is no method {name}.")
 
 
-class _Servicer:
-    def __init__(self, services: Services) -> None:
-        self._services = services
-
-    def Predict(self, request: Any, context: grpc.ServicerContext) -> Any:
-        caller = Caller(min(context.time_remaining(), threading.TIMEOUT_MAX / 2))
-        if not context.add_callback(caller.cancel):
-            caller.cancel()
-        return self._answer("predict", context, self._services.predict, request, caller)
-
-    def GetModelMetadata(self, request: Any, context: grpc.ServicerContext) -> Any:
-        return self._answer("metadata", context, self._services.metadata, request)
-
-    def GetModelStatus(self, request: Any, context: grpc.ServicerContext) -> Any:
-        return self._answer("status", context, self._services.status, request)
-
-    def _answer(
-        self, method: str, context: grpc.ServicerContext, call: Callable[..., Any], *arguments: Any
-    ) -> Any:
-        try:
-            with self._services.metrics.measuring("grpc", method):
-                return call(*arguments)
-        except StatusError as error:
-            context.abort(error.code, error.details)
+def _work(request_type: Any, answer: Callable[[Any, Caller], Any]) -> Work:
+    return lambda body, caller: answer(
+        parse_message(request_type, body), caller
+    ).SerializeToString()
 
 
-def _handler(service: Any, servicer: _Servicer) -> grpc.GenericRpcHandler:
-    methods = {
-        method.name: grpc.unary_unary_rpc_method_handler(
-            getattr(servicer, method.name),
-            GetMessageClass(method.input_type).FromString,
-            GetMessageClass(method.output_type).SerializeToString,
-        )
-        for method in service.methods
-    }
-    return grpc.method_handlers_generic_handler(service.full_name, methods)
+def _check_health(request: Any, _: Caller) -> Any:
+    if request.service not in _CHECKED:
+        raise not_found("There is no such service.")
+    return HealthCheckResponse(status="SERVING")
+
+
+def _watch_health(request: Any, _: Caller) -> Any:
+    is_known = request.service in _CHECKED
+    return HealthCheckResponse(status="SERVING" if is_known else "SERVICE_UNKNOWN")

@@ -1,242 +1,172 @@
-"""HTTP, on aiohttp: TF Serving's REST routes, the rerank and search routes, and the metrics."""
+"""HTTP, on aiohttp: finds a request's route, and moves its body and its reply."""
 
 import asyncio
-import json
 import logging
-import socket
-import threading
-from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
-from functools import partial
+from contextlib import suppress
 from typing import Any
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
-from google.protobuf.json_format import MessageToDict
 from grpc import StatusCode
-from prometheus_client.exposition import choose_encoder
 
-from re2_keras.data.pair import as_utf8
-from re2_keras.export.messages import model_spec
-from re2_serving.server import protocol
-from re2_serving.server.predict_json import predict
-from re2_serving.server.rerank import rerank
-from re2_serving.server.search import search
+from re2_serving import limits
+from re2_serving.server.admission import Admission, Exchange, Peer
+from re2_serving.server.bodies import request_too_large
+from re2_serving.server.routes.table import Route, Routes
 from re2_serving.server.services import Services
-from re2_serving.server.status import Caller, StatusError, invalid_argument, queue_is_full
-from re2_serving.startup import MAX_REQUEST_BYTES, cannot_listen, join_host_port
+from re2_serving.server.status import StatusError, invalid_argument
 
-_MODEL_PATHS = [
-    "/v1/models/{name:[^/:]+}" + choice
-    for choice in ("", "/versions/{version:[0-9]{1,18}}", "/labels/{label:[^/:]+}")
-]
-_RERANK_PATHS = ["/rerank", "/v1/rerank", "/v2/rerank"]
-_HTTP_STATUS = {
-    StatusCode.INVALID_ARGUMENT: 400,
-    StatusCode.FAILED_PRECONDITION: 400,
-    StatusCode.NOT_FOUND: 404,
-    StatusCode.RESOURCE_EXHAUSTED: 429,
-    StatusCode.UNAVAILABLE: 503,
-    StatusCode.DEADLINE_EXCEEDED: 504,
-}
-# Rerank clients would send a body that is too large again after a 429.
-_RERANK_STATUS = _HTTP_STATUS | {StatusCode.RESOURCE_EXHAUSTED: 413}
-_TIMEOUT_SECONDS = 30
-_IDLE_SECONDS = 75
-_BACKLOG = 256
+_BLOCK_BYTES = 2**16
+_ENCODINGS = ("identity", "gzip", "deflate")
 
-_Answer = Callable[[Any, Caller], Any]
-
-# A caller that does not speak HTTP is told so, and is no fault of the server's.
+# A caller that does not speak HTTP is told so, and is no fault of the server's. What it sent may
+# hold its key, besides.
 _logger = logging.getLogger(__name__)
 _logger.addFilter(
     lambda record: not isinstance(record.exc_info and record.exc_info[1], HttpProcessingError)
 )
 
 
-class RestApi:
-    """One thread reads and writes every connection, and `threads` others parse and answer."""
+class RestApi(web.Server):
+    """Calling it makes the protocol for a new connection."""
 
-    def __init__(self, services: Services, host: str, port: int, threads: int) -> None:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            listener = socket.create_server(
-                (host.strip("[]"), port), family=family, backlog=_BACKLOG
-            )
-        except OSError as error:
-            raise cannot_listen(host, port, error.strerror, "--rest-port") from None
-        self.address = join_host_port(host, listener.getsockname()[1])
-        self._services, self._workers = services, ThreadPoolExecutor(threads)
-        self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
-        self._thread = threading.Thread(
-            target=self._loop.run_until_complete, args=[self._serve(listener)], daemon=True
-        )
-        self._thread.start()
-
-    def stop(self, grace_seconds: float) -> None:
-        if self._loop.is_closed():
-            return
-        self._grace_seconds = grace_seconds
-        self._loop.call_soon_threadsafe(self._stopping.set)
-        self._thread.join()
-        self._loop.close()
-        self._workers.shutdown(wait=False)
-
-    async def _serve(self, listener: socket.socket) -> None:
-        app = web.Application()
-        for path in _MODEL_PATHS:
-            app.router.add_get(path, self._status)
-            app.router.add_get(f"{path}/metadata", self._metadata)
-            app.router.add_post(f"{path}:predict", self._predict)
-        for path in _RERANK_PATHS:
-            app.router.add_post(path, self._rerank)
-        app.router.add_post("/search", self._search)
-        app.router.add_get("/metrics", self._metrics)
-        app.router.add_route("*", "/{path:.*}", self._no_route)
-        runner = web.AppRunner(
-            app,
+    def __init__(self, services: Services, admission: Admission) -> None:
+        super().__init__(
+            self._handle,
+            handler_cancellation=True,
             access_log=None,
             logger=_logger,
-            handler_cancellation=True,
-            keepalive_timeout=_IDLE_SECONDS,
+            auto_decompress=False,  # that is work for a lane
+            read_bufsize=_BLOCK_BYTES,
         )
-        await runner.setup()
-        await web.SockSite(runner, listener, backlog=_BACKLOG).start()
-        await self._stopping.wait()
-        await asyncio.wait([asyncio.create_task(runner.cleanup())], timeout=self._grace_seconds)
-        # Whatever has outlasted the grace.
-        remaining = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in remaining:
-            task.cancel()
-        await asyncio.gather(*remaining, return_exceptions=True)
+        self._access, self._admission, self._routes = services.access, admission, Routes(services)
+        self._peers: dict[Any, Peer] = {}
 
-    async def _predict(self, request: web.Request) -> web.Response:
-        return await self._post(
-            request, "predict", partial(predict, self._services, _spec(request))
-        )
+    def connection_made(self, handler: Any, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
 
-    async def _rerank(self, request: web.Request) -> web.Response:
-        return await self._post(request, "rerank", partial(rerank, self._services))
+        def hang_up(_: str) -> None:
+            # An exchange that was failed first has a few turns of the loop in which to say why.
+            loop = asyncio.get_running_loop()
+            loop.call_soon(loop.call_soon, loop.call_soon, transport.abort)
 
-    async def _search(self, request: web.Request) -> web.Response:
-        return await self._post(request, "search", partial(search, self._services))
+        self._peers[handler] = Peer(hang_up, limits.IDLE_SECONDS)
+        self._admission.connect(self._peers[handler])
 
-    async def _status(self, request: web.Request) -> web.Response:
-        asked = protocol.GetModelStatusRequest(model_spec=_spec(request))
-        return self._get("status", lambda: _as_json(self._services.status(asked)))
+    def connection_lost(self, handler: Any, error: BaseException | None = None) -> None:
+        super().connection_lost(handler, error)
+        if peer := self._peers.pop(handler, None):
+            self._admission.disconnect(peer)
 
-    async def _metadata(self, request: web.Request) -> web.Response:
-        asked = protocol.GetModelMetadataRequest(
-            model_spec=_spec(request), metadata_field=["signature_def"]
-        )
-
-        def describe() -> dict[str, Any]:
-            document = _as_json(self._services.metadata(asked))
-            del document["metadata"]["signature_def"]["@type"]
-            return document
-
-        return self._get("metadata", describe)
-
-    async def _metrics(self, request: web.Request) -> web.Response:
-        encode, kind = choose_encoder(request.headers.get("Accept", ""))
-        body = encode(self._services.metrics.registry)
-        return web.Response(body=body, headers={"Content-Type": kind})
-
-    async def _no_route(self, request: web.Request) -> web.Response:
-        return _failure(
-            invalid_argument(
-                f"There is no route for {request.method} {request.raw_path:.200}. Try POST "
-                f"/rerank, or POST /v1/models/{self._services.name}:predict."
-            )
-        )
-
-    def _get(self, method: str, answer: Callable[[], Any]) -> web.Response:
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        route = self._routes.find(request.method, request.path, request.headers)
+        exchange = _Request(self._admission, self._peers[request.protocol], route, request)
         try:
-            with self._services.metrics.measuring("http", method):
-                return _reply(200, _dumped(answer()))
+            if not route.is_public:
+                self._check_access(request)
+            return await exchange.serve()
         except StatusError as error:
-            return _failure(error)
-
-    async def _post(self, request: web.Request, method: str, answer: _Answer) -> web.Response:
-        try:
-            with self._services.metrics.measuring("http", method):
-                async with self._body(request) as body:
-                    return _reply(200, await self._in_a_worker(answer, body))
-        except StatusError as error:
-            return _failure(error, is_rerank=method == "rerank")
-
-    async def _in_a_worker(self, answer: _Answer, body: bytearray) -> bytes:
-        caller = Caller(_TIMEOUT_SECONDS)
-        try:
-            return await self._loop.run_in_executor(
-                self._workers, lambda: _dumped(answer(_parsed(body), caller))
-            )
+            exchange.fail(error)
+            return _failure(route, error, keep_alive=not self._admission.is_stopping)
         finally:
-            caller.cancel()  # stops the work if the connection was closed
+            exchange.close()
 
-    @asynccontextmanager
-    async def _body(self, request: web.Request) -> AsyncIterator[bytearray]:
-        """A body counts towards the queue's bytes as it arrives, and once it is decompressed."""
-        admission, body = self._services.admission, bytearray()
+    def _check_access(self, request: web.BaseRequest) -> None:
+        headers = request.headers
+        self._access.check_key(headers.get("Authorization", "").encode(errors="replace"))
+        if origin := headers.get("Origin"):
+            self._access.check_origin(origin)
+
+
+class _Request(Exchange):
+    protocol = "http"
+
+    def __init__(
+        self, admission: Admission, peer: Peer, route: Route, request: web.BaseRequest
+    ) -> None:
+        super().__init__(admission, peer, route.name)
+        self._route, self._request = route, request
+        self._reply: bytes | None = None
+        self._error: StatusError | None = None
+        # It ends the wait for an upload's next block, when the exchange fails.
+        self._upload: asyncio.Timeout | None = None
+        self._is_settled, self._is_replying = asyncio.Event(), False
+
+    def send_reply(self, reply: bytes) -> None:
+        self._reply = reply
+        self._is_settled.set()
+
+    def send_failure(self, error: StatusError) -> None:
+        self._reply, self._error = None, StatusError(error.code, error.details)
+        self._is_settled.set()
+        if self._is_replying and self._request.transport:
+            self._request.transport.abort()
+        elif self._upload:
+            self._upload.reschedule(0)
+
+    async def serve(self) -> web.StreamResponse:
+        request = self._request
+        self.begin()
+        encoding = request.headers.get("Content-Encoding", _ENCODINGS[0]).lower()
+        if encoding not in _ENCODINGS:
+            raise invalid_argument("Compress the body with gzip, or not at all.")
+        if request.body_exists:
+            await self._receive_body()
+        if not self.is_closed:
+            is_compressed = encoding != _ENCODINGS[0]
+            self.answer(self._route.work, limits.ANSWER_SECONDS, is_compressed=is_compressed)
+        await self._is_settled.wait()
+        if self._error:
+            raise self._error
+        return await self._send()
+
+    async def _receive_body(self) -> None:
+        request, content = self._request, self._request.content
+        if (request.content_length or 0) > limits.MAX_REQUEST_BYTES:
+            raise request_too_large()
         try:
-            _check_size(request.content_length or 0)
-            while block := await _next_block(request):
-                _check_size(len(body) + len(block))
-                if not admission.hold(len(block)):
-                    raise queue_is_full()
-                body += block
-            yield body
+            if content.is_eof():  # as a small one is, by the time that its headers are read
+                self.receive(content.read_nowait())
+                return
+            if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
+                request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            async with asyncio.timeout(None) as self._upload:
+                while (block := await content.readany()) and not self.is_closed:
+                    self.receive(block)
+        except TimeoutError:
+            pass
+        except (web.RequestPayloadError, HttpProcessingError):
+            raise invalid_argument("The body is not encoded as its headers say.") from None
         finally:
-            admission.release(len(body))
+            self._upload = None
+
+    async def _send(self) -> web.StreamResponse:
+        assert self._reply is not None
+        size, headers, self._is_replying = len(self._reply), self._route.headers, True
+        is_whole = size <= _BLOCK_BYTES or self._request.method == "HEAD"
+        response = (
+            web.Response(body=self._reply, headers=headers)
+            if is_whole
+            else web.StreamResponse(headers={**headers, "Content-Length": str(size)})
+        )
+        if self._admission.is_stopping:
+            response.force_close()
+        with suppress(ConnectionError):
+            await response.prepare(self._request)
+            for start in range(0, 0 if is_whole else size, _BLOCK_BYTES):
+                if self._reply is None:  # it has been dropped
+                    raise ConnectionResetError
+                self.moved(_BLOCK_BYTES)
+                await response.write(self._reply[start : start + _BLOCK_BYTES])
+            await response.write_eof()
+        return response
 
 
-async def _next_block(request: web.Request) -> bytes:
-    try:
-        async with asyncio.timeout(_TIMEOUT_SECONDS):
-            return await request.content.readany()
-    except TimeoutError:
-        raise invalid_argument(f"The body stopped for {_TIMEOUT_SECONDS} seconds.") from None
-    except (web.RequestPayloadError, HttpProcessingError):
-        raise invalid_argument("The body is not encoded as its headers say.") from None
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_REQUEST_BYTES:
-        limit = f"A request may have {MAX_REQUEST_BYTES:,} bytes. Send it in parts."
-        raise StatusError(StatusCode.RESOURCE_EXHAUSTED, limit)
-
-
-def _spec(request: web.Request) -> Any:
-    name, version, label = map(request.match_info.get, ("name", "version", "label"))
-    name, label = (text and as_utf8(text).decode() for text in (name, label))
-    return protocol.ModelSpec(**model_spec(name or "", int(version) if version else None, label))
-
-
-def _parsed(body: bytearray) -> Any:
-    try:
-        # TF Serving passes bytes that are not UTF-8 on to the model.
-        return json.loads(body.decode("utf-8-sig", "surrogateescape"))
-    except (ValueError, RecursionError) as error:
-        raise invalid_argument(f"The body is not JSON: {error}.") from None
-
-
-def _as_json(message: Any) -> dict[str, Any]:
-    return MessageToDict(
-        message, True, preserving_proto_field_name=True, descriptor_pool=protocol.POOL
-    )
-
-
-def _dumped(document: Any) -> bytes:
-    return json.dumps(document).encode() + b"\n"
-
-
-def _failure(error: StatusError, *, is_rerank: bool = False) -> web.Response:
-    # Cohere's clients read `message`, Jina's `detail`, and the others `error`.
-    fields = ["error", "message", "detail"] if is_rerank else ["error"]
-    status = (_RERANK_STATUS if is_rerank else _HTTP_STATUS).get(error.code, 500)
-    return _reply(status, _dumped(dict.fromkeys(fields, error.details)))
-
-
-def _reply(status: int, body: bytes) -> web.Response:
-    return web.Response(status=status, body=body, content_type="application/json")
+def _failure(route: Route, error: StatusError, *, keep_alive: bool) -> web.Response:
+    status, body = route.describe(error)
+    response = web.Response(status=status, body=body, content_type="application/json")
+    if error.code is StatusCode.UNAUTHENTICATED:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    if not keep_alive:
+        response.force_close()
+    return response

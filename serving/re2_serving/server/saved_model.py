@@ -15,7 +15,8 @@ from re2_keras.errors import ModelError
 from re2_keras.export.messages import DT_STRING
 from re2_keras.model_folder.files import EXPORT_DETAILS, WARM_UP_REQUESTS
 from re2_serving.server.protocol import PredictionLog, SignatureDef
-from re2_serving.server.servable import DEFAULT_SIGNATURE, Arrays, Servable, public_names
+from re2_serving.server.servable import DEFAULT_SIGNATURE, Servable, public_names
+from re2_serving.server.slices import Arrays
 from re2_serving.server.status import StatusError, invalid_argument
 from re2_serving.startup import THREADS_PER_OP
 
@@ -44,7 +45,11 @@ class SavedModelServable(Servable):
             for name, signature in meta_graph.signature_def.items()
         }
         _check_is_matcher(signatures)
-        super().__init__(version, signatures, _score_range(folder / EXPORT_DETAILS))
+        details = _details(folder / EXPORT_DETAILS)
+        self.max_length = details.get("max_length")
+        # A SavedModel that is not from `re2 export` is taken to give probabilities.
+        lowest, highest = details.get("score_range") or (0, 1)
+        super().__init__(version, signatures, (lowest, highest))
         self._warm_up(folder / WARM_UP_REQUESTS)
 
     def run(
@@ -91,11 +96,8 @@ def _cause_of(error: BaseException) -> str:
     return getattr(error, "message", str(error)).strip() or repr(error)
 
 
-def _score_range(details: Path) -> tuple[float, float]:
-    """A SavedModel that is not from `re2 export` is taken to give probabilities."""
-    stated = json.loads(details.read_bytes()).get("score_range") if details.is_file() else None
-    lowest, highest = stated or (0, 1)
-    return lowest, highest
+def _details(file: Path) -> dict[str, Any]:
+    return json.loads(file.read_bytes()) if file.is_file() else {}
 
 
 def _check_is_matcher(signatures: Mapping[str, Any]) -> None:

@@ -1,6 +1,6 @@
 """How a request ends other than with an answer: an error, its deadline, or a cancellation."""
 
-import threading
+import math
 import time
 
 import grpc
@@ -24,31 +24,55 @@ def not_found(message: str) -> StatusError:
     return StatusError(grpc.StatusCode.NOT_FOUND, message)
 
 
-def queue_is_full() -> StatusError:
-    return StatusError(grpc.StatusCode.UNAVAILABLE, "The request queue is full.")
+def not_for_this_model(message: str) -> StatusError:
+    return StatusError(grpc.StatusCode.FAILED_PRECONDITION, message)
+
+
+def too_large(message: str) -> StatusError:
+    return StatusError(grpc.StatusCode.RESOURCE_EXHAUSTED, message)
+
+
+def unavailable(message: str) -> StatusError:
+    return StatusError(grpc.StatusCode.UNAVAILABLE, message)
+
+
+def too_late() -> StatusError:
+    return StatusError(grpc.StatusCode.DEADLINE_EXCEEDED, "It took too long.")
+
+
+class TooHeavy(Exception):
+    """The request is more work than its size suggested, and must start again among its like."""
+
+    def __init__(self, weight: int) -> None:
+        super().__init__(weight)
+        self.weight = weight
 
 
 class Caller:
     """Whoever waits for an answer, for at most `seconds` or until they cancel.
 
     Attributes:
-        woken: Is set when the request's turn comes, or when it is cancelled.
+        allowance: The most that the request may weigh where it now runs. A weight is about the
+            bytes that go in or come out.
     """
 
-    def __init__(self, seconds: float | None = None) -> None:
-        self.woken = threading.Event()
-        self._end = None if seconds is None else time.monotonic() + seconds
+    def __init__(self, seconds: float = math.inf) -> None:
+        self.deadline = time.monotonic() + seconds
+        self.allowance = math.inf
         self._has_cancelled = False
 
     def cancel(self) -> None:
         self._has_cancelled = True
-        self.woken.set()
 
-    def seconds_left(self) -> float | None:
+    def weigh(self, weight: int) -> None:
+        """Comes before the work that it announces, since it may raise `TooHeavy`."""
+        if weight > self.allowance:
+            raise TooHeavy(weight)
+
+    def seconds_left(self) -> float:
         """Raises once nobody is waiting."""
-        left = None if self._end is None else self._end - time.monotonic()
-        if left is not None and left <= 0:
-            raise StatusError(grpc.StatusCode.DEADLINE_EXCEEDED, "It took too long.")
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise too_late()
         if self._has_cancelled:
             raise StatusError(grpc.StatusCode.CANCELLED, "The caller has cancelled.")
         return left

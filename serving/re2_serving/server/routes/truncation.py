@@ -1,15 +1,13 @@
-"""What a rerank request says of texts that are too long: cut them, at which end, or refuse them."""
+"""What a request says of texts that are too long: cut them, at which end, or refuse them."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Self
 
-import grpc
-
 from re2_keras.spans import UNSPACED
-from re2_serving.server.status import StatusError, invalid_argument
+from re2_serving.server.routes.fields import flag, whole_number
+from re2_serving.server.status import invalid_argument
 
 # Whether the model would cut each of some texts.
 AreCut = Callable[[list[str]], Sequence[bool | None]]
@@ -28,25 +26,26 @@ class Truncation:
     max_tokens_per_doc: int | None
 
     @classmethod
-    def of(cls, request: dict[str, Any]) -> Self:
-        truncate, direction = request.get("truncate"), request.get("truncation_direction")
-        if isinstance(truncate, str):
-            truncate, direction = _NAMED.get(truncate.lower(), (truncate, direction))
-        if not isinstance(truncate, bool | None):
-            raise invalid_argument("`truncate` must be true or false.")
+    def of(cls, request: dict[str, Any], *, by_default: bool) -> Self:
+        direction = request.get("truncation_direction")
+        if isinstance(word := request.get("truncate"), str) and word.lower() in _NAMED:
+            is_allowed, direction = _NAMED[word.lower()]
+        else:
+            is_allowed = flag(request, "truncate", by_default)
         if direction not in (None, "left", "Left", "right", "Right"):
             raise invalid_argument('`truncation_direction` must be "left" or "right".')
-        most = request.get("max_tokens_per_doc")
-        if not (most is None or (type(most) is int and most > 0)):
-            raise invalid_argument("`max_tokens_per_doc` must be a whole number from 1.")
-        return cls(truncate is not False, direction in ("left", "Left"), most)
+        keeps_end = is_allowed and direction in ("left", "Left")
+        return cls(is_allowed, keeps_end, whole_number(request, "max_tokens_per_doc", lowest=1))
 
     def head(self, text: str) -> str:
         """As much of a document as `max_tokens_per_doc` allows."""
         if self.max_tokens_per_doc is None or len(text) <= self.max_tokens_per_doc:
             return text
-        beyond = next(islice(_TOKEN.finditer(text), self.max_tokens_per_doc, None), None)
-        return text[: beyond.start()] if beyond else text
+        # In Python, since other threads would wait for as long as `islice` skips.
+        for count, token in enumerate(_TOKEN.finditer(text)):
+            if count == self.max_tokens_per_doc:
+                return text[: token.start()]
+        return text
 
     def starts(self, texts: list[str], are_cut: AreCut) -> list[int]:
         """Where to begin each text, so that the model reads as much as it can of the right end."""
@@ -61,14 +60,6 @@ class Truncation:
             for row, is_cut in zip(rows, are_cut(ends), strict=True):
                 (low if is_cut else high)[row] = middles[row]
         return list(map(_next_token, texts, high))
-
-
-def too_long(what: str) -> StatusError:
-    return StatusError(
-        grpc.StatusCode.RESOURCE_EXHAUSTED,
-        f"{what} has more tokens than this model reads, and `truncate` is false. Shorten it, or "
-        "leave out `truncate`.",
-    )
 
 
 def _next_token(text: str, place: int) -> int:

@@ -8,7 +8,6 @@ import numpy as np
 
 from re2_keras.data.pair import as_utf8
 from re2_keras.results import MAX_TOP_K, TOP_K, Result, labels_and_hits_from
-from re2_serving.server.protocol import ModelSpec
 from re2_serving.server.services import Services
 from re2_serving.server.status import Caller, invalid_argument
 
@@ -26,7 +25,6 @@ def search(services: Services, request: Any, caller: Caller) -> Any:
     inputs = {"query": np.array([as_utf8(query)], object), "top_k": np.array([top_k], np.int32)}
     if (where := request.get("where")) not in (None, {}):
         signature, inputs["where"] = "search_where", np.array([json.dumps(where).encode()], object)
-    with services.turn(ModelSpec(name=services.name), caller) as servable:
-        [found] = labels_and_hits_from(servable.answer(signature, inputs, (), caller))
+    [found] = labels_and_hits_from(services.servable.answer(signature, inputs, (), caller))
     services.metrics.count_rows(1)
     return asdict(Result(query, *found))

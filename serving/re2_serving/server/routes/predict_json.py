@@ -17,16 +17,13 @@ def predict(services: Services, spec: Any, document: Any, caller: Caller) -> dic
     if not isinstance(name := document.get("signature_name", ""), str) or not name.isascii():
         raise invalid_argument("`signature_name` must be a signature's name.")
     name = name or DEFAULT_SIGNATURE
-    inputs = _inputs(document, services.find_servable(spec).signature(name))
-    with services.turn(spec, caller) as servable:
-        outputs = servable.answer(name, inputs, (), caller)
+    servable = services.find_servable(spec)
+    inputs = _inputs(document, servable.signature(name))
+    columns = dict(servable.answer(name, inputs, (), caller))
     services.metrics.count_rows(max(map(len, inputs.values())))
-    columns = {name: _as_lists(values) for name, values in outputs.items()}
     # The protocol gives a lone output as bare numbers, which is what its callers read.
-    is_lone = columns.keys() - set(servable.beside_score) == {"score"}
-    beside = {
-        name: columns.pop(name) for name in servable.beside_score if is_lone and name in columns
-    }
+    is_lone = len(columns.keys() - set(servable.remarks)) == 1
+    beside = {name: columns.pop(name) for name in servable.remarks if is_lone and name in columns}
     return _response_document(columns, in_rows="instances" in document) | beside
 
 
@@ -54,7 +51,8 @@ def _response_document(columns: dict[str, Any], *, in_rows: bool) -> dict[str, A
         return {"predictions" if in_rows else "outputs": next(iter(columns.values()))}
     if not in_rows:
         return {"outputs": columns}
-    rows = zip(*columns.values(), strict=True)
+    lists = (values.tolist() if values.ndim == 1 else values for values in columns.values())
+    rows = zip(*lists, strict=True)
     return {"predictions": [dict(zip(columns, row, strict=True)) for row in rows]}
 
 
@@ -79,9 +77,3 @@ def _as_bytes(value: Any) -> bytes:
         return value.encode(errors="surrogateescape")
     except (AttributeError, KeyError, TypeError, ValueError):
         raise invalid_argument(f'{value!a:.60} is neither a string nor {{"b64": ...}}.') from None
-
-
-def _as_lists(values: np.ndarray) -> Any:
-    return (
-        np.vectorize(bytes.decode, [object])(values) if values.dtype == object else values
-    ).tolist()
