@@ -164,25 +164,29 @@ class QueryBatches(keras.utils.PyDataset):
     def __len__(self) -> int:
         return math.ceil(len(self._lists) / self._size)
 
-    def __getitem__(self, index: int) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+    def __getitem__(self, index: int) -> tuple[tuple[Tensor, ...], np.ndarray]:
         if not (lists := self._lists[index * self._size : (index + 1) * self._size]):
             raise IndexError(index)
         rows = np.concatenate(lists)
         numbers = np.repeat(np.arange(len(lists), dtype="float32"), list(map(len, lists)))
         targets = np.stack([self._labels[rows], numbers], axis=1)
-        return tuple(side[rows] for side in self._inputs), targets
+        return tuple(_for_keras(side[rows]) for side in self._inputs), targets
 
     def on_epoch_end(self) -> None:
         self._random.shuffle(self._lists)
 
 
 def _as_array(column: Any) -> np.ndarray:
-    """Keras takes texts only as objects."""
+    """Texts stay objects, since an array of strings gives each the longest one's width."""
     if ops.is_tensor(column):
         return ops.convert_to_numpy(column)
     values = column if isinstance(column, np.ndarray) else list(column)
     is_text = len(values) > 0 and isinstance(values[0], str)
     return np.asarray(values, object if is_text else None)
+
+
+def _for_keras(values: np.ndarray) -> Tensor:
+    return ops.convert_to_tensor(values, "string") if values.dtype == object else values
 
 
 def _is_in_a_fit_that_scatters_rows() -> bool:

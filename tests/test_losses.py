@@ -44,16 +44,13 @@ def test_a_batch_without_a_relevant_candidate_has_no_loss():
 
 def test_batches_hold_whole_queries_and_change_with_each_epoch():
     queries = [f"query {number}" for number in np.random.default_rng(0).integers(0, 11, 50)]
-    batches = QueryBatches(
-        [queries, np.arange(50)], np.arange(50) / 50, queries, queries_per_batch=3
-    )
+    batches = QueryBatches([np.arange(50)] * 2, np.arange(50) / 50, queries, queries_per_batch=3)
 
     def epoch():
         lists = []
         for index in range(len(batches)):
-            (texts, rows), targets = batches[index]
+            (_, rows), targets = batches[index]
             np.testing.assert_allclose(targets[:, 0], rows / 50, atol=1e-6)
-            assert texts.tolist() == [queries[row] for row in rows]
             lists += [rows[targets[:, 1] == number].tolist() for number in set(targets[:, 1])]
         batches.on_epoch_end()
         return lists

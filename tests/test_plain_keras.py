@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from re2_keras import RE2, Matcher, RE2Error, Tokenizer, layers
 from re2_keras.config import Training
+from re2_keras.losses import QueryBatches, RankingLoss
 from re2_keras.models.esim import ESIM
 from re2_keras.training.step import training_forward
 from re2_serving import Client
@@ -261,3 +262,14 @@ def test_a_model_built_from_its_tokenizer_matches_no_unknown_token(caplog):
     assert "Pass `tokenizer`" in caplog.text
     windowed = RE2(tokenizer=Tokenizer(["[PAD]", "[UNK]", "a", "."]), window=16, **sizes)
     assert windowed.get_config()["stop_ids"] == [3]
+
+
+def test_a_model_on_strings_takes_batches_of_whole_queries():
+    batches = QueryBatches(
+        [TEXTS_A[:9], TEXTS_B[:9]], TARGETS[:9], "abcabcabc", queries_per_batch=2
+    )
+    texts = [keras.Input((), dtype="string") for _ in "ab"]
+    lengths = [keras.ops.count_nonzero(TOKENIZER(text), axis=1)[:, None] for text in texts]
+    model = keras.Model(texts, keras.layers.Dense(1)(keras.ops.concatenate(lengths, axis=1)))
+    model.compile("sgd", RankingLoss())
+    assert model.fit(batches, verbose=0).history["loss"][0] > 0
