@@ -34,7 +34,7 @@ from re2_keras.search.stored_index import (
     read_stamped,
     write_index,
 )
-from re2_keras.search.threshold import calibrate
+from re2_keras.search.threshold import calibrated
 from re2_keras.search.words import Words
 from re2_keras.training.options import Column, TextColumns
 from re2_keras.utils.console import say
@@ -363,7 +363,7 @@ def build_index(
     # That of passages does not depend on the entries, so one that the user chose still holds.
     if earlier and isinstance(earlier.searcher, PassageSearcher) and are_passages and not strangers:
         return StoredIndex(searcher, earlier.threshold, details)
-    return StoredIndex(searcher, calibrate(searcher, strangers), details)
+    return StoredIndex(*calibrated(searcher, strangers), details)
 
 
 def _names(fields: Sequence[str]) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ A label is not aligned if even a perfect alignment would give it no hit, which c
 Where the model cannot read the query or the entry, their similarity stands in for its score.
 
 `export/search.py` takes the same steps in TensorFlow ops, and a test holds its hits equal to these.
+Only the engine then lowers the scores of small talk, and those that a `Veto` is against.
 """
 
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,7 @@ from re2_keras.search.graph import Graph
 from re2_keras.search.searcher import BaseSearcher, BestEntries, Share
 from re2_keras.search.shortlist import Nearest, Shortlist
 from re2_keras.search.small_talk import is_small_talk, says_nothing
+from re2_keras.search.veto import Veto
 from re2_keras.search.words import Words
 
 _ROUNDING = 1e-5
@@ -46,6 +48,7 @@ class Scoring(Settings):
     ridge: PositiveFloat = 0.5
     shortlist: PositiveInt = 40
     judged: PositiveInt
+    veto: Veto | None = None
 
     @classmethod
     def for_model(cls, comparer: Comparer, *, labelled: bool, is_foreign: bool = False) -> Self:
@@ -134,7 +137,36 @@ class Searcher(BaseSearcher):
         self, queries: Sequence[str], top_k: int, whole: bool, within: np.ndarray | None
     ) -> list[BestEntries]:
         found = self.nearest(queries, max(top_k, self.scoring.shortlist), within)
-        return self.judge(queries, found, top_k, whole=whole)
+        rankings = self.judge(queries, found, top_k, whole=whole)
+        if not (veto := self.scoring.veto):
+            return rankings
+        return [
+            BestEntries(rows, veto.capped(scores, self._evidence(veto, query, nearest)))
+            for query, nearest, (rows, scores) in zip(queries, found, rankings, strict=True)
+        ]
+
+    def _evidence(self, veto: Veto, query: str, nearest: Nearest) -> float:
+        """Steps 2 and 3 on the same shortlist, but with the pretrained model's vectors."""
+        scoring = self.scoring
+        rows, similarities = (part[: scoring.shortlist] for part in nearest)
+        new, news = veto.vectors(query, [self.entries.titled(row) for row in rows.tolist()])
+        old, olds = self.comparer.vectors_if_read([query])[0][0], self.entries.vectors[rows]
+        similarities = similarities + (1 - scoring.words) * (news @ new - olds @ old)
+        # The support is never negative, which settles a clear match.
+        if (least := (1 - scoring.support) * float(similarities.max())) >= veto.bar:
+            return least
+        gram = self.shortlist.among(rows) + (1 - scoring.words) * (news @ news.T - olds @ olds.T)
+        gram.flat[:: len(gram) + 1] += scoring.ridge
+        _, labels = np.unique(self.entries.groups[rows], return_inverse=True)
+        support = np.bincount(labels, np.linalg.solve(gram, similarities)).clip(0, 1)[labels]
+        return float(np.max((1 - scoring.support) * similarities + scoring.support * support))
+
+    def is_plain(self, query: str) -> bool:
+        if (veto := self.scoring.veto) and query.strip():
+            [nearest] = self.nearest([query], self.scoring.shortlist)
+            if self._evidence(veto, query, nearest) < veto.bar:
+                return False
+        return super().is_plain(query) and not (query.strip() and says_nothing(query))
 
     def nearest(
         self, texts: Sequence[str], count: int, within: np.ndarray | None = None

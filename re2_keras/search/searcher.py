@@ -15,7 +15,6 @@ from re2_keras.search.comparer import Comparer
 from re2_keras.search.entries import Entries
 from re2_keras.search.filters import Filters
 from re2_keras.search.graph import Graph
-from re2_keras.search.small_talk import says_nothing
 from re2_keras.search.typos import Corrector, Lexicon
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -86,7 +85,7 @@ class BaseSearcher(ABC):
         """Whether the query needs none of the steps that an export lacks."""
         [floors] = answer_scores([self.answers], query, [None])
         is_as_typed = self.comparer.is_spelled_by_ids(query) and self.corrected(query) == query
-        return is_as_typed and not floors and not (query.strip() and says_nothing(query))
+        return is_as_typed and not floors
 
     def results(
         self, queries: Sequence[str], top_k: int, threshold: float, where: Where | None = None

@@ -18,7 +18,7 @@ hm+ um+ uh+ oh+ ah+ wow lol (?:ha)+ anyone anybody
 never.mind how.are.you what.s.up see.you got.it i.see of.course not.really
 你好 您好 哈喽 嗨 喂 早上好 早安 上午好 中午好 下午好 晚上好 晚安 有人 在不在 在线 在吗 在么 在嘛
 谢谢 多谢 感谢 谢 辛苦 再见 拜拜 好 嗯 哦 噢 哈 呵 行 对不起 抱歉 不好意思 对 收到 明白 知道了 算了
-没事 没问题 是的 不用
+真的 没事 没问题 是的 不用
 """
 _EMPTY = """
 a an the i me my we us you your u it its this that there here is am are was be do does did can could
@@ -28,7 +28,9 @@ much lot need want really all some any again too now
 这 那 很 还 就 也 都 的 了 吗 么 嘛 呢 吧 啊 呀 啦 哟
 """
 # With any other word they ask something, as "where are you" does.
-_BARE_QUESTION = re.compile(r"\W*(?:what|how|why|where|when|who|什么|啥|怎么|为什么|怎么办)\W*")
+_BARE_QUESTION = re.compile(
+    r"\W*(?:what|how|why|where|when|who|什么|啥|怎么|为什么|怎么办|怎么样)\W*"
+)
 _LONGEST = 80
 
 

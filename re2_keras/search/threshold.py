@@ -18,17 +18,30 @@ from re2_keras.search.off_topic import everyday_questions
 from re2_keras.search.scoring import Scoring, Searcher
 from re2_keras.search.searcher import BaseSearcher
 from re2_keras.search.shortlist import Nearest
+from re2_keras.search.veto import Veto
 
 _SAMPLE = 400
 _BOUNDS = 0.3, 0.55
 _MOST_TO_ENCODE_AGAIN = 2000
+_PRIORS_ALONE = {"alignment": 0, "judged": 1}
 _HIGHEST = np.linspace(0.85, 0.99, 10)
 # For each language's model: how far above their median about 95% of off-topic scores end, and
 # the least bar. Unlike a high quantile, the median stays put if an FAQ answers greetings.
 _MARGIN_AND_FLOOR = {"en": (0.11, 0.2), "zh": (0.06, 0.37)}
 
 
-def calibrate(searcher: BaseSearcher, off_topic: Sequence[str]) -> float:
+def calibrated(searcher: BaseSearcher, off_topic: Sequence[str]) -> tuple[BaseSearcher, float]:
+    """The searcher, with a `Veto` if its model was trained on intents, and its threshold."""
+    comparer, entries = searcher.comparer, searcher.entries
+    is_trained = (
+        not comparer.is_pretrained and entries.label_count and comparer.speaks(entries.texts)
+    )
+    if is_trained and isinstance(searcher, Searcher) and not off_topic:
+        return _after_training(searcher)
+    return searcher, _threshold(searcher, off_topic)
+
+
+def _threshold(searcher: BaseSearcher, off_topic: Sequence[str]) -> float:
     if off_topic:
         scores = [ranking.scores[0] for ranking in searcher.rank(off_topic)]
         return round(float(np.quantile(scores, 0.95)), 3)
@@ -39,17 +52,28 @@ def calibrate(searcher: BaseSearcher, off_topic: Sequence[str]) -> float:
     comparer, entries = searcher.comparer, searcher.entries
     if not (entries.label_count and comparer.speaks(entries.texts)):
         return round(max(_BOUNDS[0], _bar_from_entries(searcher)), 3)
-    if comparer.is_pretrained:
-        return round(_bar_before_training(searcher), 3)
+    return round(_bar_before_training(searcher), 3)
+
+
+def _after_training(searcher: Searcher) -> tuple[Searcher, float]:
     # A trained model has learned to keep these very entries apart, so they stand in for nothing.
     # It has not learned what is out of scope either, so its bar is never the lower one.
     untrained = _before_training(searcher)
-    questions = everyday_questions(comparer.language or "")
+    questions = everyday_questions(searcher.comparer.language or "")
     before, after = (
         [best.scores[0] for best in one.rank(questions)] for one in (untrained, searcher)
     )
     rise = max(0.0, _mean_of_highest(after) - _mean_of_highest(before))
-    return round(min(1.0, _bar_before_training(untrained) + rise), 3)
+    threshold = round(min(1.0, _bar_before_training(untrained) + rise), 3)
+    comparer, start = searcher.comparer, untrained.comparer
+    # On other pairs, it has learned to match texts that the pretrained model finds unlike.
+    if not (comparer.model.manifest.config.paraphrases and comparer.vector_size):
+        return searcher, threshold
+    priors = Searcher(start, untrained.scoring.model_copy(update=_PRIORS_ALONE), untrained.entries)
+    bar = round(_bar_before_training(priors), 3)
+    veto = Veto(model=start.model.manifest.name or "", bar=bar, ceiling=threshold)
+    scoring = searcher.scoring.model_copy(update={"veto": veto})
+    return Searcher(comparer, scoring, searcher.entries, searcher.graph), threshold
 
 
 def _mean_of_highest(everyday: Sequence[float]) -> float:

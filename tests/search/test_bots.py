@@ -125,3 +125,22 @@ def test_training_never_lowers_the_threshold():
     before, after = Index.build(SHOP), Index.build(SHOP, model=trained)
     assert after.search("wake me up").hits[0].score < before.search("wake me up").hits[0].score
     assert after.threshold == before.threshold
+
+
+def test_the_pretrained_model_turns_away_what_training_drew_to_an_intent(tmp_path):
+    model = read_model("similarity-en")
+    config = model.manifest.config.model_copy(update={"paraphrases": True})
+    changed = {"name": None, "base_model": model.manifest.name, "config": config}
+    # As training might, it takes a zebra for a delivery.
+    table = model.weights["embedding/embeddings"].copy()
+    table[model.vocabulary.index("zebra")] = table[model.vocabulary.index("delivery")]
+    weights = {**model.weights, "embedding/embeddings": table}
+    trained = replace(model, manifest=model.manifest.model_copy(update=changed), weights=weights)
+    Index.build(SHOP, model=Matcher(trained)).save(tmp_path / "index")
+    index = Index.load(tmp_path / "index")
+    searcher = index._stored.searcher
+    [unchecked] = searcher.judge(["zebra"], searcher.nearest(["zebra"], 5))
+    assert unchecked.scores[0] > index.threshold
+    drawn, real = index.search_many(["zebra", "delivery"])
+    assert (drawn.hits[0].label, drawn.label, real.label) == ("track", None, "track")
+    assert (searcher.is_plain("zebra"), searcher.is_plain("delivery")) == (False, True)
