@@ -8,7 +8,7 @@ import tensorflow as tf
 from re2_keras.layers.common import Tensor
 
 # Small enough to stay in the CPU's cache, and to keep one long text from padding a whole request.
-_ROWS_PER_CHUNK, _TOKENS_PER_CHUNK = 32, 16_384
+_ROWS_PER_CHUNK, TOKENS_PER_CHUNK = 48, 16_384
 _CHUNKS_AT_ONCE = 8
 
 
@@ -41,12 +41,17 @@ class Texts(NamedTuple):
 TEXTS = Texts(*[tf.TensorSpec([None], tf.int32)] * 3)
 
 
-def in_chunks(run: Callable[..., Sequence[Tensor]], sides: Sequence[Texts]) -> list[Tensor]:
-    """`run` takes each side's padded ids, and gives tensors with a row for each of theirs."""
+def in_chunks(
+    run: Callable[..., Sequence[Tensor]], sides: Sequence[Texts], tokens: int = TOKENS_PER_CHUNK
+) -> list[Tensor]:
+    """`run` takes each side's padded ids, and gives tensors with a row for each of theirs.
+
+    A side has at most so many `tokens` with its padding, unless it is one text.
+    """
     lengths = tf.reduce_max([side.lengths for side in sides], axis=0)
     # Longest first, so that no core is left alone with the slowest chunk at the end.
     lengths, order = tf.math.top_k(lengths, k=tf.size(lengths))
-    fitting = tf.clip_by_value(_TOKENS_PER_CHUNK // tf.maximum(1, lengths), 1, _ROWS_PER_CHUNK)
+    fitting = tf.clip_by_value(tokens // tf.maximum(1, lengths), 1, _ROWS_PER_CHUNK)
     # Even an empty request has one chunk, which gives the results their shapes.
     fitting = tf.pad(fitting, [(0, 1)], constant_values=1)
     ids = [tf.TensorSpec([None, None], tf.int32)] * len(sides)

@@ -1,15 +1,15 @@
 """Runs a model on ids in TensorFlow, in the fastest way that gives its own answers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import keras
 import tensorflow as tf
 
 from re2_keras.errors import UsageError
-from re2_keras.inference.chunks import Texts, in_chunks
+from re2_keras.inference.chunks import TOKENS_PER_CHUNK, Texts, in_chunks
 from re2_keras.inference.packed_arithmetic import FoldedWeights, PackedArithmetic
 from re2_keras.inference.packing import Packed
 from re2_keras.inference.reading import read, read_in_chunks
@@ -23,7 +23,11 @@ from re2_keras.models.re2 import RE2, Reading
 FOLD_BYTES = 128 * 2**20
 
 # oneDNN compiles a kernel for each new shape, which costs more than a few spare rows do.
-_LENGTH_STEP, _ROW_STEP = 8, 64
+_LENGTH_STEP, _TRAINING_LENGTH_STEP, _ROW_STEP = 4, 8, 64
+
+# Alignment takes the product of two padded lengths, and a request to a server mixes lengths. With
+# few long pairs to a chunk there is little padding, and the cores get equal shares.
+_TOKENS_PER_EXPORTED_CHUNK = 768
 
 
 class Answer(NamedTuple):
@@ -84,7 +88,7 @@ class Network:
             weights, model = model.get_weights(), RE2.from_config(model.get_config())
             model.set_weights(weights)
             _compute_in(model, precision)
-        folded = FoldedWeights(model.get_layer("embedding").embeddings.value, fold_bytes)
+        folded = FoldedWeights(model.wiring.embed, fold_bytes)
         return cls(model, folded, round_shapes=round_shapes)
 
     def __call__(self, ids_a: Tensor, ids_b: Tensor, seed: Tensor | None = None) -> Answer:
@@ -110,14 +114,22 @@ class Network:
             ]
         return Answer(logits, attention, vectors, reading)
 
+    @cached_property
+    def graph(self) -> Callable[[Tensor, Tensor], Answer]:
+        """The call, traced once for all the signatures of an export."""
+        ids = tf.TensorSpec([None, None], tf.int32)
+        return tf.function(self.__call__, autograph=False).get_concrete_function(ids, ids)
+
     def answers_in_chunks(self, ids_a: Texts, ids_b: Texts) -> list[Tensor]:
         """The logits of a request of any size and order and, if any, its windows' edges."""
 
         def run(ids_a: Tensor, ids_b: Tensor) -> list[Tensor]:
-            answer = self(ids_a, ids_b)
+            answer = self.graph(ids_a, ids_b)
             return [answer.logits, *window_edges(answer.reading)]
 
-        return in_chunks(run, [ids_a, ids_b])
+        aligns_all = self.folded and not self._with_window
+        tokens = _TOKENS_PER_EXPORTED_CHUNK if aligns_all else TOKENS_PER_CHUNK
+        return in_chunks(run, [ids_a, ids_b], tokens)
 
     def logits_in_chunks(self, ids_a: Tensor, ids_b: Tensor) -> Tensor:
         """Likewise, for padded ids."""
@@ -155,9 +167,11 @@ class Network:
     @contextmanager
     def _packing(self, ids: list[Tensor], seed: Tensor | None = None) -> Iterator[Packed]:
         if self._round_shapes:
-            ids = [tf.pad(side, [(0, 0), (0, -tf.shape(side)[1] % _LENGTH_STEP)]) for side in ids]
+            step = _LENGTH_STEP if seed is None else _TRAINING_LENGTH_STEP
+            ids = [tf.pad(side, [(0, 0), (0, -tf.shape(side)[1] % step)]) for side in ids]
         row_step = _ROW_STEP if self._round_shapes else 1
-        batch = Packed(ids, self.model.settings["kernel_size"], row_step, training=seed is not None)
+        size, scales = self.model.settings["kernel_size"], self.folded and self.folded.key_scales
+        batch = Packed(ids, size, row_step, training=seed is not None, key_scales=scales)
         with computing_with(PackedArithmetic(batch, self.folded, seed)):
             yield batch
 

@@ -6,15 +6,17 @@ that part needs no gradient while the embeddings are frozen, and an export can l
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
-from re2_keras.inference.packing import Packed
+from re2_keras.inference.packing import Packed, concatenated
 from re2_keras.layers.common import Tensor
 from re2_keras.layers.weight_norm import WeightNormConv1D, WeightNormDense
+from re2_keras.models.pair_model import InputLayers
+from re2_keras.text.shared_constant import SharedConstant
 
+_SMALLEST = 1e-30
 _GELU_SLOPE = 2 * math.sqrt(2 / math.pi)
 
 # TensorFlow merges these, as written, into a product and bias that come right before them.
@@ -57,13 +59,16 @@ class Weights(NamedTuple):
 class FoldedWeights:
     """Computes in advance whatever does not depend on the input, for an export.
 
-    That is weight norm, and the embeddings' products for as long as `budget` bytes last.
+    That is weight norm, the embeddings' norms, and their products for as long as `budget` bytes
+    last.
     """
 
-    def __init__(self, embeddings: tf.Variable, budget: int) -> None:
-        self._embeddings, self._budget = embeddings, budget
-        self._known: dict[tuple[str, int], Weights] = {}
-        self._tables: list[tuple[tf.Variable, np.ndarray]] = []
+    def __init__(self, inputs: InputLayers, budget: int) -> None:
+        self._inputs, self._budget = inputs, budget
+        self._embeddings = inputs.embedding.embeddings.value
+        self._known: dict[tuple[str, int], tuple[list[Any], tf.Variable | None]] = {}
+        self._tables: list[tuple[tf.Variable, Callable[[], Tensor]]] = []
+        self.key_scales = self._new_table(self._key_scales) if inputs.soft_match else None
 
     def of(self, layer: WeightNormDense, first_width: int) -> Weights:
         key = layer.direction.path, first_width
@@ -71,13 +76,25 @@ class FoldedWeights:
             # A GPU multiplies in TF32, which would move the export's probabilities.
             with tf.init_scope(), tf.device("CPU:0"):
                 first, others, bias, _ = Weights.of(layer, first_width)
-                table = None if first is None else self._table(layer)
+                table = None if first is None else self._products(layer)
                 # A graph embeds an array, where a tensor would be one of its inputs.
-                arrays = (one if one is None else one.numpy() for one in (first, others, bias))
-                self._known[key] = Weights(next(arrays), next(arrays), next(arrays), table)
-        return self._known[key]
+                kernels = (first if table is None else None, others)
+                shared = [one if one is None else SharedConstant(one.numpy()) for one in kernels]
+                self._known[key] = [*shared, bias.numpy()], table
+        (first, others, bias), table = self._known[key]
+        return Weights(first and first(), others(), bias, table)
 
-    def _table(self, layer: WeightNormDense) -> tf.Variable | None:
+    def _key_scales(self) -> Tensor:
+        inputs, ids = self._inputs, tf.range(tf.shape(self._embeddings)[0])
+        vectors = tf.cast(self._embeddings, inputs.embedding.compute_dtype)
+        if inputs.without_unknown:
+            vectors = inputs.without_unknown.call([vectors, ids])
+        keys = inputs.soft_match.keys(vectors, ids != 0)
+        squares = (tf.square(tf.cast(one, tf.float32)) for one in (keys, vectors))
+        of_key, of_vector = (tf.reduce_sum(one, axis=1, keepdims=True) for one in squares)
+        return of_key * tf.math.rsqrt(tf.maximum(of_key * of_vector, _SMALLEST))
+
+    def _products(self, layer: WeightNormDense) -> tf.Variable | None:
         """`[ids * window, units]`, with zeros for padding, or `None` if that is too large."""
         ids, width = self._embeddings.shape
         kernel = layer.kernel[..., :width, :]
@@ -87,17 +104,21 @@ class FoldedWeights:
         if size > self._budget:
             return None
         self._budget -= size
-        # A variable, so that it is not copied into the graph.
-        empty = tf.zeros([0, layer.units], layer.compute_dtype)
-        table = tf.Variable(empty, trainable=False, shape=[None, layer.units])
-        self._tables.append((table, kernel.numpy()))
-        self._fill(*self._tables[-1])
-        return table
+        values = kernel.numpy()
 
-    def _fill(self, table: tf.Variable, kernel: np.ndarray) -> None:
+        def products() -> Tensor:
+            rows = tf.pad(self._embeddings[1:] @ values, [(1, 0), (0, 0)])
+            return tf.cast(tf.reshape(rows, [-1, layer.units]), layer.compute_dtype)
+
+        return self._new_table(products)
+
+    def _new_table(self, compute: Callable[[], Tensor]) -> tf.Variable:
+        """A variable, so that it is not copied into the graph."""
         with tf.device("CPU:0"):
-            products = tf.pad(self._embeddings[1:] @ kernel, [(1, 0), (0, 0)])
-        table.assign(tf.cast(tf.reshape(products, [-1, table.shape[1]]), table.dtype))
+            values = compute()
+            table = tf.Variable(values, trainable=False, shape=[None, values.shape[1]])
+        self._tables.append((table, compute))
+        return table
 
     def leave_tables_to_loader(self) -> tf.Module:
         """Empties the tables, which are several times the size of the model.
@@ -109,12 +130,14 @@ class FoldedWeights:
         tracked = tf.Module()
         tracked.tables = [table for table, _ in self._tables]
         tracked.embeddings = self._embeddings
-        tracked.filler = _OnLoad(self._fill_all)
+        tracked.filler = _OnLoad(self._fill)
         return tracked
 
-    def _fill_all(self) -> None:
-        for table, kernel in self._tables:
-            self._fill(table, kernel)
+    def _fill(self) -> None:
+        for table, compute in self._tables:
+            with tf.device("CPU:0"):
+                values = compute()
+            table.assign(values)
 
 
 class _OnLoad(tf.saved_model.experimental.TrackableResource):
@@ -142,7 +165,7 @@ class PackedArithmetic:
         self._dropped_vectors: Tensor = None
 
     def dense(self, layer: WeightNormDense, inputs: Tensor) -> Tensor:
-        first, *others = _concatenated(inputs)
+        first, *others = concatenated(inputs)
         if first is not self._batch.vectors and first is not self._dropped_vectors:
             weights = self._weights_of(layer, 0)
             product = tf.matmul(self._read(layer, inputs), weights.others)
@@ -194,12 +217,3 @@ class PackedArithmetic:
         size = layer.kernel_size
         entries = tf.gather(ids, self._batch.windows) * size + tf.range(size)
         return tf.add_n([tf.gather(table, column) for column in tf.unstack(entries, axis=1)])
-
-
-def _concatenated(features: Tensor) -> list[Tensor]:
-    """The tensors that a graph puts side by side to make `features`. Unused, that costs nothing."""
-    if tf.is_symbolic_tensor(features) and features.op.type == "ConcatV2":
-        *parts, axis = features.op.inputs
-        if tf.get_static_value(axis) in (1, -1):
-            return [leaf for part in parts for leaf in _concatenated(part)]
-    return [features]

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from re2_keras.layers import Alignment, Pooling, WeightedPooling
 from re2_keras.layers.common import Tensor
-from re2_keras.layers.token_match import TokenMatch
+from re2_keras.layers.token_match import SoftMatch, TokenMatch
 from re2_keras.models.token_batch import TokenBatch, Tokens
 
 
@@ -16,6 +16,9 @@ class Packed(TokenBatch):
     position points at, so there is a row even when all texts are empty. More spares round the
     count up to a multiple of `row_step`.
 
+    `key_scales`, `[ids, 1]`, takes each id's embedding to its key in the soft match. With it, the
+    two texts' embeddings are multiplied once, for the soft match and the alignments together.
+
     Attributes:
         ids: One `int32[rows]`, with 0 for a spare.
         windows: `int32[rows, kernel_size]`, the rows that a convolution reads for each row.
@@ -23,10 +26,18 @@ class Packed(TokenBatch):
     """
 
     def __init__(
-        self, ids: list[Tensor], kernel_size: int, row_step: int, *, training: bool
+        self,
+        ids: list[Tensor],
+        kernel_size: int,
+        row_step: int,
+        *,
+        training: bool,
+        key_scales: tf.Variable | None = None,
     ) -> None:
+        self._padded_ids, self._key_scales = ids, key_scales
         self.mode = {"training": training}
         self.vectors: Tensor = None
+        self._word_products: Tensor = None
         self._masks = [side != 0 for side in ids]
         # Positions in each side's flattened `[batch * length]`.
         self._positions = [_true_positions(mask) for mask in self._masks]
@@ -48,14 +59,24 @@ class Packed(TokenBatch):
         return [self.vectors]
 
     def match(self, layer: TokenMatch, features: Tokens, compared: Tokens) -> Tokens:
-        keys = self.without_spares(layer.keys(compared[0], None))
-        scores = layer.compare(*self._unpack(keys))
+        if isinstance(layer, SoftMatch) and self._key_scales is not None:
+            words = self._unpack(tf.cast(self.vectors, tf.float32))
+            self._word_products = tf.matmul(*words, transpose_b=True)
+            scales = (tf.gather(self._key_scales, side) for side in self._padded_ids)
+            scores = self._word_products * layer.compare(*scales)
+        else:
+            keys = self.without_spares(layer.keys(compared[0], None))
+            scores = layer.compare(*self._unpack(keys))
         return [layer.append(features[0], self._pack([tf.reduce_max(scores, i) for i in (2, 1)]))]
 
     def align(self, layer: Alignment, tokens: Tokens) -> Tokens:
         texts, projected = self._unpack(tokens[0]), layer.project(tokens[0], **self.mode)
-        keys = texts if projected is tokens[0] else self._unpack(projected)
-        return [self._pack(layer.attend(texts, layer.attention(keys, self._masks)))]
+        first, *others = concatenated(projected)
+        if first is self.vectors and self._word_products is not None:
+            products = self._word_products + layer.products(self._unpack(tf.concat(others, 1)))
+        else:
+            products = layer.products(texts if projected is tokens[0] else self._unpack(projected))
+        return [self._pack(layer.attend(texts, layer.normalize(products, self._masks)))]
 
     def pool(self, layer: Pooling, tokens: Tokens) -> list[Tensor]:
         vectors = []
@@ -89,6 +110,15 @@ class Packed(TokenBatch):
             for count in (1, self._last_spares)
         )
         return tf.concat([first, *sides, last], axis=0)
+
+
+def concatenated(features: Tensor) -> list[Tensor]:
+    """The tensors that a graph puts side by side to make `features`. Unused, that costs nothing."""
+    if tf.is_symbolic_tensor(features) and features.op.type == "ConcatV2":
+        *parts, axis = features.op.inputs
+        if tf.get_static_value(axis) in (1, -1):
+            return [leaf for part in parts for leaf in concatenated(part)]
+    return [features]
 
 
 def _true_positions(mask: Tensor) -> Tensor:

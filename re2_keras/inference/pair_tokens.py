@@ -20,7 +20,6 @@ class PairTokens:
     def __init__(self, trained: TrainedModel, text_a: tf.Tensor, text_b: tf.Tensor) -> None:
         tokenizer = trained.tokenizer
         self._unknown_id = tokenizer.unknown_id
-        # One call, since each puts a copy of the tokenizer's tables into the graph.
         texts = tf.concat([text_a, text_b], axis=0)
         if trained.config.model.window:
             ids, self._locate = tokenizer.located_ids(texts)

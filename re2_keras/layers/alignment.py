@@ -79,12 +79,19 @@ class Alignment(keras.Layer):
 
     def attention(self, keys: Sequence[Tensor], mask: Masks = None) -> list[Tensor]:
         """From `[F(a), F(b)]`, the weights `float32[batch, length_a, length_b]` and the reverse."""
-        mask_a, mask_b = mask or (None, None)
+        return self.normalize(self.products(keys), mask)
+
+    def products(self, keys: Sequence[Tensor]) -> Tensor:
+        """Returns `F(a_i) . F(b_j)`, as `float32[batch, length_a, length_b]`."""
         keys_a, keys_b = keys
         # In float32, since a product can overflow float16, which has no constant to mask with.
         if self.compute_dtype == "float16":
             keys_a, keys_b = ops.cast(keys_a, "float32"), ops.cast(keys_b, "float32")
-        products = ops.cast(ops.matmul(keys_a, ops.swapaxes(keys_b, 1, 2)), "float32")
+        return ops.cast(ops.matmul(keys_a, ops.swapaxes(keys_b, 1, 2)), "float32")
+
+    def normalize(self, products: Tensor, mask: Masks = None) -> list[Tensor]:
+        """From those to the `attention`."""
+        mask_a, mask_b = mask or (None, None)
         scores = products * ops.cast(self.temperature, "float32")
         return [_softmax(scores, mask_b), _softmax(ops.swapaxes(scores, 1, 2), mask_a)]
 

@@ -14,6 +14,8 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text as text
 
+from re2_keras.text.shared_constant import SharedConstant
+
 # A unit of the trie is a value, or else an edge: its byte, `_HAS_VALUE`, and an offset. Each node
 # has a block of units to itself, with the edge for byte `b` at `b` and its value at `_BYTES + b`.
 _BYTES = 256
@@ -33,17 +35,17 @@ class CharacterMap:
             for byte in path:
                 node = node.setdefault(byte, {})
             node[last] = None if replacement == character else replacement
-        self._model = np.frombuffer(_Trie(root, default).flatbuffer(), np.uint8)
+        self._model = SharedConstant(np.frombuffer(_Trie(root, default).flatbuffer(), np.uint8))
 
     def __call__(self, texts: tf.Tensor, offsets: list[tf.RaggedTensor] | None = None) -> tf.Tensor:
         return normalize(self._model, texts, offsets)
 
 
 def normalize(
-    model: np.ndarray, texts: tf.Tensor, offsets: list[tf.RaggedTensor] | None = None
+    model: SharedConstant, texts: tf.Tensor, offsets: list[tf.RaggedTensor] | None = None
 ) -> tf.Tensor:
     """Appends to `offsets`, if given, the place in its text that each new byte comes from."""
-    normalizer = text.FastBertNormalizer(model_buffer=tf.constant(model))
+    normalizer = text.FastBertNormalizer(model_buffer=model())
     if offsets is None:
         return normalizer.normalize(texts)
     normalized, sources = normalizer.normalize_with_offsets(texts)

@@ -15,6 +15,7 @@ from re2_keras.text.rules import (
     characters,
     ranges_of,
 )
+from re2_keras.text.shared_constant import SharedConstant
 
 _SEPARATOR = "\x02"  # Folding leaves no control character.
 _BREAK = "\t"  # in a long word. It splits as a space does, and can be told from one.
@@ -29,8 +30,9 @@ def bert_spelling(texts: tf.Tensor, offsets: Offsets | None = None) -> tf.Tensor
 
 
 @cache
-def _bert_model() -> np.ndarray:
-    return np.frombuffer(normalizers.build_fast_bert_normalizer_model(True), np.uint8)
+def _bert_model() -> SharedConstant:
+    model = normalizers.build_fast_bert_normalizer_model(True)
+    return SharedConstant(np.frombuffer(model, np.uint8))
 
 
 class Speller:

@@ -29,6 +29,7 @@ from re2_keras.text.rules import (
     bytes_read,
     characters,
 )
+from re2_keras.text.shared_constant import SharedConstant
 from re2_keras.text.spelling import Offsets, Speller, bert_spelling, source_characters
 from re2_keras.utils.files import PathLike
 
@@ -80,7 +81,7 @@ class _WordPieces:
     vocabulary: tuple[str, ...]
     # An array: tensorflow-text makes its constant from a Python list of every byte, which takes
     # seconds each time a graph is traced.
-    model: np.ndarray
+    model: SharedConstant
     speller: Speller | None
 
 
@@ -92,7 +93,7 @@ def _word_pieces(tokens: tuple[str, ...], rules: Rules) -> _WordPieces:
     model = wordpieces.build_fast_wordpiece_model(
         pieces, _WORD_BYTES[rules], SUFFIX, UNKNOWN, False, False
     )
-    return _WordPieces(tokens, np.frombuffer(model, np.uint8), speller)
+    return _WordPieces(tokens, SharedConstant(np.frombuffer(model, np.uint8)), speller)
 
 
 @serializable
@@ -301,7 +302,7 @@ class Tokenizer(keras.Layer):
 
     def _splitter(self) -> text.FastWordpieceTokenizer:
         return text.FastWordpieceTokenizer(
-            model_buffer=tf.constant(self._pieces.model), token_out_type=tf.int32
+            model_buffer=self._pieces.model(), token_out_type=tf.int32
         )
 
 
