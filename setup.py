@@ -4,15 +4,16 @@ import os
 from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import BaseError, CCompilerError, CompileError
 
 # lite/setup.py runs this file from its own folder.
 ROOT = Path(os.path.relpath(Path(__file__).parent))
-IS_LITE = Path() != ROOT
 NATIVE = ROOT / "re2_keras/engine/native"
 
-# Without a C compiler the full install still succeeds, and TensorFlow answers in the engine's
-# place. RE2_STRICT_BUILD, which `make lint` sets, turns that and every warning into an error.
+# `make lint` sets this, which turns every warning into an error.
 IS_STRICT = bool(os.environ.get("RE2_STRICT_BUILD"))
+IS_WITHOUT_ENGINE = bool(os.environ.get("RE2_WITHOUT_ENGINE"))
 
 ENGINE = Extension(
     "re2_keras.engine._native",
@@ -25,8 +26,21 @@ ENGINE = Extension(
     extra_link_args=["-pthread"],
     libraries=["m"],
     py_limited_api=True,
-    optional=not (IS_STRICT or IS_LITE),
 )
+
+
+class BuildEngine(build_ext):
+    def run(self) -> None:
+        try:
+            super().run()
+        except (BaseError, CCompilerError) as error:
+            raise CompileError(
+                f"{error}\n\nThe engine could not be compiled. It needs GCC 12 or later, or Clang, "
+                "and Python's headers, on Linux or macOS. To go on without it, install again with "
+                "RE2_WITHOUT_ENGINE=1 in the environment. The client then works, and so does all "
+                "that TensorFlow can do in the full install, but search and `re2 dedupe` do not."
+            ) from None
+
 
 setup(
     packages=[
@@ -43,6 +57,7 @@ setup(
         "": ["py.typed", "*.pyi", "*.lock", "*characters.json", "templates/*"],
         "re2_keras.pretrained": ["*-*/*.*", "*-*/*/*"],
     },
-    ext_modules=[ENGINE],
+    ext_modules=[] if IS_WITHOUT_ENGINE else [ENGINE],
+    cmdclass={"build_ext": BuildEngine},
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

@@ -28,4 +28,5 @@ model.save(folder / "re2.keras")
 
 model = keras.saving.load_model(folder / "re2.keras")
 print(model.evaluate(*read("test.tsv"), return_dict=True, verbose=0))
-Matcher.from_keras(model, labels=["different", "duplicate"]).export(folder / "serving" / "1")
+matcher, versions = Matcher.from_keras(model, labels=["different", "duplicate"]), folder / "serving"
+matcher.export(versions if versions.exists() else versions / "1")  # each run adds a version

@@ -314,15 +314,21 @@ class Index:
         self._stamps[place] = write_index(self._stored, folder, self._stamps.get(place))
 
     @may_need_full_install()
-    def export(self, folder: PathLike) -> None:
-        """Writes a SavedModel with the entries inside, for `Client.search`. Needs TensorFlow."""
+    def export(self, folder: PathLike) -> Path:
+        """Writes a SavedModel with the entries inside, for `Client.search`. Needs TensorFlow.
+
+        `folder` and the result are as in `Matcher.export`.
+        """
         if not len(self):
             raise UsageError("The index has no entries, so there is nothing to export. Add some.")
         self._stored.exportable()
         check_not_forked()
+        from re2_keras.export.place import place_for_export
         from re2_keras.export.saved_model import export_index
 
-        export_index(self._stored, folder)
+        place = place_for_export(folder)
+        export_index(self._stored, place)
+        return place
 
 
 def build_index(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
@@ -476,11 +477,12 @@ class Matcher:
         *,
         format: ExportFormat = "saved-model",
         precision: Precision = "float32",
-    ) -> None:
-        """Writes a SavedModel for `re2 serve` or TF Serving, such as to `serving/re2/1`.
+    ) -> Path:
+        """Writes a SavedModel for `re2 serve` or TF Serving, and returns its folder.
 
         Args:
-            folder: Where to write it.
+            folder: A new version, such as `serving/re2/1`. Given a folder that holds versions,
+                this takes the next number. A version is never replaced.
             format: `"onnx"` writes `model.onnx` and `tokenizer.json` instead.
             precision: `"bfloat16"` makes the SavedModel of a wide model faster, on a CPU that
                 has it.
@@ -492,16 +494,19 @@ class Matcher:
             ```
         """
         from re2_keras.export.onnx import export_onnx
+        from re2_keras.export.place import place_for_export
         from re2_keras.export.saved_model import export_saved_model
         from re2_keras.layers.common import one_of
 
         one_of("precision", precision, get_args(Precision))
         if one_of("format", format, get_args(ExportFormat)) == "saved-model":
+            folder = place_for_export(folder)
             export_saved_model(self._trained, folder, precision)
         elif precision == "float32":
             export_onnx(self._trained, folder)
         else:
             raise UsageError("ONNX Runtime has no bfloat16 on CPUs. Leave out --precision.")
+        return Path(folder)
 
 
 def _listed(source: Source | None) -> list[Source]:

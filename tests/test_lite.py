@@ -10,6 +10,7 @@ from importlib.metadata import distribution
 
 import pytest
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from re2_keras import Matcher
 from tests.conftest import PROJECT
@@ -88,12 +89,24 @@ def assert_answers_and_serves(python, folder):
 
 
 def test_the_two_sets_of_metadata_agree():
-    for field in ("version", "requires-python", "license", "scripts", "entry-points"):
+    for field in ("version", "license", "scripts", "entry-points"):
         assert LITE[field] == FULL[field]
     assert {*LITE["dependencies"]} < {
         *FULL["dependencies"],
         *FULL["optional-dependencies"]["serving"],
     }
+
+
+def test_each_package_allows_the_pythons_that_its_dependencies_are_built_for():
+    def allowed(project):
+        return list(SpecifierSet(project["requires-python"]).filter(pythons))
+
+    pythons = [f"3.{minor}" for minor in range(10, 15)]
+    assert allowed(LITE) == ["3.11", "3.12", "3.13", "3.14"]
+    classifiers = distribution("tensorflow").metadata.get_all("Classifier")
+    assert allowed(FULL) == [
+        one for one in allowed(LITE) if f"Programming Language :: Python :: {one}" in classifiers
+    ]
 
 
 def test_it_answers_and_serves(python, tmp_path):

@@ -17,7 +17,7 @@ jobs:
           - { name: full-linux-x86-64, package: ., runner: ubuntu-24.04 }
           - { name: lite-linux-x86-64, package: lite, runner: ubuntu-24.04 }
           - { name: lite-linux-arm64, package: lite, runner: ubuntu-24.04-arm }
-          - { name: lite-macos-arm64, package: lite, runner: macos-14 }
+          - { name: lite-macos-arm64, package: lite, runner: macos-26 }
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 30
     steps:

@@ -16,15 +16,13 @@ from re2_keras.cli.options import with_groups
 from re2_keras.cli.output import Delivery, Row, print_metrics
 from re2_keras.data.pair import unzip_texts
 from re2_keras.errors import UsageError
+from re2_keras.export.place import place_for_export
 from re2_keras.model_folder.files import (
-    EXPORT_FILES,
     MANIFEST,
     ONNX_FILES,
     REPORT,
-    SAVED_MODEL,
     ExportFormat,
     Precision,
-    find_versions,
     is_index,
     is_version_name,
     read_manifest,
@@ -152,7 +150,10 @@ def _default_report() -> Path | None:
 
 def export(
     model: options.ModelFolder,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Such as serving/re2/1.")],
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="DIR", help="Such as serving/re2, or a new version, serving/re2/7."),
+    ],
     format: Annotated[
         ExportFormat, typer.Option(help="onnx writes model.onnx and tokenizer.json.")
     ] = "saved-model",
@@ -160,7 +161,7 @@ def export(
         Precision, typer.Option(help="bfloat16 suits wide models, on a CPU that has it.")
     ] = "float32",
 ) -> None:
-    """Write a SavedModel to exactly DIR, for `re2 serve` or TF Serving; or an ONNX model.
+    """Write a SavedModel as the next version in DIR, for `re2 serve` or TF Serving; or ONNX.
 
     MODEL may be an index. Its SavedModel holds the entries, and can search them.
     """
@@ -172,8 +173,10 @@ def export(
         from re2_keras.search.stored_index import read_index
 
         read_index(model).exportable()
-    check_replaceable(folder, ONNX_FILES if format == "onnx" else EXPORT_FILES)
-    replaces = (folder / SAVED_MODEL).exists()
+    if format == "onnx":
+        check_replaceable(folder, ONNX_FILES)
+    else:
+        folder = place_for_export(folder, start_versions=True)
 
     import_tensorflow()
     from re2_keras import Index, Matcher
@@ -185,16 +188,10 @@ def export(
         Matcher(read_model(model)).export(folder, format=format, precision=precision)
     say(f"Exported the {'index' if is_index(model) else 'model'} to {folder}.")
     if format == "saved-model":
-        say(_how_to_serve(folder, replaces))
+        say(_how_to_serve(folder))
 
 
-def _how_to_serve(folder: Path, replaces: bool) -> str:
+def _how_to_serve(folder: Path) -> str:
     if not is_version_name(folder.name):
         return "To serve it, make it a numbered version in a folder, such as serving/re2/1."
-    newest = max(find_versions(folder.parent))
-    way_out = f"export to {folder.parent / str(newest + 1)}"
-    if int(folder.name) < newest:
-        return f"Warning: a server takes the newest version, {newest}. To replace it, {way_out}."
-    if replaces:
-        return f"Warning: a running server will not load this version again. For that, {way_out}."
     return f"Serve it with `re2 serve {shlex.quote(str(folder.parent))}`."

@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Callable, Iterable
-from functools import wraps
-from itertools import cycle, islice
+from dataclasses import asdict
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 import keras
 import tensorflow as tf
 
+from re2_keras.export.columns import COLUMNS_SIGNATURE, NO_COLUMNS, columns_by_role
 from re2_keras.export.messages import PredictionLog, encode_request
+from re2_keras.export.place import check_is_new_version
 from re2_keras.export.search import SearchGraph
 from re2_keras.inference.chunks import Texts
 from re2_keras.inference.network import Network
@@ -28,10 +30,8 @@ from re2_keras.results import MAX_TOP_K, TOP_K
 from re2_keras.search.stored_index import StoredIndex
 from re2_keras.utils.files import PathLike, atomic_folder
 
-# One pair, one chunk, and a full request of the client's; `explain` comes a few pairs at a time.
-_SIZES = {"serving_default": (1, 8, 128), "examples": (1, 8), "explain": (1, 8), "embed": (1, 128)}
-_SIZES |= {"search": (1, 8), "search_top_k": (1,)}
-_LENGTHS = (3, 7, 12, 18, 28, 44)
+# A request has one row, since TF Serving drops a version whose warm-up exceeds `max_batch_size`.
+_WARM_UP_LENGTHS = (7, 44)
 
 _Signature = Callable[..., dict[str, tf.Tensor]]
 _Endpoint = tuple[_Signature, list[tf.TensorSpec]]
@@ -87,6 +87,8 @@ def export_saved_model(
         endpoints["explain"] = explain, texts
     if network.has_vectors:
         endpoints["embed"] = embed, _strings("text")
+    if by_role := columns_by_role(trained.columns):
+        endpoints[COLUMNS_SIGNATURE] = _columns_endpoint(by_role)
     if index:
         graph = SearchGraph(index, trained.tokenizer, network, answer)
         endpoints |= _search_endpoints(graph)
@@ -94,7 +96,8 @@ def export_saved_model(
         archive.add_endpoint(name, _traced(function, inputs), inputs)
     if network.folded:
         archive.track(network.folded.leave_tables_to_loader())
-    with atomic_folder(folder, replacing=EXPORT_FILES) as draft:
+    still_new = partial(check_is_new_version, Path(folder))
+    with atomic_folder(folder, replacing=EXPORT_FILES, check=still_new) as draft:
         archive.write_out(str(draft), verbose=False)
         _write_extras(trained, endpoints, draft)
 
@@ -103,6 +106,17 @@ def _traced(function: _Signature, inputs: list[tf.TensorSpec]) -> _Signature:
     """Traces now, which is what folds the weights. Saving would trace a plain function anew."""
     graph = tf.function(function, autograph=False).get_concrete_function(*inputs)
     return wraps(function)(lambda *tensors: graph(*tensors))
+
+
+def _columns_endpoint(by_role: dict[str, str]) -> _Endpoint:
+    def columns(role: tf.Tensor) -> dict[str, tf.Tensor]:
+        [role] = _lists_of_one_length(role)
+        answers = tf.fill(tf.shape(role), NO_COLUMNS)
+        for name, answer in by_role.items():
+            answers = tf.where(role == name, answer, answers)
+        return {"columns": answers}
+
+    return columns, _strings("role")
 
 
 def _search_endpoints(graph: SearchGraph) -> dict[str, _Endpoint]:
@@ -146,13 +160,15 @@ def _write_extras(trained: TrainedModel, signatures: Iterable[str], export: Path
     (export / EXPORT_DETAILS).write_text(details + "\n", "utf-8")
     with tf.io.TFRecordWriter(str(export / WARM_UP_REQUESTS)) as records:
         for signature in signatures:
-            for size in _SIZES[signature]:
-                request = encode_request(_inputs(signature, size), name="re2", signature=signature)
+            for length in _WARM_UP_LENGTHS:
+                request = encode_request(
+                    _inputs(signature, length), name="re2", signature=signature
+                )
                 records.write(PredictionLog(predict_log={"request": request}).SerializeToString())
 
 
 def export_details(trained: TrainedModel) -> dict[str, object]:
-    pointwise = trained.task.pointwise
+    pointwise, columns = trained.task.pointwise, trained.columns
     return {
         "format_version": EXPORT_FORMAT,
         "task": trained.task.name,
@@ -161,23 +177,21 @@ def export_details(trained: TrainedModel) -> dict[str, object]:
         "threshold": pointwise.threshold,
         "score_range": pointwise.score_range,
         "max_length": trained.config.max_length,
+    } | ({"columns": asdict(columns)} if columns and columns_by_role(columns) else {})
+
+
+def _inputs(signature: str, length: int) -> dict[str, list[Any]]:
+    """A made-up text, since an export travels further than the user's data may."""
+    text = b"a " * length
+    pair = {"text_a": [text], "text_b": [text]}
+    example = tf.train.Example()
+    for name in pair:
+        example.features.feature[name].bytes_list.value.append(text)
+    others: dict[str, dict[str, list[Any]]] = {
+        "examples": {"examples": [example.SerializeToString(deterministic=True)]},
+        "embed": {"text": [text]},
+        "search": {"query": [text]},
+        "search_top_k": {"query": [text], "top_k": [TOP_K]},
+        COLUMNS_SIGNATURE: {"role": [b"text_a"]},
     }
-
-
-def _inputs(signature: str, size: int) -> dict[str, list[Any]]:
-    """Made-up texts, since an export travels further than the user's data may."""
-    texts = [b"a " * length for length in islice(cycle(_LENGTHS), size + 1)]
-    if signature == "embed":
-        return {"text": texts[:-1]}
-    if signature == "search":
-        return {"query": texts[:-1]}
-    if signature == "search_top_k":
-        return {"query": texts[:-1], "top_k": [TOP_K] * size}
-    inputs = {"text_a": texts[:-1], "text_b": texts[1:]}
-    if signature != "examples":
-        return inputs
-    examples = [tf.train.Example() for _ in range(size)]
-    for name, column in inputs.items():
-        for example, text in zip(examples, column, strict=True):
-            example.features.feature[name].bytes_list.value.append(text)
-    return {"examples": [example.SerializeToString(deterministic=True) for example in examples]}
+    return others.get(signature, pair)

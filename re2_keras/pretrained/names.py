@@ -84,6 +84,6 @@ def find_folder(model: PathLike, files: Sequence[str]) -> Path:
     except HubError as cause:
         raise ModelError(
             f"Cannot load hf://{match[1]}: {cause}. Name an upload of a folder that `re2 train` "
-            "wrote, and for a private one run `hf auth login`."
+            "wrote."
         ) from None
     return snapshot

@@ -27,9 +27,10 @@ NO_COPIES = np.zeros((0, 2), np.int64)
 
 # USearch has one scratch space for a graph, and a fork must not find it half used.
 _walking = threading.Lock()
-os.register_at_fork(
-    before=_walking.acquire, after_in_parent=_walking.release, after_in_child=_walking.release
-)
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(
+        before=_walking.acquire, after_in_parent=_walking.release, after_in_child=_walking.release
+    )
 
 
 class Graph:

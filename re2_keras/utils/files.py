@@ -1,7 +1,6 @@
 """Writes under a temporary name and renames, so that an interruption loses nothing."""
 
 import ctypes
-import fcntl
 import glob
 import os
 import re
@@ -11,11 +10,16 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import BinaryIO
 
 from re2_keras.errors import UsageError
 from re2_keras.utils.processes import cleaning_up
+
+_IS_POSIX = find_spec("fcntl") is not None
+if _IS_POSIX:
+    import fcntl
 
 PathLike = str | os.PathLike[str]
 
@@ -165,6 +169,9 @@ def _remove_abandoned(target: Path, own: Path) -> None:
 @contextmanager
 def _locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
     """Yields whether the lock is held. Some network file systems have none for a folder."""
+    if not _IS_POSIX:  # nor has Windows
+        yield False
+        return
     while True:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
@@ -183,15 +190,16 @@ def _locked(folder: Path, *, wait: bool = True) -> Iterator[bool]:
 
 
 def _copy_permissions(earlier: Path, new: Path) -> None:
-    with suppress(OSError):  # Only a member may give a file to a group.
-        os.chown(new, -1, earlier.stat().st_gid)
+    if _IS_POSIX:
+        with suppress(OSError):  # Only a member may give a file to a group.
+            os.chown(new, -1, earlier.stat().st_gid)
     shutil.copymode(earlier, new)
     if new.is_dir():  # or it could be neither moved nor removed
         new.chmod(new.stat().st_mode | stat.S_IRWXU)
 
 
 def _flush(path: Path) -> None:
-    with path.open("rb") as file:
+    with path.open("rb" if _IS_POSIX else "r+b") as file:
         os.fsync(file.fileno())
 
 

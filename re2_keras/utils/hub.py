@@ -4,6 +4,9 @@ from pathlib import Path
 
 from re2_keras.utils.install import may_need_full_install
 
+# The command that signs in has another name in each range of huggingface-hub's releases.
+_SIGN_IN = "set HF_TOKEN to a token of an account that may read it"
+
 
 class HubError(Exception):
     """Its message is the cause, as a clause."""
@@ -23,8 +26,13 @@ def hub_file(name: str, file: str, revision: str | None = None) -> Path:
         return Path(huggingface_hub.hf_hub_download(name, file, revision=revision))
     except errors.HFValidationError:
         cause = "there is no such file or folder, and it is no Hugging Face model's name"
+    except errors.GatedRepoError:
+        cause = f"it is gated (ask for access on its page on Hugging Face, and {_SIGN_IN})"
     except errors.RepositoryNotFoundError:
-        cause = "there is no such file or folder, and no such public model on Hugging Face"
+        cause = (
+            "there is no such file or folder, and no such public model on Hugging Face (for a "
+            f"private one, {_SIGN_IN})"
+        )
     except errors.RevisionNotFoundError:
         cause = f"it has no revision {revision}"
     except errors.LocalEntryNotFoundError:

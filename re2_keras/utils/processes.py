@@ -9,6 +9,8 @@ from contextlib import contextmanager
 
 from re2_keras.errors import UsageError
 
+_ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
 _clean_ups: set[Callable[[], object]] = set()
 _inherited_tensorflow = False
 
@@ -20,7 +22,7 @@ def cleaning_up(clean_up: Callable[[], object]) -> Iterator[None]:
     A signal that the program handles or ignores is left to it.
     """
     is_main = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    signals = _ENDING_SIGNALS if is_main else ()
     unhandled = [number for number in signals if signal.getsignal(number) == signal.SIG_DFL]
     _clean_ups.add(clean_up)
     for number in unhandled:
@@ -65,4 +67,5 @@ def _after_fork() -> None:
     _inherited_tensorflow = bool(eager and getattr(eager.context_safe(), "_initialized", False))
 
 
-os.register_at_fork(after_in_child=_after_fork)
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_after_fork)

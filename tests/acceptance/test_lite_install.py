@@ -1,5 +1,6 @@
 """The light install, by pip into a new environment, from the last commit. Downloads 50 MB."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 from benchmarks.speed.startup import COMMAND, first_answer
 from re2_keras.pretrained.names import pretrained_names
 from tests.conftest import PROJECT
+from tests.programs import UV
 from tests.test_lite import MODEL, assert_answers_and_serves, run
 
 pytestmark = pytest.mark.acceptance
@@ -42,6 +44,16 @@ def test_it_is_small_and_answers_in_little_memory(source, python, tmp_path):
         start = first_answer(COMMAND, model, python=python)
         print(os.path.basename(model), start)
         assert start["peak_mb"] < 200
+
+
+def test_the_lowest_versions_that_it_allows_do_every_job(python, tmp_path):
+    lowest = ("--resolution", "lowest-direct", "--requirements", "clone/lite/pyproject.toml")
+    subprocess.run([*UV, "pip", "install", "--python", python, *lowest], check=True)
+    subprocess.run([*UV, "pip", "install", "--python", python, "./clone/lite"], check=True)
+    subprocess.run(["rm", "-rf", "clone"], check=True)
+    listed = subprocess.check_output([python, "-m", "pip", "list", "--format", "json"])
+    print({one["name"]: one["version"] for one in json.loads(listed)})
+    assert_answers_and_serves(python, tmp_path)
 
 
 def test_without_a_compiler_it_fails_rather_than_install_nothing_that_answers(python):

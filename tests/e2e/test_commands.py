@@ -42,6 +42,5 @@ def test_train_evaluate_predict_and_export(run_re2, fork_re2, tmp_path):
     [why] = run("explain model card 包 --json", says="50.0% of the tokens are unknown")
     assert why["alignment_a"] == [[1.0]]
 
-    run("export model serving/re2/1", says="`re2 serve serving/re2`")
+    run("export model serving/re2", says="`re2 serve serving/re2`")
     assert (tmp_path / "serving/re2/1/saved_model.pb").is_file()
-    run("export model serving/re2/1", says="export to serving/re2/2")

@@ -1,6 +1,9 @@
 """What TF Serving needs of an export."""
 
 import json
+import os
+import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from re2_keras.config import resolve_config
 from re2_keras.data.pair import Pair
 from re2_keras.training.prepare import prepare
 from tests.conftest import PROJECT
+from tests.toy import toy_rows
 
 # TF Serving 2.20.0 links all of TensorFlow 2.20's core kernels and tensorflow-text 2.20's
 # `ops_lib`. `make acceptance` checks this list against those two releases.
@@ -25,11 +29,28 @@ VARIANTS = {
 }
 
 
-def ops_in(export):
+def nodes_in(export):
     saved = saved_model_pb2.SavedModel.FromString((export / "saved_model.pb").read_bytes())
     graph = saved.meta_graphs[0].graph_def
     inner = (node for function in graph.library.function for node in function.node_def)
-    return {node.op for node in [*graph.node, *inner]}
+    return [*graph.node, *inner]
+
+
+def ops_in(export):
+    return {node.op for node in nodes_in(export)}
+
+
+def repeated_constants(export):
+    """The sizes of those that are stored twice, unless they are as small as a bias."""
+    values = (node.attr["value"].tensor for node in nodes_in(export) if node.op == "Const")
+    counts = Counter(value.tensor_content for value in values)
+    return [len(content) for content, count in counts.items() if count > 1 and len(content) > 1024]
+
+
+def local_paths_in(export):
+    contents = b"".join(file.read_bytes() for file in export.rglob("*") if file.is_file())
+    places = (PROJECT, export.parent, sys.prefix, sys.base_prefix)
+    return [place for place in places if os.fsencode(place) in contents]
 
 
 def export_variant(name, folder):
@@ -61,14 +82,26 @@ def test_tables_are_computed_on_loading_and_not_stored(matcher, export_dir):
     assert sum(map(np.prod, shapes)) <= matcher.model.count_params()
 
 
-def test_every_signature_is_warmed_up_at_several_sizes(export_dir):
+def test_tables_and_weights_are_stored_once(export_dir):
+    assert repeated_constants(export_dir) == []
+
+
+def test_it_holds_no_training_text_and_no_local_path(export_dir):
+    contents = b"".join(file.read_bytes() for file in export_dir.rglob("*") if file.is_file())
+    phrases = {text for row in toy_rows(600) for text in row[:2] if " " in text}
+    assert phrases
+    assert [text for text in phrases if text.encode() in contents] == []
+    assert local_paths_in(export_dir) == []
+
+
+def test_every_signature_is_warmed_up_with_requests_that_fit_any_batch_size(export_dir):
     sizes = {}
     file = export_dir / "assets.extra" / "tf_serving_warmup_requests"
     for record in tf.data.TFRecordDataset(str(file)).as_numpy_iterator():
         request = PredictionLog.FromString(record).predict_log.request
         (size,) = {len(tf.make_ndarray(tensor)) for tensor in request.inputs.values()}
-        sizes.setdefault(request.model_spec.signature_name, []).append(size)
-    assert sizes == {"serving_default": [1, 8, 128], "examples": [1, 8], "explain": [1, 8]}
+        sizes.setdefault(request.model_spec.signature_name, set()).add(size)
+    assert sizes == {"serving_default": {1}, "examples": {1}, "explain": {1}}
 
 
 def test_the_labels_and_threshold_can_be_read(matcher, export_dir):

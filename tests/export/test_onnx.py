@@ -8,6 +8,7 @@ import pytest
 from examples.onnx_runtime import OnnxMatcher
 from re2_keras import Matcher, RE2Error
 from tests.conftest import PROJECT
+from tests.export.test_export_for_serving import local_paths_in
 from tests.toy import toy_rows
 
 pytestmark = pytest.mark.slow
@@ -25,6 +26,7 @@ PAIRS = [
 def test_onnx_gives_the_matchers_answers(task, tmp_path):
     matcher = Matcher.load(STORED / task)
     matcher.export(tmp_path, format="onnx")
+    assert local_paths_in(tmp_path) == []
     exported, expected = OnnxMatcher(tmp_path), matcher.predict(PAIRS)
     scores = [match.score for match in expected]
     np.testing.assert_allclose(exported.predict(PAIRS), scores, atol=1e-5, rtol=1e-6)

@@ -220,6 +220,13 @@ def hub(model_dir, tmp_path, monkeypatch):
             asked.append(self.path)
             repository, _, rest = self.path.partition("/resolve/")
             revision, _, name = rest.partition("/")
+            if repository == "/team/gated":
+                if self.headers.get("Authorization") != "Bearer hf_made_up":
+                    self.send_response(401)
+                    self.send_header("X-Error-Code", "GatedRepo")
+                    self.end_headers()
+                    return
+                repository = "/team/model"
             found = repository == "/team/model" and revision in ("main", "v1", COMMIT)
             content = (model_dir / name).read_bytes() if found else b""
             self.send_response(200 if found else 404)
@@ -247,6 +254,14 @@ def hub(model_dir, tmp_path, monkeypatch):
             monkeypatch.setattr(constants, name, value)
         yield asked
         server.shutdown()
+
+
+def test_a_gated_model_is_told_from_a_missing_one_and_the_advice_works(hub, matcher, monkeypatch):
+    with pytest.raises(ModelError, match=r"it is gated .*ask for access.*set HF_TOKEN"):
+        Matcher.load("hf://team/gated")
+    monkeypatch.setenv("HF_TOKEN", "hf_made_up")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
+    assert np.array_equal(scores(Matcher.load("hf://team/gated")), scores(matcher))
 
 
 @pytest.mark.slow
