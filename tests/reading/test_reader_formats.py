@@ -93,6 +93,8 @@ def test_a_spreadsheets_marks_are_no_labels(reader_of):
         "```csv\ntext_a,text_b,label\na,b,1\n```\n",
         '```jsonl\n{"q1": "a", "q2": "b", "label": 1}\n```',
         '# From March\n{"q1": "a", "q2": "b", "label": 1,}\n// The end\n',
+        '```json\n[\n {"q1": "a", "q2": "b", "label": 1}\n]\n```',
+        '// From March\n{"data": [\n {"q1": "a", "q2": "b", "label": 1}\n]}\n',
     ],
 )
 def test_fences_and_comments_are_no_rows(reader_of, content):

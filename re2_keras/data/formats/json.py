@@ -25,7 +25,8 @@ _WRAPPED_ARRAY = re.compile(rf'\s*\{{\s*"[^"]*"\s*:\s*\[{_FIRST_ROW}')
 _INDENTED_OBJECT = re.compile(r'\s*\{([ \t]*[\r\n]\s*"|\s*"[^\n]*:\s*[\[{]\s*\n)')
 _ONE_LINE_OBJECT = re.compile(r'\s*\{\s*"(?=.*:\s*[\[{])[^\r\n]*+\s*\Z')
 _SECOND_JSON_LINE = re.compile(r"\s*\S[^\n]*\}\s*\n\{")
-_VALUE_START = re.compile(r"[^\s\ufeff,]|\Z")
+# Before a value: spaces, a comma, a Markdown fence and comments.
+_GAP = re.compile(r"(?:[\s\ufeff,]|```\w*|(?:#|//).*\n)*+")
 _BLOCK_CHARACTERS = 65_536
 # The decoder blames the start of a word such as `false` when the text ends inside it.
 _LONGEST_TOKEN = 16
@@ -38,8 +39,9 @@ _FEW_COLUMNS = 20
 
 
 def json_rows(file: TextFile) -> Rows | None:
-    start, forms = file.start, (_ARRAY, _WRAPPED_ARRAY, _INDENTED_OBJECT, _ONE_LINE_OBJECT)
-    is_lines = "\t" in start.lstrip().partition("\n")[0] or _SECOND_JSON_LINE.match(start)
+    start = _GAP.sub("", file.start, count=1)
+    forms = (_ARRAY, _WRAPPED_ARRAY, _INDENTED_OBJECT, _ONE_LINE_OBJECT)
+    is_lines = "\t" in start.partition("\n")[0] or _SECOND_JSON_LINE.match(start)
     if not is_lines and any(form.match(start) for form in forms):
         format, unit, items = "JSON", "item", _items
     elif _OBJECT_START.match(file.head[0]) or any(map(_is_row, file.head[:_PROBE_LINES])):
@@ -92,7 +94,7 @@ def _check_depth(file: TextFile, line: int, text: str) -> None:
 
 def _items(file: TextFile) -> Iterator[tuple[int, object]]:
     first = list(islice(values := _values(file), 2))
-    is_document = len(first) == 1 and file.start.lstrip().startswith("{")
+    is_document = len(first) == 1 and _GAP.sub("", file.start, count=1).startswith("{")
     return enumerate(_rows_in(first[0], file.name) if is_document else chain(first, values), 1)
 
 
@@ -101,7 +103,7 @@ def _values(file: TextFile) -> Iterator[Any]:
     text, end, line, in_array = "", 0, 1, False
     with file.open() as stream:
         while True:
-            start = next(_VALUE_START.finditer(text, end)).start()
+            start = next(_GAP.finditer(text, end)).end()
             line += text.count("\n", end, start)
             if text.startswith("]" if in_array else "[", start):
                 end, in_array = start + 1, not in_array

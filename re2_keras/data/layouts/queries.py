@@ -55,16 +55,16 @@ def read_intents(roles: Roles) -> Queries:
     """A text is kept once in each split, with the first intent that it is given there."""
     entries = Collection(roles, skipped=(skipped := Skipped()))
     kept: dict[tuple[str, str | None], Query] = {}
-    for at, text in enumerate(entries.texts):
-        intent, split, place = entries.labels[at], entries.splits[at], entries.place(at)
-        query = Query(text, intent=intent, split=split)
+    rows = zip(entries.texts, entries.labels, entries.splits, strict=True)
+    for at, (text, intent, split) in enumerate(rows):
+        query = Query(text, (), (), intent, split)
         if not text.strip():
-            skipped.add("no text", place, is_unreadable=True)
+            skipped.add("no text", entries.place(at), is_unreadable=True)
         elif intent is None:
-            skipped.add("no intent", place)
+            skipped.add("no intent", entries.place(at))
         elif (first := kept.setdefault((text_key(text), split), query)) is not query:
-            is_same = first.intent == intent
-            skipped.add("a repeated text" if is_same else "a second intent for its text", place)
+            reason = "a repeated text" if first.intent == intent else "a second intent for its text"
+            skipped.add(reason, entries.place(at))
     return Queries("intents", entries.name, entries.describe(), None, [*kept.values()], (), skipped)
 
 
