@@ -61,8 +61,11 @@ def test_a_report_is_not_written_into_the_model_folder(tmp_path, monkeypatch):
     assert list(tmp_path.rglob("*.html")) == [tmp_path / "model.report.html"]
 
 
-def test_a_file_that_the_model_cannot_read_gets_no_scores(tmp_path):
-    file = write_tsv(tmp_path / "pairs.tsv", [("🍕🍕🍕", "🚗🚗🚗", 0)] * 20)
+@pytest.mark.parametrize("row", [("🍕🍕🍕", "🚗🚗🚗", 0), ("ฉันทำบัตรหาย", "วันนี้อากาศดี", 0)])
+def test_a_file_that_the_model_cannot_read_gets_no_scores(row, tmp_path):
+    mixed = write_tsv(tmp_path / "mixed.tsv", [row] * 20 + toy_rows(60))
+    assert re2("predict", "similarity-en", mixed).exit_code == 0
+    file = write_tsv(tmp_path / "pairs.tsv", [row] * 20)
     result = re2("predict", "similarity-en", file, "-o", tmp_path / "scores.csv")
     assert "cannot read these texts" in f"{result.output}{result.exception}"
     assert not (tmp_path / "scores.csv").exists()

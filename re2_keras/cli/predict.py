@@ -68,18 +68,19 @@ def _answers(model: str, rows: Iterable[Row]) -> Iterator[tuple[Row, "Match"]]:
     from re2_keras.text.counts import (
         TokenCounts,
         count_blank_pairs,
-        refuse_unreadable,
         say_blank_pairs,
         say_what_is_lost,
     )
+    from re2_keras.text.coverage import refuse_unreadable
 
     predictor, remaining = load_runtime(model).predictor, iter(rows)
     counts, blank = TokenCounts(), 0
     while chunk := list(islice(remaining, _PAIRS_IN_MEMORY)):
         texts = unzip_texts(pair for pair, _ in chunk)
         matches, more = predictor.matches(*texts)
+        if not counts.tokens:  # before any row is written
+            refuse_unreadable([*texts[0], *texts[1]], more, predictor.name)
         counts, blank = counts + more, blank + count_blank_pairs(*texts)
-        refuse_unreadable(counts, model)
         yield from zip(chunk, matches, strict=True)
     say_what_is_lost(counts, predictor.max_length, predictor.query_length)
     say_blank_pairs(blank)

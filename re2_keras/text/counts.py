@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from re2_keras.errors import DataError
 from re2_keras.results import Match
 from re2_keras.utils.console import say, warn
 
 _UNKNOWN_SHARE_TO_WARN_OF = 0.01
-_LEAST_UNKNOWN_TO_REFUSE = 100
 _MOST_TEXTS_LOSING_MARKS = 0.01
 
 
@@ -53,16 +51,6 @@ def say_what_is_lost(
     if counts.truncated:
         query = "" if query_length in (None, max_length) else f", or queries to {query_length}"
         warn(f"Texts truncated to {max_length} tokens (max_length){query}: {counts.truncated:,}.")
-
-
-def refuse_unreadable(counts: TokenCounts, model: str) -> None:
-    """For a file in another script than the model's. A few odd texts stop nothing."""
-    if counts.unknown_share > 0.5 and counts.unknown >= _LEAST_UNKNOWN_TO_REFUSE:
-        raise DataError(
-            f"{model} cannot read these texts: {counts.unknown_share:.0%} of their tokens are "
-            "unknown to it, so unrelated ones would score as matches. For Chinese, there are "
-            "`similarity-zh` and `rerank-zh`; for another language, `re2 train` makes a model."
-        )
 
 
 def say_cut_pairs(matches: Sequence[Match]) -> None:

@@ -1,4 +1,4 @@
-"""Chooses `--embeddings auto` by how much of the training texts each vocabulary can read."""
+"""Whether a vocabulary can read some texts, which also chooses `--embeddings auto`."""
 
 import unicodedata
 from collections import Counter
@@ -7,13 +7,16 @@ from itertools import islice
 
 from re2_keras.config import LEARNED_EMBEDDINGS
 from re2_keras.embedding_sources import ENGLISH, MULTILINGUAL
+from re2_keras.errors import DataError
+from re2_keras.text.counts import TokenCounts
 from re2_keras.text.rules import Alphabet, characters
-from re2_keras.text.scripts import embeddings_for
+from re2_keras.text.scripts import embeddings_for, language_of
 
 _MOST_TEXTS = 50_000
 _MOST_WORDS_LOST = 0.03
 # Some emoji are not worth the vectors of all the words around them.
 _MOST_SYMBOLS_LOST = 0.2
+_TOKENS_TO_JUDGE_BY, _TEXTS_TO_JUDGE_BY = 100, 10
 
 
 def best_covering(texts: Iterable[str], vocabulary_of: Callable[[str], Sequence[str]]) -> str:
@@ -32,6 +35,28 @@ def best_covering(texts: Iterable[str], vocabulary_of: Callable[[str], Sequence[
 def can_read(vocabulary: Sequence[str], texts: Iterable[str]) -> bool:
     words = _words_unless_ascii(texts)
     return words is None or _covers(Alphabet(vocabulary), words)
+
+
+def refuse_unreadable(texts: Sequence[str], counts: TokenCounts, pretrained: str | None) -> None:
+    """For a file's rows. A few odd texts stop nothing.
+
+    Args:
+        pretrained: The model's name, if it is one of ours. Their vocabularies can spell scripts,
+            such as Thai and Cyrillic, that the models never learned to read.
+    """
+    known = ("en", "zh") if "-zh@" in (pretrained or "") else ("en",)
+    foreign = sum(language_of([text]) not in known for text in texts) if pretrained else 0
+    if counts.unknown > max(counts.tokens / 2, _TOKENS_TO_JUDGE_BY):
+        cause = f"{counts.unknown_share:.0%} of their tokens are unknown to it"
+    elif foreign > max(len(texts) / 2, _TEXTS_TO_JUDGE_BY):
+        cause = "most are not in its language"
+    else:
+        return
+    raise DataError(
+        f"The model cannot read these texts, since {cause}, and unrelated ones would score as "
+        "matches. For Chinese, there are `similarity-zh` and `rerank-zh`; for another language, "
+        "`re2 train` makes a model."
+    )
 
 
 def _words_unless_ascii(texts: Iterable[str]) -> Counter[str] | None:
