@@ -25,6 +25,13 @@ FULL, LITE = (
 )
 MODEL = PROJECT / "tests/data/format1/classification"
 PAIR = ("where is my card", "card problem")
+PEOPLE = """name,address
+Ana Lopez,12 Mill Road
+Boris Chen,80 Harbour Street
+Dora Okafor,3 Station Lane
+Ana Lopes,12 Mill Rd
+Emil Novak,451 Park Avenue
+"""
 
 
 def with_their_own(requirements):
@@ -78,6 +85,12 @@ def assert_answers_and_serves(python, folder):
     re2("index", PROJECT / "examples" / "manual", "-o", "manual")
     [hit] = json.loads(re2("search", "manual", "how long do refunds take", "-k1", "--json"))["hits"]
     assert hit["fields"] == {"path": "returns.md", "heading": "Refunds", "line": 10}
+
+    (folder / "people.csv").write_text(PEOPLE)
+    re2("dedupe", "people.csv", "-o", "people.jsonl")
+    clusters = [json.loads(row)["cluster"] for row in (folder / "people.jsonl").open()]
+    assert clusters[0] == clusters[3]
+    assert len(set(clusters)) == len(clusters) - 1
 
     command = [python, "-I", "-m", "re2_keras", "serve", MODEL, "--port", "0", "--rest-port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:

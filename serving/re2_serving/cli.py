@@ -13,7 +13,7 @@ import typer
 from re2_keras.cli import options, search
 from re2_keras.cli.options import with_groups
 from re2_keras.cli.output import Delivery, Row
-from re2_keras.data.pair import Pair, ReadOptions
+from re2_keras.data.pair import Columns, Pair, ReadOptions
 from re2_keras.errors import UsageError
 from re2_keras.utils.console import say
 from re2_keras.utils.imports import import_tensorflow
@@ -83,6 +83,10 @@ def serve(
             "tensorflow-serving runs tensorflow_model_server, and needs --host 0.0.0.0."
         ),
     ] = Backend.EMBEDDED,
+    gpu: Annotated[
+        bool,
+        typer.Option("--gpu", help="Run SavedModels on a GPU. A pipeline checks them on the CPU."),
+    ] = False,
 ) -> None:
     """Serve a model or an index over gRPC and HTTP; or a folder's newest version, as it comes."""
     if not name:
@@ -98,6 +102,11 @@ def serve(
     on_engine = is_one_model(model) or backend is Backend.ENGINE
     if not is_one_model(model):
         check_base_dir(Path(model), on_engine=on_engine)
+    if gpu and on_engine:
+        raise UsageError("The engine runs on the CPU. Leave out --gpu, or serve exports.")
+    if not (gpu or on_engine):
+        # A GPU rounds otherwise, so its scores are not the ones that the gate checked.
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
     if backend is Backend.TENSORFLOW_SERVING:
         if on_engine:
             raise UsageError(
@@ -115,6 +124,10 @@ def serve(
         # The pool that oneDNN has otherwise never gives back what a retired version held.
         os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
         import_tensorflow()
+    if gpu:
+        from re2_serving.server.saved_model import check_has_gpu
+
+        check_has_gpu()
     from re2_serving.server.embedded import serve_until_signalled
 
     serve_until_signalled(
@@ -209,8 +222,11 @@ def query(
         names = list(result.hits[0].fields) if result.hits else []
         search.deliver([result], [{}], names, delivery.output, delivery.as_json, delivery.as_array)
         return
-    rows = _read(first, reading, delivery) if second is None else [(Pair(first, second), {})]
     with connect() as client:
+        if second is None:
+            rows = _read(first, reading, client._columns(), delivery)
+        else:
+            rows = [(Pair(first, second), {})]
         answers = zip(rows, client.predict([pair for pair, _ in rows]), strict=True)
     delivery.deliver(answers, with_id=id_column is not None)
 
@@ -223,10 +239,12 @@ def _are_files(first: str, second: str) -> bool:
     return bool(_FILE_NAME.fullmatch(first) and _FILE_NAME.fullmatch(second))
 
 
-def _read(file: str, reading: ReadOptions, delivery: Delivery) -> list[Row]:
+def _read(
+    file: str, reading: ReadOptions, remembered: Columns | None, delivery: Delivery
+) -> list[Row]:
     from re2_keras.data.reader import PairReader
 
-    reader = PairReader(file, reading, labelled=False)
+    reader = PairReader(file, reading, labelled=False, remembered=remembered)
     rows = list(delivery.rows_of(reader))
     say(reader.account(len(rows)))
     return rows

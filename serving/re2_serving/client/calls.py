@@ -6,19 +6,22 @@ Each call is a generator, which the synchronous and the asynchronous client both
 import itertools
 import json
 import math
+import os
 import random
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 import grpc
 import numpy as np
 
-from re2_keras.data.pair import ReadOptions, Source, as_utf8, unzip_texts
+from re2_keras.data.formats.memory import is_table
+from re2_keras.data.pair import Columns, ReadOptions, Source, as_utf8, unzip_texts
 from re2_keras.data.texts import candidate_texts, texts_to_score
 from re2_keras.errors import ServerError, UsageError
 from re2_keras.export import messages
+from re2_keras.export.columns import COLUMNS_SIGNATURE, ROLES, columns_from
 from re2_keras.export.messages import DT_INT32, DT_STRING
 from re2_keras.results import (
     MAX_TOP_K,
@@ -111,11 +114,33 @@ class Calls:
     def predict(
         self, pairs: Source, options: ReadOptions, deadline: float | None
     ) -> Call[list[Match]]:
-        texts_a, texts_b = texts_to_score(pairs, options)
-        columns, end = {"text_a": texts_a, "text_b": texts_b}, _end_of(deadline)
+        end = _end_of(deadline)
+        is_settled = options.text_a and options.text_b
+        remembered = None if is_settled else (yield from self._columns_for(pairs, end))
+        texts_a, texts_b = texts_to_score(pairs, options, remembered)
+        columns = {"text_a": texts_a, "text_b": texts_b}
         matches = yield from self._for_each_row("serving_default", columns, matches_from, end)
         say_cut_pairs(matches)
         return matches
+
+    def columns(self, end: float = math.inf) -> Call[Columns | None]:
+        """Those of the table that the served model was trained on, if it tells them."""
+        roles: _Columns = {"role": [role.encode() for role in ROLES]}
+        try:
+            response = yield from self._send(roles, COLUMNS_SIGNATURE, self.version, end)
+        except ServerError as error:
+            if error.status == "FAILED_PRECONDITION":
+                return None
+            raise
+        return columns_from(decode_outputs(response)["columns"])
+
+    def _columns_for(self, source: Any, end: float) -> Call[Columns | None]:
+        """Plain texts and pairs cost no further request."""
+        first = source[0] if isinstance(source, list | tuple) and source else source
+        is_file = isinstance(source, str | os.PathLike)
+        if is_file or is_table(source) or isinstance(first, Mapping):
+            return (yield from self.columns(end))
+        return None
 
     def embed(self, texts: Iterable[str], deadline: float | None) -> Call[np.ndarray]:
         listed = candidate_texts(texts, name="texts")
@@ -147,7 +172,10 @@ class Calls:
     def rank(
         self, query: str, candidates: Iterable[str], top_k: int | None, deadline: float | None
     ) -> Call[list[Ranked]]:
-        pairs = pairs_to_rank(query, candidate_texts(candidates), top_k)
+        remembered = None
+        if not isinstance(candidates, str | os.PathLike):  # which is an error
+            remembered = yield from self._columns_for(candidates, _end_of(deadline))
+        pairs = pairs_to_rank(query, candidate_texts(candidates, remembered), top_k)
         return ranked_from(pairs, (yield from self.predict(pairs, ReadOptions(), deadline)), top_k)
 
     def search(

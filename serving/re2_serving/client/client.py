@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Self
 import grpc
 import numpy as np
 
-from re2_keras.data.pair import ReadOptions, Source, TextReference
+from re2_keras.data.pair import Columns, ReadOptions, Source, TextReference
 from re2_keras.errors import UsageError
 from re2_keras.export import messages
 from re2_keras.results import TOP_K, Explanation, Match, Ranked, Result, Where
@@ -218,6 +218,9 @@ class Client(BaseClient):
     def explain(self, text_a: str, text_b: str, *, deadline: float | None = None) -> Explanation:
         """Returns the match, and the weights with which each token attended to the other text."""
         return self._drive(self._calls().explain(text_a, text_b, deadline))
+
+    def _columns(self) -> Columns | None:
+        return self._drive(self._calls().columns())
 
     def wait_until_ready(self, timeout: float = 60.0) -> None:
         """Returns once the server has the model, or raises after `timeout` seconds."""

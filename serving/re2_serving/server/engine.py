@@ -11,6 +11,7 @@ import numpy as np
 from re2_keras.data.pair import as_utf8
 from re2_keras.engine.engine import Engine, obstacle
 from re2_keras.errors import ModelError, UsageError
+from re2_keras.export.columns import COLUMNS_SIGNATURE, NO_COLUMNS, columns_by_role
 from re2_keras.export.messages import DT_INT32
 from re2_keras.model_folder.files import is_index
 from re2_keras.model_folder.stored_model import read_model
@@ -57,6 +58,9 @@ class EngineServable(Servable):
         }
         if stored.manifest.config.model.vector_size:
             signatures["embed"] = _signature(["text"], self._vectors([]))
+        self.columns = stored.manifest.columns
+        if columns_by_role(self.columns):
+            signatures[COLUMNS_SIGNATURE] = _signature(["role"], self._columns_of([]))
         if index:
             hits = self._search_outputs([], TOP_K)
             signatures["search"] = _signature(["query"], hits)
@@ -90,6 +94,8 @@ class EngineServable(Servable):
     def _outputs(self, signature: Any, inputs: Arrays) -> Arrays:
         if "query" in inputs:
             return self._hits(_decoded(inputs["query"]), inputs.get("top_k"), inputs.get("where"))
+        if "role" in inputs:
+            return self._columns_of(_decoded(inputs["role"]))
         if "text" in inputs:
             return self._vectors(self._as_far_as_read(inputs["text"]))
         if "examples" in inputs:
@@ -101,6 +107,10 @@ class EngineServable(Servable):
         if "alignment_a" in signature.outputs:
             return self._explanations(texts_a, texts_b)
         return self._engine.outputs(texts_a, texts_b)
+
+    def _columns_of(self, roles: list[str]) -> Arrays:
+        known = columns_by_role(self.columns)
+        return {"columns": np.array([known.get(one, NO_COLUMNS).encode() for one in roles], object)}
 
     def _as_far_as_read(self, texts: np.ndarray) -> list[str]:
         """With a few bytes more, by which the engine sees that a text goes on."""

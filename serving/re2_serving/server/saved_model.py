@@ -11,9 +11,11 @@ import tensorflow as tf
 import tensorflow_text  # noqa: F401  (registers the tokenizer's ops)
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 
-from re2_keras.errors import ModelError
+from re2_keras.data.pair import Columns
+from re2_keras.errors import ModelError, UsageError
 from re2_keras.export.messages import DT_STRING
 from re2_keras.model_folder.files import EXPORT_DETAILS, WARM_UP_REQUESTS
+from re2_keras.utils.cuda import why_no_gpu
 from re2_serving.server.protocol import PredictionLog, SignatureDef
 from re2_serving.server.servable import DEFAULT_SIGNATURE, Servable, public_names
 from re2_serving.server.slices import Arrays
@@ -47,6 +49,7 @@ class SavedModelServable(Servable):
         _check_is_matcher(signatures)
         details = _details(folder / EXPORT_DETAILS)
         self.max_length = details.get("max_length")
+        self.columns = Columns(**details["columns"]) if "columns" in details else None
         # A SavedModel that is not from `re2 export` is taken to give probabilities.
         lowest, highest = details.get("score_range") or (0, 1)
         super().__init__(version, signatures, (lowest, highest))
@@ -60,9 +63,11 @@ class SavedModelServable(Servable):
         seconds: float | None = None,
     ) -> Arrays:
         feeds = {signature.inputs[name].name: values for name, values in inputs.items()}
-        fetches = {
-            name: signature.outputs[name].name for name in output_filter or signature.outputs
-        }
+        wanted = output_filter or signature.outputs
+        # The session takes half a second to optimise the graph for each new set of outputs. So it
+        # gets the set that was warmed up, unless that has alignments, which can be large.
+        fetched = wanted if "alignment_a" in signature.outputs else signature.outputs
+        fetches = {name: signature.outputs[name].name for name in fetched}
         options = None
         if seconds is not None and seconds < _LONGEST_DEADLINE:
             options = tf.compat.v1.RunOptions(timeout_in_ms=max(1, round(1000 * seconds)))
@@ -73,8 +78,8 @@ class SavedModelServable(Servable):
         except ValueError as error:  # an input of the wrong shape
             raise invalid_argument(str(error)) from error
         return {
-            name: np.asarray(values, object if isinstance(values, bytes) else None)
-            for name, values in outputs.items()
+            name: np.asarray(outputs[name], object if isinstance(outputs[name], bytes) else None)
+            for name in wanted
         }
 
     def _decode(self, tensor: Any, shape: list[int]) -> np.ndarray:
@@ -87,6 +92,11 @@ class SavedModelServable(Servable):
         if requests.exists():
             for record in tf.compat.v1.io.tf_record_iterator(str(requests)):
                 self.predict(PredictionLog.FromString(record).predict_log.request)
+
+
+def check_has_gpu() -> None:
+    if not tf.config.list_physical_devices("GPU"):
+        raise UsageError(f"Leave out --gpu, since {why_no_gpu(tf.test.is_built_with_cuda())}.")
 
 
 def _cause_of(error: BaseException) -> str:

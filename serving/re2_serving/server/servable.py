@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from re2_keras.data.pair import Columns
 from re2_serving import limits
 from re2_serving.server.lanes import INLINE_WEIGHT
 from re2_serving.server.protocol import DATA_TYPES, VALUE_FIELDS, PredictResponse
@@ -26,12 +27,14 @@ class Servable(ABC):
         signatures: Each one's `SignatureDef`, by name.
         score_range: The lowest and the highest `score`.
         max_length: The most tokens that are read of a text, if that is known.
+        columns: Those of the table that the model was trained on.
         remarks: Outputs that a REST reply puts beside the only other one, which then stays bare.
             An export has none, since it must answer as it does in TF Serving.
         quick_signatures: Those that answer for a short text too quickly to be worth a thread.
     """
 
     max_length: int | None = None
+    columns: Columns | None = None
     remarks: tuple[str, ...] = ()
     quick_signatures: tuple[str, ...] = ()
 

@@ -13,7 +13,7 @@ from typing import Any
 import grpc
 import numpy as np
 
-from re2_keras.data.pair import as_utf8
+from re2_keras.data.pair import Columns, as_utf8, joined, parts_of
 from re2_keras.errors import ModelError
 from re2_keras.results import Match, matches_from, ranked_from
 from re2_serving.server.routes.fields import check_list, estimated_tokens, flag, whole_number
@@ -44,7 +44,8 @@ def rerank(services: Services, request: Any, caller: Caller) -> Any:
     if len(given) != 1:
         raise invalid_argument("The body must have either `documents` or `texts`.")
     query, documents, fields = request["query"], request[given[0]], request.get("rank_fields")
-    texts, truncation = _texts(documents, given[0], fields), Truncation.of(request, by_default=True)
+    texts = _texts(documents, given[0], fields, services.servable.columns)
+    truncation = Truncation.of(request, by_default=True)
     ranked = partial(_ranked, services, query, texts, truncation, caller)
     results: list[dict[str, Any]]
     if given == ["texts"]:
@@ -80,11 +81,11 @@ def rerank(services: Services, request: Any, caller: Caller) -> Any:
     }
 
 
-def _texts(documents: Any, name: str, rank_fields: Any) -> list[str]:
+def _texts(documents: Any, name: str, rank_fields: Any, trained: Columns | None) -> list[str]:
     check_list(documents, name)
     texts: list[Any]
     if rank_fields in (None, []):
-        texts = [one.get("text") if isinstance(one, dict) else one for one in documents]
+        texts = [_text_of(one, trained) if isinstance(one, dict) else one for one in documents]
     else:
         texts = _joined_fields(documents, rank_fields)
     for index, text in enumerate(texts):
@@ -96,6 +97,18 @@ def _texts(documents: Any, name: str, rank_fields: Any) -> list[str]:
     return texts
 
 
+def _text_of(document: dict[str, Any], trained: Columns | None) -> Any:
+    """As in training, if it has the columns that the model's second text was made of."""
+    names = parts_of(trained.text_b) if trained else ()
+    if not (names and all(name in document for name in names)):
+        return document.get("text")
+    return joined([_as_text(document[str(name)]) for name in names])
+
+
+def _as_text(value: Any) -> str | None:
+    return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+
+
 def _joined_fields(documents: list[Any], fields: Any) -> list[Any]:
     """A line for each of the fields that a document has, in their order."""
     is_list = isinstance(fields, list) and len(fields) <= _MOST_FIELDS
@@ -105,15 +118,11 @@ def _joined_fields(documents: list[Any], fields: Any) -> list[Any]:
     if objects and not any(field in one for one in objects for field in fields):
         raise invalid_argument(f"No document has any of the `rank_fields` {fields!r:.200}.")
 
-    def joined(document: dict[str, Any]) -> str:
-        values = (document.get(field) for field in dict.fromkeys(fields))
-        return "\n".join(
-            value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            for value in values
-            if value is not None
-        )
+    def lines(document: dict[str, Any]) -> str:
+        texts = (_as_text(document.get(field)) for field in dict.fromkeys(fields))
+        return "\n".join(text for text in texts if text is not None)
 
-    return [joined(one) if isinstance(one, dict) else one for one in documents]
+    return [lines(one) if isinstance(one, dict) else one for one in documents]
 
 
 def _check_echo(documents: list[Any], caller: Caller) -> None:
