@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
@@ -34,7 +34,7 @@ from re2_keras.search.stored_index import (
     read_stamped,
     write_index,
 )
-from re2_keras.search.threshold import calibrated
+from re2_keras.search.threshold import calibrated, estimated, has_outgrown
 from re2_keras.search.words import Words
 from re2_keras.training.options import Column, TextColumns
 from re2_keras.utils.console import say
@@ -166,7 +166,10 @@ class Index:
         header: bool | None = None,
         sheet: str | None = None,
     ) -> list[str]:
-        """Adds entries, given as to `build`, and returns their ids. `threshold` stays as it is.
+        """Adds entries, given as to `build`, and returns their ids.
+
+        Each time that the index has doubled, and grown by twenty entries or more, `threshold` is
+        estimated anew. One that you set, or that came from `off_topic`, stays as it is.
 
         The columns that the index keeps as fields are kept of these too, and so are `fields`. On
         average, the time of a change and of the next search does not grow with the index.
@@ -213,6 +216,9 @@ class Index:
         self._revision = self._revision.changed(replaced, new, details)
         register.remove(replaced)
         register.add(new)
+        if has_outgrown(self._revision.base, len(register.rows)):
+            searcher = cast(Searcher, self._stored.searcher)
+            self._revision = Revision(estimated(searcher, details), [])
         return list(new.ids)
 
     def remove(self, ids: Iterable[str | int] | str | int) -> None:
@@ -369,6 +375,8 @@ def build_index(
     # That of passages does not depend on the entries, so one that the user chose still holds.
     if earlier and isinstance(earlier.searcher, PassageSearcher) and are_passages and not strangers:
         return StoredIndex(searcher, earlier.threshold, details)
+    if isinstance(searcher, Searcher) and not strangers:
+        return estimated(searcher, details)
     return StoredIndex(*calibrated(searcher, strangers), details)
 
 

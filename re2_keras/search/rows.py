@@ -96,7 +96,7 @@ def _rows_of(
     hits: Sequence[Mapping[str, Any]], before: Register, *, with_variants: bool
 ) -> tuple[list[dict[str, Any]], dict[str, Fields]]:
     """Plain rows, and their fields by id."""
-    rows, fields = [], {}
+    rows, fields = [], dict[str, Fields]()
     given = [str(hit["id"]).strip() for hit in hits]
     named = set(given)
     for id, hit in zip(given, hits, strict=True):

@@ -23,8 +23,8 @@ never.mind how.are.you what.s.up see.you got.it i.see of.course not.really
 _EMPTY = """
 a an the i me my we us you your u it its this that there here is am are was be do does did can could
 may will would should have has s m re d ll t not don isn and or but so then to of for just well very
-much lot need want really all some any again too now
-请问 可以 可不可以 非常 这样 那样 这个 那个 一下 我 你 您 们 亲 在 是 不 没 有 能 会 要
+much lot need(?=.{1,6}help) really all some any again too now
+请问 可以 可不可以 非常 这样 那样 这个 那个 一下 我 你 您 们 亲 在 是 不 没 有 能 会
 这 那 很 还 就 也 都 的 了 吗 么 嘛 呢 吧 啊 呀 啦 哟
 """
 # With any other word they ask something, as "where are you" does.

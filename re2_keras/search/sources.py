@@ -56,7 +56,7 @@ class Register:
             self.add(entries)
 
     def add(self, new: "Entries | NewEntries") -> None:
-        titles, fields = new.titles or repeat(""), new.fields or repeat({})
+        titles, fields = new.titles or repeat(""), new.fields or repeat(Fields())
         for id, row in zip(new.ids, map(Row, new.texts, new.labels, titles, fields), strict=True):
             self.rows[id], label = row, row.label
             if variant := _VARIANT.fullmatch(id):

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -52,6 +52,7 @@ class Details(Settings):
         id_column: The column that was named for the ids, which is looked for in rows that are
             added. `label_column` is that of the labels.
         has_variants: Whether an id such as `7#1` is that of a variant of entry `7`.
+        calibrated: The threshold that was estimated from the entries, and how many they were.
     """
 
     fields: tuple[str, ...] = ()
@@ -60,6 +61,7 @@ class Details(Settings):
     id_column: str | None = None
     label_column: str | None = None
     has_variants: bool = False
+    calibrated: tuple[float, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,9 @@ class StoredIndex:
             self.searcher.threshold = self.threshold
 
     def with_threshold(self, threshold: float) -> "StoredIndex":
-        return replace(self, threshold=checked_threshold(threshold))
+        """One that the user chose, which is never estimated anew."""
+        details = self.details.model_copy(update={"calibrated": None})
+        return StoredIndex(self.searcher, checked_threshold(threshold), details)
 
     @property
     def query_fields(self) -> Sequence[str]:

@@ -18,16 +18,33 @@ from re2_keras.search.off_topic import everyday_questions
 from re2_keras.search.scoring import Scoring, Searcher
 from re2_keras.search.searcher import BaseSearcher
 from re2_keras.search.shortlist import Nearest
+from re2_keras.search.stored_index import Details, StoredIndex
 from re2_keras.search.veto import Veto
 
 _SAMPLE = 400
 _BOUNDS = 0.3, 0.55
 _MOST_TO_ENCODE_AGAIN = 2000
 _PRIORS_ALONE = {"alignment": 0, "judged": 1}
+_LEAST_GROWTH = 20
 _HIGHEST = np.linspace(0.85, 0.99, 10)
 # For each language's model: how far above their median about 95% of off-topic scores end, and
 # the least bar. Unlike a high quantile, the median stays put if an FAQ answers greetings.
 _MARGIN_AND_FLOOR = {"en": (0.11, 0.2), "zh": (0.06, 0.37)}
+
+
+def estimated(searcher: Searcher, details: Details) -> StoredIndex:
+    """With a threshold from the entries alone."""
+    scoring = searcher.scoring.model_copy(update={"veto": None})
+    plain = Searcher(searcher.comparer, scoring, searcher.entries, searcher.graph)
+    found, threshold = calibrated(plain, ())
+    details = details.model_copy(update={"calibrated": (threshold, len(searcher.entries))})
+    return StoredIndex(found, threshold, details)
+
+
+def has_outgrown(index: StoredIndex, size: int) -> bool:
+    """The more entries there are, the nearer some entry is to any off-topic query."""
+    threshold, before = index.details.calibrated or (None, 0)
+    return threshold == index.threshold and size >= max(2 * before, before + _LEAST_GROWTH)
 
 
 def calibrated(searcher: BaseSearcher, off_topic: Sequence[str]) -> tuple[BaseSearcher, float]:

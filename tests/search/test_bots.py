@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 from re2_keras import Index, Matcher
+from re2_keras.data.collection import Collection
 from re2_keras.errors import UsageError
 from re2_keras.model_folder.stored_model import read_model
+from tests.conftest import PROJECT
 
 SHOP = [
     ("Track my delivery", "track"),
@@ -144,3 +146,14 @@ def test_the_pretrained_model_turns_away_what_training_drew_to_an_intent(tmp_pat
     drawn, real = index.search_many(["zebra", "delivery"])
     assert (drawn.hits[0].label, drawn.label, real.label) == ("track", None, "track")
     assert (searcher.is_plain("zebra"), searcher.is_plain("delivery")) == (False, True)
+
+
+def test_the_threshold_follows_a_growing_index_unless_it_was_chosen(tmp_path):
+    faq = Collection(PROJECT / "examples/support/faq.tsv")
+    rows = list(zip(faq.texts, faq.labels, strict=True))[::4]
+    Index.build(rows[:1]).save(tmp_path / "index")
+    grown, chosen = (Index.load(tmp_path / "index") for _ in range(2))
+    first = chosen.threshold = chosen.threshold
+    for index in grown, chosen:
+        index.add(rows[1:])
+    assert grown.threshold == Index.build(rows).threshold > chosen.threshold == first
