@@ -1,7 +1,6 @@
 """`re2 dedupe`."""
 
 import sys
-from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,13 +9,12 @@ from typer import Argument, Option
 
 from re2_keras.cli import options
 from re2_keras.cli.options import with_groups
-from re2_keras.data.writer import FORMATS, check_destination, with_columns, write_records
-from re2_keras.errors import UsageError
+from re2_keras.data.writer import FORMATS, with_columns, write_records
 from re2_keras.utils.console import counted, fitted, say
 from re2_keras.utils.terminal import console
 
 if TYPE_CHECKING:
-    from re2_keras.records.dedupe import Job
+    from re2_keras.records.job import Job
 
 _REPLIES = {"y": True, "yes": True, "n": False, "no": False, "s": None, "skip": None}
 
@@ -65,48 +63,32 @@ def dedupe(
     ] = None,
 ) -> None:
     """Write every row with its cluster of duplicates, or with its match in another file."""
-    from re2_keras.data.reader import PairReader
-    from re2_keras.model_folder.manifest import remembered_columns
-    from re2_keras.model_folder.stored_model import read_model
-    from re2_keras.records.dedupe import Aim, Job, check_keep
-    from re2_keras.records.report import write_report
+    from re2_keras.records.dedupe import Request
 
-    if threshold is not None and precision is not None:
-        raise UsageError("--precision chooses the threshold. Leave out one of the two.")
-    if pairs and precision is None:
-        raise UsageError("--pairs is for --precision. Add it, such as --precision 0.95.")
-    if (against_text or against_id) and not against:
-        raise UsageError("--against-text and --against-id need --against FILE.")
-    check_keep(keep, has_two_tables=against is not None)
     if ask and not answers:
         answers = output.with_name(f"{output.stem}.answers.csv")
-    written = [path for path in (output, answers, report) if path]
-    if len({path.resolve() for path in written}) < len(written):
-        raise UsageError("-o, --answers and --report each need a file of their own.")
-    for path in written:
-        check_destination(path, filter(None, [file, against, pairs]))
-    sources = [(file, reading.options())]
-    if against:
-        other = replace(reading, text=against_text or reading.text, id=against_id or reading.id)
-        sources.append((against, other.options()))
-    remembered = remembered_columns(model) if model and pairs else None
-    job = Job(
-        sources,
+    request = Request(
+        file,
+        reading.options(),
+        against=against,
+        against_text=against_text,
+        against_id=against_id,
         ignore=ignore or (),
-        model=None if model is None else read_model(model),
-        aim=Aim(
-            threshold, precision, PairReader(pairs, remembered=remembered).read() if pairs else ()
-        ),
+        keep=keep,
+        model=model,
+        threshold=threshold,
+        precision=precision,
+        pairs=pairs,
         answers=answers,
+        report=report,
+        output=output,
     )
+    job = request.start()
     _ask(job, ask)
     found = job.decide()
     count = write_records(starmap(with_columns, job.rows(found, keep)), output, as_json=False)
     say(f"Wrote {counted(count, 'row')} to {output}.")
-    job.add_questions()
-    if report:
-        write_report(job, found, report)
-        say(f"Wrote a report to {report}.")
+    request.finish(job, found)
 
 
 def _ask(job: "Job", count: int) -> None:

@@ -1,28 +1,23 @@
-"""A verdict for every row of a table: its cluster of duplicates, or its match in another table."""
+"""`dedupe`, and the steps that it shares with the command."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from re2_keras.data.formats.rows import ABSENT, plain
-from re2_keras.data.labels import listed
-from re2_keras.data.pair import Pair, ReadOptions, Reference, Source, TextReference, parts_of
-from re2_keras.data.task_choice import is_match
-from re2_keras.data.writer import with_columns
-from re2_keras.errors import DataError, UsageError
-from re2_keras.model_folder.stored_model import StoredModel, read_model
-from re2_keras.records.answers import AnswerFile, RowPair
-from re2_keras.records.linkage import Linkage, Verdicts
-from re2_keras.records.precision import measured_threshold, threshold_for
-from re2_keras.records.sides import Side, drop_row_ids, paired_columns
-from re2_keras.search.comparer import Comparer, fields_of
-from re2_keras.utils.console import counted, say
+from re2_keras.data.pair import ReadOptions, Reference, Source, TextReference, parts_of
+from re2_keras.data.reader import PairReader
+from re2_keras.data.writer import check_destination, with_columns
+from re2_keras.errors import UsageError
+from re2_keras.model_folder.manifest import remembered_columns
+from re2_keras.model_folder.stored_model import read_model
+from re2_keras.records.job import Aim, Job
+from re2_keras.records.linkage import Verdicts
+from re2_keras.records.report import write_report
+from re2_keras.utils.console import say
 from re2_keras.utils.files import PathLike
-
-_WAITING_QUESTIONS = 20
 
 
 def dedupe(
@@ -37,9 +32,13 @@ def dedupe(
     keep: Literal["all", "first"] = "all",
     answers: PathLike | None = None,
     threshold: float | None = None,
+    precision: float | None = None,
+    pairs: Source | None = None,
+    report: PathLike | None = None,
     model: PathLike | None = None,
     encoding: str | None = None,
     header: bool | None = None,
+    sheet: str | None = None,
 ) -> list[dict[str, Any]]:
     """Returns the rows that `re2 dedupe` writes, which `pandas.DataFrame` takes as they are.
 
@@ -53,8 +52,12 @@ def dedupe(
         keep: With `"first"`, only the first row of each cluster.
         answers: A table of pairs to learn from, to which the most doubtful are added.
         threshold: The score from which two rows are the same.
+        precision: The share of matches that must be right, for which a threshold is chosen.
+        pairs: Two texts and whether they are the same, on which to measure `precision`: a list of
+            triples, a frame or a file's path.
+        report: Where to write a page of weights, scores and samples.
         model: A model's folder or a pretrained name.
-        encoding, header: How to read a file, where that cannot be inferred.
+        encoding, header, sheet: How to read a file, where that cannot be inferred.
 
     Returns:
         Each row with its `cluster`, `match` and `score`; or, with `against`, with its `match`,
@@ -65,183 +68,92 @@ def dedupe(
         >>> [row["cluster"] for row in dedupe(people)]
         [1, 2, 1]
     """
-    check_keep(keep, has_two_tables=against is not None)
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise UsageError(f"The threshold is a score from 0 to 1. Received: {threshold}")
-    own = ReadOptions(text, id=id, encoding=encoding, header=header)
-    other = ReadOptions(against_text or text, id=against_id or id, encoding=encoding, header=header)
-    job = Job(
-        [(data, own)] if against is None else [(data, own), (against, other)],
+    request = Request(
+        data,
+        ReadOptions(text, id=id, encoding=encoding, header=header, sheet=sheet),
+        against=against,
+        against_text=against_text,
+        against_id=against_id,
         ignore=parts_of(ignore),
-        model=None if model is None else read_model(model),
-        aim=Aim(threshold),
+        keep=keep,
+        model=model,
+        threshold=threshold,
+        precision=precision,
+        pairs=pairs,
         answers=None if answers is None else Path(answers),
+        report=None if report is None else Path(report),
     )
-    rows = []
-    for verdict, values in job.rows(job.decide(), keep):
+    job = request.start()
+    found, rows = job.decide(), []
+    for verdict, values in job.rows(found, keep):
         cells = [None if value is ABSENT else plain(value) for value in values.values()]
         names = with_columns(verdict, dict.fromkeys(values))
         rows.append(dict(zip(names, [*cells, *verdict.values()], strict=True)))
-    job.add_questions()
+    request.finish(job, found)
     return rows
 
 
-def check_keep(keep: str, *, has_two_tables: bool) -> None:
-    if keep not in ("all", "first"):
-        raise UsageError(f"`keep` is 'all' or 'first', not {keep!r}.")
-    if keep == "first" and has_two_tables:
-        raise UsageError("--keep first is for the clusters of one table. Leave out --against.")
-
-
 @dataclass(frozen=True)
-class Aim:
-    """A threshold, or else a precision: on `examples`, or by a trained model's probabilities."""
+class Request:
+    """The arguments of `dedupe`, or the command's flags and the `output` that it will write."""
 
-    threshold: float | None = None
-    precision: float | None = None
-    examples: Sequence[Pair] = ()
+    data: Source
+    reading: ReadOptions
+    against: Source | None
+    against_text: TextReference | None
+    against_id: Reference | None
+    ignore: Sequence[Reference]
+    keep: str
+    model: PathLike | None
+    threshold: float | None
+    precision: float | None
+    pairs: Source | None
+    answers: Path | None
+    report: Path | None
+    output: Path | None = None
 
+    def start(self) -> Job:
+        """Refuses what cannot work, and only then reads and compares."""
+        self._check_choices()
+        self._check_files()
+        own, sources = self.reading, [(self.data, self.reading)]
+        if self.against is not None:
+            text = self.against_text if parts_of(self.against_text) else own.text_a
+            id = own.id if self.against_id is None else self.against_id
+            sources.append((self.against, replace(own, text_a=text, id=id)))
+        aim = Aim(self.threshold, self.precision)
+        if self.pairs is not None:
+            remembered = remembered_columns(self.model) if self.model else None
+            aim = replace(aim, examples=PairReader(self.pairs, remembered=remembered).read())
+        model = None if self.model is None else read_model(self.model)
+        return Job(sources, ignore=self.ignore, model=model, aim=aim, answers=self.answers)
 
-class Job:
-    """One table or two, read and compared.
+    def finish(self, job: Job, found: Verdicts) -> None:
+        """Writes the next questions and the report."""
+        job.add_questions()
+        if self.report:
+            write_report(job, found, self.report)
+            say(f"Wrote a report to {self.report}.")
 
-    Attributes:
-        sides: The tables.
-        columns: The cells that are compared, with the first table's before the second's.
-        answers: Those that the user has given.
-    """
+    def _check_choices(self) -> None:
+        for name, value in (("threshold", self.threshold), ("precision", self.precision)):
+            if value is not None and not 0 <= value <= 1:
+                raise UsageError(f"The {name} is a number from 0 to 1. Received: {value}")
+        if self.threshold is not None and self.precision is not None:
+            raise UsageError("--precision chooses the threshold. Leave out one of the two.")
+        if self.pairs is not None and self.precision is None:
+            raise UsageError("--pairs is for --precision. Add it, such as --precision 0.95.")
+        if (self.against_text or self.against_id) and self.against is None:
+            raise UsageError("--against-text and --against-id need --against FILE.")
+        if self.keep not in ("all", "first"):
+            raise UsageError(f"`keep` is 'all' or 'first', not {self.keep!r}.")
+        if self.keep == "first" and self.against is not None:
+            raise UsageError("--keep first is for the clusters of one table. Leave out --against.")
 
-    def __init__(
-        self,
-        sources: Sequence[tuple[Source, ReadOptions]],
-        *,
-        ignore: Sequence[Reference] = (),
-        model: StoredModel | None = None,
-        aim: Aim = Aim(),
-        answers: Path | None = None,
-    ) -> None:
-        comparer = None if model is None else Comparer(model)
-        is_trained = comparer is not None and comparer.threshold is not None
-        if aim.precision is not None and not (aim.examples or is_trained):
-            raise UsageError(
-                "--precision needs labels. Add --pairs FILE, or pass a --model that was trained on "
-                "such pairs."
-            )
-        self.sides = [
-            Side(source, options, ignore, fields_of(model, role), flag)
-            for (source, options), role, flag in zip(
-                sources, ("text_a", "text_b"), ("--text", "--against-text"), strict=False
-            )
-        ]
-        left, right = self.sides[0], self.sides[1] if len(self.sides) > 1 else None
-        if unknown := [name for name in ignore if not any(name in s.ignored for s in self.sides)]:
-            raise DataError(
-                f"There is no column {unknown[0]!r} to ignore. {left.name} has "
-                f"{listed(left.table.columns)}."
-            )
-        drop_row_ids(self.sides)
-        # Labelled pairs, and a model that learned from them, have a row as one text.
-        if is_trained or aim.examples:
-            texts = [side.text(row) for side in self.sides for row in range(len(side))]
-            self.columns = {" + ".join(left.columns): texts}
-        else:
-            self.columns = paired_columns(left, right) if right else left.columns
-        self.file = AnswerFile(answers, left, right) if answers else None
-        known = self.file.read() if self.file else {}
-        self.answers = {pair: same for pair, same in known.items() if same is not None}
-        self.linkage = Linkage(
-            self.columns,
-            len(left) if right else None,
-            comparer,
-            self.answers,
-            are_chosen=left.is_chosen,
-        )
-        self._say_weights()
-        self.threshold = self._threshold(aim, comparer)
-
-    def answer(self, pair: RowPair, same: bool) -> None:
-        """Saves it, and then learns from it."""
-        if self.file:
-            self.file.save({pair: same})
-        self.answers[pair] = same
-        self.linkage.learn(self.answers)
-
-    def add_questions(self) -> None:
-        if not self.file:
-            return
-        known = self.file.read()
-        waiting = sum(same is None for same in known.values())
-        asked = self.linkage.questions(self.threshold, _WAITING_QUESTIONS)
-        if new := [pair for pair in asked if pair not in known][: max(0, len(asked) - waiting)]:
-            self.file.save(dict.fromkeys(new))
-        say(
-            f"Learned from {counted(len(self.answers), 'answer')}. {self.file.path} has "
-            f"{counted(waiting + len(new), 'pair')} to answer: write yes or no under `same`."
-        )
-
-    def decide(self) -> Verdicts:
-        """Tells what was found."""
-        found, rows = self.linkage.verdicts(self.threshold), counted(len(self.sides[0]), "row")
-        matched, sizes = np.sum(found.matches >= 0), np.bincount(found.firsts)
-        if len(self.sides) > 1:
-            outcome = f"a match in {self.sides[1].name}"
-        else:
-            outcome = f"a duplicate, in {counted(int(np.sum(sizes > 1)), 'cluster')}"
-        say(f"From a score of {self.threshold:.3g}, {matched:,} of {rows} have {outcome}.")
-        if doubtful := len(self.linkage.doubtful(self.threshold)):
-            advice = "" if self.file else " To settle them, add --ask 20 or --answers FILE."
-            say(f"That leaves {counted(doubtful, 'doubtful pair')}.{advice}")
-        for (a, b), same in self.answers.items():
-            if same != (
-                found.matches[a] == b
-                or (b < len(found.firsts) and found.firsts[a] == found.firsts[b])
-            ):
-                say(f"Warning: the answer for {self.id(a)} and {self.id(b)} contradicts others.")
-        return found
-
-    def id(self, row: int) -> str:
-        side, own = self._place(row)
-        return side.ids[own]
-
-    def rows(self, found: Verdicts, keep: str) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-        """Each row's verdict and own values. Clusters count from 1, in the order of first rows."""
-        left, numbers = self.sides[0], np.unique(found.firsts, return_inverse=True)[1] + 1
-        parts = zip(*(part.tolist() for part in (numbers, *found)), strict=True)
-        for row, (number, first, match, score) in enumerate(parts):
-            verdict: dict[str, Any] = {"cluster": number} if len(self.sides) == 1 else {}
-            verdict["match"] = self.id(match) if match >= 0 else None
-            if len(self.sides) > 1:
-                verdict["match_text"] = Side.text(*self._place(match)) if match >= 0 else None
-            if keep == "all" or first == row:
-                yield verdict | {"score": score}, left.table.values(left.rows[row])
-
-    def _place(self, row: int) -> tuple[Side, int]:
-        left = self.sides[0]
-        return (left, row) if row < len(left) else (self.sides[1], row - len(left))
-
-    def _say_weights(self) -> None:
-        records = self.linkage.records
-        shares = zip(records.fields, records.shares, strict=True)
-        used = ", ".join(f"{field.name} {share:.0%} ({field.kind})" for field, share in shares)
-        say(f"Comparing by {used}.")
-        if unused := [
-            name for name in self.columns if name not in {f.name for f in records.fields}
-        ]:
-            say(f"Left out, since they tell few rows apart: {listed(unused)}.")
-        if len(blank := np.flatnonzero(records.of_row < 0)):
-            side, row = self._place(blank[0])
-            say(
-                f"Warning: {counted(len(blank), 'row')} with too little in them can match nothing; "
-                f"the first is {side.table.place(side.rows[row])} of {side.name}."
-            )
-
-    def _threshold(self, aim: Aim, comparer: Comparer | None) -> float:
-        if aim.precision is None:
-            return self.linkage.threshold if aim.threshold is None else aim.threshold
-        if not aim.examples:
-            scores = self.linkage.open_scores()
-            return threshold_for(aim.precision, scores, scores)
-        positive = comparer.model.manifest.task.pointwise.positive if comparer else None
-        truth = np.array(is_match(aim.examples, "--pairs", positive))
-        texts = [pair.text_a for pair in aim.examples], [pair.text_b for pair in aim.examples]
-        return measured_threshold(aim.precision, self.linkage.score_texts(*texts), truth)
+    def _check_files(self) -> None:
+        written = [path for path in (self.output, self.answers, self.report) if path]
+        if len({path.resolve() for path in written}) < len(written):
+            raise UsageError("-o, --answers and --report each need a file of their own.")
+        sources = (self.data, self.against, self.pairs)
+        for path in written:
+            check_destination(path, [one for one in sources if isinstance(one, str | os.PathLike)])

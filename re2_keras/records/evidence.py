@@ -15,6 +15,7 @@ from re2_keras.records.conflicts import (
 )
 from re2_keras.records.fields import LEAST_WEIGHT, Field, find_options, row_keys, weigh
 from re2_keras.records.lexicon import NAMESAKE_COLUMNS, PERSON_COLUMNS, PLACE_COLUMNS
+from re2_keras.records.listings import Listings, listings_in
 from re2_keras.records.sparse import Vectors, trigrams
 from re2_keras.search.comparer import Comparer, pretrained_for
 from re2_keras.text.scripts import language_of
@@ -33,6 +34,8 @@ _DECISIVE = 2
 # Of all the weight, the share from which contradicting columns part two rows.
 _TEXT_VETOES, _FACT_VETOES = 1 / 3, 1 / 5
 _UNLIKE = 0.3
+# A seller seldom lists one product twice, and words all its titles alike.
+_ONE_SELLER = 0.6
 _LEAST_CLOSE_PAIRS = 30
 # A phone number identifies a row whatever one text says, and so do a name and a date together.
 _IDENTIFIES = 0.95
@@ -107,9 +110,13 @@ class Records:
         weigh(fields, are_chosen=are_chosen)
         if split is None:
             find_options(fields)
+        self.listings: Listings | None = None
+        if split is None and model is None:
+            self.listings = listings_in(fields, are_chosen=are_chosen)
         self.fields = [field for field in fields if field.weight >= LEAST_WEIGHT]
         self.weights = np.array([field.weight for field in self.fields], np.float32)
-        self.discounts = np.ones_like(self.weights)
+        is_counted = [not (self.listings and field.is_aside) for field in self.fields]
+        self.discounts = np.array(is_counted, np.float32)
         filled = sum(field.weight * (field.codes > 0) for field in self.fields)
         self.is_blank = filled < self.weights.max() / 2
         self.is_blank[self.of_row[[row for pair in answered for row in pair]]] = False
@@ -223,6 +230,12 @@ class Records:
         for at, field in enumerate(self.fields):
             if field.is_aside or 2 * field.weight < self.weights.max():
                 continue
+            if closely and self.listings and field is self.listings.field:
+                (filled,) = (columns[:, at] < 1).nonzero()
+                alike, are_two = self.listings.compare(pairs[filled], columns[filled, at])
+                whole[filled] += alike - columns[filled, at]
+                columns[filled, at], conflicts[filled, at] = alike, _DECISIVE * are_two
+                continue
             differ = is_near & np.not_equal(*field.codes[pairs].T)
             if not field.has_words:
                 is_fact = has_facts and field.kind != "phone"
@@ -247,6 +260,8 @@ class Records:
         is_own = np.array([not field.is_named(NAMESAKE_COLUMNS) for field in self.fields])
         is_identified = (support >= _IDENTIFIES) & ((identifying * agreement) @ is_own > 0)
         vetoes = ((conflicts == _DECISIVE) @ (weights / least) >= 1) & ~is_identified
+        if self.listings:
+            shares += _ONE_SELLER * self.listings.are_of_one_seller(pairs)
         if closely:
             vetoes |= self._are_variants(pairs)
             vetoes |= self._are_housemates(pairs, columns, support, is_near & ~vetoes)

@@ -13,6 +13,7 @@ from re2_keras.data import names
 from re2_keras.records.cells import Kind, as_option, cleaned, kind_of, sentences_of, writer_for
 from re2_keras.records.lexicon import OPTION_COLUMNS
 from re2_keras.records.sparse import Vectors, trigrams
+from re2_keras.records.spellings import usual_spellings
 from re2_keras.utils.console import in_chunks
 
 _SAMPLE = 500
@@ -55,6 +56,9 @@ class Field:
                     self.texts.append(texts[at])
         self.values = np.array(list(places), object)
         self.codes = np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
+        is_email = self.kind == "code" and all("@" in cell for cell in sample[:3])
+        if is_email or (self.kind == "name" and not (self.has_titles or self.is_option)):
+            self._mend_typos()
 
     def is_named(self, known: names.Names) -> bool:
         """By its name in either table."""
@@ -90,6 +94,13 @@ class Field:
         others = (self._counts[self.codes[rows]] - 1).clip(1)
         rarity = 1 - np.log(others) / np.log(len(self.codes) + 1)
         return _IDENTIFYING[self.kind] * rarity * (self.weight >= 0.5)
+
+    def _mend_typos(self) -> None:
+        counts = np.bincount(self.codes, minlength=len(self.values))
+        usual, places = usual_spellings(self.values.tolist(), counts.tolist()), dict[str, int]()
+        merged = np.array([places.setdefault(value, len(places)) for value in usual], np.int32)
+        self.texts = [self.texts[at] for at in np.unique(merged, return_index=True)[1]]
+        self.values, self.codes = np.array(list(places), object), merged[self.codes]
 
     def _between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         a, b = self.values[first], self.values[second]

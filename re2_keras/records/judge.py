@@ -33,6 +33,7 @@ _PAIRED_BY_CHANCE = 0.35
 _CLEARLY_OVER, _CLEARLY_UNDER = 0.15, 0.05
 _TWIN = 0.1
 _VARIANTS_SHARE = 0.2
+# Where many products have a sure duplicate, more have a loose one.
 _TITLE_CUT = 0.55
 
 
@@ -169,6 +170,8 @@ def _clear_in_one_table(
 ) -> tuple[float, np.ndarray]:
     """The cut, and labels for the pairs well to each side of it, if the table shows where it is."""
     labels = np.full(len(likeness), np.nan)
+    if records.listings:
+        return _CUT + records.listings.plenty * (_TITLE_CUT - _CUT), labels
     is_text = records.only_field is not None
     for dip in () if records.prose and is_text else _dips(likeness[~evidence.vetoes]):
         is_above = ~evidence.vetoes & (likeness > dip)
@@ -179,17 +182,7 @@ def _clear_in_one_table(
             labels[is_above & (likeness > dip + _CLEARLY_OVER)] = 1
             labels[(likeness < dip - _CLEARLY_UNDER) & (likeness > dip - 0.3)] = 0
             return dip, labels
-    return _cut_without_dip(records, evidence, likeness), labels
-
-
-def _cut_without_dip(records: Records, evidence: Evidence, likeness: np.ndarray) -> float:
-    """Sellers pad a title in many ways. Where many have a sure duplicate, more have a loose one."""
-    main = max(records.fields, key=lambda field: field.weight)
-    if not main.has_titles or len(records) < 200 or 3 * main.weight < records.weights.sum():
-        return _CUT
-    is_sure = np.bincount(records.of_row + 1, minlength=len(records) + 1)[1:] > 1
-    is_sure[evidence.pairs[(likeness >= _CUT) & (evidence.conflicts == 0)]] = True
-    return float(np.interp(is_sure.mean(), (0.04, 0.12), (_CUT, _TITLE_CUT)))
+    return _CUT, labels
 
 
 def _dips(likeness: np.ndarray) -> Iterator[float]:

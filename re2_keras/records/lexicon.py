@@ -10,6 +10,11 @@ OPTION_COLUMNS = Names(
     "(product|item|variant|shoe|pack)?(size|colou?r|flavou?r)(name)? variant option[123]value "
     "尺码 尺寸 颜色 规格 口味"
 )
+SELLER_COLUMNS = Names(
+    "(seller|merchant|retailer|vendor|shop|store|supplier)(name|id)? (卖家|商家|店铺)(名称?)?"
+)
+PRODUCT_COLUMNS = Names(".*title (product|item|listing|offer)(name)? .*标题 [商产]品(名称?)?")
+PRICE_COLUMNS = Names(".*price.{0,3} .{0,2}(价格?|售价)")
 PERSON_COLUMNS = Names(
     "(first|given|fore|f)name first given (full|person|contact|customer|patient|member)?name "
     "person contact customer patient member 姓?名 联系人"
@@ -47,7 +52,7 @@ SHORT_FORMS = {
             "inc/incorporated ltd/limited co/company corp/corporation dept/department "
             "intl/international jr/junior sr/senior kg/kilogram/kilograms g/gram/grams "
             "mg/milligram/milligrams l/litre/liter/litres/liters lb/lbs oz/ounce/ounces "
-            "inch/inches $/usd/dollar/dollars €/eur/euro/euros £/gbp %/percent"
+            "pro/professional inch/inches $/usd/dollar/dollars €/eur/euro/euros £/gbp %/percent"
         )
         for long in longer
     },
@@ -77,6 +82,24 @@ VARIANTS = frozenset(
 )
 
 SIZES = frozenset(_words("xxs xs s m l xl xxl xxxl xxxxl"))
+COLOURS = {
+    word: same[0]
+    for same in _groups(
+        "black/黑 white/白 red/红 blue/navy/蓝 green/绿 yellow/黄 pink/粉 orange/橙 "
+        "purple/violet/紫 grey/gray/graphite/灰 silver/银 gold/金 brown/棕 beige/cream"
+    )
+    for word in same
+}
+# For each way to write a unit, the usual one.
+UNITS = {
+    word: same[0]
+    for same in _groups(
+        "gb/gig tb mb kg/公斤/千 g/克 mg/毫 lb oz ml l/ltr/升 mm cm/厘 inch/英/寸 ft/feet/foot "
+        "w/watt/watts/瓦 v/volt mah hz mhz ghz rpm db mp/megapixel/megapixels "
+        "pack/pk/pcs/count/ct/包/袋/瓶/片/支 user/users"
+    )
+    for word in same
+}
 OPTION_FORMS = {"small": "s", "medium": "m", "large": "l", "gray": "grey"}
 
 # For each given name, a number that its short forms share.

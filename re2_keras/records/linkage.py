@@ -72,6 +72,10 @@ class Linkage:
         pairs = candidates(records.texts, records.spelling, records.split)
         if records.set_aside_unrelated(pairs):
             pairs = candidates(records.texts, records.spelling, records.split)
+        if records.listings:
+            pairs = np.concatenate([pairs, records.listings.with_same_code()])
+            pairs = np.stack(np.divmod(distinct(self._keys(pairs)), len(records)), 1)
+            records.listings.learn(pairs)
         self.evidence = records.compare(pairs, closely=not self._trained)
         if split is None and not self._trained:
             # A row's nearest may all be its own duplicates.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from re2_keras.records.dedupe import Job
+from re2_keras.records.job import Job
 from re2_keras.records.linkage import Verdicts
 from re2_keras.report.page import render
 from re2_keras.text.scripts import HAN

@@ -160,6 +160,14 @@ def test_a_precision_is_reached_on_enough_labelled_pairs(re2, tickets, tmp_path)
     assert "finds 100.0%" in said
     clusters = clusters_in(tmp_path / "out.csv")
     assert clusters[1] == clusters[4] != clusters[5]
+    page = tmp_path / "report.html"
+    rows = dedupe(tickets, text="text", pairs=pairs, precision=1, report=page)
+    assert [str(row["cluster"]) for row in rows] == list(map(str, clusters))
+    assert "mailbox" in page.read_text("utf-8")
+    with pytest.raises(UsageError, match="replace the input"):
+        dedupe(tickets, report=tickets)
+    with pytest.raises(UsageError, match="from 0 to 1"):
+        dedupe(tickets, pairs=pairs, precision=95)
 
 
 def test_the_threshold_for_a_precision_splits_no_tie():
