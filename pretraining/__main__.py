@@ -55,9 +55,6 @@ def _aligned(options: argparse.Namespace, recipe: Recipe, corpus: Corpus) -> Sto
 def _similarity(
     options: argparse.Namespace, recipe: Recipe, corpus: Corpus, start: StoredModel
 ) -> StoredModel:
-    if not recipe.refined_share:
-        say("This language's recipe leaves out the contrasts.")
-        return start
     import_tensorflow()
     from pretraining.refinement import refined, refining_pairs
 

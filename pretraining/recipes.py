@@ -1,6 +1,7 @@
 """What each language's models are made from. The sizes and weights were chosen on dev sets."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Self
 
 _ST = "sentence-transformers/"
@@ -22,7 +23,9 @@ class Recipe:
         trust: The window's share of the reranker's logit, in a sentence and in a long passage.
         refining_pairs: About how many contrasts are made, to refine the similarity on.
         refining_steps: How many batches are drawn from those and from ordinary pairs.
-        refined_share: How much of the weights' change is kept. With 0, there is no such stage.
+        refining_rate: Their learning rate.
+        refined_share: How much of the weights' change is kept.
+        near_copies: How many Chinese questions join them, each with five near copies.
         entailment: A cross-encoder for contradiction, entailment and neither, in that order.
         word_swaps: How many pairs of neighbouring words it judges.
     """
@@ -39,7 +42,9 @@ class Recipe:
     trust: tuple[float, float]
     refining_pairs: int
     refining_steps: int
+    refining_rate: float
     refined_share: float
+    near_copies: int = 0
     entailment: str | None = None
     word_swaps: int = 5000
     vector_epochs: int = 6
@@ -51,7 +56,7 @@ class Recipe:
         sizes = ["text_bytes", "pair_bytes", "queries", "rewordings"]
         sizes += ["refining_pairs", "refining_steps", "word_swaps"]
         changes: dict = {name: max(1, round(getattr(self, name) * share)) for name in sizes}
-        return replace(self, **changes)
+        return replace(self, near_copies=ceil(self.near_copies * share), **changes)
 
 
 RECIPES = {
@@ -68,6 +73,7 @@ RECIPES = {
         trust=(0.95, 0.2),
         refining_pairs=150_000,
         refining_steps=1800,
+        refining_rate=0.003,
         refined_share=0.55,
         entailment="cross-encoder/nli-MiniLM2-L6-H768",
     ),
@@ -82,8 +88,10 @@ RECIPES = {
         rewordings=14_000,
         count_epochs=16,
         trust=(0.6, 0.3),
-        refining_pairs=100_000,
-        refining_steps=1500,
-        refined_share=0,  # 0.5 costs 0.02 to 0.03 of AUC on LCQMC's dev set
+        refining_pairs=45_000,
+        refining_steps=2700,
+        refining_rate=0.002,
+        refined_share=0.75,
+        near_copies=18_000,
     ),
 }

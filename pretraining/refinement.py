@@ -14,6 +14,7 @@ import numpy as np
 from pretraining.contrasts import Scorer, contrasting_pairs
 from pretraining.corpus import Corpus, unique
 from pretraining.edits import ScoredPair
+from pretraining.near_copies import near_copies
 from pretraining.probes import held_out_swaps
 from pretraining.recipes import Recipe
 from pretraining.rewordings import reworded_questions
@@ -30,7 +31,7 @@ from re2_keras.training.fit import RunContext, fit
 _SHORT_BYTES, _HOSTS = 80, 250_000
 _BYTES_PER_PAIR, _LONG_SHARE = 24, 0.25
 _COMMON_WORDS, _ALIKE, _TRUST = 8000, 0.75, 0.5
-_TRAINING = {"epochs": 1, "batch_size": 64, "learning_rate": 0.003}
+_TRAINING = {"epochs": 1, "batch_size": 64}
 
 
 def refining_pairs(
@@ -73,14 +74,16 @@ def refining_pairs(
     swaps = Swaps([one for one in listed if _is_free(one, held_out)], short)
     alike = [pair for pair in kept if pair[2] > _ALIKE]
     count = recipe.refining_pairs
-    return kept[::2] + contrasting_pairs(short, recipe.language, swaps, alike, count, scorer)
+    contrasts = contrasting_pairs(short, recipe.language, swaps, alike, count, scorer)
+    return kept[::2] + contrasts + _near_copies(short, recipe.near_copies, scorer)
 
 
 def refined(start: StoredModel, pairs: Sequence[ScoredPair], recipe: Recipe) -> StoredModel:
     """Its weights lie between `start`'s and the trained ones, which have forgotten too much."""
     trained = from_stored(start)
     training = trained.config.training.model_copy(
-        update=_TRAINING | {"max_steps": recipe.refining_steps}
+        update=_TRAINING
+        | {"max_steps": recipe.refining_steps, "learning_rate": recipe.refining_rate}
     )
     trained.config = trained.config.model_copy(update={"training": training, "pretrained": False})
     trained.name = None
@@ -101,6 +104,16 @@ def refined(start: StoredModel, pairs: Sequence[ScoredPair], recipe: Recipe) -> 
 
 def _scored(pairs: Sequence[Texts], scorer: Scorer) -> list[ScoredPair]:
     return [(*pair, score) for pair, score in zip(pairs, scorer(pairs), strict=True)]
+
+
+def _near_copies(texts: Sequence[str], count: int, scorer: Scorer) -> list[ScoredPair]:
+    """Their rules are rough, so they only move the head's own score."""
+    judged = list(near_copies(texts, count, random.Random(0))) if count else []
+    scores = scorer([(first, second) for first, second, _ in judged]) if judged else []
+    return [
+        (first, second, own + _TRUST * ({True: 1, False: 0.3 * own, None: own}[is_same] - own))
+        for (first, second, is_same), own in zip(judged, scores, strict=True)
+    ]
 
 
 def _clauses(texts: Sequence[str]) -> list[str]:

@@ -28,7 +28,7 @@ class _Wording(NamedTuple):
     word: re.Pattern[str]
 
 
-_WORDINGS = {
+WORDINGS = {
     "en": _Wording(
         [
             "How do I {}?|How can I {}?|How do you {}?|What is the best way to {}?|How to {}|"
@@ -96,8 +96,8 @@ def reworded_questions(
     texts: Sequence[str], words: Sequence[str], vectors: np.ndarray, language: str, count: int
 ) -> Iterator[Texts]:
     """Three pairs for each of `count` questions. `vectors` has a row for each of `words`."""
-    rng, wording, related = random.Random(0), _WORDINGS[language], _related(words, vectors)
-    actions, things = _chinese_phrases(texts) if language == "zh" else _english_phrases(texts)
+    rng, wording, related = random.Random(0), WORDINGS[language], _related(words, vectors)
+    actions, things = chinese_phrases(texts) if language == "zh" else _english_phrases(texts)
     # A corpus misses many words, but a single Chinese character is seldom a thing.
     topics: list[Sequence[str]] = [things, *([words] if language == "en" else [])]
     kinds: list[tuple[Sequence[str], list[Sequence[str]]]]
@@ -134,7 +134,7 @@ def _english_phrases(texts: Sequence[str]) -> tuple[list[str], list[str]]:
     return unique(actions), unique(x for x in things if ENGLISH_STOP_WORDS.isdisjoint(x.split()))
 
 
-def _chinese_phrases(texts: Sequence[str]) -> tuple[list[str], list[str]]:
+def chinese_phrases(texts: Sequence[str]) -> tuple[list[str], list[str]]:
     """What stands between particles. With no tagger, the longer ones pass for actions.
 
     One that recurs is more often a whole word.
