@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 def train(*callbacks, rows=toy_rows, **training):
     """Four steps an epoch."""
     config = TINY | {"training": TINY["training"] | {"averaging": 0.5} | training}
-    return Matcher.train(rows(64), validation=rows(20, 1), config=config, callbacks=callbacks)
+    return Matcher.train(rows(64), validation=rows(20, 2), config=config, callbacks=callbacks)
 
 
 def test_callbacks_see_every_step_and_check_and_change_nothing(tmp_path):
