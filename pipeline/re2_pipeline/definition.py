@@ -41,9 +41,11 @@ Extension = Callable[[Mapping[str, BaseNode]], Iterable[BaseNode]]
 def create_pipeline(
     settings: PipelineSettings, root: Root, extend: Extension | None = None
 ) -> Pipeline:
-    """Returns the TFX pipeline.
+    """Returns the TFX pipeline, for a factory to extend or for a TFX runner of your own.
 
     Args:
+        settings: The data, the model's settings and the gate's bars.
+        root: Where its runs keep everything.
         extend: Takes the nodes by name, and returns components of your own to add.
 
     Example:
@@ -111,7 +113,14 @@ def _nodes(settings: PipelineSettings, root: Root) -> list[BaseNode]:
     prepare = Prepare(examples, settings, root)
     prepare.add_upstream_node(resolver)
     untrained = prepare.outputs["model"]
-    data_gate = DataGate(examples, validator.outputs["anomalies"], untrained, served, settings.gate)
+    data_gate = DataGate(
+        settings,
+        root,
+        examples=examples,
+        anomalies=validator.outputs["anomalies"],
+        model=untrained,
+        served=served,
+    )
     transform = Transform(examples, schema.outputs["schema"], untrained)
     transform.add_upstream_node(data_gate)
     training = {
@@ -132,7 +141,7 @@ def _nodes(settings: PipelineSettings, root: Root) -> list[BaseNode]:
         **training,
     )
     model = trainer.outputs["model"]
-    evaluator = Evaluator(examples, model, served, settings.gate)
+    evaluator = Evaluator(data_gate.outputs["unseen"], examples, model, served, settings.gate)
     serving_check = ServingCheck(examples, model, evaluator.outputs["blessing"])
     pusher = Pusher(
         model=model,

@@ -34,7 +34,14 @@ class Data(Settings):
 
     Attributes:
         train: A file, or a folder of spans.
+        validation: Pairs for early stopping. They are left out of training.
+        gate: Pairs that decide the push. They are left out of training.
         window: How many of the newest spans to use; by default all.
+        options: The columns and the encoding, where they are not to be inferred.
+
+    Example:
+        >>> Data(train="spans", gate="trusted.tsv", window=30).window
+        30
     """
 
     train: str
@@ -45,7 +52,18 @@ class Data(Settings):
 
 
 class Gate(Settings):
-    """What data and a model must do to be pushed. Without a floor, it must beat guessing."""
+    """What the data and a model must do for the model to be pushed.
+
+    Attributes:
+        floor: The least metric. By default, it is word overlap's, and clearly above guessing.
+        tolerance: How far the metric may fall below the served model's.
+        slice_tolerance: The same for each large slice of the pairs.
+        allow: The anomalies to train despite. Each allows only its own kind.
+
+    Example:
+        >>> Gate(tolerance=0.005, allow=("new-label",)).allow
+        ('new-label',)
+    """
 
     floor: Annotated[float, Field(le=1)] | None = None
     tolerance: _Share = 0.0
@@ -56,8 +74,19 @@ class Gate(Settings):
 class PipelineSettings(Settings):
     """The options of `re2 pipeline run`.
 
-    `config` is a YAML file, a dict or a `Config`, whose settings are laid over their preset's.
-    `tune` stands for `--tune` and `--space`.
+    Attributes:
+        data: Where the pairs are.
+        config: A YAML file, a dict or a `Config`, whose settings are laid over their preset's.
+        gate: What a model must do to be pushed.
+        init: A model to start from, unless the served one descends from it.
+        warm_start: Whether to start from the served model; by default, for a folder of spans.
+        tune: Stands for `--tune` and `--space`. Without it, the served model's tuning is kept.
+        devices: What the Trainer runs on.
+        beam: Options for Beam, each as `--name=value`.
+        cache: Whether to reuse the steps whose inputs have not changed.
+        metadata: A `mysql://` address for ML Metadata; by default, SQLite in the root.
+        artifacts: Where TFX's artifacts go; by default, the root.
+        factory: Your own `MODULE:FUNCTION` that makes the pipeline.
 
     Example:
         >>> PipelineSettings(data=Data(train="spans", window=7), gate=Gate(floor=0.8)).config.preset
@@ -70,7 +99,6 @@ class PipelineSettings(Settings):
     init: str | None = None
     warm_start: bool | None = None
     tune: TuningOptions | None = None
-    reuse_tuning: bool = False
     devices: Devices = Devices()
     beam: tuple[str, ...] = ()
     cache: bool = True

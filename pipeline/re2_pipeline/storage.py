@@ -93,6 +93,14 @@ def copy_folder(source: Path, destination: str) -> None:
         shutil.copytree(source, folder, dirs_exist_ok=True)
 
 
+def remove(*folders: str) -> None:
+    for folder in folders:
+        if not is_uri(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+        elif _gfile().exists(folder):
+            _gfile().rmtree(folder)
+
+
 def write_record(folder: str, record: BaseModel) -> None:
     """Stores a record under its class's name, such as `Verdict.json`."""
     with stored(folder) as local:

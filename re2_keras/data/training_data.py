@@ -193,8 +193,7 @@ def read_training_data(
             say(held_back(len(splits[split]), split))
             continue
         splits[split] = list(for_task(given[split], task.name))
-        for note in check_held_out(other.name, Tally.of(splits[split]), tally, task.name):
-            say(note)
+        check_held_out(other.name, Tally.of(splits[split]), tally, task.name)
     positive = positive_for(task.name, tally, config.positive_label)
     config = with_positive(config, tally.labels, positive).model_copy(update={"task": task.name})
     return TrainingData(config, splits, reader.columns, options.encoding)
@@ -226,10 +225,8 @@ def check_training(
         yield f"Warning: {warning}"
 
 
-def check_held_out(source: str, tally: Tally, train: Tally, task: TaskName) -> Iterator[str]:
+def check_held_out(source: str, tally: Tally, train: Tally, task: TaskName) -> None:
     _refuse(source, unknown_labels(train.labels, tally.labels, task))
-    if shared := tally.count_shared(train):
-        yield f"Warning: {source} shares {shared:,} of its pairs with the training file."
 
 
 def held_back(count: int, split: str) -> str:

@@ -44,6 +44,7 @@ def test_workers_that_share_no_temporary_folder_push_a_model(tmp_path):
     # The pipeline copies to and from this as it does with a bucket, while to Beam it is a folder.
     artifacts = f"{tmp_path}/bucket://artifacts"
     options = ["pairs.tsv", "--config=tiny.yaml", "--root=root", f"--artifacts={artifacts}", *beam]
+    options.append("--floor=0.8")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     subprocess.run(
         [*HOST, "sh", "-ec", SCRIPT, "sh", *options],

@@ -52,7 +52,7 @@ def mysql(tmp_path_factory):
 def options(tmp_path):
     (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(TINY))
     pairs = write_tsv(tmp_path / "pairs.tsv", toy_rows(900))
-    return [pairs, "--root", tmp_path / "root", "--config", tmp_path / "tiny.yaml"]
+    return [pairs, "--root", tmp_path / "root", "--config", tmp_path / "tiny.yaml", "--floor=0.8"]
 
 
 def compile_with(run_re2, folder, *options, env=None):

@@ -73,7 +73,10 @@ def assert_pushes_a_model(image):
     model = {name: value for name, value in TINY["model"].items() if name != "embedding_dim"}
     settings = {"model": model, "training": TINY["training"]}
     image.path("/tmp/tiny.yaml").write_text(yaml.safe_dump(settings))
-    image.run("re2 pipeline run /tmp/pairs.tsv --config /tmp/tiny.yaml --root root", network=False)
+    image.run(
+        "re2 pipeline run /tmp/pairs.tsv --config /tmp/tiny.yaml --root root --floor 0.8",
+        network=False,
+    )
     assert image.path("root/serving/re2/1/saved_model.pb").is_file()
 
 

@@ -40,5 +40,5 @@ def test_the_base_install_trains_predicts_and_sets_up_the_pipeline(source, tmp_p
     run(re2, "predict", "model", "pairs.tsv", "-o", "out.jsonl")
     assert len((tmp_path / "out.jsonl").read_text().splitlines()) == 900
     run(re2, "pipeline", "setup")
-    run(re2, "pipeline", "run", "pairs.tsv", "--config", "tiny.yaml", "--root", "root")
+    run(re2, "pipeline", "run", "pairs.tsv", "--config", "tiny.yaml", "--floor=0.8", "--root=root")
     assert (tmp_path / "root/serving/re2/1/saved_model.pb").is_file()

@@ -31,7 +31,7 @@ def start(tmp_path):
     processes = []
 
     def start_run(root="root"):
-        options = ["pairs.tsv", "--config", "tiny.yaml", "--root", root, "--json"]
+        options = ["pairs.tsv", "--config", "tiny.yaml", "--floor=0.8", "--root", root, "--json"]
         command = [sys.executable, "-m", "re2_keras", "pipeline", "run", *options]
         pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
         processes.append(subprocess.Popen(command, cwd=tmp_path, text=True, **pipes))

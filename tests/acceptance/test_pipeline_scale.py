@@ -30,6 +30,7 @@ def run(folder, count, *options):
     write_spans(folder / str(count), count)
     (folder / "tiny.yaml").write_text(yaml.safe_dump(TINY))
     options = ["--root", f"root-{count}", "--config", "tiny.yaml", "--max-steps", "1000", *options]
+    options.append("--floor=0.8")  # word overlap is perfect on these pairs
     command = [sys.executable, "-m", "re2_keras", "pipeline", "run", str(count), "--json", *options]
     started, peak = time.monotonic(), 0
     with psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE) as process:

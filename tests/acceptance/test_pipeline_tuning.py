@@ -1,4 +1,4 @@
-"""`--tune`, `--reuse-tuning` and `--init` in real TFX runs, here and in the compiled containers."""
+"""`--tune`, the nights after it, and `--init` in real TFX runs, here and in containers."""
 
 import json
 import shutil
@@ -73,7 +73,7 @@ def test_a_search_is_no_worse_than_the_defaults_and_the_next_night_reuses_it(
     assert for_others.values == tuning.chosen.settings
 
     write_tsv(tmp_path / "spans" / "2.tsv", toy_rows(300, 2))
-    run("--reuse-tuning")
+    run()
     assert_reused(root, tuning)
 
 
@@ -84,10 +84,11 @@ def test_the_containers_search_from_a_model_and_then_skip_the_tuner(
     (tmp_path / "space.yaml").write_text(
         "training: {learning_rate: [1e-4, 3e-3]}\nmodel: {dropout: [0, 0.1]}"
     )
+    gate = write_tsv(tmp_path / "gate.tsv", toy_rows(100, 3))
     result = fork_re2(
         *("pipeline", "compile", tmp_path / "spans", "--root", root.path, "--mount", tmp_path),
         *("--image", "re2:1", "--init", tmp_path / "start", "--epochs", "1", "--tolerance", "1"),
-        *("--tune", "4", "--space", "space.yaml", "--reuse-tuning"),
+        *("--tune", "4", "--space", "space.yaml", "--gate", gate, "--floor", "0"),
         cwd=tmp_path,
     )
     assert result.returncode == 0, result.stderr

@@ -71,7 +71,7 @@ def test_workers_that_lose_one_stop_and_resume_from_the_chiefs_checkpoint(tmp_pa
 
 
 def test_the_trainer_trains_with_a_worker_and_survives_a_kill(run_re2, tmp_path):
-    run, root = ["pipeline", "run", *DATA, "--root", "root"], tmp_path / "root"
+    run, root = ["pipeline", "run", *DATA, "--floor=0.8", "--root", "root"], tmp_path / "root"
     work, (first, second) = [*RE2, "pipeline", "worker", "--root", "root"], loopback_cluster()
     with started([*RE2, *run], first) as pipeline, started(work, second) as worker:
         kill_once_there_is(root / "checkpoints" / "training.checkpoint", pipeline)

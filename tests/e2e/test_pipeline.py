@@ -14,12 +14,14 @@ import yaml
 from kfp import components
 
 from re2_keras import Matcher
+from re2_keras.data.pair import Pair, pair_key
 from re2_pipeline import Root
+from re2_pipeline.components.base import Records
 from re2_pipeline.root.runs import open_run
 from re2_serving import Client
 from re2_serving.server.embedded import EmbeddedServer
 from tests.kubeflow_pods import ClusterRun, Compiled
-from tests.toy import TINY, toy_rows, write_tsv
+from tests.toy import THINGS, TINY, toy_rows, write_tsv
 
 pytestmark = pytest.mark.slow
 
@@ -27,6 +29,7 @@ SPANS = """it's "new" $HOME"""
 STALE = "root/artifacts/ExampleGen/examples/1/Split-train/old.gz"
 # With wrong labels, so that a floor can be too high for a model that has learned the task.
 GATE = [*toy_rows(96, seed=2), *((a, b, "same") for a, b, _ in toy_rows(8, seed=3)[1::2])]
+TRAINED_ON_FIRST = [(f"my {thing} now now now", f"so so so {thing}", "same") for thing in THINGS]
 
 OWN_COMPONENT = """
 from pathlib import Path
@@ -95,7 +98,7 @@ def on_cluster(compiled, home, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def first(on_cluster, home):
-    add_span(home, 8), add_span(home, 9), write_tsv(home / "gate.tsv", GATE)
+    add_span(home, 8, TRAINED_ON_FIRST), add_span(home, 9), write_tsv(home / "gate.tsv", GATE)
     run = on_cluster().run()
     assert run.failures == {}
     run.retried = run.run_pod("pusher")
@@ -121,16 +124,16 @@ def nights(first, on_cluster, re2, run_re2, home):
 
     def run(*options, floor=0.7, **how):
         settings = ["--window", "2", "--config", "tiny.yaml", "--floor", floor]
-        return re2("run", SPANS, "--gate", "gate.tsv", *settings, "--json", *options, **how)
+        return re2("run", SPANS, "--gate", "more.tsv", *settings, "--json", *options, **how)
 
     (home / "tiny.yaml").write_text(yaml.safe_dump(TINY))
     (home / "ours.py").write_text(OWN_COMPONENT)
     results = {}
+    write_tsv(home / "more.tsv", [*GATE, *TRAINED_ON_FIRST])
     add_span(home, 10)
     results["second"] = run("--factory", "ours:factory")
     add_span(home, 10)
     results["prune"] = re2("prune", "--keep-days", "0", "--dry-run", "--json")
-    results["unchanged"] = run()
     results["served before"] = served(home)
     # In a new process, since the cache must hold under another hash seed.
     results["too high"] = run(floor=0.99, start=run_re2)
@@ -138,8 +141,6 @@ def nights(first, on_cluster, re2, run_re2, home):
     results["too high on a cluster"] = its_end.run_from("pusher")
     results["served after"] = served(home)
     results["rollback"] = re2("rollback")
-    results["after rollback"] = run("--allow", "rolled-back")
-    results["resolved"] = weights_in(home, "Resolver")[-1]
     results["starts"] = weights_in(home, "Prepare")
 
     (home / "root" / "metadata.sqlite").unlink()
@@ -147,6 +148,8 @@ def nights(first, on_cluster, re2, run_re2, home):
     add_span(home, 11, [("", "密码重置了吗", "same")] * 50 + [("card", "card", "maybe")])
     write_tsv(home / "dev.tsv", toy_rows(30, seed=4))
     results["broken"] = run("--validation", "dev.tsv")
+    resolved = home.glob("root/artifacts/Resolver/model/*/matcher/weights.safetensors")
+    results["resolved"] = max(resolved, key=os.path.getctime).read_bytes()
     (home / SPANS / "day-12.tsv").write_text("one column\nonly\n")
     re2("run", SPANS)
     results["status"], results["status page"] = re2("status", "--json"), re2("status")
@@ -207,7 +210,7 @@ def test_a_run_shows_each_component_and_logs_the_rest(nights, home):
     assert not re.search("INFO|WARNING|absl", result.stderr)
     for kind in ("label", "characters"):
         sizes = [part["size"] for part in verdict["slices"] if kind in part["name"]]
-        assert sum(sizes) == verdict["examples"] == len(GATE)
+        assert sum(sizes) == verdict["examples"]
     assert not any(part["can_block"] for part in verdict["slices"])
     assert "INFO" in (home / "root" / "logs" / f"{verdict['run']}.log").read_text()
     assert [check["needs"] for check in verdict["checks"] if check["name"] == "floor"] == [0.7]
@@ -240,15 +243,29 @@ def test_a_new_span_moves_the_window_and_training_starts_from_the_served_model(n
     assert cold != warm == weights_of(home, 1)
 
 
-def test_unchanged_data_is_neither_trained_on_nor_pushed_again(nights):
-    result = nights["unchanged"]
-    assert (result.returncode, result.json["state"]) == (0, "unchanged")
-    assert result.json["served_version"] == 2
-    for night in (result, nights["too high"]):
-        assert not {"ExampleGen", "StatisticsGen", "Prepare", "Transform", "Trainer"} & {
-            *ran(night)
-        }
-        assert not re.search("INFO|WARNING|absl", night.stderr)
+def test_the_gates_pairs_are_neither_trained_on_nor_judged_if_an_earlier_night_did(nights, home):
+    said, judged = nights["second"].stderr, nights["second"].json["examples"]
+    assert re.search(r"Left \d+ pairs out of training", said)
+    assert 0 < (left_out := len(GATE) + len(THINGS) - judged) <= len(THINGS)
+    assert f"Left {left_out} of the gate's {len(GATE) + len(THINGS)} pairs out" in said
+    gate = {pair_key(Pair(*row)) for row in GATE}
+    trained_on = Records([f"{home}/root/artifacts/Transform/transformed_examples/*/Split-train/*"])
+    assert len(keys := set(map(pair_key, trained_on))) > 500
+    assert not keys & gate
+
+
+def test_what_is_pushed_holds_no_pair_and_no_local_path(nights, home):
+    files = [*home.glob("root/models/2/**/*"), *home.glob("root/withdrawn/2/**/*")]
+    pushed = b"".join(file.read_bytes() for file in files if file.is_file())
+    assert len(pushed) > 100_000
+    texts = {text for row in toy_rows(400, 10) for text in row[:2]}
+    assert [text for text in (home.name, "day-10", *texts) if text.encode() in pushed] == []
+
+
+def test_unchanged_data_is_not_trained_on_again(nights):
+    night = nights["too high"]
+    assert not {"ExampleGen", "StatisticsGen", "Prepare", "Transform", "Trainer"} & {*ran(night)}
+    assert not re.search("INFO|WARNING|absl", night.stderr)
 
 
 def test_a_model_that_fails_a_check_is_refused_and_the_served_version_stays(nights):
@@ -278,14 +295,11 @@ def test_pruning_takes_the_first_nights_artifacts_and_leaves_the_seconds(nights,
     assert any("Trainer" in path for path in first - second)
 
 
-def test_a_rollback_becomes_the_baseline_and_holds_through_the_next_run(nights, home):
+def test_a_rollback_becomes_the_baseline_and_takes_the_export_away(nights, home):
     assert nights["rollback"].returncode == 0
     assert "--allow rolled-back" in nights["rollback"].stderr
-    result = nights["after rollback"]
     assert weights_of(home, 1) == weights_of(home, 3) == nights["resolved"] != weights_of(home, 2)
-    assert result.json["baseline"] == nights["second"].json["baseline"]
-    assert (result.returncode, result.json["served_version"]) == (3, 3)
-    assert "which was rolled back" in result.stderr
+    assert sorted(os.listdir(home / "root/serving/re2")) == ["1", "3"]
 
 
 def test_anomalies_stop_the_run_before_training(nights):
@@ -293,7 +307,7 @@ def test_anomalies_stop_the_run_before_training(nights):
     assert (result.returncode, result.json["served_version"]) == (3, 3)
     kinds = [anomaly["kind"] for anomaly in result.json["anomalies"]]
     assert kinds == ["new-label", "empty-texts", "unknown-tokens", "rolled-back"]
-    assert "In day-11.tsv, 5.5% of the texts are empty, against 0.0%" in result.stderr
+    assert "In day-11.tsv, 5.7% of the texts are empty, against 0.0%" in result.stderr
     assert "Trainer" not in result.json["steps"]
     assert re.search(r"Read 30 pairs from .+/dev.tsv", result.stderr)
 
@@ -306,21 +320,24 @@ def test_after_the_metadata_is_lost_the_served_model_is_found_and_old_files_are_
 
 def test_the_status_tells_the_story(nights):
     status, page = nights["status"].json, nights["status page"].stdout
-    states = ["pushed", "pushed", "unchanged", "refused", "refused", "refused", "failed"]
+    states = ["pushed", "pushed", "refused", "refused", "failed"]
     assert ([run["state"] for run in status["runs"]], status["served_version"]) == (states, 3)
     assert "rollback to 1" in page
     assert re.search(r"accuracy [\d.]+ on \d+ pairs \(95% interval .+ word overlap [\d.]+", page)
     assert re.findall(r"sha256:\w+  .+/(day-\S+)", page) == ["day-8.tsv", "day-9.tsv"]
 
 
-def test_scoring_keeps_each_rows_identity_and_order(nights, re2, home):
+def test_scoring_keeps_each_rows_identity_and_order_and_tells_of_a_cut(nights, re2, home):
     (home / "new").mkdir()
     texts = {"a.tsv": [("", ""), *(row[:2] for row in toy_rows(1200))], "b.tsv": [("x", "x")] * 3}
+    texts["b.tsv"].append(("card", "my card " * 300 + "please"))
     for name, pairs in texts.items():
         rows = [(f"{number:05}", *pair) for number, pair in enumerate(pairs)]
         write_tsv(home / "new" / name, rows, ("ticket", "text_a", "text_b"))
-    result = re2("score", "new", "--id", "ticket", "-o", "out.jsonl")
+    result = re2("score", "new", "--id", "ticket", "-o", "out.jsonl", "--artifacts", "bucket")
     assert result.returncode == 0, result.stderr
+    assert re.search(r"truncated to \d+ tokens \(max_length\): 1\.", result.stderr)
+    assert not list((home / "bucket").iterdir())
     answers = [json.loads(line) for line in (home / "out.jsonl").read_text().splitlines()]
     assert [(a["file"], a["row"], a["id"], a["text_a"], a["text_b"]) for a in answers] == [
         (name, number + 1, f"{number:05}", *pair)
@@ -330,5 +347,6 @@ def test_scoring_keeps_each_rows_identity_and_order(nights, re2, home):
     expected = Matcher.load(home / "root" / "models" / "3").predict(texts["a.tsv"] + texts["b.tsv"])
     assert [a["label"] for a in answers] == [match.label for match in expected]
     assert [a["score"] for a in answers] == pytest.approx([m.score for m in expected], abs=1e-5)
+    assert [a["truncated"] for a in answers] == [False] * (len(answers) - 1) + [True]
     graphs = [(home / "root/serving/re2" / v / "saved_model.pb").read_bytes() for v in "13"]
     assert graphs[0] == graphs[1]

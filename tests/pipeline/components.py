@@ -76,6 +76,10 @@ class Components:
             export=export_uri(self.model),
         ).run(Distribution())
 
+    def judge_all_of_the_gate(self):
+        """In place of DataGate, which needs Prepare."""
+        self._artifacts["DataGate", "unseen"] = self._output("ExampleGen", "examples")
+
     @property
     def model(self):
         return self._output("Trainer", "model").uri

@@ -5,6 +5,7 @@ import pytest
 
 from re2_keras.config import Config
 from re2_keras.errors import UsageError
+from re2_keras.model_folder.files import read_manifest
 from re2_pipeline import Data, Root
 from re2_pipeline.cli.status import status as status_command
 from re2_pipeline.data.survey import survey_here
@@ -34,8 +35,10 @@ def data(tmp_path):
 
 @pytest.fixture
 def push(root, data, model_dir, tmp_path):
-    def push_model(name, origin=None, judged_against="the served one"):
+    def push_model(name, origin=None, judged_against="the served one", **manifest):
         model = shutil.copytree(model_dir, tmp_path / name, dirs_exist_ok=True)
+        if manifest:
+            (model / "matcher.json").write_text(json.dumps(read_manifest(model) | manifest))
         (model / "weights.safetensors").write_text(name)
         if judged_against == "the served one":
             judged_against = (served := served_release(root)) and served.digest
@@ -50,7 +53,7 @@ def push(root, data, model_dir, tmp_path):
 def push_real(data, model_dir, export_dir, tmp_path):
     """Pushes a model and an export that load. Each number gives the model another digest."""
 
-    def push_model(root, number, started_from=None):
+    def push_model(root, number, started_from=None, data=data):
         model = shutil.copytree(model_dir, tmp_path / "real", dirs_exist_ok=True)
         with (model / "matcher.json").open("a") as manifest:
             manifest.write("\n" * number)

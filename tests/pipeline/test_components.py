@@ -53,7 +53,7 @@ def test_the_other_tasks_are_gated_by_their_own_metric_and_served(
     trained, root, rows, config, metric, capfd
 ):
     with shown():
-        components = trained(rows, config)
+        components = trained(rows, config, gate=Gate(floor=0.6))
         verdict, push = judged(components), pushed(components)
     assert (push.refusal, push.version) == (None, 1)
     said = capfd.readouterr().err
@@ -86,7 +86,7 @@ def test_a_model_with_other_classes_is_compared_by_label(
 ):
     push_real(root, 1)
     rows = [*toy_rows(900), *SPAM, ("", "card", "different")]
-    good = trained(rows, gate=Gate(allow=("new-label",)))
+    good = trained(rows, gate=(new_label := Gate(allow=("new-label",))))
 
     # On shuffled labels both models guess, but the served one also gets these 20 pairs right.
     labels = random.Random(0).sample([row[2] for row in rows[:100]], 100)
@@ -96,8 +96,9 @@ def test_a_model_with_other_classes_is_compared_by_label(
     ]
     gate = write_tsv(tmp_path / "gate.tsv", shuffled + its_own)
     data = Data(train=str(tmp_path / "pairs.tsv"), gate=str(gate))
-    bad = Components(PipelineSettings(data=data, config=TINY), root)
+    bad = Components(PipelineSettings(data=data, config=TINY, gate=new_label), root)
     bad.run("ExampleGen", "Resolver")
+    bad.judge_all_of_the_gate()
     shutil.copytree(good.model, bad.model, dirs_exist_ok=True)
     verdict = judged(bad)
     failed = [check.name for check in verdict.checks if not check.passed]

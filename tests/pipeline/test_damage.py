@@ -6,6 +6,8 @@ import shutil
 import sys
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
+from itertools import count
 
 import pytest
 
@@ -14,6 +16,7 @@ from re2_keras.errors import RE2Error, UsageError
 from re2_keras.model_folder.stored_model import read_model
 from re2_pipeline import Root
 from re2_pipeline.root import integrity
+from re2_pipeline.root.folder import versions_in
 from re2_pipeline.root.pruning import prune
 from re2_pipeline.root.releases import (
     earlier_releases,
@@ -42,7 +45,9 @@ def test_a_rollback_to_an_empty_export_exports_the_model_again(root, push_real, 
     assert status(root) == (3, None)
     with EmbeddedServer(root.serving, port=0) as server, Client(server.address) as client:
         scores = [match.score for match in client.predict(toy_rows(8))]
-    assert VersionedModel(root.serving).current.version == 3
+    (root.serving / "3" / "saved_model.pb").write_text("damaged")
+    with pytest.raises(RE2Error, match="No version"):  # and not the withdrawn one
+        VersionedModel(root.serving)
     expected = Matcher.load(root.models / "1").predict(toy_rows(8))
     assert scores == pytest.approx([match.score for match in expected], abs=1e-5)
 
@@ -55,6 +60,18 @@ def test_a_version_without_checksums_is_loaded_to_be_checked(root, push_real, st
     (root.serving / "1" / "assets.extra" / "tf_serving_warmup_requests").write_bytes(b"x" * 99)
     assert "could not run the export" in status(root)[1]
     assert not root.checksums.exists()
+
+
+def test_no_kill_of_a_rollback_leaves_a_withdrawn_model_to_fall_back_on(root, push, tmp_path):
+    push("a"), push("b")
+    for changes in count(step=2):
+        copy = Root(shutil.copytree(root.path, tmp_path / str(changes)))
+        is_killed = was_killed(partial(roll_back, copy), changes)
+        took_effect = release_in_service(copy).version == 3
+        assert versions_in(copy.serving) == ([3, 1] if took_effect else [2, 1])
+        if not is_killed:
+            break
+    assert roll_back(copy, to=2).restores == 2
 
 
 def test_a_damaged_export_stops_a_run_and_the_way_out_works(root, push, status, monkeypatch):

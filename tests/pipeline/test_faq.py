@@ -133,6 +133,12 @@ def test_given_or_marked_questions_are_no_entries(tmp_path):
         assert any("left 1 question out of the gate" in note for note in mined.summary().notes)
 
 
+def test_a_given_question_that_is_an_entry_does_not_find_itself(tmp_path):
+    mined = survey(intents(tmp_path / "faq.tsv"), gate=intents(tmp_path / "gate.tsv", ROWS[::10]))
+    assert (len(mined.faq.entries), mined.faq.are_entries) == (len(ROWS), True)
+    assert not dict(ROWS[::10]).keys() & {pair.text_a for pair, _ in mined.pairs("train")}
+
+
 def test_other_questions_for_the_same_answers_let_the_gate_search(tmp_path):
     asked = [(f"so, {question}", answer) for question, answer in ANSWERED[:20]]
     faq, gate = (

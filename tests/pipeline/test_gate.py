@@ -7,11 +7,19 @@ from re2_keras import Matcher
 from re2_keras.config import Config
 from re2_keras.data.pair import Pair
 from re2_keras.model_folder.manifest import load_task
+from re2_keras.tasks.intervals import Estimate
+from re2_keras.tasks.task import Chance
 from re2_pipeline import Data, Gate
 from re2_pipeline.data.survey import survey_here
 from re2_pipeline.gate import anomalies
 from re2_pipeline.gate.anomalies import Labels, Share
-from re2_pipeline.gate.checks import Slice, Verdict, failed_drift_checks, failed_slice_checks
+from re2_pipeline.gate.checks import (
+    Slice,
+    Verdict,
+    failed_drift_checks,
+    failed_slice_checks,
+    floor_check,
+)
 from re2_pipeline.gate.serving import check_export
 from tests.toy import scored_rows, toy_rows, write_tsv
 
@@ -95,12 +103,44 @@ def test_a_slice_blocks_only_if_it_is_large_and_clearly_worse(value, can_block, 
 
 
 @pytest.mark.parametrize(
-    ("baseline", "allow", "blocks"), [(0.02, (), True), (0.02, ("drift",), False), (0.8, (), False)]
+    ("baseline", "allow", "blocks"),
+    [
+        (0.02, (), True),
+        (0.02, ("new-label", "missing-label", "positive-label", "task"), True),
+        (0.02, ("drift",), False),
+        (0.8, (), False),
+    ],
 )
 def test_flipped_labels_show_in_the_served_models_fall(baseline, allow, blocks):
     pushed = Verdict(model="", metric="m", value=1, baseline=None, examples=1, checks=[], slices=[])
-    checks = failed_drift_checks(Gate(allow=allow), baseline, pushed, guessing=0.5, margin=0.1)
+    checks = failed_drift_checks(Gate(allow=allow), baseline, pushed, Chance(0.5, 0.03))
     assert [check.name for check in checks] == ["drift"] * blocks
+
+
+def test_a_new_label_is_no_drift(model_dir):
+    from re2_pipeline.components.main_metric import ON_KNOWN, _computations
+
+    task = load_task(model_dir)
+    (computation,) = _computations(task.model_dump_json(), "accuracy", list(task.classes))
+    rows = [(b"same", b"", b"same", 0.9), (b"different", b"", b"different", 0.1)]
+    measured = computation.combiner.extract_output(rows + [(b"spam", b"", b"same", 0.9)] * 6)
+    values = {key.name: value for key, value in measured.items()}
+    assert (values["accuracy"], values[ON_KNOWN]) == (0.25, 1)
+
+
+@pytest.mark.parametrize(
+    ("value", "overlap", "floor", "passes"),
+    [
+        (0.8, 0.9, None, False),
+        (0.9, 0.9, None, True),
+        (0.8, 0.9, 0.7, True),
+        (0.55, 0.4, None, False),
+    ],
+)
+def test_a_model_must_match_word_overlap_unless_a_floor_is_given(value, overlap, floor, passes):
+    by_words = Estimate(value=overlap, low=0, high=1, count=100)
+    check = floor_check(Gate(floor=floor), "accuracy", value, Chance(0.5, 0.03), by_words)
+    assert check.passed == passes
 
 
 @pytest.mark.slow

@@ -59,6 +59,7 @@ def test_versions_go_only_when_asked_and_rollbacks_still_reach_as_many(root, pus
     result = run_re2("pipeline", "prune", "--root", root.path, "--keep-versions", "2", "--json")
     assert json.loads(result.stdout)["versions"] == [1, 2, 3, 4]
     assert versions_in(root.serving) == versions_in(root.models) == [7, 6, 5]
+    assert versions_in(root.withdrawn) == []
     assert [roll_back(root).restores for _ in range(2)] == [6, 5]
     with pytest.raises(RefusedError, match="version 4, which was rolled back"):
         push("bad")

@@ -6,6 +6,9 @@ import pytest
 from re2_keras.config import Config
 from re2_keras.errors import RefusedError, UsageError
 from re2_keras.model_folder.files import read_manifest
+from re2_keras.model_folder.trials import Trial, Tuning
+from re2_keras.training.tuning_options import TuningOptions
+from re2_pipeline.root.folder import versions_in
 from re2_pipeline.root.releases import roll_back, served_release
 from re2_pipeline.training.starting_point import choose_starting_point
 
@@ -21,6 +24,7 @@ def test_rollbacks_go_further_back_and_never_to_a_withdrawn_model(root, push):
     assert served(root) == (4, "b")
     roll_back(root)
     assert served(root) == (5, "a")
+    assert (versions_in(root.serving), versions_in(root.withdrawn)) == ([5, 1], [4, 3, 2])
     with pytest.raises(UsageError, match="--to takes 2, 3, 4"):
         roll_back(root)
     roll_back(root, to=3)
@@ -36,8 +40,18 @@ def test_undoing_a_rollback_withdraws_nothing(root, push):
 def test_a_killed_rollback_withdraws_nothing(root, push):
     push("a"), push("b"), roll_back(root)
     shutil.rmtree(root.serving / "3")
+    (root.withdrawn / "2").rename(root.serving / "2")
     push("c"), roll_back(root)
     assert served(root) == (5, "b")
+
+
+def test_a_model_stays_withdrawn_if_the_rollbacks_own_export_is_lost(root, push):
+    push("a"), push("b"), roll_back(root)
+    shutil.rmtree(root.serving / "3")
+    assert served(root) == (1, "a")
+    push("c")
+    with pytest.raises(RefusedError, match="version 2, which was rolled back"):
+        push("b")
 
 
 def test_a_model_that_was_changed_is_not_republished(root, push):
@@ -125,3 +139,23 @@ def test_a_warm_start_is_only_from_a_version_that_came_from_init(
     assert start("3", moved).model == root.models / "3"
     (moved / "weights.safetensors").write_text("another model")
     assert start("3", moved).model is None
+
+
+def test_tuned_settings_are_kept_until_the_user_changes_them(root, push, data, model_dir):
+    config = Config.model_validate(read_manifest(model_dir)["config"])
+    chosen = {"training.learning_rate": 0.04, "model.dropout": 0.1}
+
+    def night(name, config=config, **options):
+        start = choose_starting_point(root, data, config, None, **options)
+        found = Tuning(metric="accuracy", trials=[Trial(settings=chosen, dev_metric=1)], best=1)
+        tuning = found if options else start.tuning
+        push(name, start.origin, tuning=tuning and tuning.model_dump())
+        return start.tuning and start.tuning.chosen.settings
+
+    assert night("a", tune=TuningOptions(trials=2)) is None
+    assert night("b") == night("c", config.with_training(epochs=2)) == chosen
+    slower = config.with_training(learning_rate=0.001)
+    assert night("d", slower) == night("e", slower) == {"model.dropout": 0.1}
+    roll_back(root, to=2)
+    assert night("f") == chosen
+    assert night("of another architecture", Config()) is None

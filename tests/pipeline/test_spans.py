@@ -41,15 +41,16 @@ def test_empty_days_and_held_out_files_are_no_spans(tmp_path):
 def test_many_files_give_the_task_and_splits_of_one(tmp_path, rows):
     for part in range(7):
         write_tsv(tmp_path / f"{part}.tsv", rows[part::7][::-1])
-    summary = survey_here(
-        Data(train=str(tmp_path), gate=str(write_tsv(tmp_path / "_gate", rows))), Config()
-    )
-    whole = read_training_data(Config(), rows, ReadOptions(), {"dev": None})
+    gate = write_tsv(tmp_path / "_gate", rows[:50])
+    summary = survey_here(Data(train=str(tmp_path), gate=str(gate)), Config())
+    whole = read_training_data(Config(), rows, ReadOptions(), {"dev": None, "gate": gate})
     assert summary.task == whole.config.task
     assert {name: summary.splits[name] for name in whole.splits} == {
         name: len(pairs) for name, pairs in whole.splits.items()
     }
-    assert any("shares" in note for note in summary.notes)
+    left_out = len(rows) - summary.splits["train"] - summary.splits["dev"]
+    assert left_out >= 50
+    assert f"Left {left_out} pairs out of training, for being held out too." in summary.notes
 
 
 def test_skipped_rows_are_told_of_however_many_files_there_are(tmp_path):
@@ -72,7 +73,8 @@ def test_a_file_that_grows_between_the_passes_is_refused(tmp_path):
 
 def test_marked_rows_become_the_dev_and_gate_splits_unless_files_are_given(tmp_path):
     marks = ["train"] * 200 + ["dev"] * 30 + ["test"] * 20
-    rows = [(*row, mark) for row, mark in zip(toy_rows(250), marks, strict=True)]
+    numbered = ((f"{a} {n}", b, label) for n, (a, b, label) in enumerate(toy_rows(250)))
+    rows = [(*row, mark) for row, mark in zip(numbered, marks, strict=True)]
     header, spans = ("text_a", "text_b", "label", "split"), tmp_path / "spans"
     spans.mkdir()
     whole = str(write_tsv(tmp_path / "whole.tsv", rows, header))

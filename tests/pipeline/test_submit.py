@@ -4,6 +4,8 @@ import json
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import count
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from kfp import compiler, dsl, kubernetes
@@ -16,12 +18,23 @@ from re2_pipeline.runners.submit import TOKEN_VARIABLE
 
 class Api(BaseHTTPRequestHandler):
     def do_GET(self):
+        # A schedule a page, as Kubeflow gives many.
+        at = int(parse_qs(urlsplit(self.path).query).get("page_token", ["0"])[0])
+        page = list(self.server.schedules.values())[at : at + 1]
+        self.answer({"recurringRuns": page, "next_page_token": str(at + 1) if page else ""})
+
+    def do_DELETE(self):
+        del self.server.schedules[self.path.rpartition("/")[2]]
         self.answer({})
 
     def do_POST(self):
         kind = self.path.rpartition("/")[2]
         self.server.posted[kind] = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.answer({"experiment_id": "e1", "run_id": "r1", "recurring_run_id": "s1"})
+        ids = {"experiment_id": "e1", "run_id": "r1"}
+        if kind == "recurringruns":
+            ids["recurring_run_id"] = new = f"s{next(self.server.numbers)}"
+            self.server.schedules[new] = self.server.posted[kind] | ids
+        self.answer(ids)
 
     def answer(self, body):
         is_known = self.headers["Authorization"] == "Bearer t0ken"
@@ -38,7 +51,7 @@ class Api(BaseHTTPRequestHandler):
 def api(monkeypatch):
     monkeypatch.setenv(TOKEN_VARIABLE, "t0ken")
     with HTTPServer(("127.0.0.1", 0), Api) as server:
-        server.posted, server.page = {}, None
+        server.posted, server.page, server.schedules, server.numbers = {}, None, {}, count(1)
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -48,12 +61,14 @@ def api(monkeypatch):
 @pytest.fixture
 def file(tmp_path):
     @dsl.container_component
-    def step():
+    def step(root: str):
         return dsl.ContainerSpec("re2:1", ["true"])
 
     @dsl.pipeline
     def pipeline(data: str = "/mnt/re2/spans", epochs: str = "", slice_tolerance: str = ""):
-        kubernetes.mount_pvc(step().set_caching_options(False), "re2", "/mnt/re2")
+        kubernetes.mount_pvc(
+            step(root="/mnt/re2/root").set_caching_options(False), "re2", "/mnt/re2"
+        )
 
     compiler.Compiler().compile(pipeline, str(tmp_path / "pipeline.yaml"))
     return tmp_path / "pipeline.yaml"
@@ -82,6 +97,16 @@ def test_a_schedule_gains_kubeflows_field_for_seconds_and_never_overlaps(api, fi
     job = api.posted["recurringruns"]
     assert job["trigger"] == {"cron_schedule": {"cron": "0 30 3 * * *"}}
     assert (job["mode"], job["max_concurrency"], job["no_catchup"]) == ("ENABLE", 1, True)
+
+
+def test_a_schedule_replaces_the_one_with_its_name_and_root(api, file):
+    submit(file, api.url, "--cron", "0 1 * * 0", "--name", "weekly")
+    other = file.with_name("other.yaml")
+    other.write_text(file.read_text().replace("/mnt/re2/root", "/mnt/re2/another"))
+    for which, hour in ((other, 2), (file, 3), (file, 4)):
+        submit(which, api.url, "--cron", f"0 {hour} * * *")
+    crons = [job["trigger"]["cron_schedule"]["cron"] for job in api.schedules.values()]
+    assert crons == ["0 0 1 * * 0", "0 0 2 * * *", "0 0 4 * * *"]
 
 
 @pytest.mark.parametrize(

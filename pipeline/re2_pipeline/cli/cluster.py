@@ -133,7 +133,7 @@ def _run_parameters(
 
     files = {"config": training.config, "space": training.space}
     others: dict[str, object] = {name: file and on_one_line(file) for name, file in files.items()}
-    others |= {name: vars(run_flags)[name] for name in ("init", "warm_start", "reuse_tuning")}
+    others |= {name: vars(run_flags)[name] for name in ("init", "warm_start")}
     others["data"] = pairs
     return RunParameters.of(vars(splits) | vars(gate_flags) | vars(training) | others)
 
@@ -169,7 +169,11 @@ def submit(
         Option("--set", metavar="NAME=VALUE", help="A run parameter, such as seed=1. Repeatable."),
     ] = None,
     cron: Annotated[
-        str | None, Option(metavar="SCHEDULE", help="Repeat it, as '0 3 * * *' does each night.")
+        str | None,
+        Option(
+            metavar="SCHEDULE",
+            help="Repeat it, as '0 3 * * *' does. Replaces the schedule with this --name.",
+        ),
     ] = None,
     name: Annotated[str, Option("--name", metavar="NAME", help="What the UI calls it.")] = "re2",
     experiment: Annotated[str, Option(metavar="NAME", help="Made if it is new.")] = "re2",
@@ -187,8 +191,10 @@ def submit(
     destination = Destination(host, namespace, experiment, service_account)
     submitted = submit_run(file, destination, name, dict(map(_change, changes or ())), cron)
     say(f"{'Started' if cron is None else 'Scheduled'}: {submitted.url}")
+    if submitted.replaced:
+        say(f"It replaces the earlier schedule named {name!r}. To have two, give each a --name.")
     if as_json:
-        print(to_json(vars(submitted)))
+        print(to_json({"id": submitted.id, "url": submitted.url}))
 
 
 def _change(text: str) -> tuple[str, str]:

@@ -42,7 +42,7 @@ class Splits:
 class GateFlags:
     floor: Annotated[
         float | None,
-        Option(help="The least metric to push, such as 0.8. Default: clearly above guessing."),
+        Option(help="The least metric to push. Default: word overlap's, and above guessing."),
     ] = None
     tolerance: Annotated[
         float, Option(help="How far the metric may fall below the last blessed model's.")
@@ -68,12 +68,6 @@ class RunFlags:
             show_default=False,
         ),
     ] = None
-    reuse_tuning: Annotated[
-        bool,
-        Option(
-            "--reuse-tuning", help="Without --tune, take the settings of the served model's search."
-        ),
-    ] = False
     cache: Annotated[bool, Option(help="Reuse the steps whose inputs have not changed.")] = True
     beam: Beam = None
     metadata: Annotated[

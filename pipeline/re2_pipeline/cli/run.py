@@ -142,5 +142,5 @@ def score(
             | {"version": version}
             for file, row, pair, match in answers
         )
-        count = write_records(records, output, as_json=False)
+        count = write_records(records, output, as_json=False, flag="truncated")
     say(f"Wrote {count:,} results of version {version} to {output}.")

@@ -29,7 +29,7 @@ def status(
 
     folders = Root(root)
     folders.check_exists()
-    runs, releases = all_runs(folders)[-last:], kept_releases(folders)[::-1]
+    runs, releases = all_runs(folders)[-last:], kept_releases(folders, withdrawn_too=True)[::-1]
     for stray in stray_records(folders):
         say(f"Warning: {stray} is not a version's record, so it is not read. Move it away.")
     try:

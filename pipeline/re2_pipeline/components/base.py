@@ -54,8 +54,10 @@ class Records:
                 yield Pair(text_a, text_b, label, group or None)
 
     def batches(self, features: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        records = tf.data.TFRecordDataset(sorted(tf.io.gfile.glob(self.patterns)), "GZIP")
-        return (tf.io.parse_example(batch, features) for batch in records.batch(4096))
+        return (tf.io.parse_example(batch, features) for batch in self.serialized().batch(4096))
+
+    def serialized(self) -> tf.data.Dataset:
+        return tf.data.TFRecordDataset(sorted(tf.io.gfile.glob(self.patterns)), "GZIP")
 
 
 def matcher_uri(model_uri: str) -> str:

@@ -13,7 +13,7 @@ import tensorflow_model_analysis as tfma
 from tfx.components.evaluator import constants, executor
 from tfx.dsl.components.base import base_beam_component, executor_spec
 from tfx.types import Artifact, Channel, standard_artifacts, standard_component_specs
-from tfx.types.component_spec import ExecutionParameter
+from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import io_utils, json_utils, proto_utils
 
 from re2_keras.audit.evidence import word_overlap
@@ -24,7 +24,16 @@ from re2_keras.search.stored_index import read_index
 from re2_keras.tasks.intervals import Estimate, estimate_of
 from re2_keras.tasks.task import GoldLabels, Task
 from re2_pipeline.components.base import TEXT, Artifacts, Properties, Records, matcher_uri
-from re2_pipeline.components.main_metric import AGREEMENT, COUNT, HIGH, LOW, PAIRS, SIZE, MainMetric
+from re2_pipeline.components.main_metric import (
+    AGREEMENT,
+    COUNT,
+    HIGH,
+    LOW,
+    ON_KNOWN,
+    PAIRS,
+    SIZE,
+    MainMetric,
+)
 from re2_pipeline.components.resolver import Served
 from re2_pipeline.data.faq import Faq, index_of
 from re2_pipeline.gate import checks
@@ -55,10 +64,15 @@ class Executor(executor.Executor):
         matcher = matcher_uri(input_dict["model"][0].uri)
         with fetched(matcher) as folder:
             task = load_task(folder)
-        served = read_record(input_dict["baseline_model"][0].uri, Served).release
-        if served is None:
+        its_uri, known = input_dict["baseline_model"][0].uri, list[str]()
+        if served := read_record(its_uri, Served).release:
+            with fetched(matcher_uri(its_uri)) as folder:
+                before = load_task(folder)
+            if before.name == task.name == "classification":
+                known += before.pointwise.classes or ()
+        else:
             input_dict = input_dict | {"baseline_model": []}
-        config = proto_utils.proto_to_json(_eval_config(task))
+        config = proto_utils.proto_to_json(_eval_config(task, known))
         super().Do(input_dict, output_dict, properties | {"eval_config": config})
 
         metric = task.main_metric
@@ -68,16 +82,16 @@ class Executor(executor.Executor):
         slices = [
             _slice(task, *key, measured[key]) for key in sorted(measured, key=checks.in_order)
         ]
-        judged, train = (Records.of(input_dict["examples"], split) for split in (GATE, TRAIN))
-        chance, overlap = task.chance(_gold_labels(judged)), word_overlap(task, judged, train)
-        margin = chance.clearly_above - chance.mean
-        made = [checks.floor_check(gate, metric, value, chance.mean, margin)]
+        judged = Records.of(input_dict["examples"], GATE)
+        train = Records.of(input_dict["training_examples"], TRAIN)
+        chance, by_words = task.chance(_gold_labels(judged)), word_overlap(task, judged, train)
+        overlap = by_words.estimate if by_words else None
+        made = [checks.floor_check(gate, metric, value, chance, overlap)]
         if served and baseline is not None:
             made.append(checks.baseline_check(gate, metric, value, baseline))
             if served.verdict and served.verdict.metric == metric:
-                made += checks.failed_drift_checks(
-                    gate, baseline, served.verdict, chance.mean, margin
-                )
+                on_its_labels = overall[True, ON_KNOWN]
+                made += checks.failed_drift_checks(gate, on_its_labels, served.verdict, chance)
         return Verdict(
             model=matcher,
             metric=metric,
@@ -87,7 +101,7 @@ class Executor(executor.Executor):
             checks=[*made, *checks.failed_slice_checks(gate, slices)],
             slices=slices,
             estimate=_estimate(task, overall),
-            word_overlap=overlap.estimate if overlap else None,
+            word_overlap=overlap,
         )
 
 
@@ -101,9 +115,9 @@ def _on_search(faq: Faq, inputs: Artifacts, gate: Gate) -> Verdict:
         return judge_search(faq, read_index(folder / PUSHED_INDEX), served, gate, model)
 
 
-def _eval_config(task: Task) -> tfma.EvalConfig:
+def _eval_config(task: Task, known: list[str]) -> tfma.EvalConfig:
     specs = tfma.metrics.specs_from_metrics(
-        [MainMetric(task.model_dump_json(), task.main_metric)],
+        [MainMetric(task.model_dump_json(), task.main_metric, known)],
         include_example_count=False,
         include_weighted_example_count=False,
     )
@@ -192,15 +206,21 @@ class Spec(standard_component_specs.EvaluatorSpec):
     PARAMETERS: ClassVar = standard_component_specs.EvaluatorSpec.PARAMETERS | {
         "gate": ExecutionParameter(type=str)
     }
+    INPUTS: ClassVar = standard_component_specs.EvaluatorSpec.INPUTS | {
+        "training_examples": ChannelParameter(type=standard_artifacts.Examples)
+    }
 
 
 class Evaluator(base_beam_component.BaseBeamComponent):
     SPEC_CLASS = Spec
     EXECUTOR_SPEC = executor_spec.BeamExecutorSpec(Executor)
 
-    def __init__(self, examples: Channel, model: Channel, baseline: Channel, gate: Gate) -> None:
+    def __init__(
+        self, unseen: Channel, training: Channel, model: Channel, baseline: Channel, gate: Gate
+    ) -> None:
         spec = Spec(
-            examples=examples,
+            examples=unseen,
+            training_examples=training,
             model=model,
             baseline_model=baseline,
             example_splits=json_utils.dumps([GATE]),

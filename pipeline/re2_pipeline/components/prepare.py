@@ -21,7 +21,6 @@ from re2_keras.inference.trained_model import (
     as_stored,
     save_trained_model,
 )
-from re2_keras.model_folder.files import read_manifest
 from re2_keras.model_folder.trials import as_yaml
 from re2_keras.pretrained.names import versions
 from re2_keras.search.comparer import Comparer
@@ -41,7 +40,7 @@ from re2_pipeline.training.starting_point import (
     in_line_with_served,
 )
 
-_OPTIONS = ("init", "tune", "reuse_tuning")
+_OPTIONS = ("init", "tune")
 
 
 def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Config, StartingPoint]:
@@ -51,28 +50,24 @@ def _plan(inputs: Artifacts, properties: Properties) -> tuple[DataSummary, Confi
     config = with_positive(config, data.classes, data.positive)
     root, warm_start = Root(properties["root"]), json.loads(properties["warm_start"])
     config = in_line_with_served(root, data, config, warm_start)
-    init, tune, reuse_tuning = (json.loads(properties[name]) for name in _OPTIONS)
+    init, tune = (json.loads(properties[name]) for name in _OPTIONS)
     tune = tune and TuningOptions.model_validate(tune)
-    start = choose_starting_point(
-        root, data, config, warm_start, init=init, tune=tune, reuse_tuning=reuse_tuning
-    )
+    start = choose_starting_point(root, data, config, warm_start, init=init, tune=tune)
     return data, config, start
 
 
 class Executor(base_executor.BaseExecutor):
     def Do(self, input_dict: Artifacts, output_dict: Artifacts, properties: Properties) -> None:
         data, config, plan = _plan(input_dict, properties)
-        init, tune, reuse_tuning = (json.loads(properties[name]) for name in _OPTIONS)
+        init = json.loads(properties["init"])
         if plan.note:
             say(plan.note)
         if plan.tuning:
-            say(f"Reusing the served model's settings: {as_yaml(plan.tuning.chosen.settings)}")
-        elif reuse_tuning and not tune:
-            say("No tuned model is served, so there are no settings to reuse.")
+            say(f"Keeping the tuned settings: {as_yaml(plan.tuning.chosen.settings)}")
         examples, uri = input_dict["examples"], output_dict["model"][0].uri
         train, held_out = Records.of(examples, TRAIN), Records.of(examples, DEV, GATE)
         stopped = Checkpoints(Root(properties["root"]).checkpoints)
-        with _start(plan, init, data) as start:
+        with _start(plan, init) as start:
             trained = steps.begin(
                 config,
                 train,
@@ -91,18 +86,11 @@ class Executor(base_executor.BaseExecutor):
 
 
 @contextmanager
-def _start(
-    plan: StartingPoint, init: str | None, data: DataSummary
-) -> Iterator[steps.Start | None]:
+def _start(plan: StartingPoint, init: str | None) -> Iterator[steps.Start | None]:
     if plan.model is not None:
         yield steps.Start(plan.model, lowers_rate=bool(init))
         return
     with fetched_model(init) as folder:
-        if folder and GATE in data.carved and not read_manifest(folder).get("name"):
-            say(
-                f"Warning: the gate flatters the model if {init} trained on these pairs. "
-                "Pass --gate."
-            )
         yield steps.Start(folder, called=init) if folder else None
 
 

@@ -1,7 +1,6 @@
 """Publishes a model that passed every check, as the root's next version."""
 
 import os
-import shutil
 from typing import ClassVar
 
 from tfx.components.pusher import executor
@@ -12,7 +11,6 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from re2_keras.errors import RefusedError
 from re2_keras.model_folder.files import REPORT
-from re2_keras.utils.files import atomic_file
 from re2_pipeline.components.base import (
     Artifacts,
     CacheKeyDriver,
@@ -26,6 +24,7 @@ from re2_pipeline.components.serving_check import Probe
 from re2_pipeline.gate.checks import Verdict
 from re2_pipeline.root import releases
 from re2_pipeline.root.folder import Root
+from re2_pipeline.root.history import History, TrainedPairs
 from re2_pipeline.root.runs import Push
 from re2_pipeline.storage import fetched, names_in, read_record, write_record
 
@@ -54,13 +53,14 @@ def _push(root: Root, uris: dict[str, str]) -> tuple[int, bool]:
     provenance = read_record(uris["findings"], Findings).provenance
     baseline = read_record(uris["baseline"], Served).release
     with fetched(matcher_uri(uris["model"])) as model, fetched(export_uri(uris["model"])) as export:
+        # First, so that no model is ever served without its history.
+        History(root).add(releases.model_digest(model), read_record(uris["findings"], TrainedPairs))
         judged_against = baseline.digest if baseline else None
         version, is_new = releases.push(root, model, export, provenance, verdict, judged_against)
     # TFX's cache may give a model that an earlier release trained, which has none there.
     if REPORT in names_in(uris["model"]):
-        page = root.reports / f"{version}.html"
-        with fetched(os.path.join(uris["model"], REPORT)) as report, atomic_file(page) as draft:
-            shutil.copyfile(report, draft)
+        with fetched(os.path.join(uris["model"], REPORT)) as report:
+            releases.keep_report(root, version, report)
     return version, is_new
 
 

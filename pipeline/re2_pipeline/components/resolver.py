@@ -36,7 +36,7 @@ class Executor(base_executor.BaseExecutor):
         root, uri = Root(properties["root"]), output_dict["model"][0].uri
         if release := release_in_service(root):
             copy_folder(root.models / str(release.version), matcher_uri(uri))
-            copy_folder(root.serving / str(release.version), export_uri(uri))
+            copy_folder(root.export_of(release.version), export_uri(uri))
         write_record(uri, Served(release=release, withdrawn=withdrawn_releases(root)))
 
 

@@ -30,7 +30,7 @@ class Faq(Settings):
 
     Attributes:
         questions: The gate's queries, each with its label. Without any, the gate judges pairs.
-        are_entries: Whether the questions were held back from the entries' own files.
+        are_entries: Whether some questions are entries too, which the gate's search then skips.
     """
 
     entries: list[Entry]

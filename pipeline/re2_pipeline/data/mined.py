@@ -12,10 +12,11 @@ from typing import NamedTuple, Self
 
 from re2_keras.config import Config, LayoutName
 from re2_keras.data.labels import count_labels, label_key
+from re2_keras.data.layouts.holding_out import carve, phrasing
 from re2_keras.data.layouts.pairing import MATCH
-from re2_keras.data.layouts.queries import Queries
+from re2_keras.data.layouts.queries import Queries, Query
 from re2_keras.data.layouts.splits import MinedSplits, open_layout
-from re2_keras.data.pair import DEV, GATE, MEANINGS, TRAIN, Pair, text_key
+from re2_keras.data.pair import DEV, GATE, MEANINGS, TRAIN, Pair, ReadOptions, text_key
 from re2_keras.data.table import Table
 from re2_keras.data.training_data import has_classes
 from re2_keras.errors import DataError
@@ -53,7 +54,7 @@ class MinedSurvey:
         training = [source for source in sources if source.split == TRAIN]
         if storage.is_folder(os.path.join(data.train, "qrels")):
             training = [SpanFile(path=data.train, split=TRAIN, span=os.path.basename(data.train))]
-        files = _read(training, data, config.layout)
+        files = _read(training, data.options, config.layout)
         held_out = [source for source in sources if source.split != TRAIN]
         return cls(data, config, files, held_out) if files else None
 
@@ -117,6 +118,7 @@ class MinedSurvey:
             carved=splits.carved,
             notes=self._notes,
             mining=Mining(layout=config.layout, paraphrases=config.paraphrases),
+            gate_is_mined=GATE in splits.rows,
         )
 
     def _accounts(self) -> Iterator[str]:
@@ -177,21 +179,39 @@ class MinedSurvey:
                 f"Warning: left {counted(unknown, 'question')} out of the gate, since no entry "
                 "has that label."
             )
-        return Faq(entries=entries, questions=questions, are_entries=is_carved)
+        asked = {phrasing(text) for text, _ in questions if splits.queries.layout == "intents"}
+        are_entries = any(phrasing(entry.text) in asked for entry in entries)
+        return Faq(entries=entries, questions=questions, are_entries=is_carved or are_entries)
 
 
-def _read(sources: list[SpanFile], data: Data, layout: LayoutName | None) -> list[_File]:
+def pairs_in_training_rows(
+    sources: list[SpanFile], options: ReadOptions, data: DataSummary
+) -> Iterator[Pair]:
+    """What the rows that an earlier run trained on say themselves, without its mined negatives."""
+    assert data.mining
+    rows: list[Query] = []
+    for _, queries in _read(sources, options, data.mining.layout):
+        mark = queries.mark_for(TRAIN, options.split)
+        rows += (row for row in queries.rows if mark in (None, row.split))
+    for row in carve(rows, data.carved)[TRAIN]:
+        if row.intent:  # whose name is trained on as one more of its texts
+            name = row.intent.replace("_", " ")
+            yield from (Pair(row.text, name), Pair(name, row.text))
+        yield from (Pair(row.text, other) for other in row.positives + row.negatives)
+
+
+def _read(sources: list[SpanFile], options: ReadOptions, layout: LayoutName | None) -> list[_File]:
     """Returns nothing for labelled pairs. The newest file with rows sets the layout."""
     files: list[_File] = []
     for source in reversed(sources):
         newest = files[0].queries if files else None
         remembered = newest.columns if newest else None
         with storage.fetched(source.path) as file:
-            table = Table(file, data.options, remembered) if source.is_part else None
+            table = Table(file, options, remembered) if source.is_part else None
             if table and all(row.is_blank() for row in table):  # as on a quiet day
                 continue
             asked, trained_on = (None, newest.layout) if newest else (layout, None)
-            opened = open_layout(table or file, data.options, asked, trained_on=trained_on)
+            opened = open_layout(table or file, options, asked, trained_on=trained_on)
         if isinstance(opened, Queries) and _kind(opened) == _kind(newest or opened):
             files.append(_File(source, replace(opened, name=source.path)))
         elif newest:

@@ -121,6 +121,7 @@ class DataSummary(Settings):
     carved: list[str]
     notes: list[str]
     mining: Mining | None = None
+    gate_is_mined: bool = False
 
     @property
     def spans(self) -> list[str]:

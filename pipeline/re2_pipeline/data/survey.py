@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from re2_keras.config import Config, Settings, TaskName
 from re2_keras.data.labels import label_key
 from re2_keras.data.pair import DEV, GATE, TRAIN, Columns, Pair, ReadOptions, split_of
 from re2_keras.data.reader import PairReader
-from re2_keras.data.task_choice import Tally, choose_task
+from re2_keras.data.task_choice import Tally, choose_task, left_out_of_training, pair_hash
 from re2_keras.data.training_data import (
     check_held_out,
     check_training,
@@ -108,11 +110,20 @@ class SplitTally(Settings):
 
 
 class FileSplitter:
-    """Yields each pair with its split, and has the splits' tallies after that."""
+    """Yields each pair with its split, and has the splits' tallies after that.
+
+    `held_out` has the hashes of this file's pairs that are given for dev or the gate too.
+    """
 
     def __init__(
-        self, file: FileTally, reading: Reading, task: TaskName, carved: list[str]
+        self,
+        file: FileTally,
+        reading: Reading,
+        task: TaskName,
+        carved: list[str],
+        held_out: frozenset[int] = frozenset(),
     ) -> None:
+        self._held_out = held_out
         self.source, self._expected = file.source, sum(file.tally.spellings.values())
         self._split, self._marked = file.split, file.marked
         self._reading, self._task, self._carved = reading, task, carved
@@ -120,14 +131,17 @@ class FileSplitter:
         self._counts, self._ordered = Counter[str](), {TRAIN}
 
     def __iter__(self) -> Iterator[tuple[str, Pair]]:
-        given = self._split
+        given, left_out = self._split, 0
         with self._reading.opened(self.source) as whole:
             reader = whole.only(self._marked) if self._marked else whole
             for pair in for_task(reader, self._task):
+                if self._held_out and pair_hash(pair) in self._held_out:
+                    left_out += 1
+                    continue
                 split = split_of(pair, self._carved) if given == TRAIN else given
                 self._count(split, pair)
                 yield split, pair
-        if self._counts.total() != self._expected:
+        if self._counts.total() + left_out != self._expected:
             raise DataError(
                 f"{self.source.path} changed while it was read. Write new files under a name "
                 "that starts with `_` or `.`, and rename them when they are whole."
@@ -185,12 +199,23 @@ class Survey:
             self.scale = min(map(float, self._labels)), max(map(float, self._labels))
 
     def splitters(self) -> list[FileSplitter]:
-        return [FileSplitter(file, self._reading, self.task, self._carved) for file in self._files]
+        given = [file.tally.pair_hashes for file in self._files if file.split != TRAIN]
+        held_out = np.concatenate([np.empty(0, np.uint64), *given])
+        splitters = []
+        for file in self._files:
+            shared = np.intersect1d(file.tally.pair_hashes, held_out) if file.split == TRAIN else ()
+            hashes = frozenset(map(int, shared))
+            splitters.append(FileSplitter(file, self._reading, self.task, self._carved, hashes))
+        return splitters
 
     def summary(self, tallies: list[SplitTally]) -> DataSummary:
         parts = {split: [part for part in tallies if part.split == split] for split in SPLITS}
         sizes = {split: sum(part.pairs for part in parts[split]) for split in SPLITS}
-        notes = [*self._accounts(), *self._check_labels(parts[TRAIN], sizes)]
+        notes = list(self._accounts())
+        read, kept = len(self._train.texts), sum(sizes[split] for split in (TRAIN, *self._carved))
+        if kept < read:
+            notes.append(left_out_of_training(read, kept, "pair"))
+        notes += self._check_labels(parts[TRAIN], sizes)
         for split in (DEV, GATE):
             self._check_can_judge(split, parts[split])
         assert self._reading.columns is not None
@@ -235,7 +260,7 @@ class Survey:
             if (location := self._locations[split]) is None:
                 yield held_back(sizes[split], split)
             else:
-                yield from check_held_out(location, self._tally(split), self._train, self.task)
+                check_held_out(location, self._tally(split), self._train, self.task)
 
     def _check_can_judge(self, split: str, parts: list[SplitTally]) -> None:
         if self.task == "ranking":

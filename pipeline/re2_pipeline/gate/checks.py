@@ -11,6 +11,7 @@ from re2_keras.config import Settings, TaskName
 from re2_keras.data.labels import label_key
 from re2_keras.data.pair import Pair
 from re2_keras.tasks.intervals import Estimate
+from re2_keras.tasks.task import Chance
 from re2_pipeline.settings import Gate
 
 BY_LENGTH, BY_LABEL = "length_slice", "label_slice"
@@ -20,7 +21,6 @@ _LENGTHS = (0, 32, 64, 128, 256)
 _LENGTH_NAMES = ("0-31", "32-63", "64-127", "128-255", "256 or more")
 _THIRDS = ("low", "middle", "high")
 _ROUNDING = 1e-9
-_CHANGES_OF_MEANING = {"drift", "task", "positive-label", "new-label", "missing-label"}
 
 
 class Check(Settings):
@@ -145,11 +145,16 @@ def _label_slice(label: str, scale: tuple[float, float] | None) -> str:
     return _THIRDS[bisect_right((1 / 3, 2 / 3), share)]
 
 
-def floor_check(gate: Gate, metric: str, value: float, guessing: float, margin: float) -> Check:
+def floor_check(
+    gate: Gate, metric: str, value: float, chance: Chance, overlap: Estimate | None
+) -> Check:
+    """By default the higher of two bars: what luck can reach, and what word overlap alone gets."""
     if gate.floor is not None:
         return _at_least("floor", metric, value, gate.floor, "set by --floor")
-    reason = f"guessing gets {guessing:.4f}, plus a margin for luck"
-    return _at_least("floor", metric, value, guessing + margin, reason)
+    if overlap and overlap.value > chance.clearly_above:
+        return _at_least("floor", metric, value, overlap.value, "what word overlap alone gets")
+    reason = f"guessing gets {chance.mean:.4f}, plus a margin for luck"
+    return _at_least("floor", metric, value, chance.clearly_above, reason)
 
 
 def baseline_check(gate: Gate, metric: str, value: float, baseline: float) -> Check:
@@ -158,16 +163,20 @@ def baseline_check(gate: Gate, metric: str, value: float, baseline: float) -> Ch
 
 
 def failed_drift_checks(
-    gate: Gate, baseline: float, pushed: Verdict, guessing: float, margin: float
+    gate: Gate, baseline: float, pushed: Verdict, chance: Chance
 ) -> Iterator[Check]:
-    """Wrong labels make the served model look bad, and so easy to beat with a wrong model."""
-    needs = min((pushed.value + guessing) / 2, pushed.value - margin)
+    """Wrong labels make the served model look bad, and so easy to beat with a wrong model.
+
+    `baseline` is the served model's value on the pairs whose label it knows.
+    """
+    margin = chance.clearly_above - chance.mean
+    needs = min((pushed.value + chance.mean) / 2, pushed.value - margin)
     reason = (
         f"it had {pushed.value:.4f} when it was pushed, so the labels may be wrong; if they are "
         "right, pass --allow drift"
     )
     check = _at_least("drift", f"predecessor's {pushed.metric}", baseline, needs, reason)
-    if not (check.passed or _CHANGES_OF_MEANING.intersection(gate.allow)):
+    if not (check.passed or "drift" in gate.allow):
         yield check
 
 

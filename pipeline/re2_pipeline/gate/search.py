@@ -39,16 +39,14 @@ def judge_search(
     estimate, count = share_of(is_right), len(is_right)
     commonest = max(Counter(label_key(label) for _, label in faq.questions).values()) / count
     chance = Chance(commonest, (commonest * (1 - commonest) / count) ** 0.5)
-    margin = chance.clearly_above - chance.mean
-    made = [checks.floor_check(gate, MAIN_METRIC, estimate.value, chance.mean, margin)]
+    overlap = share_of(found.by_words)
+    made = [checks.floor_check(gate, MAIN_METRIC, estimate.value, chance, overlap)]
     baseline = None if was_right is None else float(was_right.mean())
     if served and before and baseline is not None:
         made.append(checks.baseline_check(gate, MAIN_METRIC, estimate.value, baseline))
         if served.verdict and served.verdict.metric == MAIN_METRIC and before.in_scope.any():
             on_its_labels = float(np.mean(before.places[before.in_scope] == 0))
-            made += checks.failed_drift_checks(
-                gate, on_its_labels, served.verdict, chance.mean, margin
-            )
+            made += checks.failed_drift_checks(gate, on_its_labels, served.verdict, chance)
     slices = list(_slices(faq, is_right, was_right))
     return Verdict(
         model=model,
@@ -59,7 +57,7 @@ def judge_search(
         checks=[*made, *checks.failed_slice_checks(gate, slices)],
         slices=slices,
         estimate=estimate,
-        word_overlap=share_of(found.by_words),
+        word_overlap=overlap,
     )
 
 

@@ -24,7 +24,15 @@ _PATTERN_CHARACTERS = "*?[]\\%#"
 
 
 class Root:
-    """Example: `Root("runs/support").serving` is the folder to give to a server."""
+    """The folder in which a pipeline keeps its versions, records and artifacts.
+
+    Args:
+        path: A local or mounted folder. The first run makes it.
+
+    Example:
+        >>> Root("/srv/support").serving.as_posix()  # the folder to give to a server
+        '/srv/support/serving/re2'
+    """
 
     def __init__(self, path: PathLike) -> None:
         check_local(path)
@@ -51,12 +59,21 @@ class Root:
         return self.path / "serving" / MODEL_NAME
 
     @property
+    def withdrawn(self) -> Path:
+        """The exports that were rolled back, where no server can fall back on them."""
+        return self.path / "withdrawn"
+
+    @property
     def reports(self) -> Path:
         return self.path / "reports"
 
     @property
     def releases(self) -> Path:
         return self.path / "releases"
+
+    @property
+    def history(self) -> Path:
+        return self.path / "history"
 
     @property
     def checksums(self) -> Path:
@@ -69,6 +86,11 @@ class Root:
     @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
+
+    def export_of(self, version: int) -> Path:
+        """In the served folder, unless the version was withdrawn."""
+        served, withdrawn = self.serving / str(version), self.withdrawn / str(version)
+        return withdrawn if withdrawn.is_dir() and not served.is_dir() else served
 
     def served_version(self) -> int | None:
         """The highest in the served folder, which a server loads unless it is damaged."""

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from re2_keras.config import Settings
 from re2_keras.errors import ModelError, RE2Error, UsageError
-from re2_keras.model_folder.files import MANIFEST, PUSHED_INDEX, VOCABULARY, WEIGHTS
+from re2_keras.model_folder.files import MANIFEST, PUSHED_INDEX, REPORT, VOCABULARY, WEIGHTS
 from re2_keras.utils.console import say
 from re2_keras.utils.files import atomic_file
 from re2_keras.utils.imports import import_tensorflow
@@ -34,7 +34,8 @@ class Faults(NamedTuple):
 
 def record_checksums(root: Root, version: int, model: Path, export: Path) -> None:
     def of(folder: Path, files: Iterable[Path]) -> dict[str, str]:
-        return {str(f.relative_to(folder)): _sha256(f) for f in sorted(files) if not f.is_dir()}
+        published = (file for file in sorted(files) if not file.is_dir() and file.name != REPORT)
+        return {str(file.relative_to(folder)): _sha256(file) for file in published}
 
     own = [model / name for name in (MANIFEST, VOCABULARY, WEIGHTS)]
     checksums = Checksums(
@@ -47,7 +48,7 @@ def record_checksums(root: Root, version: int, model: Path, export: Path) -> Non
 
 def faults_of(root: Root, version: int, *, load: bool = False) -> Faults:
     """With `load`, a version without checksums takes the serving check, and gets them by it."""
-    model, export = root.models / str(version), root.serving / str(version)
+    model, export = root.models / str(version), root.export_of(version)
     try:
         recorded = Checksums.model_validate_json((root.checksums / f"{version}.json").read_bytes())
     except (OSError, ValidationError):
@@ -87,6 +88,8 @@ def _serving_faults(model: Path, export: Path) -> Faults:
 
 def _changed(folder: Path, checksums: dict[str, str]) -> str | None:
     for name, checksum in checksums.items():
+        if Path(name).name == REPORT:  # an earlier release listed it, and users may delete it
+            continue
         try:
             if _sha256(folder / name) != checksum:
                 return f"{folder / name} has changed"

@@ -29,10 +29,12 @@ def prune(
 ) -> Pruned:
     """Keeps the runs of the last `keep_for` and the newest one, and by default every version."""
     with root.claimed(), root.publishing():
+        releases.set_withdrawn_aside(root)
         versions = [] if keep_versions is None else _old_versions(root, keep_versions)
         # The export first: a version in the served folder always has its model.
         places = (
             (root.serving, ""),
+            (root.withdrawn, ""),
             (root.checksums, ".json"),
             (root.models, ""),
             (root.reports, ".html"),
@@ -92,7 +94,7 @@ def _of_old_runs(root: Root, since: datetime) -> Iterator[Path]:
 def _leftovers(root: Root) -> Iterator[Path]:
     """Of a push or a pruning that was killed."""
     yield root.serving.with_name(".staging")
-    for folder in (root.serving.parent, root.models, root.releases):
+    for folder in (root.serving.parent, root.models, root.releases, root.history):
         yield from folder.glob(".*.partial")
     for pattern in ("*", "*/*", "artifacts/*/*", "artifacts/*/.system/*"):
         yield from root.path.glob(f"{pattern}/{_TRASH}")

@@ -1,18 +1,27 @@
 """The versions that a root has served, and the only code that adds one."""
 
 import hashlib
+import json
 import re
 import shutil
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from pydantic import Field, ValidationError
 
 from re2_keras.config import Settings
-from re2_keras.errors import RefusedError, UsageError
-from re2_keras.model_folder.files import INDEX_MANIFEST, MANIFEST, PUSHED_INDEX, WEIGHTS
+from re2_keras.errors import RE2Error, RefusedError, UsageError
+from re2_keras.model_folder.files import (
+    INDEX_MANIFEST,
+    MANIFEST,
+    PUSHED_INDEX,
+    REPORT,
+    WEIGHTS,
+    read_manifest,
+)
 from re2_keras.utils.console import say
 from re2_keras.utils.files import atomic_file, atomic_folder
 from re2_pipeline.data.spans import DataSummary
@@ -27,13 +36,20 @@ _RECORD = re.compile(r"[1-9][0-9]*\.json")
 class Origin(Settings):
     """Digests: of the data and settings, of an earlier version's model, and of that of `--init`.
 
-    A model inherits `init` from the version that it started from.
+    A model inherits `init` from the version that it started from. A tuned one has in `asked` the
+    settings that its run was given, by which a later run tells those that the user has changed.
     """
 
     recipe: str
     started_from: str | None
     base_model: str | None = None
     init: str | None = None
+    asked: dict[str, Any] | None = None
+
+    @property
+    def parent(self) -> str | None:
+        """The digest of the model that training started from."""
+        return self.started_from or self.init
 
     def is_same_run(self, other: "Origin") -> bool:
         """The recipe does not say which pretrained model training chose, if any."""
@@ -75,6 +91,13 @@ def model_digest(folder: Path) -> str:
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}. Restore it.") from None
 
 
+def digest_of_start(folder: Path) -> str:
+    # A pretrained model's weights are in an archive, whose digests its manifest has.
+    if (folder / WEIGHTS).is_file():
+        return model_digest(folder)
+    return hashlib.sha256(json.dumps(read_manifest(folder)).encode()).hexdigest()
+
+
 def read_release(root: Root, version: int) -> Release:
     if release := _known_release(root, version):
         return release
@@ -104,8 +127,13 @@ def _recorded_versions(root: Root) -> list[int]:
     return sorted(int(record.stem) for record in records)
 
 
+def recorded_releases(root: Root) -> list[Release]:
+    """The oldest first, with those whose files were pruned."""
+    return [read_release(root, version) for version in _recorded_versions(root)]
+
+
 def recorded_recipes(root: Root) -> set[str]:
-    releases = (read_release(root, version) for version in _recorded_versions(root))
+    releases = recorded_releases(root)
     return {release.provenance.origin.recipe for release in releases if release.provenance}
 
 
@@ -128,6 +156,13 @@ def release_in_service(root: Root, *, thorough: bool = False) -> Release | None:
     if (release := served_release(root)) is None:
         return None
     version = release.version
+    # An earlier release left them there, as does a rollback that is killed at its very end.
+    if _withdrawn_but_servable(root):
+        try:
+            with root.publishing():
+                set_withdrawn_aside(root)
+        except (OSError, RE2Error) as error:  # whoever only reads the root may not write in it
+            say(f"Warning: a withdrawn version is still in {root.serving}. {error}")
     faults = integrity.faults_of(root, version, load=thorough)
     if faults.model and thorough:
         way_out = "Restore it, or run `re2 pipeline rollback`"
@@ -141,22 +176,48 @@ def release_in_service(root: Root, *, thorough: bool = False) -> Release | None:
     )
 
 
-def kept_releases(root: Root) -> list[Release]:
+def kept_releases(root: Root, *, withdrawn_too: bool = False) -> list[Release]:
     """Those whose export and model are both still there, the newest first."""
-    kept = [v for v in versions_in(root.serving) if (root.models / str(v)).is_dir()]
-    return [read_release(root, version) for version in kept]
+    exports = {*versions_in(root.serving), *(versions_in(root.withdrawn) if withdrawn_too else ())}
+    kept = [version for version in exports if (root.models / str(version)).is_dir()]
+    return [read_release(root, version) for version in sorted(kept, reverse=True)]
 
 
 def withdrawn_releases(root: Root) -> list[Release]:
     """Those that a rollback took out of service, and none put back."""
     newest, withdrawn = root.served_version() or 0, dict[str, Release]()
-    numbers = _recorded_versions(root)
-    for release in (read_release(root, number) for number in numbers if number <= newest):
+    for release in recorded_releases(root):
+        if release.version > newest and not _has_withdrawn(root, release):
+            continue
         if release.withdraws is not None and (gone := _known_release(root, release.withdraws)):
             withdrawn[gone.digest] = gone
         if release.restores is not None:
             withdrawn.pop(release.digest, None)
     return list(withdrawn.values())
+
+
+def _has_withdrawn(root: Root, release: Release) -> bool:
+    """Tells a rollback whose own export was lost from one that was killed before it took effect."""
+    return release.withdraws is not None and (root.withdrawn / str(release.withdraws)).is_dir()
+
+
+def _withdrawn_but_servable(root: Root) -> list[int]:
+    if not (digests := {release.digest for release in withdrawn_releases(root)}):
+        return []
+    earlier = (_known_release(root, version) for version in versions_in(root.serving)[1:])
+    return [release.version for release in earlier if release and release.digest in digests]
+
+
+def set_withdrawn_aside(root: Root) -> None:
+    """Moves every export of a withdrawn model out of the served folder. Hold `root.publishing`."""
+    for version in _withdrawn_but_servable(root):
+        export, aside = (folder / str(version) for folder in (root.serving, root.withdrawn))
+        try:
+            root.withdrawn.mkdir(exist_ok=True)
+            shutil.rmtree(aside, ignore_errors=True)  # if a backup brought the export back
+            export.rename(aside)
+        except OSError as error:
+            raise RE2Error(f"Cannot move {export} to {aside}: {error.strerror}.") from None
 
 
 def earlier_releases(root: Root, served: Release) -> list[Release]:
@@ -210,7 +271,7 @@ def roll_back(root: Root, to: int | None = None) -> Release:
         if (served := served_release(root)) is None:
             raise UsageError(f"Nothing has been pushed in {root.path}, so nothing can roll back.")
         target = _rollback_target(root, served, to)
-        model, export = (folder / str(target.version) for folder in (root.models, root.serving))
+        model, export = root.models / str(target.version), root.export_of(target.version)
         if not has_its_model(root, target):
             raise UsageError(
                 f"{model} has changed since it was pushed. Restore it, or name another with --to."
@@ -225,7 +286,16 @@ def roll_back(root: Root, to: int | None = None) -> Release:
             "restores": target.version,
             "withdraws": None if only_restores else served.version,
         }
-        return _publish(root, target.model_copy(update=changes), model, export)
+        release = _publish(root, target.model_copy(update=changes), model, export)
+        for report in (root.reports / f"{target.version}.html", model / REPORT):
+            if report.is_file():
+                keep_report(root, release.version, report)
+        return release
+
+
+def keep_report(root: Root, version: int, report: Path) -> None:
+    with atomic_file(root.reports / f"{version}.html") as draft:
+        shutil.copyfile(report, draft)
 
 
 def has_its_model(root: Root, release: Release) -> bool:
@@ -235,7 +305,7 @@ def has_its_model(root: Root, release: Release) -> bool:
 
 
 def _rollback_target(root: Root, served: Release, to: int | None) -> Release:
-    kept = kept_releases(root)
+    kept = kept_releases(root, withdrawn_too=True)
     others = [release for release in kept if release.digest != served.digest]
     if to is None:
         candidates = earlier_releases(root, served)
@@ -263,17 +333,21 @@ def _publish(root: Root, release: Release, model: Path, export: Path) -> Release
     for leftover in (staging, root.models / name, *drafts):
         shutil.rmtree(leftover, ignore_errors=True)
     served = root.served_version() or 0
-    for number in _recorded_versions(root):
-        if served < number < release.version and read_release(root, number).restores:
-            (root.releases / f"{number}.json").unlink()  # of a rollback that was killed
+    for other in recorded_releases(root):
+        is_unserved_rollback = other.restores and served < other.version < release.version
+        if is_unserved_rollback and not _has_withdrawn(root, other):
+            (root.releases / f"{other.version}.json").unlink()  # it was killed
     integrity.record_checksums(root, release.version, model, export)
     with atomic_file(root.releases / f"{name}.json") as draft:
         draft.write_text(release.model_dump_json(indent=2), "utf-8")
     for source, destination in ((model, root.models / name), (export, staging)):
         with atomic_folder(destination) as draft:
-            shutil.copytree(source, draft, dirs_exist_ok=True)
+            # Earlier releases kept the report, which quotes the pairs, in a model's folder.
+            ignore = shutil.ignore_patterns(REPORT)
+            shutil.copytree(source, draft, ignore=ignore, dirs_exist_ok=True)
     root.serving.mkdir(exist_ok=True)
     staging.rename(root.serving / name)
+    set_withdrawn_aside(root)
     return release
 
 
@@ -281,6 +355,9 @@ def _next_version(root: Root, digest: str) -> int:
     """A number is used again only to finish an interrupted push of the same model."""
     recorded = _recorded_versions(root)
     newest = max([0, *recorded, *versions_in(root.models), *versions_in(root.serving)])
-    interrupted = newest > (root.served_version() or 0)
-    is_same = interrupted and newest in recorded and read_release(root, newest).digest == digest
-    return newest if is_same else newest + 1
+    if newest > (root.served_version() or 0) and newest in recorded:
+        interrupted = read_release(root, newest)
+        was_served = _has_withdrawn(root, interrupted) or (root.withdrawn / str(newest)).is_dir()
+        if interrupted.digest == digest and not was_served:
+            return newest
+    return newest + 1

@@ -25,7 +25,7 @@ def compile_for_kubeflow(
 ) -> None:
     nodes = build_pipeline(settings, root).components
     pods.check_trainer_is_among(node.id for node in nodes)
-    by_run = {"config", "gate", "init", "warm_start", "tune", "reuse_tuning"}
+    by_run = {"config", "gate", "init", "warm_start", "tune"}
     fixed = settings.model_dump_json(exclude=by_run)
     declared = defaults.model_dump(exclude=None if settings.tune else set(FOR_TUNER))
     training = [node.id for node in nodes if node.id in (TUNER, TRAINER)]

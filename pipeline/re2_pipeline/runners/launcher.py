@@ -121,7 +121,12 @@ class Run:
             record.data = read_record(outputs["examples"], DataSummary)
             say("\n".join(record.data.notes))
         elif name == "DataGate":
-            record.anomalies = read_record(outputs["findings"], Findings).allowed
+            findings = read_record(outputs["findings"], Findings)
+            record.anomalies = findings.allowed
+            for note in findings.notes:
+                say(note)
+                if record.data and note not in record.data.notes:  # a pod may be retried
+                    record.data.notes.append(note)
             for anomaly in record.anomalies:
                 say(f"Allowed, {anomaly.kind}: {anomaly.description}")
         elif name == "Evaluator":

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from re2_keras.data.pair import GATE
 from re2_keras.errors import RE2Error, UsageError
 from re2_keras.utils.console import say, shown
 from re2_keras.utils.imports import long_lived_objects
@@ -17,9 +18,12 @@ from re2_pipeline import storage
 from re2_pipeline.data.spans import find_sources
 from re2_pipeline.data.survey import survey_here
 from re2_pipeline.root.folder import Root, check_connection
+from re2_pipeline.root.history import is_pretrained, unknown_history
+from re2_pipeline.root.releases import recorded_releases
 from re2_pipeline.root.runs import RunRecord, new_run_id, open_run
 from re2_pipeline.settings import Data, PipelineSettings
 from re2_pipeline.training.device_check import check_devices
+from re2_pipeline.training.starting_point import digest_of_init
 
 if TYPE_CHECKING:
     from re2_pipeline.runners.launcher import Run
@@ -67,7 +71,14 @@ def _flush() -> None:
 
 @shown()
 def run_pipeline(settings: PipelineSettings, root: Root) -> RunRecord:
-    """Returns the run's record, whose `refusal` says why nothing was pushed, if nothing was.
+    """Does what `re2 pipeline run` does: trains a model, and pushes it if it passes the gate.
+
+    Args:
+        settings: The data, the model's settings and the gate's bars.
+        root: Where the run keeps everything. It is made if it is new.
+
+    Returns:
+        The run's record. A refusal raises nothing: `refusal` says why nothing was pushed.
 
     Example:
         ```python
@@ -81,10 +92,10 @@ def run_pipeline(settings: PipelineSettings, root: Root) -> RunRecord:
     with _recording_failure(root, run_id):
         if settings.tune and settings.devices.cluster().size > 1:
             raise UsageError(
-                "The Tuner runs on one machine. Search without TF_CONFIG, and pass --reuse-tuning "
-                "to the runs on several."
+                "The Tuner runs on one machine. Tune without TF_CONFIG: later runs on several "
+                "machines keep the settings that it chose."
             )
-        _check_small_data(settings)
+        _check_small_data(settings, root)
         check_devices(settings.devices)
     with root.claimed():
         log = root.logs / f"{run_id}.log"
@@ -128,11 +139,15 @@ def _with_absolute_paths(settings: PipelineSettings) -> Data:
     return settings.data.model_copy(update={k: storage.absolute(v) for k, v in paths.items()})
 
 
-def _check_small_data(settings: PipelineSettings) -> None:
-    """ExampleGen would find the same mistakes, but only after TFX has started."""
+def _check_small_data(settings: PipelineSettings, root: Root) -> None:
+    """The components would find the same mistakes, but only after TFX has started."""
     data = settings.data
     if any(storage.is_uri(path or "") for path in (data.train, data.validation, data.gate)):
         return
     paths = [source.path for source in find_sources(data)]
-    if sum(map(os.path.getsize, filter(os.path.isfile, paths))) <= _BYTES_TO_CHECK_FIRST:
-        survey_here(data, settings.config)
+    if sum(map(os.path.getsize, filter(os.path.isfile, paths))) > _BYTES_TO_CHECK_FIRST:
+        return
+    if GATE in survey_here(data, settings.config).carved and settings.init:
+        digest, ours = digest_of_init(settings.init), recorded_releases(root)
+        if not (is_pretrained(digest) or any(release.digest == digest for release in ours)):
+            raise unknown_history(settings.init)

@@ -57,7 +57,6 @@ class RunParameters(Settings):
     init: Annotated[str, Field(description="The model to start from.")] = ""
     tune: Annotated[str, Field(description="How many trials to search with.")] = ""
     space: Annotated[str, Field(description="YAML lists of the values to try.")] = ""
-    reuse_tuning: Annotated[str, Field(description="true takes the served model's.")] = ""
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
@@ -82,7 +81,6 @@ class RunParameters(Settings):
             "init": self.init or None,
             "warm_start": self._switch("warm_start"),
             "tune": self._tuning(),
-            "reuse_tuning": bool(self._switch("reuse_tuning")),
         }
         return fixed.model_copy(update=changes)
 

@@ -30,14 +30,17 @@ class Destination:
 
 @dataclass(frozen=True)
 class Submitted:
+    """`replaced` has the ids of the schedules that this one took the place of."""
+
     id: str
     url: str
+    replaced: tuple[str, ...] = ()
 
 
 def submit_run(
     file: Path, to: Destination, name: str, changes: Mapping[str, str], cron: str | None
 ) -> Submitted:
-    defaults = _read_defaults(file)
+    spec, defaults = _read_spec(file)
     parameters = RunParameters.of(defaults | dict(changes))
     if missing := sorted(changes.keys() - defaults.keys()):
         how = " with --tune" if missing[0] in FOR_TUNER else ""
@@ -62,11 +65,35 @@ def submit_run(
         if schedule is None:
             run = client.run_pipeline(**job).run_id
             return Submitted(run, f"{host}/#/runs/details/{run}")
+        earlier = tuple(_schedules_like(spec, name, experiment.experiment_id, client))
         # Runs that were missed would all train on today's data.
         recurring = client.create_recurring_run(
             **job, cron_expression=schedule, max_concurrency=1, no_catchup=True
         ).recurring_run_id
-        return Submitted(recurring, f"{host}/#/recurringrun/details/{recurring}")
+        # Last, so that a failure never leaves the root without a schedule.
+        for schedule_id in earlier:
+            client.delete_recurring_run(schedule_id)
+        return Submitted(recurring, f"{host}/#/recurringrun/details/{recurring}", earlier)
+
+
+def _schedules_like(spec: Any, name: str, experiment: str, client: Any) -> Iterator[str]:
+    """Those of this name and root. Where Kubeflow does not show the root, the name decides."""
+    token, ours = "", _roots_in(spec)
+    while True:
+        page = client.list_recurring_runs(token, page_size=100, experiment_id=experiment)
+        for schedule in page.recurring_runs or ():
+            if schedule.display_name == name and _roots_in(schedule.pipeline_spec) <= ours:
+                yield schedule.recurring_run_id
+        if not (token := page.next_page_token):
+            return
+
+
+def _roots_in(spec: Any) -> set[str]:
+    """Every task of ours is told the root."""
+    with suppress(KeyError, TypeError, AttributeError):
+        tasks = spec.get("pipeline_spec", spec)["root"]["dag"]["tasks"].values()
+        return {task["inputs"]["parameters"]["root"]["runtimeValue"]["constant"] for task in tasks}
+    return set()
 
 
 def not_kubeflow(host: str) -> ServerError:
@@ -76,8 +103,8 @@ def not_kubeflow(host: str) -> ServerError:
     )
 
 
-def _read_defaults(file: Path) -> dict[str, str]:
-    """The run parameters of a compiled pipeline."""
+def _read_spec(file: Path) -> tuple[Any, dict[str, str]]:
+    """A compiled pipeline, and its run parameters."""
     if file.suffix not in (".yaml", ".yml"):
         raise UsageError(f"{file} must end in .yaml. `re2 pipeline compile` writes such a file.")
     try:
@@ -85,7 +112,7 @@ def _read_defaults(file: Path) -> dict[str, str]:
         if spec["sdkVersion"].startswith("tfx"):
             raise UsageError(f"{file} is for Vertex AI. Compile it with --runner kubeflow.")
         declared = spec["root"]["inputDefinitions"]["parameters"]
-        return {name: parameter.get("defaultValue", "") for name, parameter in declared.items()}
+        return spec, {name: one.get("defaultValue", "") for name, one in declared.items()}
     except OSError as error:
         raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
     except (yaml.YAMLError, StopIteration, KeyError, TypeError, AttributeError):

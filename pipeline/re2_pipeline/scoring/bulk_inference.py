@@ -4,6 +4,8 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -21,10 +23,13 @@ from tfx.types import Channel, ComponentSpec, artifact_utils, standard_artifacts
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 
 from re2_keras.config import Settings
-from re2_keras.data.pair import Pair
+from re2_keras.data.pair import Pair, unzip_texts
 from re2_keras.errors import RE2Error
+from re2_keras.inference.pair_tokens import PairTokens
+from re2_keras.inference.trained_model import TrainedModel, load_trained_model
 from re2_keras.model_folder.files import SAVED_MODEL
 from re2_keras.results import matches_from
+from re2_keras.text.counts import TokenCounts, count_blank_pairs, say_blank_pairs, say_what_is_lost
 from re2_pipeline.components import resolver
 from re2_pipeline.components.base import (
     REPORTS,
@@ -71,7 +76,9 @@ def infer(
     answered = _sort_on_disk(uris["inference_result"], scratch / "answers")
     if answered != (asked := read_record(uris["examples"], RowCount).rows):
         raise RE2Error(f"BulkInferrer answered {answered:,} of {asked:,} rows.")
-    return release.version, _read_in_order(scratch / "answers", unlabelled.files)
+    trained = load_trained_model(root.models / str(release.version))
+    answers = _read_in_order(scratch / "answers", unlabelled.files)
+    return release.version, _marking_cuts(answers, trained)
 
 
 class RowCount(Settings):
@@ -175,6 +182,20 @@ def _read_in_order(database: Path, files: list[str]) -> Iterator[Scored]:
             (match,) = matches_from(outputs)
             pair = Pair(request["text_a"], request["text_b"], id=request["id"])
             yield Scored(files[file], row, pair, match)
+
+
+def _marking_cuts(answers: Iterator[Scored], trained: TrainedModel) -> Iterator[Scored]:
+    """The signature that BulkInferrer calls does not say what the model could not read."""
+    counts, blank = TokenCounts(), 0
+    while batch := list(islice(answers, 1024)):
+        texts = unzip_texts(scored.pair for scored in batch)
+        tokens = PairTokens(trained, *map(tf.constant, texts))
+        counts, blank = counts + tokens.counts(), blank + count_blank_pairs(*texts)
+        for scored, is_cut in zip(batch, tokens.outputs()["truncated"].numpy(), strict=True):
+            yield scored._replace(match=replace(scored.match, truncated=bool(is_cut)))
+    query_length, max_length = trained.config.limits
+    say_what_is_lost(counts, max_length, query_length)
+    say_blank_pairs(blank)
 
 
 def _request(log: PredictionLog) -> dict[str, str]:

@@ -1,7 +1,6 @@
-"""One scoring run, which leaves nothing in the root but its log."""
+"""One scoring run, which leaves nothing behind but its log."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -48,9 +47,10 @@ def scoring(
     say(f"Running TFX. The libraries' log is {log}")
     # In the root, which Beam's workers can reach.
     scratch = tempfile.mkdtemp(prefix=".score-", dir=root.path)
-    with cleaning_up(lambda: shutil.rmtree(scratch, ignore_errors=True)), libraries_logged_to(log):
+    outputs = os.path.join(artifacts or scratch, run_id)
+    # Both hold copies of the user's texts.
+    with cleaning_up(lambda: storage.remove(outputs, scratch)), libraries_logged_to(log):
         with long_lived_objects():
             from re2_pipeline.scoring.bulk_inference import infer
 
-        outputs = os.path.join(artifacts or scratch, run_id)
         yield infer(unlabelled, root, Path(scratch), outputs, beam)

@@ -17,7 +17,7 @@ class Recipe(Settings):
     Attributes:
         files: Each one's split and SHA-256.
         init: The digest of the model that `--init` names.
-        tuned: The settings that `--reuse-tuning` takes over.
+        tuned: The tuned settings that it keeps from the served model.
     """
 
     files: list[tuple[str, str]]

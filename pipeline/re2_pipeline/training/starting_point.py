@@ -1,18 +1,23 @@
-"""Chooses the served version that a run trains from."""
+"""Chooses the served version that a run trains from, and the tuned settings that it keeps."""
 
-import hashlib
-import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from re2_keras.config import Config
-from re2_keras.model_folder.files import WEIGHTS, local_model, read_manifest
+from re2_keras.data.pair import DEV
+from re2_keras.model_folder.files import local_model, read_manifest
 from re2_keras.model_folder.manifest import differences
-from re2_keras.model_folder.trials import Tuning
+from re2_keras.model_folder.trials import Trial, Tuning
 from re2_keras.training.tuning_options import TuningOptions
 from re2_pipeline.data.spans import DataSummary
 from re2_pipeline.root.folder import Root
-from re2_pipeline.root.releases import Origin, Release, kept_releases, model_digest
+from re2_pipeline.root.releases import (
+    Origin,
+    Release,
+    digest_of_start,
+    kept_releases,
+    served_release,
+)
 from re2_pipeline.storage import fetched_model
 from re2_pipeline.training.recipe import Recipe
 
@@ -34,12 +39,11 @@ def choose_starting_point(
     *,
     init: str | None = None,
     tune: TuningOptions | None = None,
-    reuse_tuning: bool = False,
 ) -> StartingPoint:
     """By default, only a folder of spans is trained from the served model."""
     warm = data.in_spans if warm_start is None else warm_start
-    init = None if init is None else _digest_of(init)
-    tuning = _served_tuning(root) if reuse_tuning and not tune else None
+    init = None if init is None else digest_of_init(init)
+    tuning = None if tune else _kept_tuning(root, config, init)
     recipe = Recipe(
         files=[(file.split, file.sha256) for file in data.files],
         columns=data.columns,
@@ -49,7 +53,9 @@ def choose_starting_point(
         tune=tune,
         tuned=tuning.chosen.settings if tuning else None,
     ).digest_in(root)
-    cold = StartingPoint(Origin(recipe=recipe, started_from=None, init=init), tuning=tuning)
+    asked = _asked(config) if tune or tuning else None
+    origin = Origin(recipe=recipe, started_from=None, init=init, asked=asked)
+    cold = StartingPoint(origin, tuning=tuning)
     release = _parent(kept_releases(root), recipe) if warm else None
     if release is None:
         return cold
@@ -59,23 +65,45 @@ def choose_starting_point(
         return cold._replace(note=f"No warm start: version {release.version} is not from --init.")
     if obstacle := _obstacle(release, model, data, config):
         return cold._replace(note=f"No warm start: version {release.version} {obstacle}.")
-    origin = Origin(recipe=recipe, started_from=release.digest, init=init or its_init)
+    origin = origin.model_copy(update={"started_from": release.digest, "init": init or its_init})
     return StartingPoint(origin, model, f"Starting from version {release.version}.", tuning)
 
 
-def _digest_of(init: str) -> str:
+def digest_of_init(init: str) -> str:
     with fetched_model(init) as model:
-        folder = local_model(model or init)
-        # A pretrained model's weights are in an archive, whose digests its manifest has.
-        if (folder / WEIGHTS).is_file():
-            return model_digest(folder)
-        return hashlib.sha256(json.dumps(read_manifest(folder)).encode()).hexdigest()
+        return digest_of_start(local_model(model or init))
 
 
-def _served_tuning(root: Root) -> Tuning | None:
-    version = root.served_version()
-    stored = version and read_manifest(root.models / str(version)).get("tuning")
-    return Tuning.model_validate(stored | {"reused": True}) if stored else None
+def _kept_tuning(root: Root, config: Config, init: str | None) -> Tuning | None:
+    """The served model's, if this run trains its like, less the settings changed since its run."""
+    if (served := served_release(root)) is None:
+        return None
+    manifest = read_manifest(root.models / str(served.version))
+    if not (manifest.get("tuning") and served.provenance):
+        return None
+    tuning, its = Tuning.model_validate(manifest["tuning"]), Config(**manifest["config"])
+    origin, now = served.provenance.origin, _asked(config)
+    before = origin.asked or {}
+    changed = {name for name, value in before.items() if now.get(name) != value}
+    # A rate that suits new weights would wreck pretrained ones, and the other way round.
+    is_alike = config.pretrained in (its.pretrained, before.get("pretrained"))
+    is_alike &= init in (None, origin.init, served.digest) and not differences(config, its)
+    if not is_alike or changed >= tuning.chosen.settings.keys():
+        return None
+    trials = [
+        Trial(
+            settings={name: x for name, x in trial.settings.items() if name not in changed},
+            dev_metric=trial.dev_metric,
+        )
+        for trial in tuning.trials
+    ]
+    return tuning.model_copy(update={"trials": trials, "reused": True})
+
+
+def _asked(config: Config) -> dict[str, Any]:
+    sections = config.model_dump(mode="json", include={"training": True, "model": {"dropout"}})
+    named = {f"{part}.{name}": x for part, some in sections.items() for name, x in some.items()}
+    return named | {"pretrained": config.pretrained}
 
 
 def in_line_with_served(
@@ -105,6 +133,6 @@ def _parent(releases: list[Release], recipe: str) -> Release | None:
 def _obstacle(release: Release, model: Path, data: DataSummary, config: Config) -> str | None:
     if changed := differences(config, Config.model_validate(read_manifest(model)["config"])):
         return f"has another {', '.join(changed)}"
-    if release.provenance and set(data.carved) - set(release.provenance.data.carved):
-        return "trained on pairs that are now held back"
+    if release.provenance and DEV in set(data.carved) - set(release.provenance.data.carved):
+        return "trained on pairs that are now held back for early stopping"
     return None
