@@ -57,7 +57,7 @@ RERANKERS = [
     System(PRETRAINED, ENGINE, (*INFERENCE, *PASSAGES)),
     System(PRETRAINED, cases=(*INFERENCE, *PASSAGES)),
 ]
-HEADLINE = [*RERANKERS, System("fast", ENGINE), System("fast")]
+HEADLINE = [*RERANKERS, System("similarity-en", ENGINE), System("fast", ENGINE), System("fast")]
 SYSTEMS = [
     *HEADLINE,
     System("MiniLM-L6", "int8"),

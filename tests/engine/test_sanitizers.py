@@ -63,7 +63,13 @@ def check_under_sanitizers(folder, names, tests, flags=()):
 
 @pytest.mark.slow
 def test_the_engine_is_clean_under_the_sanitizers(tmp_path):
-    check_under_sanitizers(tmp_path, instruction_sets(), "")
+    # The comparison of the two precisions has every seed that is left out here.
+    check_under_sanitizers(tmp_path, instruction_sets(), "not same_bits or 2-")
+
+
+@pytest.mark.acceptance
+def test_so_it_is_with_every_seed(tmp_path):
+    check_under_sanitizers(tmp_path, instruction_sets(), "same_bits")
 
 
 @pytest.mark.acceptance
@@ -72,4 +78,6 @@ def test_so_are_the_avx512_kernels_on_a_cpu_that_lacks_it(tmp_path):
     install_into(tmp_path / "simde", "simde")
     (tmp_path / "immintrin.h").write_text(EMULATED)
     flags = [f"-I{tmp_path}", f"-I{tmp_path / 'simde/include'}", "-Wno-psabi"]
-    check_under_sanitizers(tmp_path, ["vnni", "avx512"], "vnni or avx512 or overflow", flags)
+    check_under_sanitizers(
+        tmp_path, ["vnni", "avx512"], "(vnni or avx512) and (close or 2-) or overflow", flags
+    )

@@ -13,6 +13,7 @@ from re2_keras import Matcher
 from re2_keras.model_folder.archive import MOST_BYTES
 from re2_keras.pretrained.names import ARCHIVES, versions
 from tests.pretrained.digest import archive_digest
+from tests.toy import HARD_PAIRS, toy_rows
 
 RELEASED = {
     "en-1": "892f55926c2c06ea55bfe15817ee5213ebd9ae7ff4c6cfb1fdef904feabc2b27",
@@ -80,6 +81,23 @@ def test_similarity_2_sees_more_single_changes_than_version_1_and_has_its_vector
     old, new = (sum(map(sum, passed(name, "en").values())) for name in names)
     assert (old, new) == (37, 50)
     np.testing.assert_array_equal(*(Matcher.load(name).embed(["I lost it"]) for name in names))
+
+
+def test_a_model_in_int8_stays_close_to_its_scores_in_float32():
+    pairs = [(a, b) for a, b, _ in toy_rows(300)] + HARD_PAIRS
+    rounded, exact, first = (
+        np.array([match.score for match in matcher.predict(pairs)])
+        for matcher in (
+            Matcher.load("similarity-en"),
+            Matcher.load("similarity-en", precision="float32"),
+            Matcher.load("similarity-en@1"),
+        )
+    )
+    assert 0 < np.abs(rounded - exact).max() < 0.03
+    assert np.abs(rounded - exact).mean() < 0.003
+    assert first.tolist() == [
+        match.score for match in Matcher.load("similarity-en@1", precision="float32").predict(pairs)
+    ]
 
 
 PASSAGES = {
