@@ -43,7 +43,12 @@ def tables(store: Store) -> str:
     ablations = [["Ablation", _heading("sick")]] + [
         [row.title, _cell(store, name, "sick")] for name, row in ABLATIONS.items()
     ]
-    by_labels = [["Labels", "Model", *(_heading(*column) for column in BY_LABELS.items())]] + [
+    return "\n".join([by_labels(store), _markdown(models), _NOTES, _markdown(ablations)])
+
+
+def by_labels(store: Store) -> str:
+    """The table that docs/benchmarks.md has."""
+    rows = [["Labels", "Model", *(_heading(*column) for column in BY_LABELS.items())]] + [
         [
             {None: "All", 0: "None"}.get(row.labels, str(row.labels)),
             "**Pretrained RE2**" if row.kind == "pretrained" else row.title,
@@ -51,7 +56,7 @@ def tables(store: Store) -> str:
         ]
         for name, row in LABELLED.items()
     ]
-    return "\n".join([_markdown(by_labels), _markdown(models), _NOTES, _markdown(ablations)])
+    return _markdown(rows)
 
 
 def draw(store: Store, file: Path) -> None:

@@ -90,13 +90,12 @@ _RIVALS = {
 def _with_labels(labels: int | None) -> dict[str, Row]:
     suffix, seeds = "all" if labels is None else labels, 3 if labels else 1
     ours = Row("Pretrained RE2", None, "pretrained", {}, tuple(BY_LABELS), seeds, labels)
-    rows = {f"pretrained-{suffix}": ours} if labels is not None else {}
+    rows = {f"pretrained-{suffix}": ours}
     for name, (title, models) in _RIVALS.items():
         datasets = tuple(one for one in BY_LABELS if DATASETS[one].language in models)
         rows[f"{name}-{suffix}"] = Row(title, None, "rival", models, datasets, seeds, labels)
     return rows
 
 
-LABELLED = _with_labels(0) | _with_labels(FEW) | {"pretrained": MODELS["pretrained"]}
-LABELLED |= _with_labels(None)
+LABELLED = _with_labels(0) | _with_labels(FEW) | _with_labels(None)
 ROWS = MODELS | ABLATIONS | LABELLED
