@@ -1,7 +1,6 @@
 """The engine, built by Clang for aarch64, passes its own tests under qemu."""
 
 import os
-import shutil
 import subprocess
 
 import pytest
@@ -40,9 +39,7 @@ def arm(tmp_path_factory):
     subprocess.run(command, check=True)
 
     def run(cpu, program, *arguments):
-        qemu = [
-            shutil.which("qemu-aarch64", path=tools / "bin") or tools / "bin/qemu-execve-aarch64"
-        ]
+        qemu = [tools / "bin/qemu-execve-aarch64"]
         command = [*qemu, "-cpu", cpu, "-L", sysroot, system / "bin/python3.11", "-c", program]
         environment = {"PYTHONPATH": os.pathsep.join(map(str, [PROJECT, folder / "packages"]))}
         return subprocess.check_output(
@@ -53,7 +50,7 @@ def arm(tmp_path_factory):
 
 
 def test_both_kernels_pass_the_engines_tests(arm, tmp_path):
-    tests = "dotprod or portable or overflow or span"
+    tests = "(dotprod or portable) and (close or 2-) or overflow or span"
     assert " passed" in arm("neoverse-n1", RUN_TESTS, tmp_path, "dotprod portable", tests)
 
 

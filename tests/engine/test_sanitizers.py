@@ -46,7 +46,8 @@ def check_under_sanitizers(folder, names, tests, flags=()):
         if (name := source.stem.removeprefix("kernels_")) not in (*names, source.stem):
             sources[place] = folder / source.name
             sources[place].write_text('#include "kernels.h"' + LEFT_OUT.format(name))
-    flags = [*flags, "-O0", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    flags = [*flags, "-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    flags += ["-Dalways_inline=unused"]  # or each tile is compiled two dozen times
     flags += ["-shared", "-fPIC", f"-I{NATIVE}", f"-I{sysconfig.get_path('include')}"]
     subprocess.run(["gcc", *flags, *sources, "-o", folder / "_native.so"], check=True)
     runtime = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
