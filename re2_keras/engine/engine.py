@@ -104,7 +104,7 @@ class Engine:
         self.task, self.history = stored.manifest.task, stored.manifest.history
         self.name, config = stored.manifest.name, stored.manifest.config
         self.query_length, self.max_length = config.limits
-        self._window, self._vector_size = config.model.window, config.model.vector_size
+        self._window, self._vector_size = config.model.window, config.model.vector_size or 0
         self._match_of, self._width = match_maker(self.task), self.task.num_outputs
         self._instructions, self._table_bytes = instructions, table_bytes
         self._arguments = stored, threads, instructions, table_bytes

@@ -20,7 +20,8 @@ def _quotas(root: Path) -> list[int]:
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             if not controllers or "cpu" in controllers.split(","):
-                groups |= {own := PurePosixPath(path.lstrip("/")), *own.parents}
+                own = PurePosixPath(path.lstrip("/"))
+                groups |= {own, *own.parents}
     for group in groups:
         old = [f"cpu/{group}/cpu.cfs_{name}_us" for name in ("quota", "period")]
         for files in ([f"{group}/cpu.max"], old):
