@@ -29,6 +29,11 @@ def compiled(function, shapes):
     return function
 
 
+def quickest(function):
+    """For a single call. JAX would otherwise compile each op by itself, for each shape."""
+    return compiled(function, None) if NAME == "jax" else function
+
+
 def outputs_and_gradients(function, arrays, layer):
     """`function(arrays)`, and the gradients of its sum for `arrays` and for `layer`'s weights."""
     weights = layer.trainable_weights

@@ -126,9 +126,9 @@ def test_a_window_that_cannot_work_is_refused():
 def test_half_precision_is_finite_and_close_even_with_empty_texts(policy):
     keras.utils.set_random_seed(0)
     a, *_ = inputs = inputs_of(pairs())
-    half_counts = layers.PassageCounts(16, dtype=policy)(inputs)[0]
+    half_counts = backend.quickest(layers.PassageCounts(16, dtype=policy))(inputs)[0]
     assert backend.dtype_of(half_counts) == "float32"
-    counts = array(layers.PassageCounts(16)(inputs)[0])
+    counts = array(backend.quickest(layers.PassageCounts(16))(inputs)[0])
     np.testing.assert_allclose(array(half_counts), counts, atol=1e-6)
 
     full, half = layers.CountSummary(4), layers.CountSummary(4, dtype=policy)

@@ -6,7 +6,7 @@ import pytest
 
 from re2_keras import RE2
 from re2_keras.models.esim import ESIM
-from tests.backend import NAME, array
+from tests.backend import NAME, array, quickest
 
 SIZES = {"vocabulary_size": 12, "num_outputs": 2, "embedding_dim": 8, "hidden_size": 8}
 FAMILIES = [
@@ -36,11 +36,13 @@ def test_a_model_fits_and_loads(family, options, tmp_path):
     model = family(**SIZES, **options, exact_match=True, dropout=0.05)
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(keras.optimizers.Adam(0.02), loss)
+    # Or TensorFlow would trace the step twice, the first time to create these variables.
+    model.optimizer.build(model.trainable_weights)
     model.fit(ids, labels, batch_size=32, epochs=8, verbose=0)
-    logits = array(model(ids))
+    logits = array(quickest(model)(ids))
     assert np.mean(logits.argmax(axis=1) == labels) > 0.95
 
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     padded = [np.pad(side, [(0, 0), (0, 3)]) for side in ids]
-    np.testing.assert_allclose(array(loaded(padded)), logits, atol=1e-4)
+    np.testing.assert_allclose(array(quickest(loaded)(padded)), logits, atol=1e-4)

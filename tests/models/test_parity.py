@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from re2_keras import RE2
-from tests.backend import array
+from tests.backend import array, quickest
 
 REFERENCE = Path(__file__).with_name("parity")
 SMALL = {"vocabulary_size": 40, "embedding_dim": 10, "hidden_size": 8}
@@ -31,7 +31,7 @@ def test_every_block_and_the_logits_match(name):
             for side, node in zip("ab", layer._inbound_nodes, strict=True):
                 probes[f"expected/{layer.name.split('_')[0]}/{side}"] = node.output_tensors[0]
     assert probes.keys() == stored.keys()
-    for key, actual in keras.Model(model.inputs, probes)(list(ids.values())).items():
+    for key, actual in quickest(keras.Model(model.inputs, probes))(list(ids.values())).items():
         real = ids[key[-1]][..., None] != 0 if "block" in key else 1
         np.testing.assert_allclose(
             array(actual) * real, stored[key], atol=1e-5, rtol=0, err_msg=key
