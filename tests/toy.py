@@ -17,6 +17,8 @@ TINY = {
     "model": {"embedding_dim": 16, "hidden_size": 16, "encoder_layers": 1, "dropout": 0.0},
     "training": {"epochs": 6, "batch_size": 16, "learning_rate": 0.01},
 }
+# For tests of the training loop and not of the model: its graphs are the quickest to trace.
+BARE = TINY | {"model": TINY["model"] | {"fusion": "simple", "soft_match": False}}
 WITH_WINDOW = TINY | {"model": TINY["model"] | {"window": 16}}
 
 

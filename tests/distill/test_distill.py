@@ -8,7 +8,7 @@ from re2_keras import Matcher
 from re2_keras.distill.imitation import ImitationLoss
 from re2_keras.errors import UsageError
 from re2_keras.training import checkpoints
-from tests.toy import THINGS, TINY, ranking_rows, scored_rows, toy_rows, write_tsv
+from tests.toy import BARE, THINGS, TINY, ranking_rows, scored_rows, toy_rows, write_tsv
 
 pytestmark = pytest.mark.slow
 
@@ -70,7 +70,7 @@ def test_held_out_texts_are_not_learned_from_and_a_wrong_teacher_is_told_of(
 
 def test_a_run_that_is_cut_off_in_either_stage_ends_as_an_unbroken_one(tmp_path, monkeypatch):
     def run(**options):
-        config = TINY | {"training": TINY["training"] | {"epochs": 2}}
+        config = BARE | {"training": BARE["training"] | {"epochs": 2}}
         scores = teachers_scores(80)
         return Matcher.distill(toy_rows(60), scores=scores, passes=2, config=config, **options)
 

@@ -7,7 +7,7 @@ from re2_keras.training.batches import Examples
 from re2_keras.training.checkpoints import Checkpoints
 from re2_keras.training.fit import RunContext, fit
 from re2_keras.utils.console import shown
-from tests.toy import TINY, toy_rows, until_the_first_step, untrained
+from tests.toy import BARE, toy_rows, until_the_first_step, untrained
 
 pytestmark = pytest.mark.slow
 
@@ -34,9 +34,9 @@ class Interrupting(Checkpoints):
 
 def run(context, rows=ROWS, **training):
     """Two blocks, of four steps an epoch together."""
-    config = TINY | {
-        "model": TINY["model"] | {"dropout": 0.2},
-        "training": TINY["training"] | {"epochs": 3} | training,
+    config = BARE | {
+        "model": BARE["model"] | {"dropout": 0.2},
+        "training": BARE["training"] | {"epochs": 3} | training,
     }
     trained, pairs = untrained(rows, config)
     *train, dev = (

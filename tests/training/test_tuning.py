@@ -15,10 +15,10 @@ from re2_keras.training.fine_tuning import for_fine_tuning
 from re2_keras.training.step import TrainingStep
 from re2_keras.training.trial_choice import best_trial
 from re2_keras.training.tuning_options import tuning_options
-from tests.toy import TINY, toy_rows
+from tests.toy import BARE, toy_rows
 
 # Too low to learn anything, so that a search has something to find.
-TIMID = TINY | {"training": {"epochs": 3, "batch_size": 16, "learning_rate": 1e-7}}
+TIMID = BARE | {"training": {"epochs": 3, "batch_size": 16, "learning_rate": 1e-7}}
 SPACE = {"training": {"learning_rate": [0.02, 1e30]}}
 
 
