@@ -9,11 +9,12 @@ from re2_keras.models.esim import ESIM
 from tests.backend import NAME, array, quickest
 
 SIZES = {"vocabulary_size": 12, "num_outputs": 2, "embedding_dim": 8, "hidden_size": 8}
+# Under TensorFlow, the tests of plain Keras and of the tasks fit and load these models already.
+REPEATS_A_TEST = pytest.mark.acceptance if NAME == "tensorflow" else ()
 FAMILIES = [
-    (RE2, {"num_blocks": 2, "soft_match": True}),
+    pytest.param(RE2, {"num_blocks": 2, "soft_match": True}, marks=REPEATS_A_TEST),
     (RE2, {"window": 16}),
-    # TensorFlow is slow to trace its loops, and the tests of the tasks have it learn there already.
-    pytest.param(ESIM, {}, marks=pytest.mark.acceptance if NAME == "tensorflow" else ()),
+    pytest.param(ESIM, {}, marks=REPEATS_A_TEST),
 ]
 
 
