@@ -1,6 +1,9 @@
 import gzip
 import math
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -113,9 +116,15 @@ def test_a_folder_that_is_no_model_is_named(tmp_path):
 
 
 @pytest.mark.slow
-def test_without_a_network_a_preset_says_how_to_go_on(run_re2, tmp_path, offline):
+def test_without_a_network_a_preset_says_how_to_go_on(tmp_path, offline):
     pairs = write_tsv(tmp_path / "pairs.tsv", toy_rows(50))
-    result = run_re2("train", pairs, "--preset", "base", "-o", tmp_path / "model", env=offline)
+    # The hub's client would sleep for 23 seconds between its retries.
+    impatient = "import runpy, time; time.sleep = lambda _: None; "
+    code = impatient + "runpy.run_module('re2_keras', run_name='__main__')"
+    command = [sys.executable, "-c", code, "train", pairs, "--preset", "base", "-o", "model"]
+    result = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | offline, capture_output=True, text=True
+    )
     assert result.returncode == 2
     assert "--embeddings none" in result.stderr
     assert "Traceback" not in result.stderr
