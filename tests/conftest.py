@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import forks
 from tests.forks import TENSORFLOW, TFX, forked_python
 from tests.toy import TINY, toy_rows
 
@@ -56,6 +57,8 @@ def copy_project(folder):
 
 
 def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        forks.run_id = config.workerinput["testrunuid"][:16]
     if config.option.markexpr != "acceptance":
         os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_XLA))
         for limit in THREAD_LIMITS:

@@ -17,13 +17,16 @@ after the `atexit` handlers, where a fork ends without freeing its objects.
 """
 
 import atexit
+import fcntl
 import functools
 import os
+import secrets
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 # A library that is missing here only costs time.
@@ -45,11 +48,24 @@ TFX = (
 _SERVER = Path(__file__).with_name("fork_server.py")
 _PYTHON = sys.executable  # before a fixture replaces it
 
+# Processes with the same one share their servers, as xdist's workers do.
+run_id = secrets.token_hex(8)
+
 
 @functools.cache
 def forked_python(libraries=TENSORFLOW):
     """The program's path. The first call for these libraries waits until they are imported."""
-    folder = Path(tempfile.mkdtemp(prefix="forks-"))
+    folder = Path(tempfile.gettempdir(), f"forks-{run_id}-{zlib.crc32(repr(libraries).encode())}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "socket").exists():
+            _start_server(folder, libraries)
+    return str(folder / "python")
+
+
+def _start_server(folder, libraries):
+    """It ends with this process. xdist keeps every worker until the last one is done."""
     address, python = folder / "socket", folder / "python"
     _write_script(python, _PYTHON, "-I", "-S", _SERVER, "run", address)
     _write_script(folder / "re2", python, "-P", "-m", "re2_keras")
@@ -64,7 +80,6 @@ def forked_python(libraries=TENSORFLOW):
     atexit.register(shutil.rmtree, folder)
     atexit.register(server.communicate)
     assert server.stdout.readline() == "ready\n", server.stderr.read()
-    return str(python)
 
 
 def _write_script(path, *command):
