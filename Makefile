@@ -6,8 +6,8 @@ BENCH = --data "$(DATA)" $(if $(AGAINST),--against "$(AGAINST)")
 BIN := .venv/bin
 ENGINE := re2_keras/engine/_native.abi3.so
 
-.PHONY: setup demo lint lint-types lint-style lint-engine bytecode test test-quick acceptance
-.PHONY: bench bench-quick results pretrain lock
+.PHONY: setup demo lint lint-types lint-style lint-engine bytecode test test-suite test-quick
+.PHONY: acceptance bench bench-quick results pretrain lock
 
 setup: $(ENGINE)
 
@@ -35,7 +35,7 @@ lint: setup
 lint-types:
 	$(BIN)/mypy
 
-lint-style:
+lint-style: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-logo
@@ -47,7 +47,11 @@ lint-engine:
 bytecode: setup
 	$(BIN)/python -m compileall -q re2_keras pipeline serving
 
-test: lint bytecode
+# mypy keeps one core busy for most of a minute, so the tests start beside it.
+test: bytecode lint-style
+	$(MAKE) --no-print-directory --jobs 3 lint-types lint-engine test-suite
+
+test-suite:
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not acceptance'
 
 # These import TFX, which would hold up each worker even if none of them ran, or start processes.
