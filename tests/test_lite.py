@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tomllib
 from importlib.metadata import distribution
+from urllib.request import urlopen
 
 import pytest
 from packaging.requirements import Requirement
@@ -95,7 +96,12 @@ def assert_answers_and_serves(python, folder):
     command = [python, "-I", "-m", "re2_keras", "serve", MODEL, "--port", "0", "--rest-port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
-            address, _ = re.findall(r"127\.0\.0\.1:\d+", server.stderr.readline())
+            address, rest = re.findall(r"127\.0\.0\.1:\d+", server.stderr.readline())
+            body = json.dumps({"query": PAIR[0], "texts": PAIR[1:]}).encode()
+            with urlopen(f"http://{rest}/rerank", body) as reply:
+                assert json.load(reply)[0]["score"] == score
+            for route in ("health", "info", "metrics", "v1/models/re2/metadata"):
+                urlopen(f"http://{rest}/{route}").close()
             assert json.loads(re2("query", *PAIR, "--address", address, "--json"))["score"] == score
         finally:
             server.kill()
