@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from re2_keras import Matcher
-from tests.toy import TINY, ranking_rows, scored_rows, toy_rows
+from tests.toy import BARE, ranking_rows, scored_rows, toy_rows
 
 # Batches of 7 split unevenly, the last of 22 rows leaves a replica empty, and every step clips.
 TRAINING = {"epochs": 2, "batch_size": 7, "learning_rate": 0.003, "clip_norm": 0.1}
@@ -17,7 +17,7 @@ CASES = {
 
 def train(task, training=None, **options):
     rows, dev = CASES[task]
-    config = TINY | {"training": TRAINING | (training or {})}
+    config = BARE | {"training": TRAINING | (training or {})}
     return Matcher.train(rows, validation=dev, task=task, config=config, verbose=False, **options)
 
 

@@ -89,7 +89,7 @@ def test_a_student_learns_from_scores_alone():
 def test_a_cross_encoder_labels_a_file(fork_re2, tmp_path):
     rows = [(a, f"{b} {n}") for n, (a, b, _) in enumerate(ranking_rows(30))]
     file = write_tsv(tmp_path / "pairs.tsv", rows, header=("query", "passage"))
-    teacher = ["--teacher", "cross-encoder/ms-marco-MiniLM-L6-v2", "--pairs", 50]
+    teacher = ["--teacher", "cross-encoder/ms-marco-TinyBERT-L2-v2", "--pairs", 50]
     options = ["--max-steps", 2, "-o", tmp_path / "model", "--json"]
     result = fork_re2("distill", file, *teacher, *options, env={"RE2_CACHE": str(tmp_path)})
     assert result.returncode == 0, result.stderr
