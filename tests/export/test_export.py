@@ -59,6 +59,7 @@ def scores_of(folder, pairs):
     return loaded(folder).signatures["serving_default"](text_a=text_a, text_b=text_b)["score"]
 
 
+@pytest.mark.slow
 @settings(max_examples=8, deadline=None, derandomize=True, database=None)
 @given(count=st.integers(0, 140))
 @example(count=0)

@@ -44,6 +44,7 @@ def test_only_the_command_starts_versions_in_a_new_folder(base, tmp_path):
     assert place_for_export(unnumbered, start_versions=True) == unnumbered
 
 
+@pytest.mark.slow
 def test_a_version_that_another_writer_finishes_first_is_kept(base, matcher, monkeypatch):
     monkeypatch.setattr(
         saved_model, "_write_extras", lambda *_: shutil.copytree(base / "1", base / "8")

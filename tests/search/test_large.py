@@ -48,6 +48,7 @@ def test_changes_survive_saving_and_pickling(large, tmp_path, removed):
     assert found(before, TEXTS[:20]) == TEXTS[:20]
 
 
+@pytest.mark.slow
 def test_threads_that_link_at_once_lose_no_entry(large):
     entries = large._stored.searcher.entries
     words = list(map(entries.words.of_entry, range(len(entries))))

@@ -41,6 +41,7 @@ def test_each_field_is_tf_servings(stock):
     assert_part_of(getattr(protocol, stock.__name__).DESCRIPTOR, stock.DESCRIPTOR)
 
 
+@pytest.mark.slow
 def test_the_engine_has_the_exports_signatures_and_outputs(model_dir, export_dir):
     engine, export = EngineServable(1, model_dir), SavedModelServable(1, export_dir)
     assert engine.score_range == export.score_range

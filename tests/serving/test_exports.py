@@ -65,6 +65,7 @@ def test_so_are_documents_to_rank(server, matcher):
     assert [one["relevance_score"] for one in results] == expected
 
 
+@pytest.mark.slow
 def test_rerank_asks_the_session_only_for_what_was_warmed_up(export_dir, monkeypatch):
     """A session optimises its graph again for each new set of outputs."""
     import tensorflow as tf

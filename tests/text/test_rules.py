@@ -77,6 +77,7 @@ def engines(request, tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 @quick
 @given(st.lists(texts, min_size=1, max_size=10))
 def test_the_saved_model_and_tokenizer_json_follow_the_definition(engines, batch):

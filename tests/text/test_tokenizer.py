@@ -50,6 +50,7 @@ def test_a_text_has_the_same_ids_alone_or_in_a_batch_and_none_is_padding(texts):
     np.testing.assert_array_equal(ids.padded(np.array([len(texts) - 1])), TOKENIZER(texts[-1:]))
 
 
+@pytest.mark.slow
 @quick
 @given(st.lists(st.text(max_size=8), max_size=5))
 def test_a_vocabulary_learned_by_the_first_rules_spells_all_of_its_texts(texts):
@@ -57,6 +58,7 @@ def test_a_vocabulary_learned_by_the_first_rules_spells_all_of_its_texts(texts):
     assert all("[UNK]" not in tokenizer.tokens(text) for text in texts)
 
 
+@pytest.mark.slow
 def test_it_works_inside_tf_data():
     batches = tf.data.Dataset.from_tensor_slices(["my pin", "reset"]).batch(2).map(TOKENIZER)
     assert next(iter(batches)).numpy().tolist() == [[3, 4], [2, 0]]
