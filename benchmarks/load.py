@@ -17,9 +17,10 @@ from typing import Any
 import numpy as np
 import psutil
 
-from benchmarks.checkout import add_against_option, running_in, write_in
+from benchmarks import bare_clients
+from benchmarks.checkout import add_against_option, running_in
 from benchmarks.speed.cases import MIXED, ONE, Request, find_files, make_cases
-from benchmarks.speed.systems import BEFORE, ENGINE, System, Worker
+from benchmarks.speed.systems import ENGINE, System, Worker
 from re2_keras.utils.console import say, shown
 from re2_keras.utils.imports import import_tensorflow
 from re2_serving import AsyncClient, Client
@@ -27,7 +28,7 @@ from re2_serving import AsyncClient, Client
 CLIENTS = (1, 8, 64)
 
 _ROUNDS = 10
-_CLIENTS_TO_COMPARE = 8
+_CLIENTS_TO_COMPARE, _TURNS, _TURN_SECONDS = 8, 5, 1.0
 
 
 @contextmanager
@@ -58,9 +59,12 @@ async def under_load(address: str, requests: list[Request], clients: int, second
                 latencies.append(1000 * (time.perf_counter() - started))
 
     await asyncio.gather(*(ask() for _ in range(clients)))
-    taken = seconds + time.perf_counter() - end
+    return _summary(latencies, len(requests[0]), seconds + time.perf_counter() - end)
+
+
+def _summary(latencies: list[float], pairs_each: int, seconds: float) -> dict[str, float]:
     p50, p99 = np.percentile(latencies, [50, 99])
-    return {"pairs_a_second": len(latencies) * len(requests[0]) / taken, "p50": p50, "p99": p99}
+    return {"pairs_a_second": len(latencies) * pairs_each / seconds, "p50": p50, "p99": p99}
 
 
 def share_of_in_process(address: str, alone: Worker, requests: list[Request]) -> float:
@@ -104,28 +108,41 @@ def measure(system: System, cases: dict[str, list[Request]], seconds: float) -> 
     return {"share_of_in_process": share, "load": load}
 
 
-def compare(preset: str, checkout: Path, requests: list[Request], seconds: float) -> dict[str, Any]:
-    """Our server on the engine, and the checkout's on its own export, in turns. Gives medians."""
+def compare(model: str, checkout: Path, requests: list[Request]) -> dict[str, Any]:
+    """Our server and the checkout's, in turns, for each kind of client. Gives medians."""
+    pairs, load = [pair for [pair] in requests], (_CLIENTS_TO_COMPARE, _TURN_SECONDS)
 
-    def turn(server: subprocess.Popen, address: str) -> dict[str, float]:
+    def bare(kind: type[bare_clients.Http], address: str) -> dict[str, float]:
+        started = time.perf_counter()
+        latencies = bare_clients.latencies_of(kind, address, pairs, *load)
+        return _summary(latencies, 1, time.perf_counter() - started)
+
+    kinds = {
+        "gRPC, bare sockets": lambda grpc, _: bare(bare_clients.Grpc, grpc),
+        "gRPC, `AsyncClient`": lambda grpc, _: asyncio.run(under_load(grpc, requests, *load)),
+        "HTTP, bare sockets": lambda _, http: bare(bare_clients.Http, http),
+    }
+
+    def turn(kind: str, server: subprocess.Popen, addresses: list[str]) -> dict[str, float]:
         process = psutil.Process(server.pid)
         before, started = sum(process.cpu_times()[:2]), time.perf_counter()
-        run = asyncio.run(under_load(address, requests, _CLIENTS_TO_COMPARE, seconds))
-        pairs = run["pairs_a_second"] * (time.perf_counter() - started)
-        return run | {"cpu_ms_a_pair": 1000 * (sum(process.cpu_times()[:2]) - before) / pairs}
+        run = kinds[kind](*addresses)
+        count = run["pairs_a_second"] * (time.perf_counter() - started)
+        return run | {"cpu_ms_a_pair": 1000 * (sum(process.cpu_times()[:2]) - before) / count}
 
-    with tempfile.TemporaryDirectory() as folder:
-        write_in(checkout, preset, Path(folder, BEFORE), Path(folder, "1"))
-        with (
-            served(write_model(System(preset, ENGINE), Path(folder))) as (ours, (our_address,)),
-            served(folder, checkout=checkout) as (theirs, (their_address,)),
-        ):
-            rounds = [(turn(ours, our_address), turn(theirs, their_address)) for _ in range(6)][1:]
-    ratios = [now["pairs_a_second"] / before["pairs_a_second"] for now, before in rounds]
-    return {"ratio": float(np.median(ratios))} | {
-        name: {key: float(np.median([run[key] for run in runs])) for key in runs[0]}
-        for name, runs in zip(("ours", "theirs"), zip(*rounds, strict=True), strict=True)
-    }
+    results = {}
+    with (
+        served(model, "--rest-port", "0") as ours,
+        served(model, "--rest-port", "0", checkout=checkout) as theirs,
+    ):
+        for kind in kinds:
+            rounds = [(turn(kind, *ours), turn(kind, *theirs)) for _ in range(1 + _TURNS)][1:]
+            ratios = [now["pairs_a_second"] / before["pairs_a_second"] for now, before in rounds]
+            results[kind] = {"ratio": float(np.median(ratios))} | {
+                name: {key: float(np.median([run[key] for run in runs])) for key in runs[0]}
+                for name, runs in zip(("ours", "theirs"), zip(*rounds, strict=True), strict=True)
+            }
+    return results
 
 
 def _cell(run: dict[str, float]) -> str:
@@ -146,10 +163,10 @@ def describe_load(results: dict[str, Any]) -> Iterator[str]:
 def describe_comparison(results: dict[str, Any]) -> Iterator[str]:
     yield "| Pairs a second (p50 / p99 in ms); server's CPU ms a pair | Now | Before | Ratio |"
     yield "|---|---|---|---|"
-    for preset, result in results.items():
+    for kind, result in results.items():
         runs = result["ours"], result["theirs"]
-        cells = (f"{_cell(run)}; {run['cpu_ms_a_pair']:.2f}" for run in runs)
-        yield f"| `{preset}` | {' | '.join(cells)} | {result['ratio']:.1f}x |"
+        cells = (f"{_cell(run)}; {run['cpu_ms_a_pair']:.3f}" for run in runs)
+        yield f"| {kind} | {' | '.join(cells)} | {result['ratio']:.1f}x |"
 
 
 def main() -> None:
@@ -157,19 +174,22 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("data"))
     parser.add_argument("--presets", nargs="+", default=["base", "fast"])
     parser.add_argument("--seconds", type=float, default=4, help="for each number of clients")
-    add_against_option(parser, "also compare with this checkout's server, on single pairs")
+    add_against_option(parser, "only compare with this checkout's server, on single pairs")
+    parser.add_argument("--model", default="similarity-en", help="what both then serve")
     parser.add_argument("--output", type=Path, default=Path("runs/bench/load.json"))
     options = parser.parse_args()
-    cases, loads, comparisons = make_cases(find_files(options.data), set(), seed=0), {}, {}
-    for preset in options.presets:
-        say(f"Loading servers of {preset}")
-        for system in (System(preset, ENGINE), System(preset)):
-            loads[system.name] = measure(system, cases, options.seconds)
-        if options.against:
-            comparisons[preset] = compare(preset, options.against, cases[ONE], options.seconds)
+    cases, results = make_cases(find_files(options.data), set(), seed=0), {}
+    if options.against:
+        results = compare(options.model, options.against, cases[ONE])
+    else:
+        for preset in options.presets:
+            say(f"Loading servers of {preset}")
+            for system in (System(preset, ENGINE), System(preset)):
+                results[system.name] = measure(system, cases, options.seconds)
     options.output.parent.mkdir(parents=True, exist_ok=True)
-    options.output.write_text(json.dumps({"load": loads, "against": comparisons}, indent=2) + "\n")
-    lines = [*describe_load(loads), "", *(describe_comparison(comparisons) if comparisons else ())]
+    document = {"against" if options.against else "load": results}
+    options.output.write_text(json.dumps(document, indent=2) + "\n")
+    lines = list((describe_comparison if options.against else describe_load)(results))
     options.output.with_suffix(".md").write_text("\n".join(lines) + "\n")
     print(*lines, sep="\n")
 

@@ -63,10 +63,10 @@ class GrpcPeer(Peer):
         self._http2.increment_flow_control_window(window)
         self._flush()
 
-    def call(self, data=b"", *, end=False, path=PREDICT_METHOD, headers=()):
+    def call(self, data=b"", *, end=False, path=PREDICT_METHOD, headers=(), priority=None):
         stream = self._http2.get_next_available_stream_id()
         pseudo = {":method": "POST", ":scheme": "http", ":authority": "x", ":path": path}
-        self._http2.send_headers(stream, [*pseudo.items(), *headers])
+        self._http2.send_headers(stream, [*pseudo.items(), *headers], priority_weight=priority)
         self.send(stream, data, end=end)
         return stream
 

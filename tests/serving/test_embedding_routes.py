@@ -61,6 +61,16 @@ def test_a_wrong_request_is_told_the_cause_where_openais_client_looks(served, bo
     assert (status, told in answer["error"]["message"]) == (400, True)
 
 
+def test_a_long_text_is_refused_even_by_a_model_that_reports_no_cuts(served, monkeypatch):
+    """As an export of the last release reports none."""
+    server, _ = served
+    for signature in ("embed", "serving_default"):
+        monkeypatch.delitem(server._model.current.ports(signature).outputs, "truncated")
+    assert ask(server, "/embed", {"inputs": TEXTS})[0] == 200
+    status, answer = ask(server, "/embed", {"inputs": [*TEXTS, "a " * 999]})
+    assert (status, "index 300" in answer["error"]) == (413, True)
+
+
 def test_a_model_without_vectors_says_so():
     with EmbeddedServer(MODELS / "ranking", port=0, rest_port=0) as server:
         status, answer = ask(server, "/embed", {"inputs": "a"})

@@ -3,10 +3,11 @@
 import gzip
 import json
 import random
+import struct
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from http.client import HTTPException
 
 import grpc
@@ -20,6 +21,7 @@ from re2_serving import Client, limits
 from re2_serving.server import admission, bodies, embedded
 from re2_serving.server.embedded import EmbeddedServer
 from re2_serving.server.engine import EngineServable
+from re2_serving.server.status import StatusError
 from tests.engine.models import random_model
 from tests.serving.peers import GrpcPeer, HttpPeer, framed, message
 from tests.serving.test_engine_server import ask
@@ -200,6 +202,42 @@ def test_what_is_past_a_limit_is_refused_at_once_with_its_name(server, gate, mon
         status, answer = ask(server, path, body)
         assert (status, told in answer["error"]) == (400, True), answer
     assert gate.slices == []
+
+
+def test_a_long_body_is_parsed_as_a_short_one_is(monkeypatch):
+    bodies_given = [b'\xef\xbb\xbf {"a": ["\\ud83d \xff", 1.5, null, {"\xc3\xa9": true}]} ', b"[]"]
+    expected = [bodies.parse_json(bytearray(body)) for body in bodies_given]
+    monkeypatch.setattr(limits, "MAX_REQUEST_VALUES", 20)
+    assert [bodies.parse_json(bytearray(body.ljust(99))) for body in bodies_given] == expected
+    for wrong in (b"", b"[1,]", b'"a', b"1 2"):
+        with pytest.raises(StatusError, match="not JSON"):
+            bodies.parse_json(bytearray(wrong.ljust(99)))
+
+
+def test_headers_may_be_long_padded_or_prioritised_and_wrong_frames_harm_nobody_else(server):
+    def frame(kind, flags, stream, payload):
+        return struct.pack(">IBI", len(payload) << 8 | kind, flags, stream) + payload
+
+    with GrpcPeer(server.address) as peer:
+        expected = peer.outcome(peer.call(framed(PAIR), end=True))
+        long = [("cookie", random.Random(0).randbytes(15_000).hex())]
+        assert peer.outcome(peer.call(framed(PAIR), end=True, headers=long)) == expected
+        call = peer.call(priority=9)
+        peer.socket.sendall(frame(0, 0x8, call, b"\3" + framed(PAIR) + bytes(3)))
+        assert peer.outcome(call) == expected
+        watch = "/grpc.health.v1.Health/Watch"
+        watches = [peer.call(framed(b""), end=True, path=watch) for _ in range(17)]
+        assert "16 health watches" in peer.outcome(watches[-1])[1]
+    choose = random.Random(0)
+    for _ in range(100):
+        with GrpcPeer(server.address) as peer, suppress(ConnectionError):
+            peer.call(framed(PAIR)[:9])
+            for _ in range(5):
+                payload = choose.randbytes(choose.choice([0, 1, 4, 6, 8, 30]))
+                kind, flags, stream = map(choose.randrange, (11, 64, 4))
+                peer.socket.sendall(frame(kind, flags, stream, payload))
+            peer.socket.recv(1)
+    assert_answers(server)
 
 
 def test_json_values_are_counted_outside_strings_wherever_a_block_ends(monkeypatch):

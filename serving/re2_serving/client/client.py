@@ -60,6 +60,15 @@ def _forked_error() -> UsageError:
     )
 
 
+class _Channel:
+    def __init__(self, channel: Any) -> None:
+        self.close = channel.close
+        self.methods = {
+            name: channel.unary_unary(name, lambda sent: sent.SerializeToString(), kind.FromString)
+            for name, kind in _RESPONSES.items()
+        }
+
+
 class BaseClient:
     _API: ClassVar[ModuleType]
 
@@ -84,7 +93,7 @@ class BaseClient:
         self._tls, self._credentials = tls, credentials_for(tls)
         self._closed = False
         # A channel works only for the process, or the event loop, that opened it.
-        self._channels: dict[Any, Any] = {}
+        self._channels: dict[Any, _Channel] = {}
         # Each raises now for a wrong setting.
         self._calls(), channel_options(address)
         if not callable(self._metadata):
@@ -108,11 +117,9 @@ class BaseClient:
     def _send(self, send: Send, owner: Any) -> Any:
         with _process.opening:
             if owner not in self._channels:
-                self._channels[owner] = open_channel(self._API, self.address, self._credentials)
-            channel = self._channels[owner]
-        method = channel.unary_unary(
-            send.method, lambda sent: sent.SerializeToString(), _RESPONSES[send.method].FromString
-        )
+                opened = open_channel(self._API, self.address, self._credentials)
+                self._channels[owner] = _Channel(opened)
+            method = self._channels[owner].methods[send.method]
         metadata = self._metadata() if callable(self._metadata) else self._metadata
         headers = tuple((self._key | _as_headers(metadata)).items())
         return method(send.request, timeout=send.timeout, metadata=headers)

@@ -1,7 +1,9 @@
 """Reads and writes bodies, without holding the GIL for long or taking many times their size."""
 
 import json
+import time
 import zlib
+from json import scanner
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,9 @@ from re2_serving.server.lanes import HEAVY_WEIGHT
 from re2_serving.server.status import Caller, StatusError, invalid_argument, too_large
 
 _BLOCK_BYTES = 2**20
+# Decoding and parsing the longest text each hold the GIL for tenths of a second. A pause after
+# each lets others be answered, who would otherwise wait for all of the steps together.
+_PAUSE_SECONDS = 0.02
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _VARINT, _LENGTH_DELIMITED, _FIXED_BYTES = 0, 2, {1: 8, 5: 4}
 
@@ -37,13 +42,22 @@ def inflated(body: bytearray, caller: Caller) -> bytearray:
 
 
 def parse_json(body: bytearray) -> Any:
-    if len(body) > limits.MAX_REQUEST_VALUES:
+    # A value takes a byte at least.
+    if is_long := len(body) > limits.MAX_REQUEST_VALUES:
         _check_values(_count_json_values(body))
     try:
         # TF Serving passes bytes that are not UTF-8 on to the model.
         text = body.decode(errors="surrogateescape").removeprefix("\ufeff")
+        if not is_long:
+            return json.loads(text)
         _empty_if_heavy(body)
-        return json.loads(text)
+        time.sleep(_PAUSE_SECONDS)
+        # The parser in C keeps the GIL to the end, and the one in Python only for each string.
+        decoder: Any = json.JSONDecoder()
+        decoder.scan_once = scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+        document = decoder.decode(text)
+        time.sleep(_PAUSE_SECONDS)
+        return document
     except (ValueError, RecursionError) as error:
         raise invalid_argument(f"The body is not JSON: {error}.") from None
 

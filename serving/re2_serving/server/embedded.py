@@ -14,6 +14,7 @@ from typing import Any, Self
 
 from re2_keras.errors import UsageError
 from re2_keras.utils.console import say
+from re2_keras.utils.cpus import usable_cpus
 from re2_keras.utils.files import PathLike
 from re2_serving import limits
 from re2_serving.server.access import Access
@@ -26,7 +27,7 @@ from re2_serving.server.services import Services
 from re2_serving.server.versions import SingleModel, VersionedModel
 from re2_serving.startup import cannot_listen, find_free_port, is_one_model, join_host_port
 
-_WORKERS = max(2, min(8, os.cpu_count() or 2))
+_WORKERS = max(2, min(8, usable_cpus()))
 _GRACE_SECONDS = 10.0
 _SWEEP_SECONDS = 1.0
 _BACKLOG = 512

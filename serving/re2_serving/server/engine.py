@@ -76,7 +76,7 @@ class EngineServable(Servable):
         seconds: float | None = None,
     ) -> Arrays:
         """A batch takes the engine so little time that it is not stopped for `seconds`."""
-        if any(values.ndim != 1 for values in inputs.values()):
+        if {values.ndim for values in inputs.values()} != {1}:
             raise invalid_argument("Each input must be a list of strings.")
         try:
             outputs = self._outputs(signature, inputs)
@@ -101,7 +101,7 @@ class EngineServable(Servable):
         if "examples" in inputs:
             pairs = [_pair_in(example) for example in inputs["examples"]]
             inputs = dict(zip(_PAIR, np.array(pairs, object).reshape(-1, 2).T, strict=True))
-        texts_a, texts_b = (self._as_far_as_read(inputs[name]) for name in _PAIR)
+        texts_a, texts_b = [self._as_far_as_read(inputs[name]) for name in _PAIR]
         if len(texts_a) != len(texts_b):
             raise invalid_argument("text_a and text_b must have the same length.")
         if "alignment_a" in signature.outputs:

@@ -64,12 +64,15 @@ class RestApi(web.Server):
         try:
             if not route.is_public:
                 self._check_access(request)
-            return await exchange.serve()
+            response = await exchange.serve()
         except StatusError as error:
             exchange.fail(error)
-            return _failure(route, error, keep_alive=not self._admission.is_stopping)
+            response = _failure(route, error)
         finally:
             exchange.close()
+        if self._admission.is_stopping:
+            response.force_close()
+        return response
 
     def _check_access(self, request: web.BaseRequest) -> None:
         headers = request.headers
@@ -110,7 +113,9 @@ class _Request(Exchange):
         encoding = request.headers.get("Content-Encoding", _ENCODINGS[0]).lower()
         if encoding not in _ENCODINGS:
             raise invalid_argument("Compress the body with gzip, or not at all.")
-        if request.body_exists:
+        if request.content.is_eof():  # as a small body is, by the time that its headers are read
+            self.receive(request.content.read_nowait())
+        else:
             await self._receive_body()
         if not self.is_closed:
             is_compressed = encoding != _ENCODINGS[0]
@@ -125,9 +130,6 @@ class _Request(Exchange):
         if (request.content_length or 0) > limits.MAX_REQUEST_BYTES:
             raise request_too_large()
         try:
-            if content.is_eof():  # as a small one is, by the time that its headers are read
-                self.receive(content.read_nowait())
-                return
             if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
                 request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             async with asyncio.timeout(None) as self._upload:
@@ -142,31 +144,24 @@ class _Request(Exchange):
 
     async def _send(self) -> web.StreamResponse:
         assert self._reply is not None
-        size, headers, self._is_replying = len(self._reply), self._route.headers, True
-        is_whole = size <= _BLOCK_BYTES or self._request.method == "HEAD"
-        response = (
-            web.Response(body=self._reply, headers=headers)
-            if is_whole
-            else web.StreamResponse(headers={**headers, "Content-Length": str(size)})
-        )
-        if self._admission.is_stopping:
-            response.force_close()
+        size, headers = len(self._reply), self._route.headers
+        if size <= _BLOCK_BYTES or self._request.method == "HEAD":
+            return web.Response(body=self._reply, headers=headers)  # a socket takes this at once
+        response = web.StreamResponse(headers={**headers, "Content-Length": str(size)})
+        self._is_replying = True
         with suppress(ConnectionError):
             await response.prepare(self._request)
-            for start in range(0, 0 if is_whole else size, _BLOCK_BYTES):
+            for start in range(0, size, _BLOCK_BYTES):
                 if self._reply is None:  # it has been dropped
-                    raise ConnectionResetError
+                    break
                 self.moved(_BLOCK_BYTES)
                 await response.write(self._reply[start : start + _BLOCK_BYTES])
-            await response.write_eof()
         return response
 
 
-def _failure(route: Route, error: StatusError, *, keep_alive: bool) -> web.Response:
+def _failure(route: Route, error: StatusError) -> web.Response:
     status, body = route.describe(error)
     response = web.Response(status=status, body=body, content_type="application/json")
     if error.code is StatusCode.UNAUTHENTICATED:
         response.headers["WWW-Authenticate"] = "Bearer"
-    if not keep_alive:
-        response.force_close()
     return response

@@ -3,7 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,27 @@ DEFAULT_SIGNATURE = "serving_default"
 
 _PADDED_SIGNATURES = ("explain", "search_top_k", "search_where")
 _FEW_VALUES = 256
+
+
+class Ports(NamedTuple):
+    """A signature's inputs and outputs with their types, which its message is slow to list."""
+
+    inputs: dict[str, int]
+    outputs: dict[str, int]
+    # The values in each output's row. A size that is not fixed counts as 1.
+    widths: dict[str, int]
+
+    @classmethod
+    def of(cls, signature: Any) -> "Ports":
+        inputs, outputs = dict(signature.inputs), dict(signature.outputs)
+        return cls(
+            {name: tensor.dtype for name, tensor in inputs.items()},
+            {name: tensor.dtype for name, tensor in outputs.items()},
+            {
+                name: math.prod(max(1, axis.size) for axis in tensor.tensor_shape.dim)
+                for name, tensor in outputs.items()
+            },
+        )
 
 
 class Servable(ABC):
@@ -42,7 +64,7 @@ class Servable(ABC):
         self, version: int, signatures: Mapping[str, Any], score_range: tuple[float, float]
     ) -> None:
         self.version, self.signatures, self.score_range = version, signatures, score_range
-        self._row_widths = {name: self._row_width(one) for name, one in signatures.items()}
+        self._ports = {name: Ports.of(signatures[name]) for name in public_names(signatures)}
 
     @abstractmethod
     def run(
@@ -55,23 +77,28 @@ class Servable(ABC):
         """Runs one batch, for the outputs that are named, or else for all."""
 
     def signature(self, name: str) -> Any:
-        if name not in self.signatures or name.startswith("__"):
-            raise not_for_this_model(
-                f"There is no signature {name!r}. The model has {public_names(self.signatures)}."
-            )
+        self.ports(name)
         return self.signatures[name]
+
+    def ports(self, name: str) -> Ports:
+        if name not in self._ports:
+            raise not_for_this_model(
+                f"There is no signature {name!r}. The model has {list(self._ports)}."
+            )
+        return self._ports[name]
 
     def predict(self, request: Any, caller: Caller | None = None) -> Any:
         """From TF Serving's request to its response."""
-        signature_name = request.model_spec.signature_name or DEFAULT_SIGNATURE
-        signature = self.signature(signature_name)
-        _check_input_names(signature, request.inputs)
-        inputs, caller = {}, caller or Caller()
-        for name, tensor in request.inputs.items():
-            if tensor.dtype != (dtype := signature.inputs[name].dtype):
+        asked, tensors, caller = request.model_spec, request.inputs, caller or Caller()
+        signature_name = asked.signature_name or DEFAULT_SIGNATURE
+        ports, inputs = self.ports(signature_name), {}
+        _check_input_names(ports, tensors)
+        for name, dtype in ports.inputs.items():
+            if (tensor := tensors[name]).dtype != dtype:
                 kind = DATA_TYPES.get(dtype, dtype)
                 raise invalid_argument(f"Input {name!r} must be of type {kind}.")
-            shape = [dimension.size for dimension in tensor.tensor_shape.dim]
+            # Slicing a repeated field is several times quicker than iterating over it.
+            shape = [dimension.size for dimension in tensor.tensor_shape.dim[:]]
             _check_shape(signature_name, name, shape)
             caller.weigh(math.prod(shape))
             try:
@@ -81,20 +108,19 @@ class Servable(ABC):
                     f"The values of {name!r} do not fit its shape {shape}, or fill it with over "
                     f"{limits.MAX_REQUEST_BYTES:,} bytes."
                 ) from None
-        outputs = self._answer(signature_name, inputs, request.output_filter, caller)
-        response = PredictResponse()
-        spec = response.model_spec
-        spec.name, spec.signature_name = request.model_spec.name, signature_name
-        spec.version.value = self.version
+        outputs = self._answer(signature_name, inputs, request.output_filter[:], caller)
+        layout = tuple((name, ports.outputs[name], one.shape) for name, one in outputs.items())
+        blank = _blank_response(asked.name, signature_name, self.version, layout)
+        response = PredictResponse.FromString(blank)
+        tensors = response.outputs
         for name, values in outputs.items():
-            _encode(values, response.outputs[name], dtype=signature.outputs[name].dtype)
+            _fill(tensors[name], values, ports.outputs[name])
         return response
 
     def answer(
         self, signature_name: str, inputs: Arrays, output_filter: Sequence[str], caller: Caller
     ) -> Arrays:
-        signature = self.signature(signature_name)
-        _check_input_names(signature, inputs)
+        _check_input_names(self.ports(signature_name), inputs)
         for name, values in inputs.items():
             _check_shape(signature_name, name, list(values.shape))
         return self._answer(signature_name, inputs, output_filter, caller)
@@ -102,39 +128,43 @@ class Servable(ABC):
     def _answer(
         self, name: str, inputs: Arrays, output_filter: Sequence[str], caller: Caller
     ) -> Arrays:
-        signature, width = self.signatures[name], self._row_widths[name]
+        signature, ports = self.signatures[name], self._ports[name]
         if output_filter:
-            _check_output_filter(signature, output_filter)
-            width = self._row_width(signature, output_filter)
+            _check_output_filter(ports, output_filter)
         if name not in self.quick_signatures:
             caller.weigh(INLINE_WEIGHT + 1)
+        wanted = output_filter or list(ports.outputs)
+        width = sum([ports.widths[one] for one in wanted if one not in self.remarks])
 
         def run(rows: Arrays) -> Arrays:
-            return self.run(signature, rows, output_filter, caller.seconds_left())
+            return self.run(signature, rows, wanted, caller.seconds_left())
 
         return run_in_slices(run, name, inputs, width, caller)
 
     def _decode(self, tensor: Any, shape: list[int]) -> np.ndarray:
-        texts = list(tensor.string_val)
+        texts = tensor.string_val[:]
         # TensorFlow repeats the last value to fill a shape, so a few bytes can ask for gigabytes.
         last, repeats = texts[-1] if texts else b"", math.prod(shape) - len(texts)
         if tensor.tensor_content or repeats * len(last) > limits.MAX_REQUEST_BYTES:
             raise ValueError
         return np.array(texts + [last] * repeats, object).reshape(shape)
 
-    def _row_width(self, signature: Any, output_filter: Sequence[str] = ()) -> int:
-        """The values in a row's answer, but for remarks. A size that is not fixed counts as 1."""
-        names = set(output_filter or signature.outputs) - set(self.remarks)
-        shapes = (signature.outputs[name].tensor_shape.dim for name in names)
-        return sum(math.prod(max(1, axis.size) for axis in shape) for shape in shapes)
+
+@lru_cache(maxsize=256)
+def _blank_response(
+    model: str, signature: str, version: int, layout: tuple[tuple[str, int, tuple[int, ...]], ...]
+) -> bytes:
+    """All but the values, which is the same for most requests and is slow to build."""
+    spec = {"name": model, "signature_name": signature, "version": {"value": version}}
+    outputs = {
+        name: {"dtype": dtype, "tensor_shape": {"dim": [{"size": size} for size in shape]}}
+        for name, dtype, shape in layout
+    }
+    return PredictResponse(model_spec=spec, outputs=outputs).SerializeToString()
 
 
-def _encode(values: np.ndarray, tensor: Any, *, dtype: int) -> None:
+def _fill(tensor: Any, values: np.ndarray, dtype: int) -> None:
     """Fills the field for the type, such as `float_val`, where TF Serving's callers look."""
-    tensor.dtype, shape = dtype, tensor.tensor_shape
-    shape.SetInParent()
-    for size in values.shape:
-        shape.dim.add(size=size)
     if (field := VALUE_FIELDS.get(dtype)) is None:
         tensor.tensor_content = values.tobytes()
     elif field == "float_val" and values.size > _FEW_VALUES:
@@ -158,17 +188,17 @@ def _check_shape(signature_name: str, name: str, shape: list[int]) -> None:
         )
 
 
-def _check_input_names(signature: Any, names: Collection[str]) -> None:
-    if set(names) != set(signature.inputs):
+def _check_input_names(ports: Ports, names: Collection[str]) -> None:
+    if set(names) != ports.inputs.keys():
         raise invalid_argument(
-            f"The signature takes the inputs {sorted(signature.inputs)}, not {sorted(names)}."
+            f"The signature takes the inputs {sorted(ports.inputs)}, not {sorted(names)}."
         )
 
 
-def _check_output_filter(signature: Any, names: Sequence[str]) -> None:
+def _check_output_filter(ports: Ports, names: Sequence[str]) -> None:
     if len(set(names)) < len(names):
         raise invalid_argument(f"output_filter names an output twice: {list(names)}.")
-    if unknown := set(names) - set(signature.outputs):
+    if unknown := set(names) - set(ports.outputs):
         raise invalid_argument(
-            f"The signature has the outputs {sorted(signature.outputs)}, not {sorted(unknown)}."
+            f"The signature has the outputs {sorted(ports.outputs)}, not {sorted(unknown)}."
         )

@@ -4,6 +4,8 @@ A run cannot be interrupted. Between two, a request can be cancelled, and others
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
+from operator import add
 
 import numpy as np
 
@@ -30,9 +32,11 @@ def run_in_slices(
     shape, *other_shapes = {values.shape for values in inputs.values()}
     if other_shapes or len(shape) != 1:
         return run(inputs)  # which gives the model's own error
-    texts = [values.tolist() for values in inputs.values() if values.dtype == object]
-    sizes = [sum(map(len, row)) for row in zip(*texts, strict=True)] or [0] * shape[0]
-    rows, most_rows, weight = len(sizes), _SLICE_ROWS, sum(sizes) + _ROW_WEIGHT * len(sizes)
+    rows, most_rows = shape[0], _SLICE_ROWS
+    sizes = [0] * rows
+    for texts in _texts_in(inputs):
+        sizes = list(map(add, sizes, map(len, texts)))
+    weight = sum(sizes) + _ROW_WEIGHT * rows
     if signature.startswith("search"):
         check_query(max(sizes, default=0))
         hits = min(int(inputs["top_k"].max(initial=1)), MAX_TOP_K) if "top_k" in inputs else 1
@@ -49,7 +53,7 @@ def run_in_slices(
     for start, end in _slices(sizes, most_rows):
         part = run(inputs if end - start == rows else _rows_of(inputs, start, end))
         parts.append(part)
-        text_bytes += sum(sum(map(len, one.flat)) for one in part.values() if one.dtype == object)
+        text_bytes += sum(map(len, chain(*_texts_in(part))))
         check_reply_text(text_bytes, caller)
         if signature == "explain" and rows > 1:
             _check_alignments(rows, parts, caller)  # a shorter text may have had more tokens
@@ -87,6 +91,10 @@ def check_reply_text(size: int, caller: Caller) -> None:
         )
     if size > HEAVY_WEIGHT:
         caller.weigh(size)
+
+
+def _texts_in(arrays: Arrays) -> list[list[bytes]]:
+    return [values.ravel().tolist() for values in arrays.values() if values.dtype.hasobject]
 
 
 def _slices(sizes: list[int], most_rows: int) -> Iterator[tuple[int, int]]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from re2_keras.data.pair import as_utf8
+from re2_serving.limits import MAX_PADDED_ROWS
 from re2_serving.server.routes.fields import check_list, estimated_tokens, whole_number
 from re2_serving.server.routes.truncation import Truncation
 from re2_serving.server.servable import DEFAULT_SIGNATURE, Servable
@@ -63,7 +64,7 @@ def _vectors(
         raise not_for_this_model(
             "This model gives no vectors. Serve a pretrained one, or one with a `vector_size`."
         )
-    size = servable.signature("embed").outputs["vector"].tensor_shape.dim[1].size
+    size = servable.ports("embed").widths["vector"]
     if whole_number(request, "dimensions", lowest=1) not in (None, size):
         raise invalid_argument(f"This model's vectors have {size} `dimensions`. Leave that out.")
     starts = truncation.starts(texts, lambda some: _are_cut(servable, _encoded(some), caller))
@@ -84,10 +85,19 @@ def _vectors(
 
 def _are_cut(servable: Servable, texts: np.ndarray, caller: Caller) -> list[bool | None]:
     """An export's `embed` does not tell, but reads as much as is read of a pair's second text."""
-    if "truncated" not in servable.signature(DEFAULT_SIGNATURE).outputs:
+
+    def output(signature: str, name: str, some: np.ndarray) -> list[Any]:
+        pairs = {"text_a": np.full(len(some), b"", object), "text_b": some}
+        return servable.answer(signature, pairs, [name], caller)[name].tolist()
+
+    if "truncated" in servable.ports(DEFAULT_SIGNATURE).outputs:
+        return output(DEFAULT_SIGNATURE, "truncated", texts)
+    if not (servable.max_length and "explain" in servable.signatures):
         return [None] * len(texts)
-    pairs = {"text_a": np.full(len(texts), b"", object), "text_b": texts}
-    return servable.answer(DEFAULT_SIGNATURE, pairs, ["truncated"], caller)["truncated"].tolist()
+    # Nor do an earlier export's scores tell, so a text that fills the model is taken to be cut.
+    batches = np.array_split(texts, 1 + len(texts) // MAX_PADDED_ROWS)
+    lengths = (length for some in batches for length in output("explain", "length_b", some))
+    return [length >= servable.max_length for length in lengths]
 
 
 def _encoded(texts: list[str]) -> np.ndarray:

@@ -14,7 +14,7 @@ _CLIENT_BATCH = 1024
 def info(services: Services) -> dict[str, Any]:
     servable = services.servable
     # Clients take the only key for the model's type, though ours may have vectors as well.
-    has_score = "score" in servable.signature(DEFAULT_SIGNATURE).outputs
+    has_score = "score" in servable.ports(DEFAULT_SIGNATURE).outputs
     return {
         "model_id": services.name,
         "model_type": {"reranker" if has_score else "classifier": {}},

@@ -18,7 +18,7 @@ def predict(services: Services, spec: Any, document: Any, caller: Caller) -> dic
         raise invalid_argument("`signature_name` must be a signature's name.")
     name = name or DEFAULT_SIGNATURE
     servable = services.find_servable(spec)
-    inputs = _inputs(document, servable.signature(name))
+    inputs = _inputs(document, servable.ports(name).inputs)
     columns = dict(servable.answer(name, inputs, (), caller))
     services.metrics.count_rows(max(map(len, inputs.values())))
     # The protocol gives a lone output as bare numbers, which is what its callers read.
@@ -27,13 +27,13 @@ def predict(services: Services, spec: Any, document: Any, caller: Caller) -> dic
     return _response_document(columns, in_rows="instances" in document) | beside
 
 
-def _inputs(document: dict[str, Any], signature: Any) -> dict[str, np.ndarray]:
-    names = list(signature.inputs)
+def _inputs(document: dict[str, Any], dtypes: dict[str, int]) -> dict[str, np.ndarray]:
+    names = list(dtypes)
     if "instances" in document:
         columns = _columns_of(document["instances"], names)
     else:
         columns = _named(document["inputs"], names)
-    return {name: _array(name, columns.get(name), signature.inputs[name].dtype) for name in names}
+    return {name: _array(name, columns.get(name), dtypes[name]) for name in names}
 
 
 def _array(name: str, values: Any, dtype: int) -> np.ndarray:

@@ -148,7 +148,7 @@ def _ranked(
     """Each text's index, score, and what was read, the best first. Ties keep their order."""
     check_query(len(as_utf8(query)))
     servable = services.servable
-    if "score" not in servable.signature(DEFAULT_SIGNATURE).outputs:
+    if "score" not in servable.ports(DEFAULT_SIGNATURE).outputs:
         raise not_for_this_model(
             "This model has no score to rank by, since none of its classes is the positive "
             "one. Train it with --positive-label."
@@ -203,7 +203,7 @@ def _matches(servable: Servable, caller: Caller, query: str, texts: list[str]) -
         "text_a": np.array([as_utf8(query)] * len(texts), object),
         "text_b": np.array(list(map(as_utf8, texts)), object),
     }
-    wanted = [name for name in _OUTPUTS if name in servable.signature(DEFAULT_SIGNATURE).outputs]
+    wanted = [name for name in _OUTPUTS if name in servable.ports(DEFAULT_SIGNATURE).outputs]
     try:
         return matches_from(servable.answer(DEFAULT_SIGNATURE, inputs, wanted, caller))
     except ModelError as error:

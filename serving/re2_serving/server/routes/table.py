@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
@@ -88,6 +88,7 @@ class Routes:
         self._services, (page, page_headers) = services, read_page()
         reranking = Route(_posted(partial(rerank, services)), "rerank", _as_rerankers)
         embeddings = Route(_posted(partial(openai_embeddings, services)), "embed", _as_openai)
+        self._model_route = lru_cache(maxsize=64)(self._find_model_route)
         self._routes = {
             ("GET", "/"): Route(lambda *_: page, headers=page_headers, is_public=True),
             ("GET", "/health"): Route(lambda *_: b"{}", is_public=True),
@@ -110,6 +111,9 @@ class Routes:
             encode, kind = choose_encoder(headers.get("Accept", ""))
             registry = self._services.metrics.registry
             return Route(lambda *_: encode(registry), headers={"Content-Type": kind})
+        return self._model_route(method, path)
+
+    def _find_model_route(self, method: str, path: str) -> Route:
         if parts := _MODEL_PATH.fullmatch(path):
             match method, parts["verb"]:
                 case "POST", ":predict":
