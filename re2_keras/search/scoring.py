@@ -19,6 +19,7 @@ Only the engine then lowers the scores of small talk, and those that a `Veto` is
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -35,6 +36,8 @@ from re2_keras.search.veto import Veto
 from re2_keras.search.words import Words
 
 _ROUNDING = 1e-5
+# Most queries have an entry so far over a veto's bar that the others need not be weighed.
+_CLEARLY_OVER = 0.15
 # What is left of the scores of small talk whose best entry is none. It is under any default bar.
 _LEFT_TO_SMALL_TALK = 0.2
 
@@ -136,25 +139,29 @@ class Searcher(BaseSearcher):
     def ranked(
         self, queries: Sequence[str], top_k: int, whole: bool, within: np.ndarray | None
     ) -> list[BestEntries]:
-        found = self.nearest(queries, max(top_k, self.scoring.shortlist), within)
+        vectors, _ = self.comparer.vectors_if_read(queries)
+        found = self.nearest(queries, max(top_k, self.scoring.shortlist), within, vectors)
         rankings = self.judge(queries, found, top_k, whole=whole)
         if not (veto := self.scoring.veto):
             return rankings
+        evidence = map(partial(self._evidence, veto), queries, vectors, found)
         return [
-            BestEntries(rows, veto.capped(scores, self._evidence(veto, query, nearest)))
-            for query, nearest, (rows, scores) in zip(queries, found, rankings, strict=True)
+            BestEntries(rows, veto.capped(scores, own))
+            for (rows, scores), own in zip(rankings, evidence, strict=True)
         ]
 
-    def _evidence(self, veto: Veto, query: str, nearest: Nearest) -> float:
+    def _evidence(self, veto: Veto, query: str, old: np.ndarray, nearest: Nearest) -> float:
         """Steps 2 and 3 on the same shortlist, but with the pretrained model's vectors."""
         scoring = self.scoring
         rows, similarities = (part[: scoring.shortlist] for part in nearest)
-        new, news = veto.vectors(query, [self.entries.titled(row) for row in rows.tolist()])
-        old, olds = self.comparer.vectors_if_read([query])[0][0], self.entries.vectors[rows]
+        new, first = veto.vector_of_query(query), int(rows[0])
+        change = veto.vector_of_entry(self.entries.titled(first)) @ new
+        change -= self.entries.vectors[first] @ old
+        if similarities[0] + (1 - scoring.words) * change >= veto.bar + _CLEARLY_OVER:
+            return veto.bar
+        news = np.array([veto.vector_of_entry(self.entries.titled(row)) for row in rows.tolist()])
+        olds = self.entries.vectors[rows]
         similarities = similarities + (1 - scoring.words) * (news @ new - olds @ old)
-        # The support is never negative, which settles a clear match.
-        if (least := (1 - scoring.support) * float(similarities.max())) >= veto.bar:
-            return least
         gram = self.shortlist.among(rows) + (1 - scoring.words) * (news @ news.T - olds @ olds.T)
         gram.flat[:: len(gram) + 1] += scoring.ridge
         _, labels = np.unique(self.entries.groups[rows], return_inverse=True)
@@ -164,15 +171,21 @@ class Searcher(BaseSearcher):
     def is_plain(self, query: str) -> bool:
         if (veto := self.scoring.veto) and query.strip():
             [nearest] = self.nearest([query], self.scoring.shortlist)
-            if self._evidence(veto, query, nearest) < veto.bar:
+            [vector], _ = self.comparer.vectors_if_read([query])
+            if self._evidence(veto, query, vector, nearest) < veto.bar:
                 return False
         return super().is_plain(query) and not (query.strip() and says_nothing(query))
 
     def nearest(
-        self, texts: Sequence[str], count: int, within: np.ndarray | None = None
+        self,
+        texts: Sequence[str],
+        count: int,
+        within: np.ndarray | None = None,
+        vectors: np.ndarray | None = None,
     ) -> list[Nearest]:
         words = list(map(self.entries.words.query, self.comparer.spelled(texts)))
-        vectors, _ = self.comparer.vectors_if_read(texts)
+        if vectors is None:
+            vectors, _ = self.comparer.vectors_if_read(texts)
         return list(self.shortlist.nearest(vectors, words, count, within=within))
 
     def judge(

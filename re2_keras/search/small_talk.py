@@ -6,6 +6,7 @@ that happens to have them. Only an entry that is small talk too can be its answe
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 from re2_keras.text.scripts import HAN
 
@@ -45,20 +46,18 @@ _WORD = re.compile(
 
 
 def says_nothing(query: str) -> bool:
-    return len(query) <= _LONGEST and not _counts(query)[1]
+    return len(query) <= _LONGEST and not any(_says_something(query))
 
 
 def is_small_talk(entry: str) -> bool:
     """As "Hello, I need help" is: its pleasantries are at least as many as its other words."""
-    social, telling = _counts(entry[: 2 * _LONGEST])
-    return social >= telling
+    words = list(_says_something(entry[: 2 * _LONGEST]))
+    return 2 * sum(words) <= len(words)
 
 
-def _counts(text: str) -> tuple[int, int]:
-    """The pleasantries, and the words and emoji that say something."""
-    text, social, telling = text.lower(), 0, 0
-    if not _BARE_QUESTION.fullmatch(text):
+def _says_something(text: str) -> Iterator[bool]:
+    """`False` for each pleasantry, and `True` for each word or emoji with a meaning of its own."""
+    if not _BARE_QUESTION.fullmatch(text := text.lower()):
         for word in _WORD.finditer(text):
-            social += word.lastgroup == "social"
-            telling += not word.lastgroup and unicodedata.category(word[0][0])[0] not in "PMC"
-    return social, telling
+            if word.lastgroup != "empty" and unicodedata.category(word[0][0])[0] not in "PMC":
+                yield word.lastgroup != "social"

@@ -7,8 +7,12 @@ word, or two if it is long. A slip is a letter added, dropped, changed or swappe
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 
 from re2_keras.search.bm25 import UNSPACED
 from re2_keras.search.entries import Entries
@@ -21,7 +25,7 @@ _FREE_WORD = re.compile(
 )
 _AFFIXES = re.compile(r"(?<!s)s$|(?:ed|ing|ly|able|less)$|^(?:un|re|non|pre)")
 _LEAST_FOR_ANY_SLIP, _LEAST_FOR_FIRST_LETTER, _LEAST_FOR_TWO_SLIPS = 4, 6, 8
-_MOST_LETTERS, _LONGEST_QUERY = 64, 1000
+_LONGEST_QUERY = 1000
 
 
 class Lexicon:
@@ -38,8 +42,13 @@ class Lexicon:
         return counts
 
     @cached_property
-    def letters(self) -> list[str]:
-        return [letter for letter, _ in Counter("".join(self.counts)).most_common(_MOST_LETTERS)]
+    def by_edge(self) -> dict[tuple[int, str, int], list[str]]:
+        """By an end, its letter and their length. One slip leaves one end of a word as it is."""
+        words = defaultdict(list)
+        for word in self.counts:
+            for end in 0, -1:
+                words[end, word[end], len(word)].append(word)
+        return words
 
     @cached_property
     def by_start(self) -> dict[tuple[str, int], list[str]]:
@@ -56,7 +65,7 @@ class Corrector:
     def corrected(self, query: str) -> str:
         if len(query) > _LONGEST_QUERY:  # A few typos do not matter in so much.
             return query
-        if self._dictionary.issuperset(_WORD.findall(query.lower())):
+        if all(map(self._is_known, set(_WORD.findall(query.lower())) - self._dictionary)):
             return query
         return _FREE_WORD.sub(self._replacement, query)
 
@@ -64,8 +73,7 @@ class Corrector:
         written, word = found[0], found[0].lower()
         if self._is_known(word) or self._is_regular(word) or _is_name(found):
             return written
-        slips = set(self._one_slip_from(word))
-        near = [one for lexicon in self._lexicons for one in lexicon.counts.keys() & slips]
+        near = self._one_slip_from(word)
         if not near and len(word) >= _LEAST_FOR_TWO_SLIPS:
             near = self._two_slips_from(word)
         # A word that keeps all the letters typed is likelier than one that is merely common.
@@ -87,15 +95,12 @@ class Corrector:
         """As "transfered" is, where an entry has "transferred"."""
         return self._count(f"{stem}{stem[-1]}{word[len(stem) :]}") > 0
 
-    def _one_slip_from(self, word: str) -> Iterator[str]:
-        for at in range(len(word) + 1):
-            start, rest = word[:at], word[at:]
-            yield start + rest[1:2] + rest[:1] + rest[2:]
-            if at or len(word) >= _LEAST_FOR_FIRST_LETTER:
-                yield from [start + letter + rest for letter in self._letters]
-                if len(word) >= _LEAST_FOR_ANY_SLIP:
-                    yield start + rest[1:]
-                    yield from [start + letter + rest[1:] for letter in self._letters]
+    def _one_slip_from(self, word: str) -> list[str]:
+        size, others = len(word), list[str]()
+        for lexicon, end, length in product(self._lexicons, (0, -1), (size - 1, size, size + 1)):
+            others += lexicon.by_edge.get((end, word[end], length), ())
+        found = process.extract(word, others, scorer=OSA.distance, score_cutoff=1, limit=None)
+        return [other for other, _, _ in found if _is_likely_slip(word, other)]
 
     def _two_slips_from(self, word: str) -> list[str]:
         """Those that start alike, and are the same once each loses a letter or two."""
@@ -109,9 +114,12 @@ class Corrector:
             and not own.isdisjoint(_shortened(other, max(1, length - len(word) + 1)))
         ]
 
-    @cached_property
-    def _letters(self) -> set[str]:
-        return {letter for lexicon in self._lexicons for letter in lexicon.letters}
+
+def _is_likely_slip(word: str, meant: str) -> bool:
+    """A swap always is. Other slips turn a short word into too many others."""
+    may_start = word[0] == meant[0] or len(word) >= _LEAST_FOR_FIRST_LETTER
+    may_differ = len(meant) > len(word) or len(word) >= _LEAST_FOR_ANY_SLIP
+    return (may_start and may_differ) or sorted(word) == sorted(meant)
 
 
 def _shortened(word: str, most: int = 1) -> set[str]:

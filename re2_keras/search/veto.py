@@ -5,7 +5,6 @@ on the subject towards some intent. It chooses the intent better, but it is no b
 whether there is one. So a match also needs the evidence that an untrained index would ask for.
 """
 
-from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Annotated
 
@@ -31,9 +30,11 @@ class Veto(Settings):
     bar: PositiveFloat
     ceiling: Share
 
-    def vectors(self, query: str, entries: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        own = pretrained(self.model).vectors_if_read([query])[0][0]
-        return own, np.array([_vector_of_entry(self.model, text) for text in entries])
+    def vector_of_query(self, query: str) -> np.ndarray:
+        return pretrained(self.model).vectors_if_read([query])[0][0]
+
+    def vector_of_entry(self, text: str) -> np.ndarray:
+        return _vector_of_entry(self.model, text)
 
     def capped(self, scores: np.ndarray, evidence: float) -> np.ndarray:
         """Their order stays."""
