@@ -14,6 +14,8 @@ SELLER_COLUMNS = Names(
     "(seller|merchant|retailer|vendor|shop|store|supplier)(name|id)? (卖家|商家|店铺)(名称?)?"
 )
 PRODUCT_COLUMNS = Names(".*title (product|item|listing|offer)(name)? .*标题 [商产]品(名称?)?")
+BUYER_COLUMNS = Names("(customer|buyer|client|user)(name|id)? e?mail(address)? 买家 客户")
+ADDRESS_COLUMNS = Names(".*(address|street|地址)")
 PRICE_COLUMNS = Names(".*price.{0,3} .{0,2}(价格?|售价)")
 PERSON_COLUMNS = Names(
     "(first|given|fore|f)name first given (full|person|contact|customer|patient|member)?name "

@@ -16,7 +16,8 @@ from re2_keras.data import names
 from re2_keras.records.conflicts import conflict
 from re2_keras.records.fields import LEAST_WEIGHT, Field
 from re2_keras.records.lexicon import (
-    PLACE_COLUMNS,
+    ADDRESS_COLUMNS,
+    BUYER_COLUMNS,
     PRICE_COLUMNS,
     PRODUCT_COLUMNS,
     SELLER_COLUMNS,
@@ -184,23 +185,31 @@ class Listings:
 
 def listings_in(fields: Sequence[Field], *, are_chosen: bool) -> Listings | None:
     """If the table is mostly products' titles. Its sellers and their prices are then set aside."""
-    titles = [f for f in fields if f.has_titles and not (f.is_aside or f.is_named(PLACE_COLUMNS))]
+    sellers = [field for field in fields if field.is_named(SELLER_COLUMNS)]
+    prices = [field for field in fields if not field.has_words and field.is_named(PRICE_COLUMNS)]
+    rest = [field for field in fields if not (field in sellers + prices or field.is_aside)]
+    offers = [field for field in rest if sellers and field.is_named(PRODUCT_COLUMNS)]
+    titles = [f for f in rest if f.has_titles or (f in offers and f.has_words)]
     if not titles:
         return None
     main = max(titles, key=lambda field: field.weight + field.is_named(names.TITLE))
-    sellers = [field for field in fields if field is not main and field.is_named(SELLER_COLUMNS)]
-    prices = [field for field in fields if not field.has_words and field.is_named(PRICE_COLUMNS)]
-    others = [f for f in fields if f not in (main, *sellers, *prices) and not f.is_aside]
+    others = [field for field in rest if field is not main]
     if (
-        any(field.kind in ("date", "phone") for field in others)
+        main.is_named(ADDRESS_COLUMNS)
+        or any(map(_is_of_an_order, others))
         or sum(field.weight for field in others) > 2 * main.weight
-        or not ((sellers and main.is_named(PRODUCT_COLUMNS)) or _state_specs(main))
+        or not ((main in offers and main.has_titles) or _state_specs(main))
     ):
         return None
     for field in () if are_chosen or not sellers else sellers + prices:
         field.is_aside, field.is_option, field.weight = True, False, LEAST_WEIGHT
     has_many = sellers and len(sellers[0].values) > 2
     return Listings(main, sellers[0].codes if has_many else np.zeros_like(main.codes))
+
+
+def _is_of_an_order(field: Field) -> bool:
+    """Two purchases of one product are no duplicates."""
+    return field.kind in ("date", "phone") or field.is_named(names.KEY | BUYER_COLUMNS)
 
 
 def _state_specs(field: Field) -> bool:

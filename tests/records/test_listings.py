@@ -61,6 +61,13 @@ def test_a_few_titles_go_by_model_and_colour_and_not_by_seller_or_price(titles):
     assert found == [1, 1, 2, 3]
 
 
+def test_two_orders_of_one_product_stay_apart():
+    rows, _ = listings("appliances", 10)
+    numbers = random.Random(0).sample(range(10**7, 10**8), len(rows))
+    orders = [{"order_no": n, **row} for n, row in zip(numbers, rows, strict=True)]
+    assert len(set(clusters(orders))) == len(orders)
+
+
 def test_a_measure_is_no_model_number():
     title = read_title('Orlo TX-55B 55" 1080p TV, 8-channel, 1400rpm, 10000 mAh, 18-55mm')
     assert (title.codes, title.specs["inch"]) == (("tx55b",), ("55",))
