@@ -75,7 +75,12 @@ def refining_pairs(
     alike = [pair for pair in kept if pair[2] > _ALIKE]
     count = recipe.refining_pairs
     contrasts = contrasting_pairs(short, recipe.language, swaps, alike, count, scorer)
-    return kept[::2] + contrasts + _near_copies(short, recipe.near_copies, scorer)
+    if not recipe.near_copies:
+        return kept[::2] + contrasts
+    # They are half of the pairs, or else the head forgets what a harmless change is.
+    near = _near_copies(short, recipe.near_copies, scorer)
+    others = (rng.sample(some, min(len(some), len(near) // 2)) for some in (kept[::2], contrasts))
+    return [*near, *chain(*others)]
 
 
 def refined(start: StoredModel, pairs: Sequence[ScoredPair], recipe: Recipe) -> StoredModel:
@@ -108,8 +113,8 @@ def _scored(pairs: Sequence[Texts], scorer: Scorer) -> list[ScoredPair]:
 
 def _near_copies(texts: Sequence[str], count: int, scorer: Scorer) -> list[ScoredPair]:
     """Their rules are rough, so they only move the head's own score."""
-    judged = list(near_copies(texts, count, random.Random(0))) if count else []
-    scores = scorer([(first, second) for first, second, _ in judged]) if judged else []
+    judged = list(near_copies(texts, count, random.Random(0)))
+    scores = scorer([(first, second) for first, second, _ in judged])
     return [
         (first, second, own + _TRUST * ({True: 1, False: 0.3 * own, None: own}[is_same] - own))
         for (first, second, is_same), own in zip(judged, scores, strict=True)

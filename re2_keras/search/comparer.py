@@ -176,7 +176,9 @@ def reranker_for(passages: Sequence[str]) -> StoredModel:
 
 
 def pretrained_for(texts: Sequence[str], head: str = "similarity") -> StoredModel:
-    return read_model(pretrained_folder(f"{head}-{majority_language(texts)}"))
+    name = f"{head}-{majority_language(texts)}"
+    # In a small Chinese FAQ, version 2 gives fewer right answers for as many turned away.
+    return read_model(pretrained_folder(f"{name}@1" if name == "similarity-zh" else name))
 
 
 def fields_of(model: StoredModel | None, side: str) -> list[str]:

@@ -19,7 +19,7 @@ RELEASED = {
     "en-1": "892f55926c2c06ea55bfe15817ee5213ebd9ae7ff4c6cfb1fdef904feabc2b27",
     "en-2": "b66e55865dd6b50c1e0e89d8e5a2a7ca2d5a9e86fd7426d4fb5b32366120e304",
     "zh-1": "798366005b07602aaef916b4b8aac696754b895a950b80fd53b09125cd6a14da",
-    "zh-2": "a59134fa06c5a33a797f179c58c3f74d42193760490a4f7ab6651e64159ce751",
+    "zh-2": "867ddf0392476d7fd9e6d502a760847f6675b32faab87eb8fbb291d93191d41b",
 }
 
 
@@ -57,6 +57,7 @@ def test_what_a_model_cannot_read_is_told(caplog):
         ("similarity-en", "Ship 4 kg of rice", "Ship 4 kilos of rice", "Ship 4 lb of rice"),
         ("similarity-en", "Only if n > 9", "Only when n > 9", "Only if n < 9"),
         ("similarity-zh", "怎么修改密码", "如何更改我的密码？", "快递什么时候到？"),
+        ("similarity-zh", "把温度设为-20度", "请把温度设为-20度", "把温度设为20度"),
         ("similarity-zh", "我想取消订单", "我要取消订单", "我不想取消订单"),
         ("similarity-zh", "给我朋友转50元", "转50元给我的朋友", "给我朋友转5000元"),
         ("similarity-zh", "从北京到上海的火车", "北京开往上海的火车", "从上海到北京的火车"),
@@ -76,10 +77,10 @@ def test_the_right_text_scores_clearly_higher(name, text, right, wrong):
     assert 0 <= low < high - 0.1 <= 0.9
 
 
-def test_similarity_2_sees_more_single_changes_than_version_1_and_has_its_vectors():
-    names = "similarity-en@1", "similarity-en"
-    old, new = (sum(map(sum, passed(name, "en").values())) for name in names)
-    assert (old, new) == (37, 50)
+@pytest.mark.parametrize(("language", "counts"), [("en", (37, 50)), ("zh", (35, 39))])
+def test_similarity_2_sees_more_single_changes_than_version_1_and_has_its_vectors(language, counts):
+    names = f"similarity-{language}@1", f"similarity-{language}"
+    assert tuple(sum(map(sum, passed(name, language).values())) for name in names) == counts
     np.testing.assert_array_equal(*(Matcher.load(name).embed(["I lost it"]) for name in names))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from pretraining.contrasts import contrasting_pairs
+from pretraining.near_copies import near_copies
 from pretraining.probes import held_out_swaps
 from pretraining.quantities import with_quantities
 from pretraining.roles import reordered, with_swapped_roles
@@ -86,3 +87,16 @@ def test_the_judge_sorts_a_words_neighbours():
     contradicting, agreeing = word_swaps(read_model("similarity-en@1"), texts, 50, judge)
     assert {"hot", "cold"} in map(set, contradicting)
     assert {"hot", "warm"} in map(set, agreeing)
+
+
+def test_a_near_copy_may_be_the_same_with_a_negation_that_denies_nothing():
+    texts = [
+        f"{thing}的{action}"
+        for thing in ("电脑", "车票", "雨伞")
+        for action in ("修理一下", "退换货")
+    ]
+    made = list(near_copies(texts * 2, 200, random.Random(0)))
+    assert (len(made), {is_same for _, _, is_same in made}) == (1000, {True, False, None})
+    assert any(is_same and ("有没有" in a) != ("有没有" in b) for a, b, is_same in made)
+    different = [a != b for a, b, is_same in made if is_same is False]
+    assert sum(different) > 0.9 * len(different)
