@@ -1,8 +1,8 @@
 """Runs a model on ids in TensorFlow, in the fastest way that gives its own answers."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cached_property, partial
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import NamedTuple, Self
 
 import keras
@@ -88,7 +88,7 @@ class Network:
             weights, model = model.get_weights(), RE2.from_config(model.get_config())
             model.set_weights(weights)
             _compute_in(model, precision)
-        folded = FoldedWeights(model.wiring.embed, fold_bytes)
+        folded = FoldedWeights(model, fold_bytes)
         return cls(model, folded, round_shapes=round_shapes)
 
     def __call__(self, ids_a: Tensor, ids_b: Tensor, seed: Tensor | None = None) -> Answer:
@@ -99,9 +99,9 @@ class Network:
                 "Save the matcher, and load it in a process with KERAS_BACKEND=tensorflow."
             )
         ids = [ids_a, ids_b]
-        reading = self._read(ids, training=seed is not None)
-        aligned = [reading.query, reading.window] if reading else ids
-        with last_attention() as attention:
+        with self._reading_variables(), last_attention() as attention:
+            reading = self._read(ids, training=seed is not None)
+            aligned = [reading.query, reading.window] if reading else ids
             outputs = (
                 self._packed(aligned, seed, reading) if self.is_packed else self._padded(ids, seed)
             )
@@ -114,22 +114,17 @@ class Network:
             ]
         return Answer(logits, attention, vectors, reading)
 
-    @cached_property
-    def graph(self) -> Callable[[Tensor, Tensor], Answer]:
-        """The call, traced once for all the signatures of an export."""
-        ids = tf.TensorSpec([None, None], tf.int32)
-        return tf.function(self.__call__, autograph=False).get_concrete_function(ids, ids)
-
     def answers_in_chunks(self, ids_a: Texts, ids_b: Texts) -> list[Tensor]:
         """The logits of a request of any size and order and, if any, its windows' edges."""
 
         def run(ids_a: Tensor, ids_b: Tensor) -> list[Tensor]:
-            answer = self.graph(ids_a, ids_b)
+            answer = self(ids_a, ids_b)
             return [answer.logits, *window_edges(answer.reading)]
 
         aligns_all = self.folded and not self._with_window
         tokens = _TOKENS_PER_EXPORTED_CHUNK if aligns_all else TOKENS_PER_CHUNK
-        return in_chunks(run, [ids_a, ids_b], tokens)
+        with self._reading_variables():
+            return in_chunks(run, [ids_a, ids_b], tokens)
 
     def logits_in_chunks(self, ids_a: Tensor, ids_b: Tensor) -> Tensor:
         """Likewise, for padded ids."""
@@ -137,9 +132,13 @@ class Network:
 
     def vectors_in_chunks(self, ids: Texts | Tensor) -> Tensor:
         """Each text's vector, of all its tokens even if the model has a window."""
-        return in_chunks(
-            lambda chunk: [tf.cast(self._vectors(chunk), tf.float32)], [Texts.of(ids)]
-        )[0]
+        with self._reading_variables():
+            return in_chunks(
+                lambda chunk: [tf.cast(self._vectors(chunk), tf.float32)], [Texts.of(ids)]
+            )[0]
+
+    def _reading_variables(self) -> AbstractContextManager[None]:
+        return self.folded.reading_here() if self.folded else nullcontext()
 
     def _read(self, ids: list[Tensor], *, training: bool) -> Reading | None:
         """A model that runs padded reads for itself, so there this only finds the window."""
@@ -170,7 +169,7 @@ class Network:
             step = _LENGTH_STEP if seed is None else _TRAINING_LENGTH_STEP
             ids = [tf.pad(side, [(0, 0), (0, -tf.shape(side)[1] % step)]) for side in ids]
         row_step = _ROW_STEP if self._round_shapes else 1
-        size, scales = self.model.settings["kernel_size"], self.folded and self.folded.key_scales
+        size, scales = self.model.settings["kernel_size"], self.folded and self.folded.key_scales()
         batch = Packed(ids, size, row_step, training=seed is not None, key_scales=scales)
         with computing_with(PackedArithmetic(batch, self.folded, seed)):
             yield batch

@@ -5,15 +5,17 @@ that part needs no gradient while the embeddings are frozen, and an export can l
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import keras
 import tensorflow as tf
 
 from re2_keras.inference.packing import Packed, concatenated
 from re2_keras.layers.common import Tensor
 from re2_keras.layers.weight_norm import WeightNormConv1D, WeightNormDense
-from re2_keras.models.pair_model import InputLayers
+from re2_keras.models.re2 import RE2
 from re2_keras.text.shared_constant import SharedConstant
 
 _SMALLEST = 1e-30
@@ -42,7 +44,7 @@ class Weights(NamedTuple):
     first: Tensor | None
     others: Tensor
     bias: Tensor
-    table: tf.Variable | None = None
+    table: Tensor | None = None
 
     @classmethod
     def of(cls, layer: WeightNormDense, first_width: int) -> "Weights":
@@ -63,12 +65,38 @@ class FoldedWeights:
     last.
     """
 
-    def __init__(self, inputs: InputLayers, budget: int) -> None:
-        self._inputs, self._budget = inputs, budget
-        self._embeddings = inputs.embedding.embeddings.value
+    def __init__(self, model: RE2, budget: int) -> None:
+        self._inputs, self._budget = model.wiring.embed, budget
+        self._embeddings = self._inputs.embedding.embeddings.value
+        dense = (one for one in model._flatten_layers() if isinstance(one, WeightNormDense))
+        folded = {id(weight) for layer in dense for weight in layer.weights}
+        self._unfolded = [weight for weight in model.weights if id(weight) not in folded]
+        self._reader: tf.Graph | None = None
         self._known: dict[tuple[str, int], tuple[list[Any], tf.Variable | None]] = {}
         self._tables: list[tuple[tf.Variable, Callable[[], Tensor]]] = []
-        self.key_scales = self._new_table(self._key_scales) if inputs.soft_match else None
+        has_keys = self._inputs.soft_match is not None
+        self._scales = self._new_table(self._compute_scales) if has_keys else None
+
+    @contextmanager
+    def reading_here(self) -> Iterator[None]:
+        """The graph that is being traced reads the variables for any loop in this block.
+
+        TensorFlow runs a loop's turns one after another if they touch a variable. Each is read
+        whole, which copies nothing as long as no signature gathers from the variable itself.
+        """
+        if self._reader is not None or not tf.inside_function():
+            yield
+            return
+        self._reader = tf.compat.v1.get_default_graph()
+        try:
+            with keras.StatelessScope([(one, self._read(one.value)) for one in self._unfolded]):
+                yield
+        finally:
+            self._reader = None
+
+    def key_scales(self) -> Tensor | None:
+        """As `Packed` takes them."""
+        return self._read(self._scales)
 
     def of(self, layer: WeightNormDense, first_width: int) -> Weights:
         key = layer.direction.path, first_width
@@ -82,9 +110,16 @@ class FoldedWeights:
                 shared = [one if one is None else SharedConstant(one.numpy()) for one in kernels]
                 self._known[key] = [*shared, bias.numpy()], table
         (first, others, bias), table = self._known[key]
-        return Weights(first and first(), others(), bias, table)
+        return Weights(first and first(), others(), bias, self._read(table))
 
-    def _key_scales(self) -> Tensor:
+    def _read(self, variable: tf.Variable | None) -> Tensor | None:
+        if variable is None or self._reader is None:
+            return variable
+        with self._reader.as_default():
+            return tf.convert_to_tensor(variable)
+
+    def _compute_scales(self) -> Tensor:
+        assert self._inputs.soft_match is not None
         inputs, ids = self._inputs, tf.range(tf.shape(self._embeddings)[0])
         vectors = tf.cast(self._embeddings, inputs.embedding.compute_dtype)
         if inputs.without_unknown:
@@ -210,7 +245,7 @@ class PackedArithmetic:
         windows = tf.gather(self._batch.without_spares(features), self._batch.windows)
         return tf.reshape(windows, [-1, layer.kernel_size * features.shape[1]])
 
-    def _look_up(self, layer: WeightNormDense, table: tf.Variable) -> Tensor:
+    def _look_up(self, layer: WeightNormDense, table: Tensor) -> Tensor:
         (ids,) = self._batch.ids
         if not isinstance(layer, WeightNormConv1D):
             return tf.gather(table, ids)

@@ -32,7 +32,7 @@ class Packed(TokenBatch):
         row_step: int,
         *,
         training: bool,
-        key_scales: tf.Variable | None = None,
+        key_scales: Tensor | None = None,
     ) -> None:
         self._padded_ids, self._key_scales = ids, key_scales
         self.mode = {"training": training}

@@ -89,7 +89,7 @@ def explain_outputs(
 ) -> dict[str, tf.Tensor]:
     tokens = PairTokens(trained, text_a, text_b)
     ids = [side.padded() for side in tokens.ids]
-    logits, attention, _, reading = (network.graph if tf.inside_function() else network)(*ids)
+    logits, attention, _, reading = network(*ids)
     if reading:
         ids = [reading.query, Texts.of(reading.window).padded()]
         length = tf.shape(ids[1])[1]

@@ -36,6 +36,12 @@ def nodes_in(export):
     return [*graph.node, *inner]
 
 
+def loops_with_variables(export):
+    loops = [node for node in nodes_in(export) if node.op.endswith("While")]
+    assert loops
+    return [one.name for one in loops if tf.resource.as_datatype_enum in one.attr["T"].list.type]
+
+
 def ops_in(export):
     return {node.op for node in nodes_in(export)}
 
@@ -80,6 +86,12 @@ def test_tables_are_computed_on_loading_and_not_stored(matcher, export_dir):
     shapes = [shape for _, shape in stored if shape]
     assert any(shape[0] == 0 for shape in shapes)
     assert sum(map(np.prod, shapes)) <= matcher.model.count_params()
+
+
+def test_chunks_can_run_side_by_side_and_no_table_is_copied(export_dir):
+    """TensorFlow serialises a loop that has a variable, and copies one that is also gathered."""
+    assert loops_with_variables(export_dir) == []
+    assert "ResourceGather" not in ops_in(export_dir)
 
 
 def test_tables_and_weights_are_stored_once(export_dir):

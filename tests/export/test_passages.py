@@ -14,7 +14,12 @@ from re2_keras.inference.chunks import Texts, in_chunks
 from re2_keras.inference.predictor import Predictor
 from re2_keras.passage_sizes import PASSAGE_LENGTH
 from tests.export.test_export import UNDER_THE_SESSION_LOADER
-from tests.export.test_export_for_serving import LINKED_OPS, ops_in, repeated_constants
+from tests.export.test_export_for_serving import (
+    LINKED_OPS,
+    loops_with_variables,
+    ops_in,
+    repeated_constants,
+)
 from tests.forks import forked_python
 
 WORDS = "the moon makes tides and so on 月 亮 x é"
@@ -93,7 +98,8 @@ def test_the_predictor(reranker, model, tokenizer, expected):
 def test_the_saved_model_under_the_session_loader(reranker, expected, tmp_path):
     reranker.export(tmp_path)
     assert ops_in(tmp_path) - LINKED_OPS == set()
-    assert repeated_constants(tmp_path) == []
+    assert repeated_constants(tmp_path) == loops_with_variables(tmp_path) == []
+    assert "ResourceGather" not in ops_in(tmp_path)
     script = UNDER_THE_SESSION_LOADER.replace('"text_b": b,', '"text_b": b, "text": b,')
     command = [forked_python(), "-c", script, tmp_path]
     results = json.loads(subprocess.check_output(command, input=json.dumps(PAIRS), text=True))
