@@ -264,6 +264,7 @@ def test_a_model_built_from_its_tokenizer_matches_no_unknown_token(caplog):
     assert windowed.get_config()["stop_ids"] == [3]
 
 
+@pytest.mark.slow
 def test_a_model_on_strings_takes_batches_of_whole_queries():
     batches = QueryBatches(
         [TEXTS_A[:9], TEXTS_B[:9]], TARGETS[:9], "abcabcabc", queries_per_batch=2

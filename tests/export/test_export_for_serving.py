@@ -128,6 +128,7 @@ def test_the_labels_and_threshold_can_be_read(matcher, export_dir):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("signature", ["serving_default", "explain"])
 def test_the_graph_itself_refuses_wrong_shapes(export_dir, signature):
     """Through the C API, since Python's `run` checks shapes and TF Serving does not."""

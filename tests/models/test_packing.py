@@ -106,7 +106,8 @@ def test_an_export_looks_up_the_embeddings_products_while_its_budget_lasts():
     assert tables(some) == [(20, 6)] * 2
 
 
-@pytest.mark.parametrize("variant", NAMES)
+@pytest.mark.slow
+@pytest.mark.parametrize("variant", VARIANTS)
 def test_packed_training_has_the_plain_graphs_gradients(variant):
     model, ids = model_of(variant), padded([([1, 2, 3, 4], [3, 2]), ([], [6]), ([7], [8, 9, 7])])
 

@@ -43,6 +43,7 @@ def write_lines(path, rows):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("header", "rows", "layout"),
     [

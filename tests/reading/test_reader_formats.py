@@ -248,6 +248,7 @@ def test_an_endless_line_is_refused(reader_of, monkeypatch):
         reader_of("a\tb\t1\n" + "c" * 51)
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_after_an_unclosed_quote(reader_of):
     reader = reader_of('"open\tb\t1\n' + f"{'word ' * 20}\tanother text\t0\n" * 60_000)
     tracemalloc.start()

@@ -121,6 +121,7 @@ def test_parquet_values_keep_their_spelling(reader_of):
     assert list(reader_of(as_parquet(table))) == [Pair("a", "b", "3.8")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["json", "parquet"])
 def test_memory_stays_flat(reader_of, form, monkeypatch):
     monkeypatch.setattr(limits, "MAX_LINE_CHARACTERS", 100_000)

@@ -78,6 +78,7 @@ def test_any_text(read, pieces, encoding):
     read("".join(pieces).encode(encoding))
 
 
+@pytest.mark.slow
 @fuzz
 @given(value=json_values, indent=st.sampled_from([None, 1]))
 def test_any_json(read, value, indent):

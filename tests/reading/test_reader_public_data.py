@@ -10,6 +10,7 @@ SNLI = Columns("sentence1", "sentence2", "gold_label")
 STSB = Columns(6, 7, 5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rows", "columns"),
     [

@@ -78,6 +78,7 @@ def test_one_row_is_not_misread(index):
     assert "3" not in ids(index.search("card", 99))
 
 
+@pytest.mark.slow
 def test_writers_that_retry_lose_nothing(index, tmp_path):
     def write(name):
         for number in range(4):
