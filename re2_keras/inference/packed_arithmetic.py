@@ -119,8 +119,8 @@ class FoldedWeights:
             return tf.convert_to_tensor(variable)
 
     def _compute_scales(self) -> Tensor:
-        assert self._inputs.soft_match is not None
         inputs, ids = self._inputs, tf.range(tf.shape(self._embeddings)[0])
+        assert inputs.soft_match is not None
         vectors = tf.cast(self._embeddings, inputs.embedding.compute_dtype)
         if inputs.without_unknown:
             vectors = inputs.without_unknown.call([vectors, ids])

@@ -64,7 +64,7 @@ with tf.device("CPU:1"):
     model = load_trained_model({str(model_dir)!r}).model
     network, ids = Network.for_export(model), tf.constant([[2, 3]])
     tf.function(lambda: network(ids, ids).logits, autograph=False).get_concrete_function()
-tables = [one.table for one in network.folded._known.values() if one.table is not None]
+tables = [table for table, _ in network.folded._tables]
 print(model.weights[0].value.device[-5:], *{{table.device[-5:] for table in tables}})
 """
     assert output_of(code, forked_python()).split() == ["CPU:1", "CPU:0"]
