@@ -3,6 +3,8 @@
 MAX_REQUEST_BYTES = 64 * 2**20
 # Parsing makes an object of each, so their number and not their bytes decides what it takes.
 MAX_REQUEST_VALUES = 2**20
+# One string of a JSON body. No pretrained model reads more than a quarter of this.
+MAX_JSON_TEXT_BYTES = 16 * 2**20
 # A shape alone can ask for any number of rows.
 MAX_ROWS = 65_536
 # For `explain` and `search_top_k`, whose answers are as wide as their widest row.

@@ -3,10 +3,10 @@
 import json
 import signal
 import sys
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, suppress
+from multiprocessing import get_context
 from pathlib import Path
 
 import grpc
@@ -36,7 +36,8 @@ def largest_requests():
     """Each is at some limit: of bytes, rows, values, or the size of its reply."""
     rows, words = limits.MAX_ROWS, "where is my card "
     # One emoji makes Python take four bytes for each character.
-    yield "/rerank", as_json({"query": "card", "texts": ["😀" + words * (ROOM // len(words))]})
+    longest = "😀\n" + words * (ROOM // 4 // len(words))
+    yield "/rerank", as_json({"query": "card", "texts": [longest] * 4})
     yield "/rerank", as_json({"query": "a", "texts": ["😀" + " " * (ROOM // rows - 8)] * rows})
     yield "/rerank", as_json({"query": "a", "texts": [], "x": [[]] * (2**19 - 9)})
     yield "/embed", as_json({"inputs": ["card"] * VECTORS})
@@ -58,21 +59,31 @@ def stalls(grpc_address, http_address):
         yield GrpcPeer(grpc_address), lambda one: one.call(vectors[1], end=True)
 
 
-def test_a_pair_is_answered_within_a_second_beside_the_largest_and_200_that_stall():
-    is_over = threading.Event()
+def time_pairs(server_id, address, rest, until_this_exists):
+    """Each one's seconds, and the server's CPU seconds meanwhile. It has a process of its own."""
+    server, times = psutil.Process(server_id), []
 
-    def time_pairs():
-        seconds, body = [], as_json({"query": PAIR[0], "texts": PAIR[1:]})
-        while not is_over.wait(0.05):
-            started = time.monotonic()
-            with Client(address) as client:
-                client.predict([PAIR])
-            between = time.monotonic()
-            with HttpPeer(rest) as peer:
-                assert peer.post("/rerank", body).outcome()[0] == 200
-            seconds += [between - started, time.monotonic() - between]
-        return seconds
+    def over_grpc():
+        with Client(address) as client:
+            client.predict([PAIR])
 
+    def over_http():
+        with HttpPeer(rest) as peer:
+            body = as_json({"query": PAIR[0], "texts": PAIR[1:]})
+            assert peer.post("/rerank", body).outcome()[0] == 200
+
+    over_grpc()
+    until_this_exists.with_name("ready").touch()
+    while not until_this_exists.exists():
+        for ask in (over_grpc, over_http):
+            started, spent = time.monotonic(), sum(server.cpu_times()[:2])
+            ask()
+            times.append((time.monotonic() - started, sum(server.cpu_times()[:2]) - spent))
+        time.sleep(0.05)
+    return times
+
+
+def test_a_pair_is_answered_within_a_second_beside_the_largest_and_200_that_stall(tmp_path):
     def is_answered(path, body):
         """It may be told to come back, for as long as the others' bytes are fresh."""
         if path:
@@ -88,21 +99,26 @@ def test_a_pair_is_answered_within_a_second_beside_the_largest_and_200_that_stal
 
     with (
         served("similarity-en", "--rest-port", "0") as (server, (address, rest)),
-        ThreadPoolExecutor(1) as pool,
+        ProcessPoolExecutor(1, get_context("spawn")) as pool,
         ExitStack() as peers,
     ):
-        timing = pool.submit(time_pairs)
-        peers.callback(is_over.set)
+        timing = pool.submit(time_pairs, server.pid, address, rest, over := tmp_path / "over")
+        peers.callback(over.touch)
+        while not (timing.done() or (tmp_path / "ready").exists()):
+            time.sleep(0.1)
         for path, body in largest_requests():
             if not peers_have_stalled(server):
                 for peer, begin in stalls(address, rest):
                     with suppress(ConnectionError):
                         begin(peers.enter_context(peer))
             assert any(is_answered(path, body) or time.sleep(1) for _ in range(30))
-        is_over.set()
-        seconds, status = timing.result(), Path(f"/proc/{server.pid}/status").read_text()
+        over.touch()
+        times, status = timing.result(), Path(f"/proc/{server.pid}/status").read_text()
     megabytes = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-    print(f"The slowest of {len(seconds)} pairs: {max(seconds):.2f} s. Peak: {megabytes:.0f} MB.")
+    seconds, cpu_seconds = zip(*times, strict=True)
+    print(f"The slowest of {len(seconds)} pairs took {max(seconds):.2f} s.")
+    print(f"The server computed for at most {max(cpu_seconds):.2f} s during one.")
+    print(f"Its memory peaked at {megabytes:.0f} MB.")
     assert megabytes < 1000
     assert max(seconds) < 1
 

@@ -204,14 +204,29 @@ def test_what_is_past_a_limit_is_refused_at_once_with_its_name(server, gate, mon
     assert gate.slices == []
 
 
-def test_a_long_body_is_parsed_as_a_short_one_is(monkeypatch):
-    bodies_given = [b'\xef\xbb\xbf {"a": ["\\ud83d \xff", 1.5, null, {"\xc3\xa9": true}]} ', b"[]"]
-    expected = [bodies.parse_json(bytearray(body)) for body in bodies_given]
-    monkeypatch.setattr(limits, "MAX_REQUEST_VALUES", 20)
-    assert [bodies.parse_json(bytearray(body.ljust(99))) for body in bodies_given] == expected
-    for wrong in (b"", b"[1,]", b'"a', b"1 2"):
-        with pytest.raises(StatusError, match="not JSON"):
-            bodies.parse_json(bytearray(wrong.ljust(99)))
+def test_a_long_body_is_parsed_or_refused_as_a_short_one_is(monkeypatch):
+    def outcome(body):
+        try:
+            return bodies.parse_json(bytearray(body))
+        except StatusError as error:
+            return error.details[:20]
+
+    def text():
+        return "".join(choose.choices('\\",:[{é😀\ud83d\n1', k=choose.randrange(9)))
+
+    choose = random.Random(0)
+    monkeypatch.setattr(limits, "MAX_REQUEST_VALUES", 999)
+    for turn in range(600):
+        document = {text(): [text(), 1.5, None, {text(): text()}], "": [text() * 2, [True]]}
+        encoding = "utf-8" if turn % 5 else "utf-8-sig"
+        body = json.dumps(document, ensure_ascii=turn % 3 == 0).encode(encoding, "surrogatepass")
+        if turn % 2:
+            cut = choose.randrange(len(body))
+            body = body[:cut] + body[cut + 1 :]
+        assert outcome(body.ljust(1000)) == outcome(body)
+    assert outcome(json.dumps(",:[{" * 999).encode()) == ",:[{" * 999
+    monkeypatch.setattr(limits, "MAX_JSON_TEXT_BYTES", 999)
+    assert outcome(json.dumps("a" * 998).encode()) == "A text may have 999 "
 
 
 def test_headers_may_be_long_padded_or_prioritised_and_wrong_frames_harm_nobody_else(server):
@@ -238,14 +253,6 @@ def test_headers_may_be_long_padded_or_prioritised_and_wrong_frames_harm_nobody_
                 peer.socket.sendall(frame(kind, flags, stream, payload))
             peer.socket.recv(1)
     assert_answers(server)
-
-
-def test_json_values_are_counted_outside_strings_wherever_a_block_ends(monkeypatch):
-    choose = random.Random(0)
-    for _ in range(300):
-        texts = ["".join(choose.choices('\\",:[{é', k=choose.randrange(9))) for _ in range(5)]
-        monkeypatch.setattr(bodies, "_BLOCK_BYTES", choose.randrange(1, 9))
-        assert bodies._count_json_values(bytearray(json.dumps({"a": texts}).encode())) == 7
 
 
 def test_a_message_may_be_compressed_or_come_a_byte_at_a_time(server):

@@ -1,7 +1,8 @@
 """Reads and writes bodies, without holding the GIL for long or taking many times their size."""
 
+import codecs
 import json
-import time
+import re
 import zlib
 from json import scanner
 from typing import Any
@@ -14,9 +15,7 @@ from re2_serving.server.lanes import HEAVY_WEIGHT
 from re2_serving.server.status import Caller, StatusError, invalid_argument, too_large
 
 _BLOCK_BYTES = 2**20
-# Decoding and parsing the longest text each hold the GIL for tenths of a second. A pause after
-# each lets others be answered, who would otherwise wait for all of the steps together.
-_PAUSE_SECONDS = 0.02
+_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"', re.DOTALL)
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _VARINT, _LENGTH_DELIMITED, _FIXED_BYTES = 0, 2, {1: 8, 5: 4}
 
@@ -42,22 +41,9 @@ def inflated(body: bytearray, caller: Caller) -> bytearray:
 
 
 def parse_json(body: bytearray) -> Any:
-    # A value takes a byte at least.
-    if is_long := len(body) > limits.MAX_REQUEST_VALUES:
-        _check_values(_count_json_values(body))
     try:
-        # TF Serving passes bytes that are not UTF-8 on to the model.
-        text = body.decode(errors="surrogateescape").removeprefix("\ufeff")
-        if not is_long:
-            return json.loads(text)
-        _empty_if_heavy(body)
-        time.sleep(_PAUSE_SECONDS)
-        # The parser in C keeps the GIL to the end, and the one in Python only for each string.
-        decoder: Any = json.JSONDecoder()
-        decoder.scan_once = scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
-        document = decoder.decode(text)
-        time.sleep(_PAUSE_SECONDS)
-        return document
+        # A value takes a byte at least.
+        return _parse_whole(body) if len(body) <= limits.MAX_REQUEST_VALUES else _parse_long(body)
     except (ValueError, RecursionError) as error:
         raise invalid_argument(f"The body is not JSON: {error}.") from None
 
@@ -103,17 +89,45 @@ def _check_values(count: int) -> None:
         )
 
 
-def _count_json_values(body: bytearray) -> int:
-    """Each but the first follows a comma, a colon or an opening bracket that is in no string."""
-    count, in_string, start = 0, 0, 0
-    while start < len(body) and count <= limits.MAX_REQUEST_VALUES:
-        block = bytes(body[start : start + _BLOCK_BYTES]).replace(b"\\\\", b"")
-        start += _BLOCK_BYTES + block.endswith(b"\\")  # and past what that escapes
-        parts = block.replace(b'\\"', b"").split(b'"')
-        outside = b"".join(parts[in_string::2])
-        count += sum(map(outside.count, b",:[{"))
-        in_string = (in_string + len(parts) - 1) % 2
-    return count
+def _parse_whole(data: bytes | bytearray) -> Any:
+    # TF Serving passes bytes that are not UTF-8 on to the model.
+    return json.loads(data.decode(errors="surrogateescape").removeprefix("\ufeff"))
+
+
+def _parse_long(body: bytearray) -> Any:
+    """Parses each string alone, and then the rest, in which a string's number stands for it.
+
+    Taken whole, a body with one emoji in it would need eight times its size, and would keep the
+    GIL for a second.
+    """
+    strings: list[str] = []
+    rest, end = bytearray(), 0
+    while (start := body.find(b'"', end)) >= 0:
+        if not (found := _STRING.match(body, start, start + limits.MAX_JSON_TEXT_BYTES)):
+            if len(body) - start <= limits.MAX_JSON_TEXT_BYTES:
+                raise ValueError("a string has no end")
+            raise too_large(f"A text may have {limits.MAX_JSON_TEXT_BYTES:,} bytes. Shorten it.")
+        rest += body[end:start] + b'"%d"' % len(strings)
+        strings.append(_parse_whole(found[0]))
+        _check_values(len(strings))
+        end = found.end()
+    rest += body[end:]
+    _empty_if_heavy(body)
+    _check_values(sum(map(rest.count, b",:[{")))  # each but the first follows one of these
+
+    def string_at(text: str, start: int, _: bool) -> tuple[str, int]:
+        end = text.index('"', start)
+        return strings[int(text[start:end])], end + 1
+
+    decoder: Any = json.JSONDecoder(
+        object_pairs_hook=lambda pairs: {strings[int(key)]: value for key, value in pairs}
+    )
+    decoder.parse_string = string_at
+    decoder.scan_once = scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    try:
+        return decoder.decode(rest.removeprefix(codecs.BOM_UTF8).decode("ascii"))
+    finally:
+        strings.clear()  # the decoder is in a cycle, and would keep them
 
 
 def _count_fields(descriptor: Any, data: bytearray, at: int, end: int) -> int:

@@ -1,7 +1,9 @@
 """Where a request runs: beside others of about its weight, so that none waits for a heavier one."""
 
 import asyncio
+import ctypes
 import math
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -47,6 +49,18 @@ class Lane:
         self._threads.shutdown(cancel_futures=True)
 
 
+class _HeavyLane(Lane):
+    def submit(self, work: Callable[[], bytes], finish: Callable[[Future], None]) -> Future:
+        def with_room() -> bytes:
+            return_free_memory()
+            try:
+                return work()
+            finally:
+                return_free_memory()
+
+        return super().submit(with_room, finish)
+
+
 class Lanes:
     """Only the event loop's thread may call these methods."""
 
@@ -56,7 +70,7 @@ class Lanes:
             Lane(128 * 2**10, workers, queue),
             # One request's slices already spread over the cores; a second fills the gaps.
             Lane(HEAVY_WEIGHT, 2, queue),
-            Lane(math.inf, 1, queue),
+            _HeavyLane(math.inf, 1, queue),
         ]
         self._inline_until: float | None = None
 
@@ -82,3 +96,9 @@ class Lanes:
 
     def _next_turn(self) -> None:
         self._inline_until = None
+
+
+def return_free_memory() -> None:
+    """glibc keeps what is freed, and the next large thing rarely fits in the holes."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

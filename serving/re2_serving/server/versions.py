@@ -1,6 +1,5 @@
 """What is in service: one model, or the newest version in a folder that loads."""
 
-import ctypes
 import gc
 import threading
 import weakref
@@ -12,6 +11,7 @@ from re2_keras.model_folder.files import find_versions, is_index
 from re2_keras.utils.console import warn
 from re2_keras.utils.files import PathLike
 from re2_serving.server.engine import EngineServable
+from re2_serving.server.lanes import return_free_memory
 from re2_serving.server.servable import Servable
 from re2_serving.startup import check_base_dir, model_folder_of
 
@@ -145,6 +145,4 @@ def _fingerprint(folder: Path) -> _Fingerprint:
 
 def _release_memory() -> None:
     gc.collect()  # a graph is full of cycles
-    # glibc keeps what is freed, and the next version rarely fits in the holes.
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    return_free_memory()
