@@ -131,9 +131,12 @@ class Servable(ABC):
         signature, ports = self.signatures[name], self._ports[name]
         if output_filter:
             _check_output_filter(ports, output_filter)
+        wanted = output_filter or list(ports.outputs)
         if name not in self.quick_signatures:
             caller.weigh(INLINE_WEIGHT + 1)
-        wanted = output_filter or list(ports.outputs)
+        elif {values.size for values in inputs.values()} == {1}:
+            # The usual request: there is nothing to slice, and it weighs what its body does.
+            return self.run(signature, inputs, wanted)
         width = sum([ports.widths[one] for one in wanted if one not in self.remarks])
 
         def run(rows: Arrays) -> Arrays:
