@@ -48,13 +48,19 @@ class Weights(NamedTuple):
 
     @classmethod
     def of(cls, layer: WeightNormDense, first_width: int) -> "Weights":
+        return cls.split(layer, first_width, layer.kernel, tf.convert_to_tensor(layer.bias))
+
+    @classmethod
+    def split(
+        cls, layer: WeightNormDense, first_width: int, kernel: Tensor, bias: Tensor
+    ) -> "Weights":
         def matrix(kernel: Tensor) -> Tensor:
             return tf.cast(tf.reshape(kernel, [-1, layer.units]), layer.compute_dtype)
 
-        bias = tf.cast(tf.convert_to_tensor(layer.bias), layer.compute_dtype)
+        bias = tf.cast(bias, layer.compute_dtype)
         if not first_width:
-            return cls(None, matrix(layer.kernel), bias)
-        first, others = tf.split(layer.kernel, [first_width, -1], axis=-2)
+            return cls(None, matrix(kernel), bias)
+        first, others = tf.split(kernel, [first_width, -1], axis=-2)
         return cls(matrix(first), matrix(others), bias)
 
 
@@ -68,14 +74,20 @@ class FoldedWeights:
     def __init__(self, model: RE2, budget: int) -> None:
         self._inputs, self._budget = model.wiring.embed, budget
         self._embeddings = self._inputs.embedding.embeddings.value
-        dense = (one for one in model._flatten_layers() if isinstance(one, WeightNormDense))
+        dense = [one for one in model._flatten_layers() if isinstance(one, WeightNormDense)]
         folded = {id(weight) for layer in dense for weight in layer.weights}
         self._unfolded = [weight for weight in model.weights if id(weight) not in folded]
         self._reader: tf.Graph | None = None
         self._known: dict[tuple[str, int], tuple[list[Any], tf.Variable | None]] = {}
         self._tables: list[tuple[tf.Variable, Callable[[], Tensor]]] = []
-        has_keys = self._inputs.soft_match is not None
-        self._scales = self._new_table(self._compute_scales) if has_keys else None
+        # Read now, since an export stores every variable that is touched while it is traced.
+        with tf.device("CPU:0"):
+            self._values = {id(one): (one.kernel, tf.convert_to_tensor(one.bias)) for one in dense}
+        # Made now, since TensorFlow traces a function twice if it makes a variable.
+        self._empty = {id(layer): _empty_table(layer.units, layer.compute_dtype) for layer in dense}
+        self._scales = None
+        if self._inputs.soft_match is not None:
+            self._scales = self._filled(_empty_table(1, "float32"), self._compute_scales)
 
     @contextmanager
     def reading_here(self) -> Iterator[None]:
@@ -103,8 +115,9 @@ class FoldedWeights:
         if key not in self._known:
             # A GPU multiplies in TF32, which would move the export's probabilities.
             with tf.init_scope(), tf.device("CPU:0"):
-                first, others, bias, _ = Weights.of(layer, first_width)
-                table = None if first is None else self._products(layer)
+                kernel, bias = self._values[id(layer)]
+                first, others, bias, _ = Weights.split(layer, first_width, kernel, bias)
+                table = None if first is None else self._products(layer, kernel)
                 # A graph embeds an array, where a tensor would be one of its inputs.
                 kernels = (first if table is None else None, others)
                 shared = [one if one is None else SharedConstant(one.numpy()) for one in kernels]
@@ -129,10 +142,10 @@ class FoldedWeights:
         of_key, of_vector = (tf.reduce_sum(one, axis=1, keepdims=True) for one in squares)
         return of_key * tf.math.rsqrt(tf.maximum(of_key * of_vector, _SMALLEST))
 
-    def _products(self, layer: WeightNormDense) -> tf.Variable | None:
+    def _products(self, layer: WeightNormDense, kernel: Tensor) -> tf.Variable | None:
         """`[ids * window, units]`, with zeros for padding, or `None` if that is too large."""
         ids, width = self._embeddings.shape
-        kernel = layer.kernel[..., :width, :]
+        kernel = kernel[..., :width, :]
         if isinstance(layer, WeightNormConv1D):
             kernel = tf.reshape(tf.transpose(kernel, [1, 0, 2]), [width, -1])
         size = ids * kernel.shape[1] * tf.as_dtype(layer.compute_dtype).size
@@ -145,14 +158,11 @@ class FoldedWeights:
             rows = tf.pad(self._embeddings[1:] @ values, [(1, 0), (0, 0)])
             return tf.cast(tf.reshape(rows, [-1, layer.units]), layer.compute_dtype)
 
-        return self._new_table(products)
+        return self._filled(self._empty.pop(id(layer)), products)
 
-    def _new_table(self, compute: Callable[[], Tensor]) -> tf.Variable:
-        """A variable, so that it is not copied into the graph."""
-        with tf.device("CPU:0"):
-            values = compute()
-            table = tf.Variable(values, trainable=False, shape=[None, values.shape[1]])
+    def _filled(self, table: tf.Variable, compute: Callable[[], Tensor]) -> tf.Variable:
         self._tables.append((table, compute))
+        _fill(table, compute)
         return table
 
     def leave_tables_to_loader(self) -> tf.Module:
@@ -165,14 +175,24 @@ class FoldedWeights:
         tracked = tf.Module()
         tracked.tables = [table for table, _ in self._tables]
         tracked.embeddings = self._embeddings
-        tracked.filler = _OnLoad(self._fill)
+        tracked.filler = _OnLoad(self._fill_all)
         return tracked
 
-    def _fill(self) -> None:
+    def _fill_all(self) -> None:
         for table, compute in self._tables:
-            with tf.device("CPU:0"):
-                values = compute()
-            table.assign(values)
+            _fill(table, compute)
+
+
+def _empty_table(width: int, dtype: str) -> tf.Variable:
+    """A variable, so that it is not copied into the graph."""
+    with tf.device("CPU:0"):
+        return tf.Variable(tf.zeros([0, width], dtype), trainable=False, shape=[None, width])
+
+
+def _fill(table: tf.Variable, compute: Callable[[], Tensor]) -> None:
+    with tf.device("CPU:0"):
+        values = compute()
+    table.assign(values)
 
 
 class _OnLoad(tf.saved_model.experimental.TrackableResource):

@@ -94,7 +94,10 @@ def test_chunks_can_run_side_by_side_and_no_table_is_copied(export_dir):
     assert "ResourceGather" not in ops_in(export_dir)
 
 
-def test_tables_and_weights_are_stored_once(export_dir):
+def test_tables_and_weights_are_stored_once(matcher, export_dir):
+    stored = tf.train.list_variables(str(export_dir / "variables" / "variables"))
+    embeddings = matcher.model.get_layer("embedding").embeddings
+    assert [shape for _, shape in stored if shape and shape[0]] == [list(embeddings.shape)]
     assert repeated_constants(export_dir) == []
 
 
