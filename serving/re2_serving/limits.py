@@ -1,6 +1,8 @@
 """What the embedded server allows. Whoever passes a limit is told which."""
 
 MAX_REQUEST_BYTES = 64 * 2**20
+# One that holds no texts, such as for the model's status.
+MAX_BARE_REQUEST_BYTES = 4 * 2**10
 # Parsing makes an object of each, so their number and not their bytes decides what it takes.
 MAX_REQUEST_VALUES = 2**20
 # One string of a JSON body. No pretrained model reads more than a quarter of this.
@@ -23,8 +25,8 @@ QUEUE = 128
 # Uploads, requests that wait or run, and replies that are not yet read, on both ports together.
 MAX_HELD_BYTES = 256 * 2**20
 MAX_CONNECTIONS = 1000
-# gRPC's watches of the server's health, on one connection.
-MAX_WATCHES = 16
+# gRPC's health watches and reflection streams, on one connection.
+MAX_STANDING_CALLS = 16
 # Uploads and replies that are on their way.
 MAX_TRANSFERS = 4096
 # How long one of those may stand still, and how slowly it may go on average after that long.

@@ -21,6 +21,10 @@ def framed(data, size=None):
     return struct.pack(">?I", False, len(data) if size is None else size) + data
 
 
+def frame(kind, flags, stream, payload=b""):
+    return struct.pack(">IBI", len(payload) << 8 | kind, flags, stream) + payload
+
+
 class Peer:
     def __init__(self, address):
         self.socket = socket.socket()
@@ -93,6 +97,10 @@ class GrpcPeer(Peer):
         end = self._ends[stream]
         status = int(end[b"grpc-status"]) if end else None
         return status, unquote(end.get(b"grpc-message", b"")), self._replies.get(stream, b"")[5:]
+
+    def trailers(self, stream):
+        self.outcome(stream)
+        return self._ends[stream]
 
     def _flush(self):
         self.socket.sendall(self._http2.data_to_send())

@@ -121,6 +121,22 @@ def test_an_index_on_the_network_needs_a_key_or_a_choice(index, tmp_path, monkey
                 client.search("card")
 
 
+@pytest.mark.parametrize("options", [{}, {"is_open": True}])
+def test_on_the_network_only_the_servers_own_page_is_answered(monkeypatch, options):
+    monkeypatch.setattr(access, "is_loopback", lambda host: False)
+    with EmbeddedServer(MODELS / "ranking", port=0, rest_port=0, **options) as server:
+        for page, host, status in [
+            ("192.0.2.1:8501", "192.0.2.1:8501", 200),
+            ("[2001:db8::1]", "[2001:db8::1]", 200),
+            ("localhost:3000", "localhost:8501", 200),
+            ("192.0.2.2:8501", "192.0.2.1:8501", 403),
+            ("site.example", "192.0.2.1:8501", 403),
+            ("rebound.example:8501", "rebound.example:8501", 403),
+        ]:
+            told = ask(server, "/v1/models/re2:predict", PAIR, Origin=f"http://{page}", Host=host)
+            assert told[0] == (200 if options else status)
+
+
 def test_without_a_key_a_page_from_elsewhere_cannot_read_an_index(index):
     with EmbeddedServer(index, port=0, rest_port=0) as server:
         for origin, status in [

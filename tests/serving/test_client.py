@@ -56,6 +56,9 @@ class StockService(
         if self.failures:
             context.abort(*self.failures.pop())
         spec = request.model_spec
+        if spec.signature_name == "columns":
+            said = 'Serving signature key "columns" not found.'
+            context.abort(grpc.StatusCode.FAILED_PRECONDITION, said)
         if spec.HasField("version_label"):
             if spec.version_label not in self.labels:
                 context.abort(

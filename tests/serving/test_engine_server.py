@@ -21,7 +21,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from re2_keras import Matcher
 from re2_keras.engine.engine import Engine
-from re2_keras.errors import ModelError
+from re2_keras.errors import ModelError, ServerError
 from re2_keras.model_folder.stored_model import read_model, write_model
 from re2_serving import Client
 from re2_serving.limits import MAX_QUERY_BYTES, MAX_REQUEST_BYTES, MAX_ROWS
@@ -169,6 +169,26 @@ def test_a_body_may_be_chunked_or_compressed_and_is_limited_all_the_same(server)
     assert ask(server, "/rerank", gzip.compress(body), **zipped) == plain
     large = gzip.compress(b" " * (MAX_REQUEST_BYTES + 1), 1)
     assert ask(server, "/rerank", large, **zipped)[0] == 413
+
+
+def test_a_wrong_path_or_method_has_the_usual_status(server):
+    paths = {"/nope": 404, "/v1/models": 404, "/rerank": 405, "/v1/models/re2:predict": 400}
+    assert {path: ask(server, path)[0] for path in paths} == paths
+    with closing(HTTPConnection(server.rest_address, timeout=60)) as connection:
+        connection.request("POST", "/metrics", bytes(10_000))
+        with connection.getresponse() as response:
+            assert (response.status, response.headers["Allow"]) == (405, "GET, HEAD")
+
+
+def test_search_says_what_is_wrong(server):
+    status, answer = ask(server, "/search", {"query": "a"})
+    assert (status, "no entries to search" in answer["error"]) == (400, True)
+    assert ask(server, "/search", b"", **{"Content-Length": MAX_REQUEST_BYTES + 1})[0] == 413
+
+
+def test_a_pair_that_is_too_large_is_not_to_be_tried_again(server):
+    with Client(server.address) as client, pytest.raises(ServerError, match=r"texts\. It says"):
+        client.predict([("a", "b" * MAX_REQUEST_BYTES)])
 
 
 def test_a_caller_that_is_not_http_leaves_no_trace(server, caplog):

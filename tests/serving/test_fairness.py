@@ -3,7 +3,6 @@
 import gzip
 import json
 import random
-import struct
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -21,9 +20,10 @@ from re2_serving import Client, limits
 from re2_serving.server import admission, bodies, embedded
 from re2_serving.server.embedded import EmbeddedServer
 from re2_serving.server.engine import EngineServable
+from re2_serving.server.lanes import Lanes
 from re2_serving.server.status import StatusError
 from tests.engine.models import random_model
-from tests.serving.peers import GrpcPeer, HttpPeer, framed, message
+from tests.serving.peers import GrpcPeer, HttpPeer, frame, framed, message
 from tests.serving.test_engine_server import ask
 
 PAIR = message(text_a=[b"a"], text_b=[b"b"])
@@ -31,6 +31,7 @@ RERANK = json.dumps({"query": "a", "texts": ["b"]}).encode()
 # Their replies are larger than what sockets hold.
 VECTORS = {"http": json.dumps({"inputs": [""] * 2048}).encode()}
 VECTORS["grpc"] = framed(message("embed", text=[b""] * 8192))
+CHECK = "/grpc.health.v1.Health/Check"
 INVALID, EXHAUSTED, UNAVAILABLE = 3, 8, 14
 
 
@@ -160,6 +161,48 @@ def test_small_requests_pass_a_full_queue_of_large_ones(server, gate):
     assert sorted(gate.slices) == [88] * 4 + [256] * 8
 
 
+def test_health_and_metrics_are_answered_however_busy_the_server_is(server, gate, monkeypatch):
+    monkeypatch.setattr(Lanes, "may_run_inline", lambda *_: False)
+    with GrpcPeer(server.address) as peer:
+        two = framed(message(text_a=[b"a"] * 2, text_b=[b"b"] * 2))
+        calls = [peer.call(two, end=True) for _ in range(5)]
+        assert peer.outcome(calls[-1])[0] == UNAVAILABLE
+        monkeypatch.setattr(limits, "MAX_HELD_BYTES", 0)
+        assert peer.outcome(peer.call(framed(b""), end=True, path=CHECK)) == (0, "", b"\x08\1")
+        assert ask(server, "/health")[0] == ask(server, "/metrics")[0] == 200
+        gate.set()
+
+
+def test_what_needs_no_key_takes_no_large_body(server):
+    for path in ("/", "/health"):
+        with HttpPeer(server.rest_address) as peer:
+            peer.socket.sendall(
+                f"GET {path} HTTP/1.1\r\nHost: x\r\nContent-Length: 5000\r\n\r\n".encode()
+            )
+            assert peer.outcome() == (413, {"error": "This request may have 4,096 bytes."})
+    with GrpcPeer(server.address) as peer:
+        zipped = b"\1" + framed(gzip.compress(b"\x10\1" * 5000))[1:]
+        call = peer.call(zipped, end=True, path=CHECK, headers=[("grpc-encoding", "gzip")])
+        assert peer.outcome(call)[:2] == (EXHAUSTED, "This request may have 4,096 bytes.")
+        watch = peer.call(framed(b"") + b"more", path="/grpc.health.v1.Health/Watch")
+        assert peer.outcome(watch)[0] == INVALID
+
+
+def test_a_deadline_runs_from_the_headers(server):
+    with GrpcPeer(server.address) as peer:
+        call = peer.call(headers=[("grpc-timeout", "10m")])
+        until(lambda: server._admission.transfers)
+        time.sleep(0.02)
+        peer.send(call, framed(PAIR), end=True)
+        assert peer.outcome(call)[0] == 4
+
+
+def test_an_unknown_compression_is_told_the_known_ones(server):
+    with GrpcPeer(server.address) as peer:
+        trailers = peer.trailers(peer.call(headers=[("grpc-encoding", "snappy")]))
+    assert trailers[b"grpc-accept-encoding"] == b"identity,gzip,deflate"
+
+
 def test_a_call_that_is_cancelled_or_late_stops_or_leaves_the_queue(server, gate):
     request = message(text_a=[b"a"] * 600, text_b=[b"b"] * 600)
     with (
@@ -230,12 +273,9 @@ def test_a_long_body_is_parsed_or_refused_as_a_short_one_is(monkeypatch):
 
 
 def test_headers_may_be_long_padded_or_prioritised_and_wrong_frames_harm_nobody_else(server):
-    def frame(kind, flags, stream, payload):
-        return struct.pack(">IBI", len(payload) << 8 | kind, flags, stream) + payload
-
     with GrpcPeer(server.address) as peer:
         expected = peer.outcome(peer.call(framed(PAIR), end=True))
-        long = [("cookie", random.Random(0).randbytes(15_000).hex())]
+        long = [("cookie", random.Random(0).randbytes(7_000).hex())]
         assert peer.outcome(peer.call(framed(PAIR), end=True, headers=long)) == expected
         call = peer.call(priority=9)
         peer.socket.sendall(frame(0, 0x8, call, b"\3" + framed(PAIR) + bytes(3)))
@@ -293,6 +333,36 @@ def test_an_idle_http_connection_is_closed(server, monkeypatch):
     with HttpPeer(server.rest_address) as peer:
         peer.socket.sendall(b"GET /health HT")
         assert peer.socket.recv(1) == b""
+
+
+def test_stopping_waits_for_a_slow_reader_and_for_nobody_who_is_idle(server, monkeypatch):
+    monkeypatch.setattr(embedded, "_GRACE_SECONDS", 600)
+    reflect = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
+    with (
+        ThreadPoolExecutor(1) as pool,
+        Client(server.address) as client,
+        GrpcPeer(server.address) as idle,
+        HttpPeer(server.rest_address),
+        GrpcPeer(server.address, 2**24) as reader,
+    ):
+        client.embed([""] * 100)
+        stream = idle.call(path=reflect)
+        assert idle.outcome(idle.call(framed(PAIR), end=True))[0] == 0
+        assert not server._admission.transfers
+        reader.call(framed(message("embed", text=[b""] * 200)), end=True)
+        reply = b""
+        while len(reply) < 1000:
+            reply += reader.socket.recv(1000)
+        stopped = pool.submit(server.stop)
+        assert idle.outcome(stream)[0] == UNAVAILABLE
+        time.sleep(0.2)
+        assert not stopped.done()
+        while block := reader.socket.recv(2**14):
+            reply += block
+            reader.socket.sendall(frame(8, 0, 0, len(block).to_bytes(4)))
+        assert len(reply) > 200 * 256 * 4
+        reader.socket.close()
+        stopped.result(60)
 
 
 def test_uploads_that_have_begun_are_answered_though_the_server_is_stopping(server):

@@ -66,6 +66,11 @@ def test_a_pair_is_scored_and_aligned(browser):
         expect(page.get_by_role("alert")).to_have_text("The server cannot be reached.")
 
 
+def test_a_model_of_passages_opens_on_reranking(browser):
+    with EmbeddedServer("rerank-en", port=0, rest_port=0) as server, visit(browser, server) as page:
+        expect(page.locator("#rerank")).to_be_visible()
+
+
 def test_with_the_key_an_index_is_searched_and_passages_show_their_spans(browser, tmp_path):
     query, answer = "How long does a refund take?", "A refund takes about a week."
     passages = [f"Our shop opens at nine. {MARKUP}", f"😀😀 Pay by card. {answer} Gifts are free."]

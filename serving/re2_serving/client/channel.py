@@ -17,6 +17,8 @@ Tls: TypeAlias = bool | PathLike | grpc.ChannelCredentials
 _HOST_AND_PORT = re.compile(r"(?:dns:///)?(?P<host>\[[^\]]+\]|[^\s:/]+):(?P<port>[0-9]{1,5})")
 # What TF Serving's batch queue, the embedded server's, and gRPC itself say when they are full.
 _OVERLOAD = re.compile("queue.* is full|Concurrent RPC limit|Server Threadpool Exhausted")
+# Ours, and gRPC's.
+_TOO_LARGE = re.compile("may have [0-9,]+ bytes|larger than max")
 # TF Serving fails a whole batch if one caller sent another rank.
 _MIXED_BATCH = "from different tasks have different shapes"
 # Ours, and TF Serving's.
@@ -153,6 +155,11 @@ def explain_failure(
             message = (
                 f"The server at {address} does not speak TF Serving's protocol. "
                 f"Check the address. It says: {details}."
+            )
+        case grpc.StatusCode.RESOURCE_EXHAUSTED if _TOO_LARGE.search(details):
+            message = (
+                f"The request is too large for the server at {address}. "
+                f"Shorten the longest texts. It says: {details}."
             )
         case grpc.StatusCode.RESOURCE_EXHAUSTED:
             message = (

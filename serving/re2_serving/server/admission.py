@@ -17,7 +17,7 @@ from functools import partial
 import grpc
 
 from re2_serving import limits
-from re2_serving.server.bodies import inflated, request_too_large
+from re2_serving.server.bodies import check_size, inflated
 from re2_serving.server.lanes import INLINE_WEIGHT, Lanes
 from re2_serving.server.metrics import Metrics
 from re2_serving.server.status import (
@@ -25,6 +25,7 @@ from re2_serving.server.status import (
     StatusError,
     TooHeavy,
     invalid_argument,
+    stopping,
     too_late,
     unavailable,
 )
@@ -40,11 +41,33 @@ _PATIENCE_SECONDS = 2.0
 _logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Endpoint:
+    """What answers the requests to one path, on either port.
+
+    Attributes:
+        name: Its name in the metrics, if it is counted.
+        max_bytes: The most that a request may have, both as it is sent and once it is inflated.
+        is_probe: Whether it tells how the server is, and so is answered however busy that is.
+    """
+
+    work: Work
+    name: str | None = None
+    max_bytes: int = field(default=limits.MAX_BARE_REQUEST_BYTES, kw_only=True)
+    is_probe: bool = field(default=False, kw_only=True)
+
+
 @dataclass(eq=False)
 class Peer:
-    """A connection. `hang_up` closes it, and gives the reason if its protocol has a way to."""
+    """A connection.
+
+    Attributes:
+        hang_up: Closes it, and gives the reason if its protocol has a way to.
+        wind_down: Is told that no reply will follow, and says whether one is still on its way.
+    """
 
     hang_up: Callable[[str], None]
+    wind_down: Callable[[], bool]
     idle_seconds: float
     active_at: float = field(default_factory=time.monotonic)
     exchanges: set["Exchange"] = field(default_factory=set)
@@ -78,7 +101,7 @@ class Admission:
         is_small = size <= _SMALL_BYTES
         room = limits.MAX_HELD_BYTES if is_small else limits.MAX_HELD_BYTES * 7 // 8
         room -= size - exchange.held_bytes
-        if size > exchange.held_bytes and self.held_bytes > room:
+        if size > exchange.held_bytes and self.held_bytes > room and not exchange.endpoint.is_probe:
             refusal = unavailable(
                 f"The request queue is full: uploads and replies may hold "
                 f"{limits.MAX_HELD_BYTES:,} bytes together."
@@ -116,13 +139,15 @@ class Admission:
                 self._drop(peer, f"The connection was idle for {peer.idle_seconds:g} seconds.")
 
     async def drain(self, seconds: float) -> None:
-        """Refuses new exchanges, and gives those that have begun some time to end."""
+        """Refuses new exchanges, and gives those that have begun some time to end and arrive."""
         self.is_stopping, end = True, time.monotonic() + seconds
-        while any(peer.exchanges for peer in self.peers) and time.monotonic() < end:
+        while time.monotonic() < end:
+            if not [peer for peer in self.peers if peer.exchanges or peer.wind_down()]:
+                break
             # Also the time in which the last reply leaves, before its socket is closed.
             await asyncio.sleep(0.1)
         for peer in list(self.peers):
-            self._drop(peer, "The server is stopping.")
+            self._drop(peer, stopping().details)
         await asyncio.sleep(0.005)  # in which their sockets close
 
     def _awaits_us(self, peer: Peer) -> bool:
@@ -144,9 +169,9 @@ class Exchange(ABC):
 
     protocol: str
 
-    def __init__(self, admission: Admission, peer: Peer, method: str | None) -> None:
-        """`method` is its name in the metrics, if it is to be counted."""
-        self._admission, self._peer, self._method = admission, peer, method
+    def __init__(self, admission: Admission, peer: Peer, endpoint: Endpoint) -> None:
+        self._admission, self._peer, self.endpoint = admission, peer, endpoint
+        self._method = endpoint.name
         self._started = self.moved_at = time.monotonic()
         self._due = self._started + limits.STALL_SECONDS
         self._body, self.held_bytes = bytearray(), 0
@@ -163,27 +188,30 @@ class Exchange(ABC):
 
     def begin(self) -> None:
         if self._admission.is_stopping:
-            raise unavailable("The server is stopping.")
+            raise stopping()
         self._peer.exchanges.add(self)
         self.moved(0)
 
     def receive(self, block: bytes) -> None:
-        if (size := len(self._body) + len(block)) > limits.MAX_REQUEST_BYTES:
-            raise request_too_large()
+        size = len(self._body) + len(block)
+        check_size(size, self.endpoint.max_bytes)
         self._admission.hold(self, size)
         self._body += block
         self.moved(len(block))
 
-    def answer(self, work: Work, seconds: float, *, is_compressed: bool = False) -> None:
+    def answer(self, seconds: float, *, is_compressed: bool = False) -> None:
         self._admission.transfers.pop(self, None)
         self._caller = caller = Caller(seconds)
-        body, weight = self._body, len(self._body)
+        endpoint, body, weight = self.endpoint, self._body, len(self._body)
 
         def run() -> bytes:
             caller.seconds_left()
-            return work(inflated(body, caller) if is_compressed else body, caller)
+            plain = inflated(body, endpoint.max_bytes, caller) if is_compressed else body
+            return endpoint.work(plain, caller)
 
-        if self._admission.lanes.may_run_inline(weight):
+        if endpoint.is_probe:
+            self._conclude(run, run)
+        elif self._admission.lanes.may_run_inline(weight):
             caller.allowance = INLINE_WEIGHT
             self._conclude(run, run)
         else:

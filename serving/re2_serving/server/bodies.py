@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
+from grpc import StatusCode
 
 from re2_serving import limits
 from re2_serving.server.lanes import HEAVY_WEIGHT
 from re2_serving.server.status import Caller, StatusError, invalid_argument, too_large
+
+ENCODINGS = ("identity", "gzip", "deflate")
 
 _BLOCK_BYTES = 2**20
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"', re.DOTALL)
@@ -20,23 +23,33 @@ _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 _VARINT, _LENGTH_DELIMITED, _FIXED_BYTES = 0, 2, {1: 8, 5: 4}
 
 
-def request_too_large() -> StatusError:
-    return too_large(f"A request may have {limits.MAX_REQUEST_BYTES:,} bytes. Send it in parts.")
+def check_size(size: int, max_bytes: int) -> None:
+    if size > max_bytes:
+        advice = " Send it in parts." if max_bytes == limits.MAX_REQUEST_BYTES else ""
+        raise too_large(f"This request may have {max_bytes:,} bytes.{advice}")
 
 
-def inflated(body: bytearray, caller: Caller) -> bytearray:
+def check_encoding(encoding: str, code: StatusCode) -> None:
+    if encoding not in ENCODINGS:
+        raise StatusError(code, "Compress the request with gzip, or not at all.")
+
+
+def wrongly_encoded() -> StatusError:
+    return invalid_argument("The body is not encoded as its headers say.")
+
+
+def inflated(body: bytearray, max_bytes: int, caller: Caller) -> bytearray:
     inflater, plain, rest = zlib.decompressobj(_GZIP_OR_ZLIB), bytearray(), bytes(body)
     try:
-        while block := inflater.decompress(rest, _BLOCK_BYTES):
+        while block := inflater.decompress(rest, min(_BLOCK_BYTES, max_bytes + 1)):
             plain += block
             rest = inflater.unconsumed_tail
+            check_size(len(plain), max_bytes)
             caller.weigh(len(plain))
-            if len(plain) > limits.MAX_REQUEST_BYTES:
-                raise request_too_large()
         if not inflater.eof or inflater.unused_data:
             raise zlib.error
     except zlib.error:
-        raise invalid_argument("The body is not encoded as its headers say.") from None
+        raise wrongly_encoded() from None
     return plain
 
 

@@ -21,6 +21,8 @@ _HEALTH = "grpc.health.v1.Health"
 _PREDICTION, _MODELS = (service.full_name for service in protocol.SERVICES)
 _CHECKED = {"", _PREDICTION, _MODELS, *(service.name for service in protocol.SERVICES)}
 _READ_BYTES = 2**16
+# Also of the questions that a client sends ahead of their answers.
+_REFLECTION_BYTES = 2**14
 
 
 class GrpcApi:
@@ -30,14 +32,16 @@ class GrpcApi:
         self._connections: set[Connection] = set()
         mirror = reflection.ReflectionServicer([_PREDICTION, _MODELS, _HEALTH], protocol.POOL)
         self._health_checks = {
-            f"/{_HEALTH}/Check": Method(_work(HealthCheckRequest, _check_health)),
-            f"/{_HEALTH}/Watch": Method(_work(HealthCheckRequest, _watch_health), watches=True),
+            f"/{_HEALTH}/Check": Method(_work(HealthCheckRequest, _check_health), is_probe=True),
+            f"/{_HEALTH}/Watch": Method(
+                _work(HealthCheckRequest, _watch_health), is_probe=True, watches=True
+            ),
         }
         self._methods = {
             f"/{_PREDICTION}/Predict": Method(
                 _work(protocol.PredictRequest, services.predict),
                 "predict",
-                limits.MAX_REQUEST_BYTES,
+                max_bytes=limits.MAX_REQUEST_BYTES,
             ),
             f"/{_PREDICTION}/GetModelMetadata": Method(
                 _work(protocol.GetModelMetadataRequest, lambda asked, _: services.metadata(asked)),
@@ -52,6 +56,7 @@ class GrpcApi:
                     ServerReflectionRequest,
                     lambda asked, _: next(mirror.ServerReflectionInfo([asked], None)),
                 ),
+                max_bytes=_REFLECTION_BYTES,
                 streams_requests=True,
             ),
         }
@@ -62,8 +67,7 @@ class GrpcApi:
     def begin_to_stop(self) -> None:
         not_serving = HealthCheckResponse(status="NOT_SERVING").SerializeToString()
         for connection in list(self._connections):
-            connection.end_watches(not_serving)
-            connection.go_away("The server is stopping.")
+            connection.begin_to_stop(not_serving)
 
     def _find(self, path: bytes, authorization: bytes) -> Method:
         name = path.decode(errors="replace")

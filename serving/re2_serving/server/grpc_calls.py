@@ -4,40 +4,38 @@ import asyncio
 import math
 import re
 import struct
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from urllib.parse import quote
 
 import grpc
 
 from re2_serving import limits
-from re2_serving.server.admission import Admission, Exchange, Peer, Work
+from re2_serving.server.admission import Admission, Endpoint, Exchange, Peer
+from re2_serving.server.bodies import ENCODINGS, check_encoding, check_size
 from re2_serving.server.http2 import CANCEL, NO_ERROR, Http2Connection, encode_headers
-from re2_serving.server.status import StatusError, invalid_argument, too_large
+from re2_serving.server.status import StatusError, invalid_argument, stopping, too_large
 
 # Before each message: whether it is compressed, and its length.
 _PREFIX = struct.Struct(">?I")
 _TIMEOUT = re.compile(rb"([0-9]{1,8})([HMSmun])")
 _UNIT_SECONDS = {b"H": 3600, b"M": 60, b"S": 1, b"m": 1e-3, b"u": 1e-6, b"n": 1e-9}
-_ENCODINGS = (b"identity", b"gzip", b"deflate")
+_MORE_MESSAGES = "The call has more messages than its method takes at once."
 _UNESCAPED = "".join(map(chr, range(32, 127))).replace("%", "")
 _HEADERS, _OK = {":status": "200", "content-type": "application/grpc"}, {"grpc-status": "0"}
 _ENCODED_HEADERS, _ENCODED_OK = encode_headers(_HEADERS), encode_headers(_OK)
 
 
 @dataclass(frozen=True)
-class Method:
-    """What answers the calls to one path.
+class Method(Endpoint):
+    """One of gRPC's.
 
     Attributes:
-        name: Its name in the metrics, if it is counted.
         streams_requests: Whether a call may have many messages, each of which gets a reply.
         watches: Whether a call stays open after its reply, for as long as the server does.
     """
 
-    work: Work
-    name: str | None = None
-    max_bytes: int = 2**14
     streams_requests: bool = False
     watches: bool = False
 
@@ -52,11 +50,12 @@ class Connection(Http2Connection):
     ) -> None:
         super().__init__(buffer)
         self.admission, self._find, self._others = admission, find, others
-        self.peer = Peer(self.hang_up, math.inf)
+        self.peer = Peer(self.hang_up, self.wind_down, math.inf)
         self.calls: dict[int, _Call] = {}
         # Those with more to send than there was room for.
-        self.blocked: dict[_Call, None] = {}
-        self.watches: set[_Call] = set()
+        self.blocked: dict[int, _Call] = {}
+        # Those that stay open between messages.
+        self.standing: set[_Call] = set()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
@@ -73,8 +72,8 @@ class Connection(Http2Connection):
         self.calls[stream] = call = _Call(self, stream)
         try:
             method = self._find(headers.get(b":path", b""), headers.get(b"authorization", b""))
-            if method.watches:
-                self._add_watch(call)
+            if method.watches or method.streams_requests:
+                self._add_standing(call)
             call.begin(method, headers)
         except StatusError as error:
             call.refuse(error)
@@ -85,27 +84,28 @@ class Connection(Http2Connection):
     def on_reset(self, stream: int) -> None:
         self.calls[stream].forget()
 
-    def on_room(self) -> None:
-        for call in list(self.blocked):
-            if self.has_room and call in self.blocked:
-                call.send_more()
+    def on_room(self, streams: Collection[int] | None) -> None:
+        for stream in list(self.blocked) if streams is None else streams:
+            if stream in self.blocked and self.room_on(stream) > 0:
+                self.blocked[stream].send_more()
 
-    def end_watches(self, last_reply: bytes) -> None:
-        for call in list(self.watches):
-            call.end_watch(last_reply)
+    def begin_to_stop(self, last_health: bytes) -> None:
+        for call in list(self.standing):
+            call.end_if_idle(last_health)
+        self.go_away(stopping().details)
 
-    def _add_watch(self, call: "_Call") -> None:
-        """Once it has its reply, a watch is in no other count, and it has no end."""
-        if len(self.watches) >= limits.MAX_WATCHES:
-            raise too_large(f"A connection may have {limits.MAX_WATCHES} health watches.")
-        self.watches.add(call)
+    def _add_standing(self, call: "_Call") -> None:
+        """Between messages, such a call is in no other count, and it has no end."""
+        if len(self.standing) >= (most := limits.MAX_STANDING_CALLS):
+            raise too_large(f"A connection may have {most} health watches and reflection streams.")
+        self.standing.add(call)
 
 
 class _Message(Exchange):
     protocol = "grpc"
 
     def __init__(self, call: "_Call", connection: Connection) -> None:
-        super().__init__(connection.admission, connection.peer, call.method.name)
+        super().__init__(connection.admission, connection.peer, call.method)
         self._call = call
 
     def send_reply(self, reply: bytes) -> None:
@@ -131,10 +131,12 @@ class _Call:
 
     def begin(self, method: Method, headers: dict[bytes, bytes]) -> None:
         self.method, timeout = method, _TIMEOUT.fullmatch(headers.get(b"grpc-timeout", b""))
-        self._seconds = int(timeout[1]) * _UNIT_SECONDS[timeout[2]] if timeout else math.inf
-        if headers.get(b"grpc-encoding", _ENCODINGS[0]) not in _ENCODINGS:
-            raise StatusError(grpc.StatusCode.UNIMPLEMENTED, "Compress with gzip, or not at all.")
-        self._await_message()
+        seconds = int(timeout[1]) * _UNIT_SECONDS[timeout[2]] if timeout else math.inf
+        self._deadline = time.monotonic() + seconds
+        if encoding := headers.get(b"grpc-encoding"):
+            check_encoding(encoding.decode(errors="replace"), grpc.StatusCode.UNIMPLEMENTED)
+        if not method.streams_requests:
+            self._begin_message()
 
     def receive(self, data: bytes, is_last: bool) -> None:
         self._has_heard_all |= is_last
@@ -143,7 +145,7 @@ class _Call:
             if not self._is_answering:
                 self._read()
             elif len(self._unread) > self.method.max_bytes * self.method.streams_requests:
-                raise invalid_argument("The call has more messages than its method takes at once.")
+                raise invalid_argument(_MORE_MESSAGES)
         except StatusError as error:
             self.refuse(error)
 
@@ -164,11 +166,11 @@ class _Call:
         assert self._message is not None
         assert self._unsent is not None
         connection = self._connection
-        connection.blocked.pop(self, None)
+        connection.blocked.pop(self._stream, None)
         sent = connection.send_data(self._stream, self._unsent)
         self._unsent = self._unsent[sent:] or None
         if self._unsent:
-            connection.blocked[self] = None
+            connection.blocked[self._stream] = self
             if sent:
                 self._message.moved(sent)
         elif self.method.streams_requests or self.method.watches:
@@ -191,43 +193,51 @@ class _Call:
         self.forget()
         connection.flush()
 
-    def end_watch(self, last_reply: bytes) -> None:
-        if not self._message:
-            self._connection.send_data(self._stream, _framed(last_reply))
+    def end_if_idle(self, last_health: bytes) -> None:
+        if self._message:
+            return
+        if self.method.watches:
+            self._connection.send_data(self._stream, _framed(last_health))
             self.end()
+        else:
+            self.end(stopping())
 
     def forget(self) -> None:
         self._connection.calls.pop(self._stream, None)
-        self._connection.blocked.pop(self, None)
-        self._connection.watches.discard(self)
+        self._connection.blocked.pop(self._stream, None)
+        self._connection.standing.discard(self)
         if self._message:
             self._message.close()
         self._message = self._unsent = None
 
-    def _await_message(self) -> None:
-        self._message, self._missing = _Message(self, self._connection), None
-        self._is_answering = False
-        self._message.begin()
+    def _begin_message(self) -> _Message:
+        self._message = message = _Message(self, self._connection)
+        message.begin()
+        return message
 
     def _read(self) -> None:
-        if not (message := self._message):
+        if not (self._message or self._unread):  # a stream between messages, which is no upload
+            if self._has_heard_all:
+                self.end()
+            elif self._connection.admission.is_stopping:
+                raise stopping()
             return
+        message = self._message or self._begin_message()
         if self._missing is None and len(self._unread) >= _PREFIX.size:
             self._is_compressed, self._missing = _PREFIX.unpack_from(self._unread)
             self._unread = self._unread[_PREFIX.size :]
-            if self._missing > (most := self.method.max_bytes):
-                raise too_large(f"A request may have {most:,} bytes. Send it in parts.")
+            check_size(self._missing, self.method.max_bytes)
         if self._missing is not None:
             block, self._unread = self._unread[: self._missing], self._unread[self._missing :]
             self._missing -= len(block)
             message.receive(block)
         if self._missing == 0:
+            if self._unread and not self.method.streams_requests:
+                raise invalid_argument(_MORE_MESSAGES)
             self._is_answering = True
-            message.answer(self.method.work, self._seconds, is_compressed=self._is_compressed)
+            message.answer(self._deadline - time.monotonic(), is_compressed=self._is_compressed)
         elif self._has_heard_all:
-            if not self.method.streams_requests or self._unread or self._missing:
-                raise invalid_argument("The call ended before its message did.")
-            self.end()
+            raise invalid_argument("The call ended before its message did.")
 
     def _trailers(self, error: StatusError | None) -> bytes:
         if error is None and self._has_sent_headers:
@@ -236,12 +246,14 @@ class _Call:
         if error:
             message = quote(error.details, _UNESCAPED, errors="replace")
             status = {"grpc-status": str(error.code.value[0]), "grpc-message": message}
+            if error.code is grpc.StatusCode.UNIMPLEMENTED:
+                status["grpc-accept-encoding"] = ",".join(ENCODINGS)
         return encode_headers(status if self._has_sent_headers else _HEADERS | status)
 
     def _go_on(self) -> None:
         if self._stream in self._connection.calls:
+            self._is_answering, self._missing = False, None
             try:
-                self._await_message()
                 self._read()
             except StatusError as error:
                 self.refuse(error)

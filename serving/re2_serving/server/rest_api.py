@@ -11,13 +11,12 @@ from grpc import StatusCode
 
 from re2_serving import limits
 from re2_serving.server.admission import Admission, Exchange, Peer
-from re2_serving.server.bodies import request_too_large
+from re2_serving.server.bodies import ENCODINGS, check_encoding, check_size, wrongly_encoded
 from re2_serving.server.routes.table import Route, Routes
 from re2_serving.server.services import Services
-from re2_serving.server.status import StatusError, invalid_argument
+from re2_serving.server.status import StatusError
 
 _BLOCK_BYTES = 2**16
-_ENCODINGS = ("identity", "gzip", "deflate")
 
 # A caller that does not speak HTTP is told so, and is no fault of the server's. What it sent may
 # hold its key, besides.
@@ -50,7 +49,11 @@ class RestApi(web.Server):
             loop = asyncio.get_running_loop()
             loop.call_soon(loop.call_soon, loop.call_soon, transport.abort)
 
-        self._peers[handler] = Peer(hang_up, limits.IDLE_SECONDS)
+        def wind_down() -> bool:
+            # A caller sends nothing while it reads, so what the system has taken will arrive.
+            return transport.get_write_buffer_size() > 0
+
+        self._peers[handler] = Peer(hang_up, wind_down, limits.IDLE_SECONDS)
         self._admission.connect(self._peers[handler])
 
     def connection_lost(self, handler: Any, error: BaseException | None = None) -> None:
@@ -78,7 +81,7 @@ class RestApi(web.Server):
         headers = request.headers
         self._access.check_key(headers.get("Authorization", "").encode(errors="replace"))
         if origin := headers.get("Origin"):
-            self._access.check_origin(origin)
+            self._access.check_origin(origin, headers.get("Host", ""))
 
 
 class _Request(Exchange):
@@ -87,7 +90,7 @@ class _Request(Exchange):
     def __init__(
         self, admission: Admission, peer: Peer, route: Route, request: web.BaseRequest
     ) -> None:
-        super().__init__(admission, peer, route.name)
+        super().__init__(admission, peer, route)
         self._route, self._request = route, request
         self._reply: bytes | None = None
         self._error: StatusError | None = None
@@ -110,16 +113,14 @@ class _Request(Exchange):
     async def serve(self) -> web.StreamResponse:
         request = self._request
         self.begin()
-        encoding = request.headers.get("Content-Encoding", _ENCODINGS[0]).lower()
-        if encoding not in _ENCODINGS:
-            raise invalid_argument("Compress the body with gzip, or not at all.")
+        encoding = request.headers.get("Content-Encoding", ENCODINGS[0]).lower()
+        check_encoding(encoding, StatusCode.INVALID_ARGUMENT)
         if request.content.is_eof():  # as a small body is, by the time that its headers are read
             self.receive(request.content.read_nowait())
         else:
             await self._receive_body()
         if not self.is_closed:
-            is_compressed = encoding != _ENCODINGS[0]
-            self.answer(self._route.work, limits.ANSWER_SECONDS, is_compressed=is_compressed)
+            self.answer(limits.ANSWER_SECONDS, is_compressed=encoding != ENCODINGS[0])
         await self._is_settled.wait()
         if self._error:
             raise self._error
@@ -127,8 +128,7 @@ class _Request(Exchange):
 
     async def _receive_body(self) -> None:
         request, content = self._request, self._request.content
-        if (request.content_length or 0) > limits.MAX_REQUEST_BYTES:
-            raise request_too_large()
+        check_size(request.content_length or 0, self._route.max_bytes)
         try:
             if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
                 request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -138,7 +138,7 @@ class _Request(Exchange):
         except TimeoutError:
             pass
         except (web.RequestPayloadError, HttpProcessingError):
-            raise invalid_argument("The body is not encoded as its headers say.") from None
+            raise wrongly_encoded() from None
         finally:
             self._upload = None
 
@@ -164,4 +164,6 @@ def _failure(route: Route, error: StatusError) -> web.Response:
     response = web.Response(status=status, body=body, content_type="application/json")
     if error.code is StatusCode.UNAUTHENTICATED:
         response.headers["WWW-Authenticate"] = "Bearer"
+    elif error.code is StatusCode.UNIMPLEMENTED:
+        response.headers["Allow"] = route.allowed
     return response

@@ -36,6 +36,10 @@ def unavailable(message: str) -> StatusError:
     return StatusError(grpc.StatusCode.UNAVAILABLE, message)
 
 
+def stopping() -> StatusError:
+    return unavailable("The server is stopping.")
+
+
 def too_late() -> StatusError:
     return StatusError(grpc.StatusCode.DEADLINE_EXCEEDED, "It took too long.")
 

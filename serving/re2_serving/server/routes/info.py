@@ -14,14 +14,15 @@ _CLIENT_BATCH = 1024
 def info(services: Services) -> dict[str, Any]:
     servable = services.servable
     # Clients take the only key for the model's type, though ours may have vectors as well.
-    has_score = "score" in servable.ports(DEFAULT_SIGNATURE).outputs
+    outputs = servable.ports(DEFAULT_SIGNATURE).outputs
     return {
         "model_id": services.name,
-        "model_type": {"reranker" if has_score else "classifier": {}},
+        "model_type": {"reranker" if "score" in outputs else "classifier": {}},
         "max_input_length": servable.max_length,
         "max_client_batch_size": _CLIENT_BATCH,
         "version": _release(),
         "model_version": servable.version,
+        "reads_passages": "span_start" in outputs,
         "signatures": public_names(servable.signatures),
     }
 

@@ -9,10 +9,15 @@ import numpy as np
 from re2_keras.data.pair import as_utf8
 from re2_keras.results import MAX_TOP_K, TOP_K, Result, labels_and_hits_from
 from re2_serving.server.services import Services
-from re2_serving.server.status import Caller, invalid_argument
+from re2_serving.server.status import Caller, invalid_argument, not_for_this_model
 
 
 def search(services: Services, request: Any, caller: Caller) -> Any:
+    if "search" not in services.servable.signatures:
+        raise not_for_this_model(
+            "This model has no entries to search. Serve an index, from `re2 index`, or send the "
+            "texts with the query to POST /rerank."
+        )
     if not isinstance(request, dict) or not isinstance(query := request.get("query"), str):
         raise invalid_argument("The body must be an object whose `query` is a string.")
     # A misspelled filter must not pass for none.
