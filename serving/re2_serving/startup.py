@@ -49,9 +49,16 @@ def model_folder_of(version: Path) -> Path:
     return model / PUSHED_INDEX if (model / PUSHED_INDEX).exists() else model
 
 
+def versions_in_service(base_dir: Path) -> Path:
+    """A pipeline's `models/` also keeps what was withdrawn, so it stands for what was pushed."""
+    folder = Path(os.path.realpath(base_dir))
+    is_pipelines = folder.name == "models" and os.path.isfile(folder.parent / ROOT_STAMP)
+    return folder.parent / "serving" / "re2" if is_pipelines else base_dir
+
+
 def check_base_dir(base_dir: Path, *, on_engine: bool = False) -> None:
     try:
-        mistake = _find_mistake(base_dir, on_engine)
+        mistake = _find_mistake(versions_in_service(base_dir) if on_engine else base_dir, on_engine)
     except OSError as error:
         mistake = f"Cannot read {base_dir}: {error.strerror}. Name a folder that you can read."
     if mistake:

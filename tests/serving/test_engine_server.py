@@ -279,6 +279,20 @@ def test_the_engine_follows_a_folder_of_versions(tmp_path, is_pipeline):
     assert (model.refresh(), model.current.version) == (True, 1)
 
 
+def test_a_pipelines_models_are_served_only_while_they_are_pushed(tmp_path):
+    (tmp_path / "root.json").touch()
+    for version in "123":
+        shutil.copytree(MODELS / "ranking", tmp_path / "models" / version)
+    with pytest.raises(ModelError, match="pushed no model yet"):
+        VersionedModel(tmp_path / "models", on_engine=True)
+    for version in "12":
+        (tmp_path / "serving/re2" / version).mkdir(parents=True)
+    model = VersionedModel(tmp_path / "models", on_engine=True)
+    assert model.current.version == 2
+    (tmp_path / "serving/re2/2").rmdir()
+    assert (model.refresh(), model.current.version) == (True, 1)
+
+
 def test_what_the_engine_cannot_read_is_told_the_way_out(unopened_base_dir):
     with pytest.raises(ModelError, match=r"only RE2.*`re2 export "):
         EmbeddedServer(MODELS / "esim/model", port=0)

@@ -13,7 +13,7 @@ from re2_keras.utils.files import PathLike
 from re2_serving.server.engine import EngineServable
 from re2_serving.server.lanes import return_free_memory
 from re2_serving.server.servable import Servable
-from re2_serving.startup import check_base_dir, model_folder_of
+from re2_serving.startup import check_base_dir, model_folder_of, versions_in_service
 
 _Fingerprint = frozenset[tuple[Path, int, int]]
 
@@ -59,7 +59,8 @@ class VersionedModel:
 
     def __init__(self, base_dir: Path, *, on_engine: bool = False) -> None:
         check_base_dir(base_dir, on_engine=on_engine)
-        self._base_dir, self._on_engine = base_dir, on_engine
+        self._base_dir = versions_in_service(base_dir) if on_engine else base_dir
+        self._on_engine = on_engine
         self._lock = threading.Lock()
         self._failures: dict[int, _Failure] = {}
         self._retired: set[int] = set()
