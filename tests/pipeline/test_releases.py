@@ -1,5 +1,6 @@
 import json
 import shutil
+from datetime import timedelta
 
 import pytest
 
@@ -9,7 +10,8 @@ from re2_keras.model_folder.files import read_manifest
 from re2_keras.model_folder.trials import Trial, Tuning
 from re2_keras.training.tuning_options import TuningOptions
 from re2_pipeline.root.folder import versions_in
-from re2_pipeline.root.releases import roll_back, served_release
+from re2_pipeline.root.pruning import prune
+from re2_pipeline.root.releases import release_in_service, roll_back, served_release
 from re2_pipeline.training.starting_point import choose_starting_point
 
 
@@ -35,6 +37,32 @@ def test_rollbacks_go_further_back_and_never_to_a_withdrawn_model(root, push):
 def test_undoing_a_rollback_withdraws_nothing(root, push):
     push("a"), push("b"), push("c"), roll_back(root), roll_back(root, to=3), roll_back(root)
     assert served(root) == (6, "b")
+
+
+@pytest.mark.parametrize("is_earlier_root", [False, True])
+def test_a_rollback_withdraws_the_models_that_it_skips(root, push, is_earlier_root):
+    push("a"), push("b"), push("c"), roll_back(root, to=1)
+    if is_earlier_root:  # which has the same records, and every export in the served folder
+        for export in list(root.withdrawn.iterdir()):
+            export.rename(root.serving / export.name)
+        before = sorted(root.path.rglob("*"))
+        for keep_versions in None, 1:
+            prune(root, timedelta(0), keep_versions, dry_run=True)
+        assert sorted(root.path.rglob("*")) == before
+        release_in_service(root)
+    assert (versions_in(root.serving), versions_in(root.withdrawn)) == ([4, 1], [3, 2])
+    with pytest.raises(UsageError, match="no earlier model"):
+        roll_back(root)
+    roll_back(root, to=2)
+    assert served(root) == (5, "b")
+
+
+def test_a_rollback_never_goes_forward_after_models_were_brought_back(root, push):
+    push("a"), push("b"), push("c")
+    for version in 1, 3, 2:
+        roll_back(root, to=version)
+    push("d"), roll_back(root, to=2), roll_back(root)
+    assert served(root) == (9, "a")
 
 
 def test_a_killed_rollback_withdraws_nothing(root, push):

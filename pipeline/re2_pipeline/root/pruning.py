@@ -29,7 +29,8 @@ def prune(
 ) -> Pruned:
     """Keeps the runs of the last `keep_for` and the newest one, and by default every version."""
     with root.claimed(), root.publishing():
-        releases.set_withdrawn_aside(root)
+        if not dry_run:
+            releases.set_withdrawn_aside(root)
         versions = [] if keep_versions is None else _old_versions(root, keep_versions)
         # The export first: a version in the served folder always has its model.
         places = (
@@ -51,7 +52,7 @@ def prune(
 
 def _old_versions(root: Root, keep: int) -> list[int]:
     """Those before the last that `keep` rollbacks would reach."""
-    if (served := releases.release_in_service(root, thorough=True)) is None:
+    if (served := releases.checked_release(root, thorough=True)) is None:
         return []
     reached: dict[str, int] = {}
     for release in releases.earlier_releases(root, served):
@@ -61,7 +62,8 @@ def _old_versions(root: Root, keep: int) -> list[int]:
         return []
     # A run on unchanged data starts where the served model did, and so finds nothing to push.
     start = served.provenance and served.provenance.origin.started_from
-    kept = releases.kept_releases(root)
+    withdrawn = {release.digest for release in releases.withdrawn_releases(root)}
+    kept = [one for one in releases.kept_releases(root) if one.digest not in withdrawn]
     parent = next((release.version for release in kept if release.digest == start), None)
     oldest = min(reached.values())
     # Not a version that was copied in by hand, which has no model.

@@ -153,16 +153,21 @@ def release_in_service(root: Root, *, thorough: bool = False) -> Release | None:
     Args:
         thorough: Checks its model folder too, and loads a version that has no checksums.
     """
-    if (release := served_release(root)) is None:
-        return None
-    version = release.version
     # An earlier release left them there, as does a rollback that is killed at its very end.
-    if _withdrawn_but_servable(root):
+    if served_release(root) and _withdrawn_but_servable(root):
         try:
             with root.publishing():
                 set_withdrawn_aside(root)
         except (OSError, RE2Error) as error:  # whoever only reads the root may not write in it
             say(f"Warning: a withdrawn version is still in {root.serving}. {error}")
+    return checked_release(root, thorough=thorough)
+
+
+def checked_release(root: Root, *, thorough: bool) -> Release | None:
+    """As `release_in_service`, but it moves nothing."""
+    if (release := served_release(root)) is None:
+        return None
+    version = release.version
     faults = integrity.faults_of(root, version, load=thorough)
     if faults.model and thorough:
         way_out = "Restore it, or run `re2 pipeline rollback`"
@@ -184,15 +189,28 @@ def kept_releases(root: Root, *, withdrawn_too: bool = False) -> list[Release]:
 
 
 def withdrawn_releases(root: Root) -> list[Release]:
-    """Those that a rollback took out of service, and none put back."""
+    """Those that a rollback took out of service or went back past, and none put back."""
     newest, withdrawn = root.served_version() or 0, dict[str, Release]()
-    for release in recorded_releases(root):
+    records, last_rollback = recorded_releases(root), 0
+    versions = sorted({*(release.version for release in records), *versions_in(root.models)})
+    # For each rollback, the version that first had its model.
+    pushed_as: dict[int, int] = {}
+    for release in records:
+        if release.restores is None:
+            continue
+        first = pushed_as[release.version] = pushed_as.get(release.restores, release.restores)
         if release.version > newest and not _has_withdrawn(root, release):
             continue
         if release.withdraws is not None and (gone := _known_release(root, release.withdraws)):
             withdrawn[gone.digest] = gone
-        if release.restores is not None:
-            withdrawn.pop(release.digest, None)
+        # A version after the one that was served is a push that was killed.
+        served = release.withdraws or last_rollback
+        for version in versions:
+            is_skipped = first < version < served and version not in pushed_as
+            if is_skipped and (gone := _known_release(root, version)):
+                withdrawn.setdefault(gone.digest, gone)
+        withdrawn.pop(release.digest, None)
+        last_rollback = release.version
     return list(withdrawn.values())
 
 
@@ -265,7 +283,7 @@ def push(
 def roll_back(root: Root, to: int | None = None) -> Release:
     """Republishes version `to`, by default the last different model that was not withdrawn.
 
-    If the served version is damaged, `to` may have the same model.
+    Every newer model is withdrawn. If the served version is damaged, `to` may have the same model.
     """
     with root.publishing(), TemporaryDirectory() as scratch:
         if (served := served_release(root)) is None:
