@@ -195,12 +195,14 @@ class Index:
     ) -> list[str]:
         """As `add`, but a row replaces the entry that has its id, with that entry's variants.
 
-        A field for which the rows have no column keeps its value. A row may also be a `Hit`, or a
-        dict of one; that entry's variants stay, and take its label and fields.
+        The entry keeps the text, the label and each field for which the row has no column. If it
+        keeps its text, or the row is a `Hit` or a dict of one, its variants stay, and take its
+        label and fields. A row with a new id needs all that `add` does.
 
         Example:
             ```python
             index.upsert([{"id": "k7", "question": "Do you ship abroad?", "answer": "Not yet."}])
+            index.upsert([{"id": "k7", "answer": "Yes, to Canada."}])
             ```
         """
         options = ReadOptions(text, None, label, None, encoding, header, id=id, sheet=sheet)
@@ -372,9 +374,6 @@ def build_index(
         label_column=new.label_column,
         has_variants=new.has_variants,
     )
-    # That of passages does not depend on the entries, so one that the user chose still holds.
-    if earlier and isinstance(earlier.searcher, PassageSearcher) and are_passages and not strangers:
-        return StoredIndex(searcher, earlier.threshold, details)
     if isinstance(searcher, Searcher) and not strangers:
         return estimated(searcher, details)
     return StoredIndex(*calibrated(searcher, strangers), details)

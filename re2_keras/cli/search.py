@@ -61,10 +61,12 @@ def index(
 ) -> None:
     """Index a file of texts, such as an FAQ, or a folder of documents, for `re2 search`.
 
-    Run again with the same INDEX, it encodes only what has changed.
+    Run again with the same INDEX, it encodes only what has changed, and keeps a threshold that
+    you chose.
     """
     from re2_keras.index import build_index
     from re2_keras.search.stored_index import check_folder, read_stamped, write_index
+    from re2_keras.search.threshold import with_earlier_choice
 
     check_folder(output)
     try:
@@ -75,6 +77,8 @@ def index(
     built = build_index(file, wanted, model, off_topic, earlier, field or ())
     if threshold is not None:
         built = built.with_threshold(threshold)
+    elif earlier and off_topic is None:
+        built = with_earlier_choice(built, earlier)
     write_index(built, output, stamp)
     say(
         f"Entries indexed: {len(built.searcher.entries):,}. A match needs a score of "

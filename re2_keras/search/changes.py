@@ -12,6 +12,7 @@ import numpy as np
 
 from re2_keras.results import Result, Where
 from re2_keras.search.entries import encode, titled
+from re2_keras.search.searcher import BaseSearcher
 from re2_keras.search.segments import Entry, Segments, worked_in
 from re2_keras.search.sources import NewEntries
 from re2_keras.search.stored_index import Details, StoredIndex
@@ -76,9 +77,19 @@ class Revision:
         due = max(_ENTRIES_PER_SEARCH * self._searches, _ENTRIES_PER_CHANGE * self._length)
         if self._settled or due >= len(self.base.searcher.entries):
             stored = self.settled()
-            return stored.searcher.results(queries, top_k, stored.threshold, where)
+            searchers: Sequence[BaseSearcher] = [stored.searcher]
+            results = stored.searcher.results(queries, top_k, stored.threshold, where)
+        else:
+            segments = self._segments()
+            searchers = segments.searchers
+            results = [segments.result(query, top_k, where) for query in queries]
+        if where and queries:
+            searchers[0].filters.tell_of_absent(where, [one.filters for one in searchers[1:]])
+        return results
+
+    def _segments(self) -> Segments:
         segments, known = self._searched
         if known < self._length:
             segments = segments.changed(dict(self._log[known : self._length]))
             self._searched = segments, self._length
-        return [segments.result(query, top_k, where) for query in queries]
+        return segments

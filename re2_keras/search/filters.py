@@ -2,17 +2,22 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from difflib import SequenceMatcher
 from functools import reduce
+from heapq import nlargest
+from itertools import chain
 
 import numpy as np
 
 from re2_keras.errors import UsageError
 from re2_keras.results import Where
 from re2_keras.search.entries import Entries
+from re2_keras.utils.console import say
 
 _NO_ROWS = np.zeros(0, np.intp)
+_MOST_WARNINGS = 20
 
 
 class Filters:
@@ -20,6 +25,7 @@ class Filters:
 
     def __init__(self, entries: Entries) -> None:
         self._entries, self._by_field = entries, dict[str, dict[str, np.ndarray]]()
+        self._told = set[tuple[str, str]]()
 
     def rows(self, where: Where | None, names: Sequence[str] | None = None) -> np.ndarray | None:
         """In rising order, or `None` if there is no filter. `names` are the fields in use."""
@@ -38,16 +44,46 @@ class Filters:
             )
         return reduce(np.intersect1d, (self._having(*one) for one in where.items()))
 
+    def tell_of_absent(self, where: Where, changes: Sequence["Filters"] = ()) -> None:
+        """Warns, once, of each value that no entry has, here or among the `changes`."""
+        for name, wanted in where.items():
+            known = [one._rows_by_value(name) for one in (self, *changes)]
+            for value in _texts_asked(wanted):
+                is_new = (name, value) not in self._told and len(self._told) < _MOST_WARNINGS
+                if is_new and any(known) and not any(value in some for some in known):
+                    self._told.add((name, value))
+                    say(
+                        f"Warning: no entry has {value!r:.60} as its {name}. The nearest values: "
+                        f"{', '.join(f'{one!r:.60}' for one in _nearest(value, chain(*known)))}."
+                    )
+
     def _having(self, name: str, wanted: object) -> np.ndarray:
+        found = (self._rows_by_value(name).get(text, _NO_ROWS) for text in _texts_asked(wanted))
+        return np.unique(np.concatenate([_NO_ROWS, *found]))
+
+    def _rows_by_value(self, name: str) -> dict[str, np.ndarray]:
         if name not in self._by_field:
             rows = defaultdict(list)
             for row, fields in enumerate(self._entries.fields):
                 for text in _texts_in(fields.get(name)):
                     rows[text].append(row)
             self._by_field[name] = {value: np.array(some) for value, some in rows.items()}
-        values = wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
-        found = (self._by_field[name].get(_as_text(value), _NO_ROWS) for value in values)
-        return np.unique(np.concatenate([_NO_ROWS, *found]))
+        return self._by_field[name]
+
+
+def _texts_asked(wanted: object) -> list[str]:
+    values = wanted if isinstance(wanted, list | tuple | set | frozenset) else [wanted]
+    return list(map(_as_text, values))
+
+
+def _nearest(value: str, known: Iterable[str]) -> list[str]:
+    matcher = SequenceMatcher(b=value.casefold())
+
+    def likeness(other: str) -> float:
+        matcher.set_seq1(other.casefold())
+        return matcher.quick_ratio()
+
+    return nlargest(3, dict.fromkeys(known), key=likeness)
 
 
 def _texts_in(value: object) -> set[str]:

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from re2_keras.data.pair import ReadOptions, Source
+from re2_keras.data.pair import Columns, FlagNames, ReadOptions, Source
 from re2_keras.data.table import Table
 from re2_keras.documents.folder import holds_documents
 from re2_keras.errors import DataError, UsageError
 from re2_keras.results import Fields, Hit
+from re2_keras.search.partial_rows import completed
 from re2_keras.search.sources import NewEntries, Register, Row, plain, read_entries
 from re2_keras.search.stored_index import Details
 
 _NO_ROW = Row("", None, "", {})
+_FLAGS = FlagNames(text_a="--text")
 
 
 def read_change(
@@ -30,10 +32,14 @@ def read_change(
     with_variants, of_hits = may_replace and details.has_variants, dict[str, Fields]()
     if options == ReadOptions() and (hits := _as_hits(source)):
         source, of_hits = _rows_of(hits, before, with_variants=with_variants)
-    source, options = _with_columns(source, options, details.id_column, details.label_column)
-    columns = () if of_hits else details.fields
+        options = ReadOptions("text")
+    elif not (isinstance(source, str | os.PathLike) and holds_documents(source, options.encoding)):
+        table = _with_columns(source, options, details)
+        options = table.options
+        if may_replace:
+            source, options = completed(table, before, details.model_copy(update={"kept": kept}))
     new = read_entries(
-        source, options, columns, kept, before, details.next_id, may_replace=may_replace
+        source, options, details.fields, kept, before, details.next_id, may_replace=may_replace
     )
     replaced = before.among(new.ids, with_variants=with_variants)
     if before.answered and not all(new.labels):
@@ -111,17 +117,14 @@ def _rows_of(
     return rows, fields
 
 
-def _with_columns(
-    source: Source, options: ReadOptions, id: str | None, label: str | None
-) -> tuple[Source, ReadOptions]:
-    """Names these columns, where `options` is silent and the source has them."""
-    wanted = {"id": None if options.id else id, "label": None if options.label else label}
-    if not any(wanted.values()) or (
-        isinstance(source, str | os.PathLike) and holds_documents(source, options.encoding)
-    ):
-        return source, options
-    table = Table(source, options, single_texts=True)
+def _with_columns(source: Source, options: ReadOptions, details: Details) -> Table:
+    """Its options name the index's columns, where `options` is silent and the source has them."""
+    table = Table(source, options, Columns(details.fields, ()), _FLAGS, single_texts=True)
+    wanted = {"id": details.id_column, "label": details.label_column}
     found: dict[str, Any] = {
-        role: name for role, name in wanted.items() if name and table.named(name)
+        role: name
+        for role, name in wanted.items()
+        if name and not getattr(options, role) and table.named(name)
     }
-    return source, replace(options, **found)
+    table.options = replace(options, **found)
+    return table

@@ -57,11 +57,6 @@ class BaseSearcher(ABC):
             graph = Graph.build(entries, words, threads)
         return cls(comparer, scoring, entries, graph)
 
-    def subset(self, rows: np.ndarray) -> Self:
-        """`rows` rise."""
-        graph = self.graph and self.graph.subset(rows)
-        return self.build(self.comparer, self.scoring, self.entries.subset(rows), graph)
-
     @cached_property
     def lexicon(self) -> Lexicon:
         return Lexicon(self.entries)

@@ -1,4 +1,4 @@
-"""Tells a text that names no subject, such as "ok", "can I?" or "在吗".
+"""Tells a text that names no subject, such as "ok", "can I?", "在吗" or "are you a bot?".
 
 Its few words are all that it can share with an entry, so it scores high against any short entry
 that happens to have them. Only an entry that is small talk too can be its answer.
@@ -16,10 +16,11 @@ thanks? thankyou thx ty cheers appreciated? grateful bye+ goodbye farewell
 yes+ yeah yea yep yup no+ nope nah ok+ okay k sure alright fine good great nice cool perfect awesome
 right correct true wrong false agreed? maybe perhaps sorry please pls nevermind
 hm+ um+ uh+ oh+ ah+ wow lol (?:ha)+ anyone anybody
-never.mind how.are.you what.s.up see.you got.it i.see of.course not.really
+never.mind how.are.you what.s.up see.you got.it i.see of.course not.really talk.to.you.later
+(?:good|nice|great).day
 你好 您好 哈喽 嗨 喂 早上好 早安 上午好 中午好 下午好 晚上好 晚安 有人 在不在 在线 在吗 在么 在嘛
 谢谢 多谢 感谢 谢 辛苦 再见 拜拜 好 嗯 哦 噢 哈 呵 行 对不起 抱歉 不好意思 对 收到 明白 知道了 算了
-真的 没事 没问题 是的 不用
+(?<!是)真的 没事 没问题 是的 不用
 """
 _EMPTY = """
 a an the i me my we us you your u it its this that there here is am are was be do does did can could
@@ -32,6 +33,23 @@ much lot need(?=.{1,6}help) really all some any again too now
 _BARE_QUESTION = re.compile(
     r"\W*(?:what|how|why|where|when|who|什么|啥|怎么|为什么|怎么办|怎么样)\W*"
 )
+_SOMEONE = r"(?:(?:an?|just|really|real|actual|live)\W+)*"
+_ABOUT_THE_BOT = rf"""\b(?:
+    (?:who|what)\W+(?:are|r)\W+(?:you|u) | who(?:\W+i|\W)s\W+(?:this|there)
+  | who\W+(?:am\W+i\W+(?:talk|speak|chatt)ing(?:\W+with)?|(?:made|built|created)\W+you)
+  | (?:what(?:\W+i|\W*)s\W+your|do\W+you\W+have\W+a)\W+name | how\W+old\W+are\W+you
+  | (?:(?:are|r)\W+(?:you|u)|you\W+a?re|is\W+this|am\W+i\W+(?:talk|speak|chatt)ing\W+(?:to|with))
+    (?:\W+(?:or\W+)?{_SOMEONE}(?:(?:chat\W?|ro)?bot|ai|human(?:\W+being)?|person))+
+  | (?:are|r)\W+(?:you|u)\W+{_SOMEONE}(?:real|machine|computer)
+  )\b
+  | [你您](?:是谁|叫(?:什么|啥)(?:名字)?|几岁|多大|是(?:不是)?(?:个|还是|机器人|真人|人工|人|ai)+)
+"""
+# Beside a pleasantry these are no subject, as in "Hello, I need help".
+_COURTESY = re.compile(
+    r"\b(?:need|help(?:ed|ful|s)?|team|guys|folks|everyone|friend|bot|sir|later|soon|doing"
+    r"|meet)\b|(?:(?<=thanks)|(?<=thank you))(?: \w+ much)? for\b.*|帮助|帮忙|解答|回复|客服|大家"
+)
+_ABBREVIATION = re.compile(r"(?<![A-Za-z])(?:IT|US|WHO)(?![A-Za-z])")
 _LONGEST = 80
 
 
@@ -40,24 +58,35 @@ def _any_of(words: str) -> str:
     return "|".join(f"{word}(?![a-z])" if word.isascii() else word for word in longest_first)
 
 
+_BOT = re.compile(_ABOUT_THE_BOT, re.VERBOSE)
 _WORD = re.compile(
     rf"(?P<social>{_any_of(_SOCIAL)})|(?P<empty>{_any_of(_EMPTY)})|[{HAN}]{{1,2}}|[^\W{HAN}]+|\S"
 )
 
 
 def says_nothing(query: str) -> bool:
-    return len(query) <= _LONGEST and not any(_says_something(query))
+    if len(query) > _LONGEST or _has_abbreviation(query):
+        return False
+    return not any(_says_something(_BOT.sub(" ", query.lower())))
 
 
 def is_small_talk(entry: str) -> bool:
-    """As "Hello, I need help" is: its pleasantries are at least as many as its other words."""
-    words = list(_says_something(entry[: 2 * _LONGEST]))
-    return 2 * sum(words) <= len(words)
+    """As "Hello, I need help" is. "No sound" and "Welcome bonus" are not: they have a subject."""
+    text = entry[: 2 * _LONGEST].lower()
+    if says_nothing(entry) or _BOT.search(text):
+        return True
+    words = list(_says_something(_COURTESY.sub(" ", text)))
+    return bool(words) and not any(words) and not _has_abbreviation(entry)
 
 
-def _says_something(text: str) -> Iterator[bool]:
+def _has_abbreviation(text: str) -> bool:
+    is_shouted = text.isupper() and text.isascii() and len(text.split()) > 1
+    return not is_shouted and _ABBREVIATION.search(text) is not None
+
+
+def _says_something(lowercase: str) -> Iterator[bool]:
     """`False` for each pleasantry, and `True` for each word or emoji with a meaning of its own."""
-    if not _BARE_QUESTION.fullmatch(text := text.lower()):
-        for word in _WORD.finditer(text):
+    if not _BARE_QUESTION.fullmatch(lowercase):
+        for word in _WORD.finditer(lowercase):
             if word.lastgroup != "empty" and unicodedata.category(word[0][0])[0] not in "PMC":
                 yield word.lastgroup != "social"

@@ -31,6 +31,7 @@ from re2_keras.utils.console import say
 _LEAST_WORDS_OF_A_PASSAGE = 30
 _WORD = re.compile(rf"[{HAN}]{{1,2}}|[^\W{HAN}]+")
 _SAMPLE = 1000
+_NO_TEXT = names.ENTRY_LABEL | names.ASIDE
 _VARIANT = re.compile(r"(.+)#\d+")
 
 
@@ -161,7 +162,7 @@ def read_entries(
     collection = Collection(source, replace(options, split=None), fields=columns)
     label = collection.roles.label
     is_field = label and not options.label and label in map(collection.table.column, kept)
-    if label and is_field and label.key not in names.LABEL | names.CLASS | names.ANSWER:
+    if label and is_field and (before or label.key not in names.LABEL | names.CLASS | names.ANSWER):
         collection.roles.label, collection.labels = None, [None] * len(collection)
     if before is None:
         say(collection.account())
@@ -171,16 +172,29 @@ def read_entries(
             "Name their column with `id=`, or use `add` for new entries."
         )
     if before is not None:
+        if not options.text_a:
+            _check_inferred_text(collection, columns, kept)
         _check_change(collection, before)
     rows = rows_to_index(collection, options.split)
     new = _from_table(collection, rows, before or Register(), taken, next_id)
-    roles = collection.roles
+    roles, label = collection.roles, collection.roles.label
     return new._replace(
         fields=_fields(collection, rows, kept, must_exist=before is None),
-        id_column=roles.id.name if options.id and roles.id else None,
-        label_column=roles.label.name if options.label and roles.label else None,
+        id_column=(roles.id and roles.id.name) or None,
+        label_column=label.name or None if label and label not in roles.text_a else None,
         has_variants=bool(roles.variants),
     )
+
+
+def _check_inferred_text(new: Collection, columns: Sequence[str], kept: Sequence[str]) -> None:
+    own, fields = (set(map(new.table.column, some)) for some in (columns, kept))
+    for column in new.roles.text_a:
+        if column not in own and (column in fields or column.key in _NO_TEXT):
+            raise DataError(
+                f"Found no text in {new.name}: {column} is a field, an answer or a note. Give each "
+                f"row {listed(columns or ['text'])}, or name the texts' column with `text=`. "
+                "Nothing was changed."
+            )
 
 
 def _check_change(new: Collection, before: Register) -> None:

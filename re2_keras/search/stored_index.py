@@ -49,8 +49,8 @@ class Details(Settings):
         fields: The columns that made each text, which are looked for in a file that is added.
         next_id: The number that the next entry without an id gets. None is given twice.
         kept: The columns that are kept with each entry, as its `Hit.fields`.
-        id_column: The column that was named for the ids, which is looked for in rows that are
-            added. `label_column` is that of the labels.
+        id_column: The column that had the ids, which is looked for in rows that are added.
+            `label_column` is that of the labels.
         has_variants: Whether an id such as `7#1` is that of a variant of entry `7`.
         calibrated: The threshold that was estimated from the entries, and how many they were.
     """

@@ -20,6 +20,7 @@ from re2_keras.search.searcher import BaseSearcher
 from re2_keras.search.shortlist import Nearest
 from re2_keras.search.stored_index import Details, StoredIndex
 from re2_keras.search.veto import Veto
+from re2_keras.utils.console import say
 
 _SAMPLE = 400
 _BOUNDS = 0.3, 0.55
@@ -45,6 +46,25 @@ def has_outgrown(index: StoredIndex, size: int) -> bool:
     """The more entries there are, the nearer some entry is to any off-topic query."""
     threshold, before = index.details.calibrated or (None, 0)
     return threshold == index.threshold and size >= max(2 * before, before + _LEAST_GROWTH)
+
+
+def with_earlier_choice(index: StoredIndex, earlier: StoredIndex) -> StoredIndex:
+    """Keeps the `earlier` threshold, unless it is known as an estimate or was for other scores."""
+    old, new = earlier.searcher, index.searcher
+    usual = None if isinstance(old, Searcher) else passages.THRESHOLD
+    if earlier.threshold == (earlier.details.calibrated or [usual])[0]:
+        return index
+    if type(old) is not type(new) or not new.comparer.equals(old.comparer):
+        say(
+            f"Warning: the earlier threshold, {earlier.threshold:g}, was for another model or "
+            "another kind of entries, so it is not kept. Choose one with --threshold."
+        )
+        return index
+    say(
+        f"Kept the earlier threshold. A new index would have {index.threshold:g}; change it with "
+        "--threshold."
+    )
+    return index.with_threshold(earlier.threshold)
 
 
 def calibrated(searcher: BaseSearcher, off_topic: Sequence[str]) -> tuple[BaseSearcher, float]:

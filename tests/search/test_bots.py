@@ -108,6 +108,25 @@ def test_a_query_that_says_nothing_matches_only_small_talk(faq, empty, asked, gr
     assert index.search(hello).label == "greeting"
 
 
+def test_small_talk_is_told_from_short_entries_and_real_queries():
+    texts = ["No sound", "Night delivery", "Welcome bonus", "Wrong size", "Where are you?"]
+    texts += ["IT support", "Do you ship to the US?"]
+    index = Index.build([(text, text) for text in texts])
+    idle = ["no", "good night", "you're welcome", "that is wrong", "GOT IT", "who are you"]
+    found = index.search_many([*idle, "are you a bot?", "IT", "US?"])
+    assert [one.label for one in found] == [*[None] * 7, *texts[-2:]]
+    index.add([("Are you a robot or a human?", "bot"), ("Thanks for the quick answer", "thanks")])
+    assert [one.label for one in index.search_many(["are you a bot", "thanks"])] == [
+        "bot",
+        "thanks",
+    ]
+    shop = Index.build(
+        [("商品是真的还是假的", "real"), ("不好用", "bad"), ("你们是哪家快递", "post")]
+    )
+    found = shop.search_many(["是真的吗", "好", "你是谁"])
+    assert [one.label for one in found] == ["real", None, None]
+
+
 def test_what_the_vocabulary_lacks_is_told_apart_by_spelling():
     texts = ["Lovely staff 👍", "Lovely staff 👎", "Lovely staff", "Table for ๒", "Table for ๓"]
     for result in Index.build(texts).search_many(texts):

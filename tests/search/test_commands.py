@@ -44,6 +44,15 @@ def test_search_prints_what_the_index_finds(re2, folder, tmp_path):
     assert re2("search", folder, "zzz\x1b", "-k", "1")[0].startswith("zzz\\x1b -> no match\n")
 
 
+def test_indexing_again_keeps_a_chosen_threshold_and_no_estimate(re2, folder, small_dir, tmp_path):
+    fewer = write_rows(tmp_path / "fewer.tsv", FAQ[:4])
+    assert "Kept the" in re2("index", fewer, "--model", small_dir, "-o", folder).err
+    assert Index.load(folder).threshold == 0.5
+    assert "not kept" in re2("index", fewer, "-o", folder).err
+    assert "Kept the" not in re2("index", tmp_path / "faq.tsv", "-o", folder).err
+    assert Index.load(folder).threshold == Index.build(FAQ).threshold
+
+
 def test_evaluate_counts_and_reports(re2, folder, tmp_path):
     (tmp_path / "other.txt").write_text("xqx jjj\nmy card is lost in zzz\n")
     queries, page = write_rows(tmp_path / "test.tsv", QUERIES), tmp_path / "report.html"

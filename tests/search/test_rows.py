@@ -41,12 +41,21 @@ def test_a_filter_comes_before_the_shortlist(rows):
         rows.search("PIN", where={"secret": "x"})
 
 
+def test_a_value_that_no_entry_has_is_told_once(rows, caplog):
+    for product in "web", ["mobile", "Web"], "Web":
+        rows.search("PIN", where={"product": product})
+    assert caplog.messages[-1].endswith("The nearest values: 'web', 'mobile'.")
+    assert caplog.text.count("no entry has") == 1
+
+
 def test_the_commands_keep_and_filter_fields(rows, re2, small_dir, tmp_path):
     build = "index", tmp_path / "help.csv", "--model", small_dir, "-o", tmp_path / "index"
     assert "no column 'url'" in re2(*build, "--field=url", fails=True)
     re2(*build, "--field=product")
     found = re2("search", tmp_path / "index", "PIN", "--where=product=mobile", "--json").out
     assert [hit["fields"] for hit in json.loads(found)["hits"]] == [{"product": "mobile"}]
+    said = re2("search", tmp_path / "index", "PIN", "--where=product=Mobile").err
+    assert "no entry has 'Mobile' as its product. The nearest values: 'mobile'," in said
 
 
 def test_a_word_of_the_answer_finds_it_unless_it_is_an_everyday_one(rows):
@@ -172,11 +181,59 @@ def test_a_filter_finds_an_item_of_a_list(small):
     assert found == [["a"], ["a", "b"], ["c"]]
 
 
-def test_an_upsert_without_an_answer_erases_none(rows):
-    rows.upsert([{"id": "fees", "question": "Any fees?", "answer": "None at all."}])
-    with pytest.raises(RE2Error, match="no answer"):
-        rows.upsert([{"id": "fees", "question": "Any fees?"}])
-    assert rows.search("Any fees?").label == "None at all."
+def entries_of(index):
+    hits = index.search("card", 99).hits
+    return {hit.id: (hit.text, hit.label, hit.fields.get("product")) for hit in hits}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"answer": "By post.", "product": "shop"},
+        {"answer": "By post.", "note": "changed by Ann in March"},
+        {"answer": "By post."},
+        {"product": "web shop for schools"},
+        {"question": "Any fees?"},
+        {"question": "Any fees?", "why": "Ann asked for this wording in March."},
+    ],
+)
+def test_an_upsert_keeps_what_a_row_has_no_column_for(rows, change, tmp_path):
+    before = entries_of(rows)
+    old = dict(zip(("question", "answer", "product"), before["c"], strict=True))
+    after = before | {"c": tuple(change.get(name, value) for name, value in old.items())}
+    rows.save(tmp_path / "index")
+    (tmp_path / "change.csv").write_text(f"id,{','.join(change)}\nc,{','.join(change.values())}\n")
+    for source in [{"id": "c"} | change], tmp_path / "change.csv":
+        index = Index.load(tmp_path / "index")
+        index.upsert(source)
+        assert entries_of(index) == after
+    for put in rows.add, rows.upsert:
+        if "why" not in change:
+            with pytest.raises(RE2Error, match=r"no (text|answer|'?question)"):
+                put([{"id": "new"} | change])
+    assert entries_of(rows) == before
+
+
+def test_each_row_of_an_upsert_may_lack_other_columns(rows):
+    rows.upsert([{"id": "v", "question": "Fees?", "variants": "Costs?|Prices?", "answer": "Free"}])
+    before = entries_of(rows)
+    rows.upsert([{"id": "a", "question": "New PIN?"}, {"id": "v", "answer": "1", "product": "tv"}])
+    changed = {id: (before[id][0], "1", "tv") for id in ("v", "v#1", "v#2")}
+    assert entries_of(rows) == before | changed | {"a": ("New PIN?", *before["a"][1:])}
+    with pytest.raises(RE2Error, match="does not know"):
+        rows.upsert([{"id": "a", "wording": "Another PIN?"}])
+
+
+def test_a_field_or_half_of_a_text_is_never_the_text(small):
+    row = {"sku": "A1", "title": "A card", "body": "It comes by post", "product": "shop"}
+    index = Index.build([row], model=small, id="sku", text=["title", "body"], fields=["product"])
+    [(text, _, _)] = entries_of(index).values()
+    index.upsert([{"sku": "A1", "product": "web"}])
+    with pytest.raises(RE2Error, match="a text is made of"):
+        index.upsert([{"sku": "A1", "title": "A PIN"}])
+    with pytest.raises(RE2Error, match="no text"):
+        index.add([{"sku": "A2", "product": "web shop for schools"}])
+    assert entries_of(index) == {"A1": (text, None, "web")}
 
 
 def test_a_change_leaves_out_no_row_and_mixes_no_ids_with_answers(rows, small, tmp_path):

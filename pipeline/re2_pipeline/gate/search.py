@@ -10,6 +10,7 @@ from re2_keras.data.labels import label_key, listed
 from re2_keras.data.layouts.holding_out import phrasing
 from re2_keras.data.pair import Pair
 from re2_keras.search.evaluation import MAIN_METRIC, Outcomes, outcomes_of, share_of
+from re2_keras.search.segments import worked_in
 from re2_keras.search.stored_index import StoredIndex
 from re2_keras.tasks.task import Chance
 from re2_pipeline.data.faq import Faq
@@ -66,8 +67,10 @@ def _outcomes(index: StoredIndex, faq: Faq) -> Outcomes:
     searcher = index.searcher
     if faq.are_entries:
         asked = set(map(phrasing, queries))
-        others = [phrasing(text) not in asked for text in searcher.entries.texts]
-        searcher = searcher.subset(np.flatnonzero(others))
+        entries = zip(searcher.entries.ids, searcher.entries.texts, strict=True)
+        searcher = worked_in(
+            searcher, {id: None for id, text in entries if phrasing(text) in asked}
+        )
     return outcomes_of(searcher, queries, labels)
 
 
