@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal
 
 from re2_keras.data import names
-from re2_keras.records.lexicon import FUNCTION_WORDS, MONTHS, OPTION_FORMS, SHORT_FORMS
+from re2_keras.records.lexicon import FUNCTION_WORDS, HAN_PHRASES, MONTHS, OPTION_FORMS, SHORT_FORMS
 from re2_keras.text.scripts import HAN
 
 Kind = Literal["sentence", "name", "code", "number", "date", "phone"]
@@ -35,6 +35,7 @@ _DATE = re.compile(
     r"(\d{4}|\d\d?)日?(?:[t ]+(\d\d?:\d\d.*))?"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？\n])")
+_HAN_PHRASE = re.compile("|".join(map(" ".join, sorted(HAN_PHRASES, key=len, reverse=True))))
 _MOST = 0.8
 
 
@@ -61,6 +62,20 @@ def as_words(cell: str) -> str:
 def as_option(cell: str) -> str:
     """The words of a size or a colour."""
     return " ".join(OPTION_FORMS.get(word, word) for word in as_words(cell).split())
+
+
+def in_usual_phrases(words: str) -> str:
+    """Takes a Chinese sentence as `as_words` gives it.
+
+    Example:
+        >>> in_usual_phrases(as_words("请问如何修改地址"))
+        '怎 么 改 地 址'
+    """
+    if words.isascii():
+        return words
+    usual = _HAN_PHRASE.sub(lambda found: " ".join(HAN_PHRASES[found[0].replace(" ", "")]), words)
+    # At the end, the word for "how" asks what a thing is like.
+    return " ".join(usual.split() + ["样"] * usual.endswith("怎 么")) or words
 
 
 def sentences_of(text: str) -> list[str]:

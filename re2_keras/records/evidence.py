@@ -8,15 +8,16 @@ import numpy as np
 
 from re2_keras.records.conflicts import (
     are_other_options,
-    are_other_people,
     conflict,
     has_same_words,
     share_only_boilerplate,
 )
 from re2_keras.records.fields import LEAST_WEIGHT, Field, find_options, row_keys, weigh
-from re2_keras.records.lexicon import NAMESAKE_COLUMNS, PERSON_COLUMNS, PLACE_COLUMNS
-from re2_keras.records.listings import Listings, listings_in
+from re2_keras.records.lexicon import NAMESAKE_COLUMNS, PERSON_COLUMNS, SURNAME_COLUMNS
+from re2_keras.records.listings import OTHER_PRICE, Listings, listings_in
+from re2_keras.records.people import People
 from re2_keras.records.sparse import Vectors, trigrams
+from re2_keras.records.spellings import are_two_real_names
 from re2_keras.search.comparer import Comparer, pretrained_for
 from re2_keras.text.scripts import language_of
 from re2_keras.utils.console import in_chunks
@@ -29,6 +30,8 @@ _MAIN_TEXT = 0.45
 _MODEL_SHARE = 0.6
 _SAME_WORDS = 0.85
 _SYNONYMS = 0.7
+# Texts that share so many characters in another order are read too. They are then doubtful at most.
+_REORDERED, _DOUBTFUL = 0.7, 0.7
 _AGREES = 0.8
 _DECISIVE = 2
 # Of all the weight, the share from which contradicting columns part two rows.
@@ -39,8 +42,16 @@ _ONE_SELLER = 0.6
 _LEAST_CLOSE_PAIRS = 30
 # A phone number identifies a row whatever one text says, and so do a name and a date together.
 _IDENTIFIES = 0.95
-# A date, which twins share, outweighs unlike given names only where this much agrees in all.
-_OUTWEIGHS_NAMES = 1.2
+# How alike two rows are at least, in each column and as a whole, if they are known as one person.
+_ONE_PERSON = 0.85
+_READINGS = {
+    "sentence": "as sentences",
+    "name": "by spelling",
+    "code": "as codes",
+    "number": "as numbers",
+    "date": "as dates",
+    "phone": "as phone numbers",
+}
 
 
 class Evidence(NamedTuple):
@@ -106,7 +117,7 @@ class Records:
         self.of_row = self.firsts.searchsorted(firsts[keys])
         self.split = None if split is None else int(self.firsts.searchsorted(split))
         for field in fields:
-            field.codes = field.codes[self.firsts]
+            field.keep(self.firsts)
         weigh(fields, are_chosen=are_chosen)
         if split is None:
             find_options(fields)
@@ -150,6 +161,22 @@ class Records:
         """The one column that counts, if the table is a list of texts."""
         main = [field for field in self.fields if not field.is_aside]
         return main[0] if len(main) == 1 else None
+
+    def reading(self, field: Field) -> str:
+        """How its cells are compared, in the user's words."""
+        if self.listings and field is self.listings.field:
+            return "as product titles"
+        return "as email addresses" if field.has_emails else _READINGS[field.kind]
+
+    def why_aside(self, field: Field) -> str:
+        """For a column that counts for little or nothing, the rest of a sentence on it."""
+        if self.listings and field is self.listings.prices:
+            return (
+                "has no weight, since sellers' prices differ, but one that is over "
+                f"{OTHER_PRICE} times another counts against a match"
+            )
+        weight = "no" if self.listings else "little"
+        return f"has {weight} weight, since duplicates often differ in it"
 
     def set_aside_unrelated(self, pairs: np.ndarray) -> bool:
         """Finds the categories that near-equal rows share no more than any rows, such as a seller.
@@ -231,7 +258,8 @@ class Records:
             if field.is_aside or 2 * field.weight < self.weights.max():
                 continue
             if closely and self.listings and field is self.listings.field:
-                (filled,) = (columns[:, at] < 1).nonzero()
+                codes = field.codes[pairs]
+                (filled,) = (np.not_equal(*codes.T) & (codes > 0).all(axis=1)).nonzero()
                 alike, are_two = self.listings.compare(pairs[filled], columns[filled, at])
                 whole[filled] += alike - columns[filled, at]
                 columns[filled, at], conflicts[filled, at] = alike, _DECISIVE * are_two
@@ -243,12 +271,17 @@ class Records:
                 continue
             is_name = field.kind == "name" and not field.has_titles
             conflicts[differ & is_name & (columns[:, at] <= _UNLIKE), at] = 1
-            (near,) = (differ & (columns[:, at] > _UNLIKE)).nonzero()
+            is_reordered = np.zeros(len(pairs), bool)
+            if closely and field in self.prose and field is self.only_field:
+                is_reordered = ~is_near & (field.shared_characters(pairs) >= _REORDERED)
+            (near,) = (is_reordered | (differ & (columns[:, at] > _UNLIKE))).nonzero()
             first, second = field.codes[pairs[near]].T
             conflicts[near, at] = self._conflicts(field, first, second)
             is_free = conflicts[near, at] == 0
             near, first, second = near[is_free], first[is_free], second[is_free]
-            gains = self._reread(field, first, second, columns[near, at]) - columns[near, at]
+            spelling = np.where(is_reordered[near], _WORTH_READING, columns[near, at])
+            most = np.where(is_reordered[near], _DOUBTFUL, 1)
+            gains = self._reread(field, first, second, spelling).clip(max=most) - columns[near, at]
             columns[near, at] += gains
             whole[near] += gains * field.weight / self.weights.sum()
         agreement = ((np.nan_to_num(columns) - 0.4) / (_AGREES - 0.4)).clip(0, 1) * (conflicts == 0)
@@ -262,9 +295,14 @@ class Records:
         vetoes = ((conflicts == _DECISIVE) @ (weights / least) >= 1) & ~is_identified
         if self.listings:
             shares += _ONE_SELLER * self.listings.are_of_one_seller(pairs)
+            shares += self.listings.price_gaps(pairs)
         if closely:
-            vetoes |= self._are_variants(pairs)
-            vetoes |= self._are_housemates(pairs, columns, support, is_near & ~vetoes)
+            people = People(self.fields)
+            vetoes |= people.are_housemates(pairs, columns, support, is_near & ~vetoes, self.texts)
+            is_one = people.are_one(pairs, columns)
+            columns[is_one] = columns[is_one].clip(_ONE_PERSON)
+            whole[is_one], shares[is_one] = whole[is_one].clip(_ONE_PERSON), 0
+            vetoes = (vetoes & ~is_one) | self._are_variants(pairs)
         return Evidence(pairs, columns, whole.clip(0, 1), shares, vetoes)
 
     def _are_variants(self, pairs: np.ndarray) -> np.ndarray:
@@ -275,24 +313,6 @@ class Records:
             cells = list(zip(*field.values[codes[differ].T], strict=True))
             known = {two: are_other_options(*two) for two in set(cells)}
             found[differ] |= np.array([known[two] for two in cells], bool)
-        return found
-
-    def _are_housemates(
-        self, pairs: np.ndarray, columns: np.ndarray, support: np.ndarray, is_open: np.ndarray
-    ) -> np.ndarray:
-        """Their names are unlike, and they share nothing personal, such as an email address."""
-        found = np.zeros(len(pairs), bool)
-        for field, agrees in zip(self.fields, (columns > 0.5).T, strict=True):
-            if field.kind == "date":
-                is_open = is_open & ~(agrees & (support >= _OUTWEIGHS_NAMES))
-            elif field.kind == "code" and field.weight > 0.5 and not field.is_named(PLACE_COLUMNS):
-                is_open = is_open & ~agrees
-        for field, similarities in zip(self.fields, columns.T, strict=True):
-            if field.kind == "name" and not field.has_titles and field.is_named(PERSON_COLUMNS):
-                (places,) = (is_open & (similarities < _AGREES)).nonzero()
-                own, other = field.values[field.codes[pairs[places].T]]
-                rows = ([self.texts[row] for row in side] for side in pairs[places].T)
-                found[places] |= np.fromiter(map(are_other_people, own, other, *rows), bool)
         return found
 
     def _reread(
@@ -318,6 +338,8 @@ class Records:
         if replaced and is_prose and self._comparer:
             old, new = zip(*replaced.values(), strict=True)
             conflicts[list(replaced)] *= self._comparer.alignments(old, new) < _SYNONYMS
+        if field.is_named(PERSON_COLUMNS) or field.is_named(SURNAME_COLUMNS):
+            conflicts[np.array([are_two_real_names(*texts) for texts in sides], bool)] = _DECISIVE
         if is_prose:
             texts = ([field.texts[code] for code in side] for side in (first, second))
             conflicts[np.fromiter(map(share_only_boilerplate, *texts), bool)] = _DECISIVE

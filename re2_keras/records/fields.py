@@ -1,25 +1,39 @@
 """A column as evidence: its kind, its weight, and how alike two of its cells are."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
-from rapidfuzz.distance import OSA, Postfix
+from rapidfuzz.distance import OSA, Indel, Postfix
 from rapidfuzz.process import cpdist
 
 from re2_keras.data import names
-from re2_keras.records.cells import Kind, as_option, cleaned, kind_of, sentences_of, writer_for
+from re2_keras.records.cells import (
+    Kind,
+    as_option,
+    cleaned,
+    in_usual_phrases,
+    kind_of,
+    sentences_of,
+    writer_for,
+)
 from re2_keras.records.lexicon import OPTION_COLUMNS
 from re2_keras.records.sparse import Vectors, trigrams
 from re2_keras.records.spellings import usual_spellings
+from re2_keras.text.scripts import HAN
 from re2_keras.utils.console import in_chunks
 
 _SAMPLE = 500
 _LONGEST_TEXT = 5000
 # One slip in a code or a date may be a typo, or just as well the next code.
 _ONE_SLIP = 0.6
+# Cells that are equal only once a typo is mended, or a phrase put the usual way.
+_MENDED = 0.9
+_SHORT_SENTENCE = 20
+_HAN = re.compile(f"[{HAN}]")
 # A small table says little of its columns, so they start as if so many rows had shown this weight.
 _PRIOR_ROWS, _PRIOR_WEIGHT = 6, 0.8
 _ASIDE = 0.15
@@ -35,6 +49,7 @@ class Field:
         values: The distinct cells in their usual form. The first is the empty one.
         texts: For each value, a cell as it was written, less any boilerplate.
         codes: For each row, its place in `values`.
+        unmended: For each row, a number that it shares only with cells that were equal already.
         weight: From 0 to 1, how well the column tells rows apart.
         is_option: Whether it tells a product's variants apart, as a size or a colour does.
     """
@@ -56,9 +71,16 @@ class Field:
                     self.texts.append(texts[at])
         self.values = np.array(list(places), object)
         self.codes = np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
-        is_email = self.kind == "code" and all("@" in cell for cell in sample[:3])
-        if is_email or (self.kind == "name" and not (self.has_titles or self.is_option)):
-            self._mend_typos()
+        self.unmended = self.codes
+        self.has_emails = self.kind == "code" and 2 * sum("@" in c for c in sample) > len(sample)
+        if self.kind == "sentence":
+            self._mend(list(map(in_usual_phrases, places)))
+        elif self.has_emails or (self.kind == "name" and not (self.has_titles or self.is_option)):
+            counts = np.bincount(self.codes, minlength=len(places))
+            self._mend(usual_spellings(list(places), counts.tolist()))
+
+    def keep(self, rows: np.ndarray) -> None:
+        self.codes, self.unmended = self.codes[rows], self.unmended[rows]
 
     def is_named(self, known: names.Names) -> bool:
         """By its name in either table."""
@@ -85,9 +107,27 @@ class Field:
         first, second = self.codes[pairs].T
         found = np.where((first == 0) | (second == 0), np.nan, 1).astype(np.float32)
         differ = (first != second) & (found == 1)
+        found[np.not_equal(*self.unmended[pairs].T) & (found == 1)] = _MENDED
         if differ.any():
             found[differ] = self._between(first[differ], second[differ])
         return found
+
+    def shared_characters(self, pairs: np.ndarray) -> np.ndarray:
+        """From 0 to 1 for short Chinese texts, whose words move freely, and 0 for any others."""
+        a, b = self._characters[self.codes[pairs].T]
+        found, are_short = np.zeros(len(pairs)), (a != "") & (b != "")
+        if are_short.any():
+            found[are_short] = cpdist(
+                a[are_short], b[are_short], scorer=Indel.normalized_similarity
+            )
+        return found
+
+    def ratios(self, pairs: np.ndarray) -> np.ndarray:
+        """The larger amount over the smaller, if both are over 0 and of one currency, or NaN."""
+        amounts, units = self._amounts[self.codes[pairs]], self._units[self.codes[pairs]]
+        has_one_unit = (units[:, 0] == units[:, 1]) | (units == "").any(axis=1)
+        amounts[~(has_one_unit & (amounts > 0).all(axis=1))] = np.nan
+        return amounts.max(axis=1) / amounts.min(axis=1)
 
     def identifies(self, rows: np.ndarray) -> np.ndarray:
         """From 0 to 1, how far agreeing with these rows' cells shows that a row is the same."""
@@ -95,9 +135,8 @@ class Field:
         rarity = 1 - np.log(others) / np.log(len(self.codes) + 1)
         return _IDENTIFYING[self.kind] * rarity * (self.weight >= 0.5)
 
-    def _mend_typos(self) -> None:
-        counts = np.bincount(self.codes, minlength=len(self.values))
-        usual, places = usual_spellings(self.values.tolist(), counts.tolist()), dict[str, int]()
+    def _mend(self, usual: Sequence[str]) -> None:
+        places = dict[str, int]()
         merged = np.array([places.setdefault(value, len(places)) for value in usual], np.int32)
         self.texts = [self.texts[at] for at in np.unique(merged, return_index=True)[1]]
         self.values, self.codes = np.array(list(places), object), merged[self.codes]
@@ -134,6 +173,16 @@ class Field:
     @cached_property
     def _spelling(self) -> Vectors:
         return Vectors.of([value[:_LONGEST_TEXT] for value in self.values], trigrams)
+
+    @cached_property
+    def _characters(self) -> np.ndarray:
+        """Sorted, for each short value in Chinese. Any other has none."""
+        short = (v if len(v) < 2 * _SHORT_SENTENCE and _HAN.match(v) else "" for v in self.values)
+        return np.array(["".join(sorted(value.split())) for value in short], object)
+
+    @cached_property
+    def _units(self) -> np.ndarray:
+        return np.array([value.partition(" ")[2] for value in self.values], object)
 
     @cached_property
     def _amounts(self) -> np.ndarray:
@@ -196,7 +245,7 @@ def find_options(fields: Sequence[Field]) -> None:
 def row_keys(fields: Sequence[Field], keys: np.ndarray) -> np.ndarray:
     """A number for each row, which those share that are equal in `keys` and in these fields."""
     for field in fields:
-        keys = np.unique(keys * len(field.values) + field.codes, return_inverse=True)[1]
+        keys = np.unique(keys * (field.unmended.max() + 1) + field.unmended, return_inverse=True)[1]
     return keys
 
 

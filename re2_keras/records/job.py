@@ -118,7 +118,8 @@ class Job:
             outcome = f"a duplicate, in {counted(int(np.sum(sizes > 1)), 'cluster')}"
         say(f"From a score of {self.threshold:.3g}, {matched:,} of {rows} have {outcome}.")
         if doubtful := len(self.linkage.doubtful(self.threshold)):
-            advice = "" if self.file else " To settle them, add --ask 20 or --answers FILE."
+            them, count = "them" if doubtful > 1 else "it", min(doubtful, _WAITING_QUESTIONS)
+            advice = "" if self.file else f" To settle {them}, add --ask {count} or --answers FILE."
             say(f"That leaves {counted(doubtful, 'doubtful pair')}.{advice}")
         for (a, b), same in self.answers.items():
             if same != (
@@ -150,9 +151,11 @@ class Job:
 
     def _say_weights(self) -> None:
         records = self.linkage.records
-        shares = zip(records.fields, records.shares, strict=True)
-        used = ", ".join(f"{field.name} {share:.0%} ({field.kind})" for field, share in shares)
-        say(f"Comparing by {used}.")
+        shares = list(zip(records.fields, records.shares, strict=True))
+        used = (f"{f.name} {share:.0%} ({records.reading(f)})" for f, share in shares if share)
+        say(f"Comparing by {', '.join(used)}.")
+        for field in (field for field, share in shares if field.is_aside):
+            say(f"{field.name!r} {records.why_aside(field)}.")
         if unused := [
             name for name in self.columns if name not in {f.name for f in records.fields}
         ]:

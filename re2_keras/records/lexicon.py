@@ -21,13 +21,25 @@ PERSON_COLUMNS = Names(
     "(first|given|fore|f)name first given (full|person|contact|customer|patient|member)?name "
     "person contact customer patient member 姓?名 联系人"
 )
+SURNAME_COLUMNS = Names("(last|family|sur|middle|l)name last 姓")
 # Thousands share a place, however rare it is in one table.
 PLACE_COLUMNS = Names(
     ".*(city|town|suburb|county|province|country|zip|zipcode|postcode|postalcode) state region "
     "城市 省份? 国家 地区 邮编"
 )
 # Two namesakes in one town agree in all of these.
-NAMESAKE_COLUMNS = PERSON_COLUMNS | PLACE_COLUMNS | Names("(last|family|sur|middle|l)name last 姓")
+NAMESAKE_COLUMNS = PERSON_COLUMNS | PLACE_COLUMNS | SURNAME_COLUMNS
+EMPLOYER_COLUMNS = Names(
+    "(company|employer|organi[sz]ation|account)(name)? job(title)? position department "
+    "(公司|单位)(名称?)? 职位 部门"
+)
+# The letters before the @ of an address that several people read.
+ROLE_MAILBOXES = Names(
+    "info(rmation)? contact(us)? hello hi mail email office admin(istration)? sale support help "
+    "helpdesk (customer)?(service|care) team enquir(y|ies) inquir(y|ies) reception frontdesk "
+    "account(ing)? billing finance order booking reservation marketing press hr job career "
+    "general shop store staff webmaster (do)?not?reply none noemail kefu home .*family"
+)
 
 
 def _words(text: str) -> list[str]:
@@ -54,6 +66,7 @@ SHORT_FORMS = {
             "inc/incorporated ltd/limited co/company corp/corporation dept/department "
             "intl/international jr/junior sr/senior kg/kilogram/kilograms g/gram/grams "
             "mg/milligram/milligrams l/litre/liter/litres/liters lb/lbs oz/ounce/ounces "
+            "qt/quart/quarts gal/gallon/gallons "
             "pro/professional inch/inches $/usd/dollar/dollars €/eur/euro/euros £/gbp %/percent"
         )
         for long in longer
@@ -82,6 +95,8 @@ NEGATING_PREFIXES = ("un", "in", "im", "il", "ir", "dis", "non", "de", "anti")
 VARIANTS = frozenset(
     _words("plus + ++ # pro max mini lite ultra xl xs xxl jr ii iii iv upgrade refill")
 )
+# Likewise in a product's title, where 0 is what is left of "Zero".
+EDITIONS = VARIANTS | frozenset(_words("0 diet decaf decaffeinated unscented air fe ti xt oled"))
 
 SIZES = frozenset(_words("xxs xs s m l xl xxl xxxl xxxxl"))
 COLOURS = {
@@ -98,12 +113,24 @@ UNITS = {
     for same in _groups(
         "gb/gig tb mb kg/公斤/千 g/克 mg/毫 lb oz ml l/ltr/升 mm cm/厘 inch/英/寸 ft/feet/foot "
         "w/watt/watts/瓦 v/volt mah hz mhz ghz rpm db mp/megapixel/megapixels "
-        "pack/pk/pcs/count/ct/包/袋/瓶/片/支 user/users"
+        "qt gal pack/pk/pcs/count/ct/包/袋/瓶/片/支 user/users"
     )
     for word in same
 }
+# For each word, its group and its usual form. A product is of one kind in each group.
+PRODUCT_KINDS = {
+    word: (group, word.removesuffix("s"))
+    for group, words in enumerate(
+        _groups(
+            "aa/aaa/aaaa wired/wireless corded/cordless twin/queen/king left/right "
+            "men/mens/women/womens/boys/girls"
+        )
+    )
+    for word in words
+}
 OPTION_FORMS = {"small": "s", "medium": "m", "large": "l", "gray": "grey"}
 
+HONORIFICS = frozenset(_words("mr mrs ms miss mx dr prof professor sir dame rev phd md esq"))
 # For each given name, a number that its short forms share.
 NICKNAMES = {
     name: group
@@ -113,7 +140,11 @@ NICKNAMES = {
             "edward/ted/ned/ed/eddie james/jim/jimmy john/jack margaret/peggy/meg/maggie "
             "elizabeth/liz/beth/betty/betsy/lisa anthony/tony charles/chuck henry/hank/harry "
             "catherine/katherine/kate/katie/kathy susan/sue/susie rebecca/becky joseph/joe/joey "
-            "andrew/drew/andy nicholas/nick jacob/jake thomas/tom/tommy sarah/sally"
+            "andrew/drew/andy nicholas/nick jacob/jake thomas/tom/tommy sarah/sally "
+            "daniel/dan/danny david/dave christopher/chris matthew/matt stephen/steven/steve "
+            "jennifer/jen/jenny samuel/sam benjamin/ben alexander/alex timothy/tim gregory/greg "
+            "kenneth/ken ronald/ron donald/don jeffrey/jeff joshua/josh peter/pete philip/phil "
+            "deborah/deb/debbie barbara/barb pamela/pam victoria/vicky jessica/jess abigail/abby"
         )
     )
     for name in same
@@ -126,6 +157,18 @@ RIVAL_PREFIXES = _groups(
 )
 # Han characters that stand for each other in a word, as in 修改 and 更改.
 HAN_ALIKE = frozenset(map(frozenset, _words("修更 账帐 录陆 买购 怎咋")))
+
+# For each way to put a part of a question, the usual one.
+HAN_PHRASES = {
+    phrase: same[0]
+    for same in _groups(
+        "/请问一下/请问/我想问一下/我想问/想问一下/问一下/麻烦问下 "
+        "怎么/怎样/如何/咋 为什么/为啥/为何 什么/啥 什么时候/啥时候/何时 哪/哪里/哪儿 "
+        "多久/多长时间/多少时间/多少天/几天 能/可以/能够/能不能/可不可以/能否/可否 "
+        "无法/不能/不了/没法/没办法/不可以 不了解 改/修改/更改 买/购买"
+    )
+    for phrase in filter(None, same)
+}
 
 HAN_NUMERALS = dict(zip("零一二两三四五六七八九", "01223456789", strict=True))
 

@@ -30,7 +30,8 @@ class Verdicts(NamedTuple):
     Attributes:
         firsts: The first row of its cluster.
         matches: The row that it scores highest with, in its cluster or the other table, or -1.
-        scores: That score. For a row without a match, its highest with any.
+        scores: That score. For a row without a match, its highest with the other table; or in one
+            table, its lowest with the rows of the nearest cluster, which is what kept it out.
     """
 
     firsts: np.ndarray
@@ -228,6 +229,10 @@ class Linkage:
         matches, scores = np.full(len(records) + 1, -1), np.zeros(len(records) + 1)
         matches[a[best]] = np.where(is_inside[best], records.firsts[b[best]], -1)
         scores[a[best]] = both[best]
+        nearest = np.full(len(records), -1)
+        nearest[a[best]] = owners[b[best]]
+        is_refused = ~is_inside & (owners[b] == nearest[a])
+        np.minimum.at(scores, a[is_refused], both[is_refused])
         matches, scores = matches[own], scores[own]
         copies = rows[(own >= 0) & (records.firsts[own] != rows)]
         originals = records.firsts[own[copies]]

@@ -18,11 +18,11 @@ from re2_keras.records.fields import LEAST_WEIGHT, Field
 from re2_keras.records.lexicon import (
     ADDRESS_COLUMNS,
     BUYER_COLUMNS,
+    EDITIONS,
     PRICE_COLUMNS,
     PRODUCT_COLUMNS,
     SELLER_COLUMNS,
     UNITS,
-    VARIANTS,
 )
 from re2_keras.records.sparse import ranks
 from re2_keras.records.titles import Title, read_title
@@ -39,6 +39,10 @@ _PLENTY = {0.75: (0.05, 0.15), 0.6: (0.15, 0.3), 0.5: (0.2, 0.4)}
 _MOST_STUDIED = 30_000
 # A word starts as if so many of a title's duplicates had been seen, and this share had kept it.
 _PRIOR_SEEN, _PRIOR_KEPT = 4, 0.6
+OTHER_PRICE, _LIKE_PRICE = 3, 1.2
+_FULL_TITLE = 5
+# A title with one of these is of the product without its usual extras.
+_BARE, _BUNDLED = frozenset(("only", "body", "bare")), frozenset(("kit", "bundle"))
 _PADDING, _ESSENTIAL = 0.5, 0.7
 
 
@@ -48,19 +52,20 @@ class Listings:
     Args:
         field: Its column of titles.
         sellers: For each row, its seller's number, or 0.
+        prices: Its column of prices, if it has one.
 
     Attributes:
         plenty: From 0 to 1, how clearly the table has many duplicates. Set by `learn`.
     """
 
-    def __init__(self, field: Field, sellers: np.ndarray) -> None:
-        self.field, self._sellers, self.plenty = field, sellers, 0.0
+    def __init__(self, field: Field, sellers: np.ndarray, prices: Field | None) -> None:
+        self.field, self.prices, self._sellers, self.plenty = field, prices, sellers, 0.0
         chunks = in_chunks("Reading titles", field.texts)
         self._titles = [read_title(text) for some in chunks for text in some]
         counts = Counter(chain.from_iterable(title.words for title in self._titles))
         self._rarity = {w: log((len(self._titles) + 30) / (n + 1)) for w, n in counts.items()}
         self._kept: dict[str, float] = {}
-        self._weights: dict[str, float] = {}
+        self._weights = self._rarity
         self._generic: set[str] = set()
 
     def with_same_code(self) -> np.ndarray:
@@ -75,6 +80,13 @@ class Listings:
     def are_of_one_seller(self, pairs: np.ndarray) -> np.ndarray:
         first, second = self._sellers[pairs].T
         return (first == second) & (first > 0)
+
+    def price_gaps(self, pairs: np.ndarray) -> np.ndarray:
+        """0 for prices that two sellers might ask, and from 1 to 2 for those further apart."""
+        if self.prices is None:
+            return np.zeros(len(pairs))
+        ratios = self.prices.ratios(pairs)
+        return np.where(ratios > OTHER_PRICE, np.log(ratios) / log(OTHER_PRICE), 0).clip(max=2)
 
     def learn(self, pairs: np.ndarray) -> None:
         """Finds how far each word and code stays with a product, from pairs of similar rows."""
@@ -100,15 +112,25 @@ class Listings:
         """For pairs of rows with titles, how alike those are, and whether they name two things."""
         likeness, differ = spelling.copy(), np.zeros(len(pairs), bool)
         texts = self.field.values[self.field.codes[pairs]]
+        are_offers = self._are_like_offers(pairs)
         for at, ((a, b), alike) in enumerate(zip(self._of(pairs), spelling.tolist(), strict=True)):
             if self.plenty:
                 alike += self.plenty * _WORDS_SHARE * (self._overlap(a, b) - alike)
+            if are_offers[at] and _only_adds(a, b):
+                alike = max(alike, self._overlap(a, b))
             has_code = self._share_code(a, b)
             likeness[at] = alike = alike + _SAME_CODE * has_code * (1 - alike)
             differ[at] = alike > _NEAR and (
                 self._specs_differ(a, b, has_code) or self._words_differ(a, b, has_code, texts[at])
             )
         return likeness, differ
+
+    def _are_like_offers(self, pairs: np.ndarray) -> np.ndarray:
+        """Whether two sellers ask about the same price."""
+        if self.prices is None:
+            return np.zeros(len(pairs), bool)
+        are_two = (self._sellers[pairs] > 0).all(axis=1) & ~self.are_of_one_seller(pairs)
+        return are_two & (self.prices.ratios(pairs) < _LIKE_PRICE)
 
     def _of(self, pairs: np.ndarray) -> list[tuple[Title, Title]]:
         return [(self._titles[a], self._titles[b]) for a, b in self.field.codes[pairs].tolist()]
@@ -151,6 +173,8 @@ class Listings:
         return max(0, 2 * shared - min(own, other)) / max(own * other, 1e-9) ** 0.5
 
     def _specs_differ(self, a: Title, b: Title, has_code: bool) -> bool:
+        if any(_is_accessory(x, y) or _lacks_extras(x, y) for x, y in ((a, b), (b, a))):
+            return True
         for codes in product(*([c for c in x.codes if not y.has(c)] for x, y in ((a, b), (b, a)))):
             # A bare number, or a code beside the shared one, may be a seller's own.
             are_models = not (has_code or any(map(str.isdecimal, codes)))
@@ -159,12 +183,13 @@ class Listings:
                 is_longer and self.plenty and _ends_in_letters(*codes)
             ):
                 return True
-        if not has_code and any(self._keeps(w) > _PADDING for w in (a.words ^ b.words) & VARIANTS):
+        if not has_code and any(self._keeps(w) > _PADDING for w in (a.words ^ b.words) & EDITIONS):
             return True
         return any(
             not any(x == y or (has_code and _is_rounded(x, y)) for x in values for y in others)
             for name, values in a.specs.items()
-            if (others := b.specs.get(name)) and not (has_code and name.endswith("#"))
+            if (others := b.specs.get(name))
+            and not (name.endswith("#") and (has_code or _is_respaced(name, a, b)))
         )
 
     def _words_differ(self, a: Title, b: Title, has_code: bool, texts: Sequence[str]) -> bool:
@@ -204,7 +229,8 @@ def listings_in(fields: Sequence[Field], *, are_chosen: bool) -> Listings | None
     for field in () if are_chosen or not sellers else sellers + prices:
         field.is_aside, field.is_option, field.weight = True, False, LEAST_WEIGHT
     has_many = sellers and len(sellers[0].values) > 2
-    return Listings(main, sellers[0].codes if has_many else np.zeros_like(main.codes))
+    codes = sellers[0].codes if has_many else np.zeros_like(main.codes)
+    return Listings(main, codes, prices[0] if prices else None)
 
 
 def _is_of_an_order(field: Field) -> bool:
@@ -222,7 +248,42 @@ def _state_specs(field: Field) -> bool:
 
 
 def _shared_codes(a: Title, b: Title) -> set[str]:
-    return {*filter(b.has, a.codes), *filter(a.has, b.codes)}
+    shared = {*filter(b.has, a.codes), *filter(a.has, b.codes)}
+    return {code for code in shared if not (a.is_for(code) or b.is_for(code))}
+
+
+def _only_adds(a: Title, b: Title) -> bool:
+    """Whether one has every word of the other, which is long enough to name a product."""
+    short, long = sorted((a.words, b.words), key=len)
+    return len(short) >= _FULL_TITLE and short <= long
+
+
+def _is_accessory(a: Title, b: Title) -> bool:
+    """Whether `a` is for the product that `b` is, or is another thing for the same as `b`."""
+    if a.purpose is None:
+        return False
+    stem = a.noun.removesuffix("s")
+    if stem and any(word.startswith(stem) for word in b.words - b.extras):
+        return False
+    if b.purpose is not None and not a.noun:
+        return False
+    starts_alike = b.purpose is None and a.purpose.has(b.letters[: b.joints[:3][-1]])
+    return starts_alike or any(map(a.is_for, b.codes))
+
+
+def _lacks_extras(a: Title, b: Title) -> bool:
+    """As "body only" does beside "with a lens"."""
+    is_bare = not (_BARE.isdisjoint(a.words) or _BARE & b.words)
+    return is_bare and bool((b.extras | (b.words & _BUNDLED)) - a.words)
+
+
+def _is_respaced(name: str, a: Title, b: Title) -> bool:
+    """As `master 3s` is in `master 3 s`."""
+    return any(
+        not value[-1].isdecimal() and y.has(name.removesuffix(" #") + value)
+        for x, y in ((a, b), (b, a))
+        for value in x.specs[name]
+    )
 
 
 def _ends_in_letters(code: str, other: str) -> bool:

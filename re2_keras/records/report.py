@@ -64,7 +64,7 @@ def write_report(job: Job, found: Verdicts, path: Path) -> None:
         doubtful=len(linkage.doubtful(job.threshold)),
         answers=len(job.answers),
         threshold=job.threshold,
-        weights=[(f.name, f.kind, shares[f]) for f in heaviest],
+        weights=[(f.name, records.reading(f), shares[f]) for f in heaviest],
         counts=np.histogram(found.scores, _BINS, (0, 1))[0].tolist(),
         columns=shown,
         **sections,

@@ -2,15 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, Hamming
 
-from re2_keras.records.lexicon import SHORT_FORMS
+from re2_keras.model_folder.stored_model import read_model
+from re2_keras.pretrained.names import pretrained_folder
+from re2_keras.records.lexicon import NICKNAMES, SHORT_FORMS
 
 _WORD_LENGTHS = range(4, 41)
-# A word has so many rows, and its cell was misspelt in so many ways.
+# A word and its cell have so many rows, and the cell was misspelt in so many ways.
 _COMMON, _LEAST_WAYS = 3, 3
-# A word alone has more true neighbours, as Mary has Mark, Marc and Mara.
+# A word alone has more true neighbours, as Mary has Mark, Marc and Mara. A cell that is seldom
+# written rightly needs as many.
 _LEAST_WAYS_ALONE = 5
 # A word that is met more often is a name of its own, unless it is nearly one such as `road`.
 _MOST_REPEATS = 2
@@ -19,7 +23,8 @@ _MOST_REPEATS = 2
 def usual_spellings(values: Sequence[str], counts: Sequence[int]) -> list[str]:
     """Each value, or what it and several others are slips for. `counts` are the values' rows.
 
-    Two copies with a typo each are two slips apart, and would pass for two names.
+    Two copies with a typo each are two slips apart, and would pass for two names. A word of
+    the dictionary, such as Hill or Yang, is never taken for a slip.
 
     Example:
         >>> set(usual_spellings(["ann marsh", "ann mrash", "ann marh", "ann narsh"], [3, 1, 1, 1]))
@@ -45,15 +50,38 @@ def usual_spellings(values: Sequence[str], counts: Sequence[int]) -> list[str]:
                 if (count <= _MOST_REPEATS or (one in SHORT_FORMS and seen[one] >= _COMMON * count))
                 and _is_slip(word, one)
             ]
-            if meant:
+            if meant and word not in _dictionary():
                 commonest = max(sorted(meant), key=seen.__getitem__)
                 mended[word] = SHORT_FORMS.get(commonest, commonest)
     usual = [" ".join(mended.get(word, word) for word in value.split()) for value in values]
-    ways = Counter(new for old, new in zip(values, usual, strict=True) if old != new)
-    return [
-        new if ways[new] >= (_LEAST_WAYS if " " in new else _LEAST_WAYS_ALONE) else old
-        for old, new in zip(values, usual, strict=True)
-    ]
+    slips, rows = defaultdict(list), dict(zip(values, counts, strict=True))
+    for old, new in zip(values, usual, strict=True):
+        if old != new:
+            slips[new].append(old)
+    shown = {new for new, olds in slips.items() if _is_meant(new, rows.get(new, 0), olds)}
+    return [new if new in shown else old for old, new in zip(values, usual, strict=True)]
+
+
+def are_two_real_names(name: str, other: str) -> bool:
+    """Whether one changed letter makes one name of the dictionary another, as Jason and Mason."""
+    if len(name) != len(other) or Hamming.distance(name, other) != 1:
+        return False
+    words = set(name.split()) ^ set(other.split())
+    return len({NICKNAMES.get(word, word) for word in words}) == 2 and words <= _dictionary()
+
+
+def _is_meant(value: str, rows: int, slips: Sequence[str]) -> bool:
+    """The whole value is common, or its slips fall in several words, as those of names do not."""
+    if rows >= _COMMON:
+        return len(slips) >= (_LEAST_WAYS if " " in value else _LEAST_WAYS_ALONE)
+    misspelt = {word for slip in slips for word in set(value.split()).difference(slip.split())}
+    return len(slips) >= _LEAST_WAYS_ALONE and len(misspelt) > 1
+
+
+@cache
+def _dictionary() -> frozenset[str]:
+    """The English model's vocabulary, which has the common names too."""
+    return frozenset(read_model(pretrained_folder("similarity-en")).vocabulary)
 
 
 def _shortened(word: str) -> Iterator[str]:

@@ -205,7 +205,7 @@ def test_keep_first_and_the_choice_of_columns(re2, people, tmp_path):
     out = tmp_path / "out.csv"
     _, said = re2("dedupe", people, "--keep", "first", "-o", out)
     assert [row["id"] for row in read_csv(out)] == ["p1", "p2", "p3", "p5"]
-    assert re.search(r"name \d+% \(name\), street \d+% \(name\), born \d+% \(date\)", said)
+    assert re.search(r"street \d+% \(by spelling\), born \d+% \(as dates\)", said)
     for flags in (["--ignore", "street"], ["--text", "name", "--text", "born"]):
         re2("dedupe", people, *flags, "-o", out)
         assert clusters_in(out) == [1, 2, 1, 2, 3, 3]
@@ -331,3 +331,18 @@ def test_codes_in_sequence_are_no_row_ids(re2, tmp_path):
     both = write_csv(tmp_path / "b.csv", ["row", "ref", "title"], rows)
     _, said = re2("dedupe", both, "--against", both, "-o", out)
     assert [row["match_text"] for row in read_csv(out)] == [f"{b} {c}" for _, b, c in rows]
+
+
+def test_a_column_without_weight_is_explained(re2, tmp_path):
+    rows = [("Fen", "Orlo VX-900B vacuum", 240), ("Kiln", "Orlo KT400 kettle", 30)]
+    table = write_csv(tmp_path / "a.csv", ["seller", "title", "price"], rows)
+    said = " ".join(re2("dedupe", table, "-o", tmp_path / "out.csv")[1].split())
+    assert "Comparing by title 100% (as product titles)." in said
+    assert "'seller' has no weight, since" in said
+    assert "over 3 times another counts against a match" in said
+
+
+def test_one_doubtful_pair_is_spoken_of_as_one(re2, tmp_path):
+    table = write_csv(tmp_path / "a.csv", ["问题"], [["地址怎么改"], ["怎么改地址"]])
+    said = " ".join(re2("dedupe", table, "-o", tmp_path / "out.csv")[1].split())
+    assert "1 doubtful pair. To settle it, add --ask 1 " in said

@@ -244,3 +244,59 @@ def test_a_nickname_is_no_housemate():
     names = ["bob ito", "rbert ito", "r ito", "ito robert", "ruth ito"]
     found = [are_other_people("robert ito", name, "robert ito", name) for name in names]
     assert found == [False, False, False, False, True]
+
+
+CONTACTS = [
+    "Ida Berg|ida@fjell.example|555-201-0111|Fjell|Oslo",
+    "Omar Haddad|omar@souk.example|555-388-0742|Souk|Amman",
+    "Mei Tan|mtan@pixo.example|555-914-0365|Pixo|Perth",
+]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "are_one"),
+    [
+        ("Anil Rao|sales@rao.example|555-640-0188|Rao Ltd|Ely", "Uma Rao|=|=|=|=", False),
+        ("Paul Roy|paul@roy.example|555-640-0188||Ely", "Paula Roy|pr7@mail.example|=||=", False),
+        ("Li Wu|lwu@orlo.example|555-640-0188|Orlo|Ely", "=|li.wu2@orlo.example|=|Lumo|", False),
+        ("Taco Barn|info@taco.example|555-640-0188||Ely", "=|york@taco.example|=||York", False),
+        ("William Ash|wash@mail.example|555-640-0188||New York", "Bill Ash|=||Orlo|NYC", True),
+        ("Prof. Eva Lund|elund@uni.example||Fen College|Ely", "Eva Lund|=|555-640-0188||", True),
+        ("Susan O'Dea|so@orlo.example|555-640-0188|Orlo|Ely", "Sue ODea|x@b.example|=||=", True),
+    ],
+)
+def test_a_person_is_known_by_a_name_and_something_personal(one, other, are_one):
+    cells = zip(one.split("|"), other.split("|"), strict=True)
+    rows = [one, "|".join(a if b == "=" else b for a, b in cells), *CONTACTS]
+    assert groups(rows, "name|email|phone|company|city") == [[1, 2]] * are_one
+
+
+def test_two_purchases_of_one_customer_are_not_one_person():
+    rows = [
+        "Ida Berg|ida@fjell.example|Dome tent|2023-05-02",
+        "Ida Berg|ida@fjell.example|Trail cap|2023-08-19",
+        "Mei Tan|mtan@pixo.example|Gas stove|2023-06-11",
+    ]
+    assert groups(rows, "customer|email|item|date") == []
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        "请问地址怎么改|如何修改地址",
+        "押金多久退回|押金几天能退回",
+        "为啥下载不了|为什么无法下载",
+        "发票在哪里申请|在哪申请发票",
+    ],
+)
+def test_a_reworded_chinese_question_is_at_least_doubtful(texts):
+    rows = dedupe([{"问题": text} for text in [*texts.split("|"), "可以货到付款吗"]])
+    assert [row["score"] > 0.2 for row in rows] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    ["这个手环怎么用|这个手环怎么样", "为什么能下载|为什么下载不了", "我不了解规则|我了解规则"],
+)
+def test_usual_phrases_keep_chinese_questions_apart(texts):
+    assert groups(texts.split("|")) == []

@@ -100,3 +100,93 @@ def test_a_rare_name_or_number_is_no_typo_of_a_common_one():
     assert usual_spellings(values, [9, 1, 9, 9, 1, 1, 1]) == values
     names = ["mary", "mark", "marc", "mara"]
     assert usual_spellings(names, [5, 2, 1, 1]) == names
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Ruth Bell,Ian Bell,Joy Bell,Ruth Ball,Ruth Bull,Ruth Dell",
+        "Min Chang,Bo Chang,Yu Chang,Min Zhang,Min Cheng,Min Chung",
+    ],
+)
+def test_a_real_name_is_no_typo_of_a_common_one(names, copies):
+    first, *others = names.split(",")
+    found = clusters([{"name": name, "city": "Ely"} for name in [first] * copies + others])
+    assert found == [1] * copies + [2, 3, 4, 5, 6]
+
+
+def test_one_common_word_does_not_make_a_common_name():
+    names = ["ada kovel", "ben kovel", "cy kovel", "ada kovet", "ada kavel", "ada rovel"]
+    assert usual_spellings(names, [1] * 6) == names
+
+
+def test_a_mended_typo_scores_less_than_a_copy():
+    names = ["Ann Marsh"] * 3 + ["Ann Mrash", "Ann Marh", "Ann Narsh", "Omar Haddad"]
+    rows = dedupe([{"name": name} for name in names])
+    assert [row["cluster"] for row in rows] == [1] * 6 + [2]
+    assert [row["score"] > 0.999 for row in rows[:6]] == [True] * 3 + [False] * 3
+
+
+def offers(titles, prices=(50, 50)):
+    """Two of them, in a table where other products have duplicates."""
+    others = [
+        (f"Pixo {code} {words}", 30)
+        for code in ("KT400", "RM8210", "ZB77X", "HD9150", "LW3300", "CV615")
+        for words in ("kettle", "kettle boxed")
+    ]
+    return [
+        {"seller": ("Fen", "Kiln", "Dock")[at % 3], "title": title, "price": price}
+        for at, (title, price) in enumerate([*zip(titles, prices, strict=True), *others])
+    ]
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        "Orlo VX-900B Cordless Vacuum Cleaner|Filter for Orlo VX-900B Cordless Vacuum Cleaner",
+        "Orlo VX-900B Vacuum Cleaner with Battery|Battery fits Orlo VX900B Vacuum Cleaner",
+        "Orlo VX-900B Vacuum Cleaner|Compatible with Orlo VX-900B Vacuum Cleaner Hose",
+        "New Filter for Orlo VX-900B Vacuum Cleaner|Spare Hose for Orlo VX-900B Vacuum Cleaner",
+        "Nova Tab Seven Tablet Black|Case for Nova Tab Seven Tablet Black",
+        "青禾 VX-900B 无线吸尘器|适用于青禾 VX-900B 无线吸尘器滤芯",
+        "Volta AA Alkaline Batteries 12 Pack|Volta AAA Alkaline Batteries 12 Pack",
+        "Nova Glide 2 Wireless Mouse Grey|Nova Glide 2S Wireless Mouse Grey",
+        "Lumo Z70 Mirrorless Camera Body Only|Lumo Z70 Mirrorless Camera with 16-50mm Lens",
+        "Fizzo Cola Soft Drink 330ml 24 Pack|Fizzo Cola Zero Soft Drink 330ml 24 Pack",
+    ],
+)
+def test_an_accessory_or_a_sibling_is_another_product(titles):
+    assert clusters(offers(titles.split("|")))[:4] == [1, 2, 3, 3]
+
+
+@pytest.mark.parametrize(
+    "titles",
+    [
+        "Hearth Duo 7-in-1 Electric Slow Cooker 5 Quart|Hearth Duo 5 Qt 7-in-1 Slow Cooker",
+        "Volta AA Alkaline Batteries 12 Pack|Volta Longlife AA Alkaline Batteries 12 Count",
+        "Nova Glide 2 S Wireless Mouse Grey|Nova Glide 2S Wireless Mouse Grey",
+        "Filter for Orlo VX-900B Vacuum Cleaner|Filters for Orlo VX900B Vacuum Cleaner",
+    ],
+)
+def test_one_product_in_other_words_is_joined(titles):
+    assert clusters(offers(titles.split("|")))[:2] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("prices", "second"), [((240, 199), 1), ((240, 12), 2), ((240, 0), 1), (("$240", "¥36000"), 1)]
+)
+def test_a_far_lower_price_is_of_another_product(prices, second):
+    titles = ["Orlo VX-900B Cordless Vacuum Cleaner", "Orlo VX-900B Vacuum Cleaner Wall Mount"]
+    assert clusters(offers(titles, prices))[:2] == [1, second]
+
+
+def test_a_model_number_is_found_after_a_longer_one():
+    assert read_title("Orlo TX 550 series, model TX 55").has("tx55")
+
+
+def test_a_row_that_a_cluster_refuses_scores_under_the_threshold():
+    colours = ["Black", "", "White"]
+    rows = dedupe([{"title": f"Orlo VX-900B Cordless Vacuum Cleaner {c}"} for c in colours])
+    assert [row["score"] < 0.5 for row in rows] == [row["match"] is None for row in rows]
+    assert len({row["cluster"] for row in rows}) == 2
