@@ -27,15 +27,14 @@ LEFT_OUT = """
 static bool never(void) {{ return false; }}
 const Kernels {0}_kernels = {{"{0}", never}};
 """
-# SIMDe spells out each AVX-512 instruction in plain C.
+# SIMDe spells out the AVX-512 instructions in plain C, all but the last one here.
 EMULATED = """
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #define SIMDE_NO_NATIVE
 #include <simde/x86/avx512.h>
 #define target(features) unused
 #define __builtin_cpu_supports(feature) 1
-#define _mm512_cvtepu16_epi32(x) \\
-    __builtin_convertvector((Halves)(x), Bits)
+#define _mm512_cvtepi32_epi8(lanes) __builtin_convertvector((Bits)(lanes), Bytes)
 """
 
 
