@@ -1,4 +1,4 @@
-"""The public data sets, as laid out in the folder that docs/results.md describes."""
+"""The public data sets, as laid out in the folder that docs/benchmarks.md describes."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -4,6 +4,9 @@ from typing import Any
 
 from re2_keras.errors import UsageError
 
+# Chosen on dev at the size of `fast`. A soft match ranks better than an exact one, and identity
+# alignment is as accurate with fewer weights. A small dev split often picks the middle of a run,
+# where averaged weights are better. Less than the paper's dropout hurts ranking.
 _OUR_MODEL: dict[str, Any] = {"soft_match": True, "alignment": "identity"}
 _OUR_TRAINING = {"label_smoothing": 0.1, "averaging": 0.2}
 _CONSTANT_RATE = {"schedule": "staircase", "learning_rate": 0.001, "batch_size": 128, "epochs": 30}

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.datasets import DATASETS
 from benchmarks.results.cells import Cell
-from benchmarks.results.report import tables
+from benchmarks.results.report import by_labels
 from benchmarks.results.rows import ROWS, Row
 from benchmarks.results.store import Store
 from tests.conftest import PROJECT
@@ -12,10 +12,10 @@ from tests.conftest import PROJECT
 RESULT = {"test": {"accuracy": 0.5}}
 
 
-def test_the_docs_have_the_table_that_todays_presets_measured():
-    page = (PROJECT / "docs" / "results.md").read_text()
-    for block in tables(Store(PROJECT / "docs" / "results.json")).split("\n\n"):
-        assert block in page
+def test_the_docs_have_the_table_that_todays_models_measured():
+    table = by_labels(Store(PROJECT / "benchmarks" / "results" / "published.json"))
+    assert "not run" not in table
+    assert table in (PROJECT / "docs" / "benchmarks.md").read_text()
 
 
 def test_cells_that_finish_together_are_all_kept(tmp_path):

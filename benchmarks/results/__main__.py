@@ -48,7 +48,7 @@ def main() -> None:
     for dataset in map(DATASETS.__getitem__, options.datasets):
         needed += filter(None, (dataset.train, dataset.dev, dataset.test))
     if missing := [file for file in needed if not (options.data / file).is_file()]:
-        parser.error(f"{options.data} has no {missing[0]}. docs/results.md lists the files.")
+        parser.error(f"{options.data} has no {missing[0]}. docs/benchmarks.md lists the files.")
 
     options.output.mkdir(parents=True, exist_ok=True)
     if COSTS in rows:

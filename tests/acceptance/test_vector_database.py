@@ -14,7 +14,7 @@ from tests.search.models import small_model
 
 pytestmark = pytest.mark.acceptance
 
-PAGE = (PROJECT / "docs" / "search-service.md").read_text()
+PAGE = (PROJECT / "docs" / "search.md").read_text()
 EXAMPLE = re.findall(r"^```py\n(.*?)^```", PAGE, re.M | re.S)[-1]
 
 

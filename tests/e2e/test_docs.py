@@ -5,20 +5,23 @@ import importlib
 import os
 import pkgutil
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 import re2_keras
+from re2_keras.__main__ import app
 from tests.conftest import PROJECT
 from tests.forks import forked_python
 
 pytestmark = pytest.mark.slow
 
-PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+PAGES = [PROJECT / "README.md", PROJECT / "CONTRIBUTING.md", *sorted(PROJECT.glob("docs/*.md"))]
 # These two take arguments, and have tests of their own.
 EXAMPLES = sorted(
     {script.name for script in PROJECT.glob("examples/*.py")} - {"demo.py", "onnx_runtime.py"}
@@ -86,7 +89,46 @@ def test_the_docstrings_examples_hold():
     assert not any(result.failed for result in results)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def commands():
+    """Each one of `re2`, by its words."""
+    root = get_command(app)
+    return root.commands | {
+        f"pipeline {name}": command for name, command in root.commands["pipeline"].commands.items()
+    }
+
+
+def test_the_commands_that_need_a_server_or_a_cluster_are_well_formed():
+    text = "".join(page.read_text() for page in PAGES).replace("\\\n", " ")
+    lines, known = re.findall(r"^\$ re2 (.*?)&?$", text, re.M), commands()
+    assert len(lines) > 20
+    for words in (shlex.split(line, comments=True) for line in lines):
+        depth = 2 if words[0] == "pipeline" else 1
+        command = known[" ".join(words[:depth])]
+        _, left_over, _ = command.make_parser(command.context_class(command)).parse_args(
+            words[depth:]
+        )
+        assert not left_over, words
+
+
+def test_each_option_that_the_text_names_exists():
+    options = [option for command in commands().values() for option in command.params]
+    known = {name for option in options for name in (*option.opts, *option.secondary_opts)}
+    of_other_programs = {"--batching", "--build-arg", "--dev", "--start", "--rows"}
+    pages = (
+        re.sub(r"^\| (Local|Flink|Dataflow).*", "", one.read_text(), flags=re.M) for one in PAGES
+    )
+    named = set(re.findall(r"`(--[a-z-]+)[ `]", "".join(pages)))
+    assert named - known <= of_other_programs
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, PROJECT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), (file, anchor)
