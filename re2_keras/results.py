@@ -194,7 +194,10 @@ def ranked_from(
             )
         query, text = pairs[index]
         ranked.append(Ranked(index, text, match.score, (query, match.window, match.truncated)))
-    return sorted(ranked, key=lambda candidate: -candidate.score)[:top_k]
+    ranked.sort(key=lambda candidate: -candidate.score)
+    # A blank text answers nothing, whatever the model makes of it.
+    blank = [replace(one, score=ranked[-1].score) for one in ranked if not one.text.strip()]
+    return [*(one for one in ranked if one.text.strip()), *blank][:top_k]
 
 
 def explanation_from(text_a: str, text_b: str, outputs: Outputs) -> Explanation:

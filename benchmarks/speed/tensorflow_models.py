@@ -31,7 +31,11 @@ from re2_serving.server.saved_model import SavedModelServable
 def untrained(preset: str, **training: Any) -> TrainedModel:
     config = resolve_config({"training": training | {"batch_size": 128}}, preset=preset)
     with muted():
-        return prepare(config, [Pair("a", "b", "0"), Pair("a", "a", "1")], [], None)
+        trained = prepare(config, [Pair("a", "b", "0"), Pair("a", "a", "1")], [], None)
+    for weight in trained.model.weights:
+        if weight.path.endswith("/bias"):  # TensorFlow would not add a bias of zeros
+            weight.assign_add(np.full(weight.shape, 0.01, np.float32))
+    return trained
 
 
 def write_export(folder: Path, preset: str, form: str) -> None:

@@ -6,7 +6,9 @@ PADDING = 16
 
 _ALIGNMENT_BYTES = 64
 _INPUTS_A_STEP = 4
-# AVX2 sums the products of PADDING inputs in 16 bits, and an input is at most 127.
+# Of each PADDING inputs, AVX2 sums the products of the first two of each step in 16 bits, and
+# likewise those of the last two. An input is at most 127.
+_SUMMED, _SUMMED_AXES = PADDING // 2, (1, 3)
 _LARGEST_WEIGHT, _LARGEST_SUM = 127, (2**15 - 1) // 127
 
 
@@ -24,14 +26,15 @@ def as_int8(*parts: np.ndarray) -> np.ndarray:
     """The same in whole numbers, with a scale for each column. `native/kernels.h` has the rows."""
     weights = as_float32(*parts)
     columns = weights.shape[1]
-    groups = np.pad(weights, [(0, -len(weights) % PADDING), (0, 0)]).reshape(-1, PADDING, columns)
+    groups = np.pad(weights, [(0, -len(weights) % PADDING), (0, 0)])
+    groups = groups.reshape(-1, PADDING // _INPUTS_A_STEP, 2, 2, columns)
     with np.errstate(all="ignore"):
         sizes = np.abs(groups)
-        one_sign = (sizes.sum(axis=1) + np.abs(groups.sum(axis=1))) / 2
+        one_sign = (sizes.sum(_SUMMED_AXES) + np.abs(groups.sum(_SUMMED_AXES))) / 2
         scales = np.maximum(
-            sizes.max(axis=(0, 1), initial=1e-30) / _LARGEST_WEIGHT,
+            sizes.max(axis=(0, 1, 2, 3), initial=1e-30) / _LARGEST_WEIGHT,
             # Rounding can add a half to each weight.
-            one_sign.max(axis=0, initial=0) / (_LARGEST_SUM - PADDING / 2),
+            one_sign.max(axis=(0, 1), initial=0) / (_LARGEST_SUM - _SUMMED / 2),
         )
         steps = np.rint(groups / scales).astype(np.int8).reshape(-1, _INPUTS_A_STEP, columns)
     packed = _aligned_zeros(2 + len(steps), columns)

@@ -98,14 +98,14 @@ def test_int8_is_close_to_float32_and_leaves_the_vectors_alone(seed, instruction
 
 
 @pytest.mark.parametrize("shift", [0, 3, -3])
-def test_no_sum_of_sixteen_int8_products_overflows_sixteen_bits(shift):
+def test_no_sum_of_eight_int8_products_overflows_sixteen_bits(shift):
     weights = np.random.default_rng(0).normal(shift, 1, (70, 16))
     packed = as_int8(weights)
     steps = packed[2:].view(np.int8).reshape(-1, 16, 4).transpose(0, 2, 1).reshape(-1, 16)
     assert (np.abs(steps[:70] * packed[0] - weights) <= 0.501 * packed[0]).all()
     for sign in (1, -1):
-        largest = 127 * np.maximum(sign * steps.astype(int), 0).reshape(-1, 16, 16).sum(axis=1)
-        assert largest.max() < 2**15
+        lanes = np.maximum(sign * steps.astype(int), 0).reshape(-1, 4, 2, 2, 16)
+        assert 127 * lanes.sum(axis=(1, 3)).max() < 2**15
 
 
 def test_each_side_is_cut_at_its_own_limit(engine):

@@ -101,6 +101,14 @@ def test_a_model_in_int8_stays_close_to_its_scores_in_float32():
     ]
 
 
+def test_a_blank_passage_comes_last():
+    passages = ["Money is returned within a week.", " ", "Order a card"]
+    ranked = Matcher.load("rerank-en").rank("How long does a refund take?", passages)
+    assert [one.index for one in ranked] == [0, 2, 1]
+    assert ranked[-1].score <= ranked[-2].score
+    assert ranked[-1].truncated is False
+
+
 PASSAGES = {
     "rerank-en": (
         "what causes tides",
