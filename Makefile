@@ -5,6 +5,8 @@ CORPUS ?= $(DATA)/corpus
 BENCH = --data "$(DATA)" $(if $(AGAINST),--against "$(AGAINST)")
 BIN := .venv/bin
 ENGINE := re2_keras/engine/_native.abi3.so
+# It shows that the engine has been built with warnings as errors.
+STRICT := .venv/.built-strictly
 
 .PHONY: setup demo lint lint-types lint-style lint-engine bytecode test test-suite test-quick
 .PHONY: acceptance bench bench-quick results pretrain lock
@@ -14,6 +16,7 @@ setup: $(ENGINE)
 $(ENGINE): .venv/.installed $(wildcard re2_keras/engine/native/*)
 	rm -f $@
 	$(BIN)/python setup.py --quiet build_ext --inplace --force
+	$(if $(RE2_STRICT_BUILD),touch $(STRICT))
 
 # .bootstrap holds only the installers; .toolchain appears where glibc is too old for TFX.
 .bootstrap/.installed: $(LOCK)
@@ -22,7 +25,7 @@ $(ENGINE): .venv/.installed $(wildcard re2_keras/engine/native/*)
 	touch $@
 
 .venv/.installed: .bootstrap/.installed pyproject.toml setup.py
-	PYTHONPATH=.:pipeline .bootstrap/bin/python -m re2_pipeline.environment.venv \
+	RE2_WITHOUT_ENGINE=1 PYTHONPATH=.:pipeline .bootstrap/bin/python -m re2_pipeline.environment.venv \
 		.venv .toolchain --editable '.[pipeline,serving,onnx,distill,dev]'
 	touch $@
 
@@ -40,14 +43,18 @@ lint-style: setup
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-logo
 
-lint-engine:
+lint-engine: $(STRICT)
+
+$(STRICT): setup.py $(wildcard re2_keras/engine/native/*)
 	RE2_STRICT_BUILD=1 $(BIN)/python setup.py --quiet build_ext --force --build-lib build/strict
+	touch $@
 
 # Or, under PYTHONDONTWRITEBYTECODE, each process that a test starts would compile our code anew.
 bytecode: setup
 	$(BIN)/python -m compileall -q re2_keras pipeline serving
 
 # mypy keeps one core busy for most of a minute, so the tests start beside it.
+test: export RE2_STRICT_BUILD := 1
 test: bytecode lint-style
 	$(MAKE) --no-print-directory --jobs 3 lint-types lint-engine test-suite
 

@@ -1,8 +1,8 @@
 """The loss for ranking and its batches, for `compile` and `fit` on any backend."""
 
-import inspect
 import math
 from collections.abc import Hashable, Iterable, Sequence
+from traceback import walk_stack
 from typing import Any, Self
 
 import keras
@@ -193,8 +193,7 @@ def _is_in_a_fit_that_scatters_rows() -> bool:
     """Read from the arguments of the `fit` that is calling, since Keras tells a loss nothing of
     them, and `keras.ops` has no way to raise an error from a compiled step.
     """
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
+    for frame, _ in walk_stack(None):
         given = frame.f_locals if frame.f_code.co_name == "fit" else {}
         if isinstance(given.get("self"), keras.Model):
             rows = len(given["y"]) if hasattr(given.get("y"), "__len__") else 0

@@ -76,7 +76,7 @@ def test_training_starts_from_it_whatever_the_order_of_its_labels(whole, tmp_pat
     np.testing.assert_allclose(tuned.model(IDS)[:, ::-1], whole(STRINGS), atol=1e-4)
 
 
-@pytest.mark.parametrize("family", [RE2, pytest.param(ESIM, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("family", [RE2, pytest.param(ESIM, marks=pytest.mark.acceptance)])
 def test_one_logit_is_the_second_label_or_a_place_in_a_range(family, tmp_path):
     model = family(num_outputs=1, **SIZES)
     expected = tf.sigmoid(model(IDS))[:, 0]

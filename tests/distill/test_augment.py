@@ -84,7 +84,7 @@ def test_shared_answers_are_advised_only_for_a_fixed_set_of_answers(is_faq):
     rows = (
         ranking_rows(20) if is_faq else [(*two, two[0] < two[1]) for two in permutations(THINGS, 2)]
     )
-    data = read_training_data(Config(), rows, ReadOptions(), {DEV: rows[1:]})
+    data = read_training_data(Config(), rows, ReadOptions(), {DEV: rows[1:]}, keep_shared=True)
     with pytest.raises(DataError, match="--shared-answers" if is_faq else "share no text"):
         TransferSources().pairs_to_score(data)
 

@@ -12,7 +12,7 @@ from re2_keras.distill.sources import TransferSources
 from re2_keras.distill.unlabelled import NO_PAIRS, labelled_by_teacher, read_for_distillation
 from re2_keras.errors import UsageError
 from re2_keras.training.options import TrainingOptions
-from tests.toy import TINY, ranking_rows, toy_rows, write_tsv
+from tests.toy import BARE, TINY, ranking_rows, toy_rows, write_tsv
 
 ROWS = [(f"{a} {row}", f"{b} {row}", label) for row, (a, b, label) in enumerate(toy_rows(80))]
 PAIRS = [row[:2] for row in ROWS]
@@ -90,7 +90,8 @@ def test_a_cross_encoder_labels_a_file(fork_re2, tmp_path):
     rows = [(a, f"{b} {n}") for n, (a, b, _) in enumerate(ranking_rows(30))]
     file = write_tsv(tmp_path / "pairs.tsv", rows, header=("query", "passage"))
     teacher = ["--teacher", "cross-encoder/ms-marco-TinyBERT-L2-v2", "--pairs", 50]
-    options = ["--max-steps", 2, "-o", tmp_path / "model", "--json"]
+    (config := tmp_path / "bare.json").write_text(json.dumps(BARE))
+    options = ["--config", config, "--max-steps", 2, "-o", tmp_path / "model", "--json"]
     result = fork_re2("distill", file, *teacher, *options, env={"RE2_CACHE": str(tmp_path)})
     assert result.returncode == 0, result.stderr
     assert "agreement with it" in result.stderr

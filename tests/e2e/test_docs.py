@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import json
 import os
 import pkgutil
 import re
@@ -18,6 +19,7 @@ import re2_keras
 from re2_keras.__main__ import app
 from tests.conftest import PROJECT
 from tests.forks import forked_python
+from tests.toy import BARE
 
 pytestmark = pytest.mark.slow
 
@@ -36,18 +38,21 @@ BLOCKS = [
 BRIEFLY = {
     "python": """
 import functools, keras, re2_keras
-re2_keras.Matcher.train = functools.partial(re2_keras.Matcher.train, max_steps=2)
+re2_keras.Matcher.train = functools.partial(re2_keras.Matcher.train, max_steps=2, config={config!r})
 fit = keras.Model.fit
-keras.Model.fit = lambda *data, **options: fit(*data, **options | {"epochs": 1})
+keras.Model.fit = lambda *data, **options: fit(*data, **options | dict(epochs=1))
 """,
     "sh": """
-re2() { if [ "$1" = train ]; then command re2 "$@" --max-steps 2; else command re2 "$@"; fi; }
+re2() {{ if [ "$1" = train ]; then set -- "$@" --max-steps 2; fi; command re2 "$@"; }}
 """,
 }
 
 
 def preamble(language, code):
-    return BRIEFLY[language] if re.search(r"re2 train |\.(train|fit)\(", code) else ""
+    """The README's command and the Chinese example train the default model, the rest a bare one."""
+    trains = re.search(r"re2 train |\.(train|fit)\(", code)
+    config = None if "Chinese" in code else "bare.json"
+    return BRIEFLY[language].format(config=config) if trains else ""
 
 
 @pytest.fixture
@@ -59,6 +64,7 @@ def small_checkout(tmp_path):
         (sample / "questions.yaml", 140),
     ]:
         file.write_bytes(b"".join(file.read_bytes().splitlines(keepends=True)[:lines]))
+    (tmp_path / "bare.json").write_text(json.dumps(BARE))
     return tmp_path
 
 
