@@ -6,9 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
-from itertools import repeat
 from math import isfinite
-from operator import or_
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -151,13 +149,15 @@ class Engine:
     ) -> tuple[list[Match], TokenCounts]:
         """What `Matcher.predict` returns, and how much of the texts could not be read."""
         values, counts, readings = self._run(self._model.logits, texts_a, texts_b)
-        logits, read = array("f", values).tolist(), array("i", readings)
+        logits, read = array("f", values).tolist(), array("i", readings).tolist()
         if not isfinite(sum(logits)):
             raise not_numbers()
-        rows = zip(*[iter(logits)] * self._width, strict=True)
-        is_cut = map(bool, map(or_, _column(read, _IS_CUT_A), _column(read, _IS_CUT_B)))
-        spans = zip(_column(read, _SPAN_START), _column(read, _SPAN_END), strict=True)
-        return [*map(self._match_of, rows, is_cut, spans if self._window else repeat(None))], counts
+        matches, width, has_window = [], self._width, self._window
+        for row in range(len(texts_a)):
+            cut_a, cut_b, _, _, start, end = read[row * _READING_WIDTH : (row + 1) * _READING_WIDTH]
+            own, window = logits[row * width : (row + 1) * width], (start, end)
+            matches.append(self._match_of(own, cut_a + cut_b > 0, window if has_window else None))
+        return matches, counts
 
     def logits(
         self, texts_a: Sequence[str], texts_b: Sequence[str]
@@ -218,10 +218,6 @@ class Engine:
         first = self._run(method, *(texts[: count // 2] for texts in sides))
         second = self._run(method, *(texts[count // 2 :] for texts in sides))
         return first[0] + second[0], first[1] + second[1], first[2] + second[2]
-
-
-def _column(readings: "array[int]", number: int) -> "array[int]":
-    return readings[number::_READING_WIDTH]
 
 
 def _threads(asked: int | None) -> int:

@@ -60,6 +60,8 @@ def say_cut_pairs(matches: Sequence[Match]) -> None:
 
 
 def count_blank_pairs(texts_a: Sequence[str], texts_b: Sequence[str]) -> int:
+    if all(map(str.strip, texts_a)) and all(map(str.strip, texts_b)):  # quick, and usual
+        return 0
     return sum(not (a.strip() and b.strip()) for a, b in zip(texts_a, texts_b, strict=True))
 
 

@@ -121,8 +121,26 @@ INLINE void panel(const Product *p, ptrdiff_t column, int vectors) {
     for (ptrdiff_t row = 0; row < (matrix).rows; row++)                                            \
         for (ptrdiff_t column = 0; column < (matrix).columns; column += LANES)
 
+/* A single row needs this many sums at once, or each would wait for its own last result. */
+enum { ROW_VECTORS = 64 / LANES < 8 ? 64 / LANES : 8 };
+
+/* Does the first columns of a product of one row, and returns how many. */
+INLINE ptrdiff_t wide_tiles(const Product *p) {
+    ptrdiff_t column = 0;
+    for (; column + ROW_VECTORS * LANES <= p->right.columns; column += ROW_VECTORS * LANES) {
+        Vector sums[ROW_VECTORS];
+        UNROLLED for (int v = 0; v < ROW_VECTORS; v++) sums[v] = at(p->start, 0, column)[v];
+        for (ptrdiff_t k = 0; k < p->left.columns; k++)
+            UNROLLED for (int v = 0; v < ROW_VECTORS; v++)
+                sums[v] += p->left.data[k] * at(p->right, k, column)[v];
+        UNROLLED for (int v = 0; v < ROW_VECTORS; v++) at(p->out, 0, column)[v] = sums[v];
+    }
+    return column;
+}
+
 static TARGET __attribute__((noinline)) void panels(Product product) {
-    for (ptrdiff_t column = 0; column < product.right.columns; column += TILE_VECTORS * LANES) {
+    ptrdiff_t column = product.left.rows == 1 && !product.lookups.taps ? wide_tiles(&product) : 0;
+    for (; column < product.right.columns; column += TILE_VECTORS * LANES) {
         ptrdiff_t vectors = (product.right.columns - column + LANES - 1) / LANES;
         if (vectors >= TILE_VECTORS) panel(&product, column, TILE_VECTORS);
         else if (vectors == 1) panel(&product, column, 1);
