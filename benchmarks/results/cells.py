@@ -15,7 +15,7 @@ from re2_keras.config import Config, resolve_config
 from re2_keras.data.labels import label_key
 from re2_keras.data.pair import DEV, TRAIN, Pair, ReadOptions
 from re2_keras.data.training_data import for_task, read_training_data
-from re2_keras.pretrained.names import versions_of
+from re2_keras.pretrained.names import versions_of, versions_to_build_on
 from re2_keras.tasks import metrics
 from re2_keras.utils.console import muted
 from re2_keras.utils.imports import import_tensorflow
@@ -53,7 +53,8 @@ class Cell(NamedTuple):
         if row.kind == "rival":
             return row.settings[dataset.language]
         head = "rerank" if dataset.metric == "mrr" else "similarity"
-        return f"{head}-{dataset.language}@{max(versions_of(head, dataset.language))}"
+        versions = versions_of if row.labels == 0 else versions_to_build_on
+        return f"{head}-{dataset.language}@{max(versions(head, dataset.language))}"
 
     def measure(self, folder: Path, checkpoints: Path | None = None) -> dict[str, Any]:
         kind, started = ROWS[self.row].kind, time.monotonic()

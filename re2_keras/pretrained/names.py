@@ -31,6 +31,16 @@ def versions_of(head: str, language: str) -> list[int]:
     return [number for number in known if (ARCHIVES / f"{language}-{number}" / head).is_dir()]
 
 
+def versions_to_build_on(head: str, language: str) -> list[int]:
+    """Those that training and indexes choose by themselves.
+
+    `similarity-zh@2` sees a single changed word better than version 1, but it gives fewer right
+    answers in a small FAQ, and ends lower after fine-tuning on thousands of pairs.
+    """
+    known = versions_of(head, language)
+    return [number for number in known if (head, language, number) != ("similarity", "zh", 2)]
+
+
 def newest_version() -> int:
     return max(map(max, versions().values()), default=1)
 

@@ -12,7 +12,7 @@ from re2_keras.data.pair import parts_of
 from re2_keras.engine.engine import Engine, obstacle
 from re2_keras.errors import UsageError
 from re2_keras.model_folder.stored_model import StoredModel, read_model
-from re2_keras.pretrained.names import pretrained_folder
+from re2_keras.pretrained.names import pretrained_folder, versions_to_build_on
 from re2_keras.search.languages import is_english, is_foreign, majority_language
 from re2_keras.search.words import spelled_by_characters, spellings
 from re2_keras.tasks.classification import Classification
@@ -176,9 +176,9 @@ def reranker_for(passages: Sequence[str]) -> StoredModel:
 
 
 def pretrained_for(texts: Sequence[str], head: str = "similarity") -> StoredModel:
-    name = f"{head}-{majority_language(texts)}"
-    # In a small Chinese FAQ, version 2 gives fewer right answers for as many turned away.
-    return read_model(pretrained_folder(f"{name}@1" if name == "similarity-zh" else name))
+    language = majority_language(texts)
+    version = max(versions_to_build_on(head, language), default=1)
+    return read_model(pretrained_folder(f"{head}-{language}@{version}"))
 
 
 def fields_of(model: StoredModel | None, side: str) -> list[str]:

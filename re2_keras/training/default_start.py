@@ -10,7 +10,7 @@ from re2_keras.engine.engine import Engine, obstacle
 from re2_keras.inference.predictor import Predictor
 from re2_keras.inference.trained_model import from_stored, tokenizer_of
 from re2_keras.model_folder.stored_model import StoredModel, read_model
-from re2_keras.pretrained.names import HEADS, pretrained_folder, versions, versions_of
+from re2_keras.pretrained.names import HEADS, pretrained_folder, versions, versions_to_build_on
 from re2_keras.tasks.metrics import regression_metrics
 from re2_keras.tasks.registry import AnyTask
 from re2_keras.tasks.task import gold_labels
@@ -28,7 +28,7 @@ def language_to_start_from(config: Config, texts: Iterable[str]) -> str | None:
 
 def _newest_first(head: str, language: str, latest: int | None = None) -> Iterator[StoredModel]:
     """By their folders, since a folder of the user's that has such a name would win."""
-    for version in reversed(versions_of(head, language)):
+    for version in reversed(versions_to_build_on(head, language)):
         if version <= (latest or version):
             yield read_model(pretrained_folder(f"{head}-{language}@{version}"))
 

@@ -10,8 +10,13 @@ import pytest
 
 from pretraining.probes import passed
 from re2_keras import Matcher
+from re2_keras.config import resolve_config
+from re2_keras.data.pair import Pair
 from re2_keras.model_folder.archive import MOST_BYTES
 from re2_keras.pretrained.names import ARCHIVES, versions
+from re2_keras.search.comparer import pretrained_for
+from re2_keras.tasks.registry import task_for
+from re2_keras.training.default_start import default_start
 from tests.pretrained.digest import archive_digest
 from tests.toy import HARD_PAIRS, toy_rows
 
@@ -99,6 +104,12 @@ def test_a_model_in_int8_stays_close_to_its_scores_in_float32():
     assert first.tolist() == [
         match.score for match in Matcher.load("similarity-en@1", precision="float32").predict(pairs)
     ]
+
+
+def test_chinese_training_and_indexes_build_on_version_1():
+    config, pairs = resolve_config(symmetric=True), [Pair("我的卡丢了", "卡不见了", "1")]
+    start = default_start(config, "zh", task_for(config, ["0", "1"]), pairs)
+    assert start.manifest.name == pretrained_for(["我的卡丢了"]).manifest.name == "similarity-zh@1"
 
 
 def test_a_blank_passage_comes_last():
