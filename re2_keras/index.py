@@ -109,13 +109,25 @@ class Index:
                 answer) and `id` are inferred by default. Without ids, rows count from 1.
             fields: Columns to keep with each entry, for `Hit.fields` and `where`.
             split: Of a source with a column of splits, the one to index. By default, all rows.
+            encoding, header, sheet: How to read a file, where that is not to be inferred.
+
+        Example:
+            ```python
+            index = Index.build("faq.csv", text="question", label="answer", fields=["url"])
+            ```
         """
         options = ReadOptions(text, None, label, None, encoding, header, split, id=id, sheet=sheet)
         return cls(build_index(source, options, model, off_topic, kept=_names(fields)))
 
     @classmethod
     def load(cls, folder: PathLike) -> Self:
-        """Loads a folder that `save` or `re2 index` wrote. No code is run from it."""
+        """Loads a folder that `save` or `re2 index` wrote. No code is run from it.
+
+        Example:
+            ```python
+            Index.load("faq-index").search("I lost my card")
+            ```
+        """
         stored, stamp = read_stamped(folder)
         index = cls(stored)
         index._stamps[os.path.realpath(folder)] = stamp
@@ -140,6 +152,12 @@ class Index:
         Args:
             where: Searches only the entries whose fields have these values, as in
                 `{"product": "web"}`. A list allows any of its values.
+
+        Example:
+            ```python
+            result = index.search("I lost my card", top_k=3, where={"product": "web"})
+            print(result.label, result.hits[0].score)
+            ```
         """
         check_one_query(query)
         return self._results([query], top_k, where)[0]
@@ -147,7 +165,16 @@ class Index:
     def search_many(
         self, queries: Iterable[str], top_k: int = 5, *, where: Where | None = None
     ) -> list[Result]:
-        """Returns what `search` would for each query, in order, and uses every CPU."""
+        """Returns what `search` would for each query, in order, and uses every CPU.
+
+        Args:
+            queries: Texts, or a table of one column. `top_k` and `where` are as in `search`.
+
+        Example:
+            ```python
+            labels = [result.label for result in index.search_many(["Lost card", "Late parcel"])]
+            ```
+        """
         return self._results(candidate_texts(queries, name="queries"), top_k, where)
 
     def _results(self, queries: Sequence[str], top_k: int, where: Where | None) -> list[Result]:
@@ -174,9 +201,17 @@ class Index:
         The columns that the index keeps as fields are kept of these too, and so are `fields`. On
         average, the time of a change and of the next search does not grow with the index.
 
+        Args:
+            source: Rows, with `text`, `label`, `id`, `encoding`, `header` and `sheet` as in `build`.
+
         Raises:
             DataError: If a row has no text, or if only some entries would have a label. Nothing is
                 added then.
+
+        Example:
+            ```python
+            [id] = index.add([("Do you sell gift cards?", "gift_cards")])
+            ```
         """
         options = ReadOptions(text, None, label, None, encoding, header, id=id, sheet=sheet)
         return self._put(source, options, fields, may_replace=False)
@@ -198,6 +233,9 @@ class Index:
         The entry keeps the text, the label and each field for which the row has no column. If it
         keeps its text, or the row is a `Hit` or a dict of one, its variants stay, and take its
         label and fields. A row with a new id needs all that `add` does.
+
+        Args:
+            source: Rows, with `text`, `label`, `id`, `encoding`, `header` and `sheet` as in `build`.
 
         Example:
             ```python
@@ -224,7 +262,16 @@ class Index:
         return list(new.ids)
 
     def remove(self, ids: Iterable[str | int] | str | int) -> None:
-        """Removes these entries and their variants. If an id is unknown, none is removed."""
+        """Removes these entries and their variants. If an id is unknown, none is removed.
+
+        Args:
+            ids: One id, or several.
+
+        Example:
+            ```python
+            index.remove(["k7", "k8"])
+            ```
+        """
         is_one = isinstance(ids, str) or not isinstance(ids, Iterable)
         unwanted, register = set(map(str, [ids] if is_one else ids)), self._register  # type: ignore[arg-type]
         if unknown := [id for id in unwanted if id not in register.rows]:
@@ -241,6 +288,12 @@ class Index:
 
         Args:
             threshold: The probability from which two entries are the same, as in `re2 dedupe`.
+
+        Example:
+            ```python
+            for cluster in index.duplicates():
+                print([hit.id for hit in cluster])
+            ```
         """
         entries, comparer = self._stored.searcher.entries, self._stored.searcher.comparer
         least = None if threshold is None else checked_threshold(threshold)
@@ -277,6 +330,12 @@ class Index:
             off_topic: Queries that should get no match, as should those of `data` whose label is
                 empty or on no entry.
             report: A file for a page of the confused labels, and of coverage against precision.
+            text, label, encoding, header, sheet, split: How to read `data`, as in `build`.
+
+        Example:
+            ```python
+            index.evaluate("queries.tsv", off_topic="chatter.txt")["top_1_accuracy"]
+            ```
         """
         options = ReadOptions(text, None, label, None, encoding, header, split, sheet=sheet)
         return self._evaluate(data, off_topic, options, report).metrics
@@ -317,6 +376,11 @@ class Index:
         Raises:
             UsageError: If another writer has saved there since this index was loaded from that
                 folder or saved to it. Load it again, and repeat the change.
+
+        Example:
+            ```python
+            index.save("faq-index")
+            ```
         """
         place = os.path.realpath(folder)
         self._stamps[place] = write_index(self._stored, folder, self._stamps.get(place))
@@ -326,6 +390,11 @@ class Index:
         """Writes a SavedModel with the entries inside, for `Client.search`. Needs TensorFlow.
 
         `folder` and the result are as in `Matcher.export`.
+
+        Example:
+            ```python
+            index.export("serving/re2/1")
+            ```
         """
         if not len(self):
             raise UsageError("The index has no entries, so there is nothing to export. Add some.")

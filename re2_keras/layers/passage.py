@@ -313,6 +313,8 @@ class PassagePrediction(Prediction):
 
     That layer gets `[trust * its usual input; (1 - trust) * summary]`.
 
+    It takes the arguments of `Prediction`.
+
     Input: that of `Prediction`, and then the `summary` and `trust` of `CountSummary`.
     Output: `[batch, num_outputs]`.
 

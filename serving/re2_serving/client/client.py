@@ -178,6 +178,16 @@ class Client(BaseClient):
         """Returns one `Match` for each `(a, b)`, in order, all from one version of the model.
 
         Files and tables are read by row, with the arguments of `Matcher.predict`.
+
+        Args:
+            pairs: Rows of two texts, a table or a file.
+            text_a, text_b, encoding, header: How to read those, as in `Matcher.predict`.
+            deadline: The most seconds that the call may take.
+
+        Example:
+            ```python
+            [match] = client.predict([("I lost my card", "My card is missing")], deadline=2)
+            ```
         """
         options = ReadOptions(text_a, text_b, encoding=encoding, header=header)
         return self._drive(self._calls().predict(pairs, options, deadline))
@@ -190,13 +200,32 @@ class Client(BaseClient):
         *,
         deadline: float | None = None,
     ) -> list[Ranked]:
-        """Returns the best `top_k` candidates, or all, from the highest score down."""
+        """Returns the best `top_k` candidates, or all, from the highest score down.
+
+        Args:
+            query: The first text of each pair, whose second is one of `candidates`.
+            deadline: The most seconds that the call may take.
+
+        Example:
+            ```python
+            [best] = client.rank("I forgot my PIN", ["Reset a PIN", "Order a card"], top_k=1)
+            ```
+        """
         return self._drive(self._calls().rank(query, candidates, top_k, deadline))
 
     def embed(self, texts: Iterable[str], *, deadline: float | None = None) -> np.ndarray:
         """Returns `float32[N, D]`, a unit vector for each text, if the model has vectors.
 
         As `Matcher.embed` does, it warns if a text was too long to be read to its end.
+
+        Args:
+            texts: A list of texts, or a table of one column.
+            deadline: The most seconds that the call may take.
+
+        Example:
+            ```python
+            first, second = client.embed(["I lost my card", "My card is missing"])
+            ```
         """
         return self._drive(self._calls().embed(texts, deadline))
 
@@ -208,7 +237,17 @@ class Client(BaseClient):
         where: Where | None = None,
         deadline: float | None = None,
     ) -> Result:
-        """Returns what `Index.search` does, if an index is served."""
+        """Returns what `Index.search` does, if an index is served.
+
+        Args:
+            query, top_k, where: As in `Index.search`.
+            deadline: The most seconds that the call may take.
+
+        Example:
+            ```python
+            client.search("I lost my card", where={"product": "web"}).label
+            ```
+        """
         return self._drive(self._calls().search(query, top_k, where, deadline))
 
     def search_many(
@@ -219,11 +258,31 @@ class Client(BaseClient):
         where: Where | None = None,
         deadline: float | None = None,
     ) -> list[Result]:
-        """Returns what `search` would for each query, in order, all from one version."""
+        """Returns what `search` would for each query, in order, all from one version.
+
+        Args:
+            queries, top_k, where: As in `Index.search_many`.
+            deadline: The most seconds that the call may take.
+
+        Example:
+            ```python
+            results = client.search_many(["Lost card", "Late parcel"], top_k=1)
+            ```
+        """
         return self._drive(self._calls().search_many(queries, top_k, where, deadline))
 
     def explain(self, text_a: str, text_b: str, *, deadline: float | None = None) -> Explanation:
-        """Returns the match, and the weights with which each token attended to the other text."""
+        """Returns the match, and the weights with which each token attended to the other text.
+
+        Args:
+            text_a, text_b: The two texts.
+            deadline: The most seconds that the call may take.
+
+        Example:
+            ```python
+            client.explain("I lost my card", "My card is missing").alignment_a
+            ```
+        """
         return self._drive(self._calls().explain(text_a, text_b, deadline))
 
     def _columns(self) -> Columns | None:
