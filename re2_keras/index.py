@@ -202,7 +202,7 @@ class Index:
         average, the time of a change and of the next search does not grow with the index.
 
         Args:
-            source: Rows, with `text`, `label`, `id`, `encoding`, `header` and `sheet` as in `build`.
+            source: Rows. `text`, `label`, `id`, `encoding`, `header` and `sheet` are as in `build`.
 
         Raises:
             DataError: If a row has no text, or if only some entries would have a label. Nothing is
@@ -235,7 +235,7 @@ class Index:
         label and fields. A row with a new id needs all that `add` does.
 
         Args:
-            source: Rows, with `text`, `label`, `id`, `encoding`, `header` and `sheet` as in `build`.
+            source: Rows. `text`, `label`, `id`, `encoding`, `header` and `sheet` are as in `build`.
 
         Example:
             ```python
