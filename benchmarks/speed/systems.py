@@ -4,7 +4,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,6 +80,10 @@ TRAINERS = [
 ]
 
 _WARM_UP_SECONDS = 0.7
+# After a pause, a virtual CPU needs some milliseconds to get up to speed, and the caches to refill.
+_WAKING_SECONDS = 0.01
+# ONNX Runtime's threads spin for a while after a call, which must not slow the next system.
+_SPINNING_SECONDS = 0.05
 
 _answer: Callable[[Request], Any]
 
@@ -93,8 +97,8 @@ class Worker:
         """Returns the plan that the peer chose for such requests."""
         return self._process.submit(_warm_up, requests).result()
 
-    def milliseconds(self, requests: list[Request]) -> list[float]:
-        return self._process.submit(_time, requests).result()
+    def milliseconds(self, requests: list[Request], warm_up: Sequence[Request] = ()) -> list[float]:
+        return self._process.submit(_take_turn, requests, warm_up).result()
 
     def close(self) -> float:
         """Returns the process's peak memory in MB."""
@@ -140,10 +144,18 @@ def _word_overlap(pairs: Request) -> np.ndarray:
 
 def _warm_up(requests: list[Request]) -> Plan | None:
     _time(requests, _WARM_UP_SECONDS)
+    time.sleep(_SPINNING_SECONDS)
     return _answer.tune(requests[0]) if isinstance(_answer, Peer) else None
 
 
-def _time(requests: list[Request], limit: float = math.inf) -> list[float]:
+def _take_turn(requests: list[Request], warm_up: Sequence[Request]) -> list[float]:
+    _time(warm_up, _WAKING_SECONDS)
+    milliseconds = _time(requests)
+    time.sleep(_SPINNING_SECONDS)
+    return milliseconds
+
+
+def _time(requests: Sequence[Request], limit: float = math.inf) -> list[float]:
     milliseconds = []
     for pairs in requests:
         started = time.perf_counter()
@@ -151,8 +163,6 @@ def _time(requests: list[Request], limit: float = math.inf) -> list[float]:
         milliseconds.append(1000 * (time.perf_counter() - started))
         if sum(milliseconds) > 1000 * limit:
             break
-    # ONNX Runtime's threads spin for a while after a call, which must not slow the next system.
-    time.sleep(0.05)
     return milliseconds
 
 

@@ -60,10 +60,8 @@ def _in_turns(
                 plans[system][case] = plan._asdict()
         for turn in range(_ROUNDS):
             for system in runners:
-                # The first call of a turn refills the caches that the other systems emptied.
-                share = requests[turn::_ROUNDS]
-                warm_up = [] if case == TRAINING else [rehearsal[case][turn]]
-                taken = workers[system].milliseconds(warm_up + share)[len(warm_up) :]
+                warm_up = [] if case == TRAINING else rehearsal[case][turn::_ROUNDS]
+                taken = workers[system].milliseconds(requests[turn::_ROUNDS], warm_up)
                 timings[system].setdefault(case, []).extend(taken)
     return {
         system.name: {

@@ -39,7 +39,9 @@ def test_predict_rank_and_explain(server, expected, ask):
         assert match.probabilities == pytest.approx(local.probabilities, abs=1e-5)
     scores = [candidate.score for candidate in ranked]
     assert sorted(candidate.index for candidate in ranked) == [0, 1, 2]
-    assert sorted(scores, reverse=True) == scores == expected([(QUERY, c.text) for c in ranked])
+    *texts, blank = ranked
+    assert sorted(scores, reverse=True) == scores
+    assert (scores[:-1], blank.text) == (expected([(QUERY, one.text) for one in texts]), "")
     local = server.matcher.explain(*PAIRS[0])
     assert (why.tokens_a, why.tokens_b) == (local.tokens_a, local.tokens_b)
     np.testing.assert_allclose(why.alignment_a, local.alignment_a, atol=1e-5)
