@@ -95,6 +95,11 @@ class Architecture(Settings):
     window: Annotated[int, Field(gt=0, le=MAX_LENGTH, multiple_of=2 * STRIDE)] | None = None
     stop_ids: tuple[PositiveInt, ...] = ()  # For a window. Training sets them too.
 
+    @property
+    def num_matches(self) -> int:
+        """How many figures each token gets of how the other text matches it."""
+        return self.exact_match + self.bigram_match + self.soft_match
+
     def arguments(self) -> dict[str, Any]:
         """For the constructor of the model's family."""
         return self.model_dump(exclude={"family", *(_RE2_ONLY if self.family == "esim" else ())})

@@ -104,8 +104,8 @@ class Engine:
         self.query_length, self.max_length = config.limits
         self._window, self._vector_size = config.model.window, config.model.vector_size or 0
         self._match_of, self._width = match_maker(self.task), self.task.num_outputs
+        self._asked_threads = threads
         self._instructions, self._table_bytes = instructions, table_bytes
-        self._arguments = stored, threads, instructions, table_bytes
         self._tokenizer = tokenizer_fields(config, stored.vocabulary)
         is_int8 = stored.manifest.precision == "int8"
         self._model = self._compiled(scorer_fields(config.model, stored.weights, is_int8=is_int8))
@@ -130,7 +130,7 @@ class Engine:
             raise UsageError(f"The engine cannot run this model: {error}.") from None
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return type(self), self._arguments
+        return type(self), (self.stored, self._asked_threads, self._instructions, self._table_bytes)
 
     def ids(self, text: str) -> list[int]:
         """The ids of the tokens that the model sees."""
@@ -152,11 +152,11 @@ class Engine:
         logits, read = array("f", values).tolist(), array("i", readings).tolist()
         if not isfinite(sum(logits)):
             raise not_numbers()
-        matches, width, has_window = [], self._width, self._window
+        matches, width = [], self._width
         for row in range(len(texts_a)):
             cut_a, cut_b, _, _, start, end = read[row * _READING_WIDTH : (row + 1) * _READING_WIDTH]
             own, window = logits[row * width : (row + 1) * width], (start, end)
-            matches.append(self._match_of(own, cut_a + cut_b > 0, window if has_window else None))
+            matches.append(self._match_of(own, cut_a + cut_b > 0, window if self._window else None))
         return matches, counts
 
     def logits(

@@ -59,7 +59,8 @@ def scorer_fields(model: Architecture, weights: _Weights, *, is_int8: bool) -> d
 
 def embedder_fields(model: Architecture, weights: _Weights) -> dict[str, Any]:
     """The same for texts' vectors, which need only the first encoder, and its gate for a map."""
-    gates = _gates(weights, model.embedding_dim + model.hidden_size + _matches(model), is_used=True)
+    width = model.embedding_dim + model.hidden_size + model.num_matches
+    gates = _gates(weights, width, is_used=True)
     return {
         **_shared_fields(model, weights, as_float32),
         "only_embeds": True,
@@ -146,10 +147,6 @@ def _encoder(
     }
 
 
-def _matches(model: Architecture) -> int:
-    return model.exact_match + model.bigram_match + model.soft_match
-
-
 def _gates(weights: _Weights, width: int, *, is_used: bool) -> _Dense:
     gates = _Dense(np.zeros((width, 2)), np.zeros(2))
     for column, name in enumerate(("vector_pooling/gate", "overlap/gate")):
@@ -161,7 +158,7 @@ def _gates(weights: _Weights, width: int, *, is_used: bool) -> _Dense:
 
 def _head(model: Architecture, weights: _Weights) -> dict[str, Any]:
     features, width = np.array(_FEATURES[model.prediction]), model.hidden_size
-    figures = 1 + _matches(model)
+    figures = 1 + model.num_matches
 
     def spread(kernel: np.ndarray, terms: np.ndarray, size: int) -> np.ndarray:
         parts = kernel.reshape(len(terms), size, -1)

@@ -30,7 +30,7 @@ def _scored(
 ) -> Match:
     share = _sigmoid(logits[0] * task.slope + task.offset)
     score = task.lowest + (task.highest - task.lowest) * share
-    return Match(score, None, None, None, None, truncated, window)
+    return Match(score, truncated=truncated, window=window)
 
 
 def _decided(task: Classification, threshold: float) -> MatchOf:

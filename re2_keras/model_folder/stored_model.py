@@ -40,7 +40,6 @@ from re2_keras.utils.files import PathLike, atomic_folder
 
 Shapes = Iterator[tuple[str, tuple[int, ...]]]
 
-_EMBEDDINGS = "embedding/embeddings"
 _PREDICTION_FEATURES = {"full": 4, "absolute": 4, "simple": 2, "symmetric": 3}
 
 
@@ -223,14 +222,14 @@ def _refuse_zeroed(weights: Mapping[str, np.ndarray]) -> None:
             continue
         rows = weight.reshape(-1, weight.shape[-1] if weight.ndim > 1 else 1)
         # The vectors of [PAD] and [UNK] may be zero.
-        if np.sum(~rows.any(axis=1)) > (2 if name == _EMBEDDINGS else 0):
+        if np.sum(~rows.any(axis=1)) > (2 if name == archive.TABLE else 0):
             raise ValueError(f"part of the weight {name} is zeroed")
 
 
 def weight_shapes(model: Architecture, vocabulary_size: int, num_outputs: int) -> Shapes:
     """Yields each weight's name and shape. A test holds these equal to the Keras models'."""
-    yield _EMBEDDINGS, (vocabulary_size, model.embedding_dim)
-    matches, hidden = model.exact_match + model.bigram_match + model.soft_match, model.hidden_size
+    yield archive.TABLE, (vocabulary_size, model.embedding_dim)
+    matches, hidden = model.num_matches, model.hidden_size
     is_esim = model.family == "esim"
     yield from _esim(model.embedding_dim + matches, hidden) if is_esim else _blocks(model, matches)
     pooled = 4 * hidden if is_esim else hidden
