@@ -18,7 +18,7 @@ from re2_keras.errors import UsageError
 from re2_keras.pretrained.names import HEADS, pretrained_folder, versions, versions_of
 from re2_keras.utils.files import atomic_file
 from re2_pipeline.root.folder import Root
-from re2_pipeline.root.releases import digest_of_start
+from re2_pipeline.root.releases import digest_of_start, recorded_releases
 
 _HASH = np.dtype("<u8")
 
@@ -82,6 +82,11 @@ class History:
 
     def knows(self, digest: str) -> bool:
         return self._file(digest).exists()
+
+    def is_stranger(self, digest: str) -> bool:
+        """Whether the model will be unknown to `seen_by` even after `recover_history`."""
+        pushed = (release.digest for release in recorded_releases(self._root))
+        return not (self.seen_by(digest).is_known or digest in pushed)
 
     def seen_by(self, *digests: str | None, besides: Iterable[np.ndarray] = ()) -> Seen:
         """A model that no record tells of is unknown, unless it is one of our pretrained ones."""

@@ -18,8 +18,7 @@ from re2_pipeline import storage
 from re2_pipeline.data.spans import find_sources
 from re2_pipeline.data.survey import survey_here
 from re2_pipeline.root.folder import Root, check_connection
-from re2_pipeline.root.history import is_pretrained, unknown_history
-from re2_pipeline.root.releases import recorded_releases
+from re2_pipeline.root.history import History, unknown_history
 from re2_pipeline.root.runs import RunRecord, new_run_id, open_run
 from re2_pipeline.settings import Data, PipelineSettings
 from re2_pipeline.training.device_check import check_devices
@@ -147,7 +146,6 @@ def _check_small_data(settings: PipelineSettings, root: Root) -> None:
     paths = [source.path for source in find_sources(data)]
     if sum(map(os.path.getsize, filter(os.path.isfile, paths))) > _BYTES_TO_CHECK_FIRST:
         return
-    if GATE in survey_here(data, settings.config).carved and settings.init:
-        digest, ours = digest_of_init(settings.init), recorded_releases(root)
-        if not (is_pretrained(digest) or any(release.digest == digest for release in ours)):
-            raise unknown_history(settings.init)
+    start = settings.init if GATE in survey_here(data, settings.config).carved else None
+    if start and History(root).is_stranger(digest_of_init(start)):
+        raise unknown_history(start)

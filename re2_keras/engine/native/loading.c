@@ -98,7 +98,7 @@ static Dense named_dense(const Network *net, Source source, const char *name, pt
     return read_dense(net, (Source){field(source, name), source.held}, inputs, units);
 }
 
-/* A layer that is too small for int8 to gain anything. */
+/* For the last layers, whose rounding would move the scores, and for those too small to gain. */
 static Dense float_dense(const Network *net, Source source, const char *name, ptrdiff_t inputs,
                          ptrdiff_t units) {
     return named_dense(&(Network){.apply = net->kernels->apply_float32}, source, name, inputs, units);
