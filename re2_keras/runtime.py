@@ -115,9 +115,13 @@ class Runtime:
         if self.is_shared and self._stored:
             from re2_keras.inference.trained_model import as_stored
 
-            now, before = as_stored(self.trained), self._stored.weights
-            if not all(np.array_equal(before[name], now.weights[name]) for name in before):
-                self._stored = now
+            trained, before = self.trained, self._stored.weights
+            now = as_stored(trained).weights
+            if not all(np.array_equal(before[name], now[name]) for name in before):
+                # It has been trained since, on texts that we never saw.
+                trained.base_model = trained.name or trained.base_model
+                trained.name, trained.card, trained.languages = None, None, ()
+                self._stored = as_stored(trained)
         return self._stored
 
 

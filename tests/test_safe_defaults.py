@@ -13,8 +13,11 @@ from re2_keras.data.pair import DEV, TRAIN, Pair, ReadOptions
 from re2_keras.data.training_data import read_training_data
 from re2_keras.distill.sources import TransferSources
 from re2_keras.errors import DataError
+from re2_keras.inference.trained_model import load_trained_model
+from re2_keras.model_folder.manifest import config_of
 from re2_keras.model_folder.training_digest import TrainingDigest
 from re2_keras.tasks.classification import Classification
+from re2_keras.training.prepare import prepare
 from tests.released.stored import FORMAT1
 from tests.toy import intent_rows, scored_rows, toy_rows, write_tsv
 
@@ -69,6 +72,21 @@ def test_a_file_that_the_model_cannot_read_gets_no_scores(row, tmp_path):
     result = re2("predict", "similarity-en", file, "-o", tmp_path / "scores.csv")
     assert "cannot read these texts" in f"{result.output}{result.exception}"
     assert not (tmp_path / "scores.csv").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("taught", [False, True])
+def test_a_fine_tuned_model_scores_only_the_scripts_that_it_was_taught(taught, tmp_path):
+    russian = [(f"карта {number}", "завтра тепло", "different") for number in range(20)]
+    trained, config = load_trained_model("similarity-en"), config_of("similarity-en")
+    for rows in (russian if taught else [], []):  # and a later night goes on from that model
+        pairs = [Pair(*row) for row in toy_rows(40) + rows]
+        settings = resolve_config(init=config, task="classification")
+        trained = prepare(settings, pairs, [], None, trained)
+    Matcher(trained).save(tmp_path / "model")
+    result = re2("predict", tmp_path / "model", write_tsv(tmp_path / "pairs.tsv", russian))
+    assert (result.exit_code == 0) == taught
+    assert ("not in its language" in f"{result.output}{result.exception}") != taught
 
 
 @pytest.mark.parametrize("twin", ["same.", "\uff53ame", "Same。"])

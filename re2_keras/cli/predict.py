@@ -71,15 +71,17 @@ def _answers(model: str, rows: Iterable[Row]) -> Iterator[tuple[Row, "Match"]]:
         say_blank_pairs,
         say_what_is_lost,
     )
-    from re2_keras.text.coverage import refuse_unreadable
+    from re2_keras.text.coverage import known_languages, refuse_unreadable
 
-    predictor, remaining = load_runtime(model).predictor, iter(rows)
+    runtime, remaining = load_runtime(model), iter(rows)
+    predictor, details = runtime.predictor, runtime.details
+    languages = known_languages(details.name, details.languages)
     counts, blank = TokenCounts(), 0
     while chunk := list(islice(remaining, _PAIRS_IN_MEMORY)):
         texts = unzip_texts(pair for pair, _ in chunk)
         matches, more = predictor.matches(*texts)
         if not counts.tokens:  # before any row is written
-            refuse_unreadable([*texts[0], *texts[1]], more, predictor.name)
+            refuse_unreadable([*texts[0], *texts[1]], more, languages)
         counts, blank = counts + more, blank + count_blank_pairs(*texts)
         yield from zip(chunk, matches, strict=True)
     say_what_is_lost(counts, predictor.max_length, predictor.query_length)

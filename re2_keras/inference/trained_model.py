@@ -44,6 +44,7 @@ class TrainedModel:
     card: str | None = None
     tuning: Tuning | None = None
     trained_on: TrainingDigest | None = None
+    languages: tuple[str, ...] = ()
     # Known only to the process that trained it.
     dev_evidence: Evidence | None = None
     report: str | None = None
@@ -88,6 +89,7 @@ def as_stored(trained: TrainedModel) -> StoredModel:
         base_model=trained.base_model,
         tuning=trained.tuning,
         trained_on=trained.trained_on,
+        languages=trained.languages,
     )
     weights = {weight.path: np.asarray(weight.numpy()) for weight in trained.model.weights}
     return StoredModel(manifest, trained.tokenizer.vocabulary, weights, trained.card)
@@ -119,4 +121,5 @@ def from_stored(stored: StoredModel) -> TrainedModel:
         stored.card,
         manifest.tuning,
         manifest.trained_on,
+        manifest.languages,
     )

@@ -51,6 +51,8 @@ class Manifest(Settings):
         base_model: The name or `hf://` address that training, or an earlier one, started from.
         tuning: The trials that chose its training settings.
         trained_on: By which `evaluate` knows the training file.
+        languages: Those of the pretrained model that it started from, if training showed it no
+            other script. See `known_languages`.
         precision: That in which the engine scores pairs. The weights are the same in either.
     """
 
@@ -64,6 +66,7 @@ class Manifest(Settings):
     base_model: str | None = None
     tuning: Tuning | None = None
     trained_on: TrainingDigest | None = None
+    languages: tuple[str, ...] = ()
     precision: EnginePrecision = "float32"
 
 

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Container, Sequence
 
-from re2_keras.text.scripts import HAN
+from re2_keras.text.scripts import HAN, LATIN
 
 KANA = "\u3041-\u309f\u30a1-\u30fa\u30fc\uff66-\uff9f"
-_LATIN = "A-Za-z\u00aa-\u02ff\u1e00-\u1eff\uff21-\uff5a"
 _HAN_LETTER, _KANA_LETTER = re.compile(f"[{HAN}]"), re.compile(f"[{KANA}]")
 # A Chinese character says about as much as a short word does.
-_LATIN_PIECE = re.compile(f"[{_LATIN}]{{1,3}}")
-_OTHER_LETTER = re.compile(rf"[^\W\d_{_LATIN}{HAN}]")
+_LATIN_PIECE = re.compile(f"[{LATIN}]{{1,3}}")
+_OTHER_LETTER = re.compile(rf"[^\W\d_{LATIN}{HAN}]")
 _SAMPLE = 5000
 # Shorter ones are in an English vocabulary whatever their language.
 _LONG_WORD = re.compile(r"[^\W\d_]{4,}")

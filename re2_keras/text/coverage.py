@@ -37,15 +37,20 @@ def can_read(vocabulary: Sequence[str], texts: Iterable[str]) -> bool:
     return words is None or _covers(Alphabet(vocabulary), words)
 
 
-def refuse_unreadable(texts: Sequence[str], counts: TokenCounts, pretrained: str | None) -> None:
-    """For a file's rows. A few odd texts stop nothing.
+def known_languages(name: str | None, recorded: tuple[str, ...]) -> tuple[str, ...]:
+    """From a manifest's `name` and `languages`. Empty if a model may have learned any script.
 
-    Args:
-        pretrained: The model's name, if it is one of ours. Their vocabularies can spell scripts,
-            such as Thai and Cyrillic, that the models never learned to read.
+    A pretrained vocabulary also spells scripts, such as Thai and Cyrillic, that its model never
+    learned to read.
     """
-    known = ("en", "zh") if "-zh@" in (pretrained or "") else ("en",)
-    foreign = sum(language_of([text]) not in known for text in texts) if pretrained else 0
+    if name is None:
+        return recorded
+    return ("en", "zh") if "-zh@" in name else ("en",)
+
+
+def refuse_unreadable(texts: Sequence[str], counts: TokenCounts, known: tuple[str, ...]) -> None:
+    """For a file's rows, and a model's `known_languages`. A few odd texts stop nothing."""
+    foreign = sum(language_of([text]) not in known for text in texts) if known else 0
     if counts.unknown > max(counts.tokens / 2, _TOKENS_TO_JUDGE_BY):
         cause = f"{counts.unknown_share:.0%} of their tokens are unknown to it"
     elif foreign > max(len(texts) / 2, _TEXTS_TO_JUDGE_BY):

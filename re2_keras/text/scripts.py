@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from re2_keras.embedding_sources import CHINESE, ENGLISH, MULTILINGUAL
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
-_LATIN = "A-Za-z\u00aa-\u02ff\u1e00-\u1eff\uff21-\uff5a"
+LATIN = "A-Za-z\u00aa-\u02ff\u1e00-\u1eff\uff21-\uff5a"
 _HAN_LETTER = re.compile(f"[{HAN}]")
-_OTHER_LETTER = re.compile(rf"[^\W\d_{_LATIN}{HAN}]")
+_OTHER_LETTER = re.compile(rf"[^\W\d_{LATIN}{HAN}]")
 
 _LEAST_SHARE_OF_TEXTS = 0.02
 # A Greek letter in a formula does not make a text Greek.

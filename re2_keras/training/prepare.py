@@ -19,7 +19,9 @@ from re2_keras.model_folder.training_digest import TrainingDigest
 from re2_keras.pretrained.names import hub_repository
 from re2_keras.tasks.registry import AnyTask, task_for
 from re2_keras.text.counts import lost_marks_warning, say_what_is_lost
+from re2_keras.text.coverage import known_languages
 from re2_keras.text.embeddings import choose_embeddings
+from re2_keras.text.scripts import language_of
 from re2_keras.text.tokenizer import count_pair_tokens, each_texts_ids, share_losing_marks
 from re2_keras.training.default_start import default_start, language_to_start_from
 from re2_keras.training.fine_tuning import for_fine_tuning
@@ -80,6 +82,8 @@ def prepare(
     say_what_is_lost(counts, max_length, query_length, inherited=is_users_start)
     if warning := lost_marks_warning(share_losing_marks(trained.tokenizer, texts)):
         say(f"Warning: {warning}")
+    languages = known_languages(start.name, start.languages) if start else ()
+    trained.languages = languages if languages and language_of(texts) in languages else ()
     trained.columns = columns
     trained.trained_on = TrainingDigest.of(train, mined=config.has_mined_pairs)
     return trained

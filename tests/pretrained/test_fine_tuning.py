@@ -9,6 +9,7 @@ from re2_keras.data.training_data import for_task
 from re2_keras.inference.trained_model import load_trained_model
 from re2_keras.model_folder.history import CurvePoint, first_or_last
 from re2_keras.model_folder.manifest import config_of
+from re2_keras.model_folder.stored_model import read_model
 from re2_keras.training.prepare import prepare
 from tests.toy import intent_rows, ranking_rows, scored_rows, toy_rows
 
@@ -136,3 +137,15 @@ def test_intents_teach_the_encoder_under_word_dropout():
         "embedding/embeddings"
     }
     assert matcher._trained.config.training.word_dropout > 0
+
+
+def test_a_model_that_was_changed_in_keras_no_longer_passes_for_the_pretrained_one(tmp_path):
+    matcher = Matcher.load("similarity-en")
+    bias = matcher.model.get_layer("prediction").logits.bias
+    matcher.save(tmp_path / "same")
+    bias.assign(bias + 1)
+    matcher.save(tmp_path / "changed")
+    same, changed = (read_model(tmp_path / name).manifest for name in ("same", "changed"))
+    assert (same.name, changed.name) == ("similarity-en@2", None)
+    assert changed.base_model == "similarity-en@2"
+    assert "started from the pretrained" in (tmp_path / "changed" / "README.md").read_text()
