@@ -109,4 +109,9 @@ def test_a_model_with_other_classes_is_compared_by_label(
 
     verdict = judged(good)
     assert 0.7 < verdict.baseline < 0.9 < verdict.value
+    floor = verdict.checks[0]
+    assert (floor.needs, floor.reason) == (
+        verdict.word_overlap.value,
+        "what word overlap alone gets",
+    )
     assert pushed(good).version == root.served_version() == 2

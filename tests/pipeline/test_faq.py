@@ -178,6 +178,11 @@ def test_the_gate_measures_top_1_without_the_questions_own_entries(faq, indexed)
     expected = without.evaluate(faq.questions, text=1, label=2)["top_1_accuracy"]
     assert (verdict.metric, verdict.value) == ("top_1_accuracy", expected)
     assert verdict.value < 1
+    floor = verdict.checks[0]
+    assert (floor.needs, floor.reason) == (
+        verdict.word_overlap.value,
+        "what word overlap alone gets",
+    )
     assert verdict.examples == sum(part.size for part in verdict.slices) == len(faq.questions)
     for floor, is_blessed in ((expected, True), (expected + 0.01, False)):
         assert judge_search(faq, index, None, Gate(floor=floor), "model").blessed == is_blessed

@@ -121,6 +121,20 @@ def test_a_night_without_a_gate_file_after_one_with_it(root, push_real, tmp_path
         night.run("ExampleGen", "DataGate")
 
 
+@pytest.mark.slow
+def test_the_gate_leaves_out_what_only_the_model_to_start_from_saw(root, model_dir, tmp_path):
+    rows = toy_rows(900)
+    add(History(root), digest_of_start(model_dir), None, *(Pair(*row) for row in rows[:300]))
+    data = Data(train=str(write_tsv(tmp_path / "pairs.tsv", rows)))
+    night = Components(PipelineSettings(data=data, config=TINY, init=str(model_dir)), root)
+    examples = night.run("ExampleGen")["examples"]
+    unseen = night.run("Resolver", "Prepare", "DataGate")["unseen"]
+
+    held_back, judged = (list(Records([f"{uri}/Split-gate/*"])) for uri in (examples, unseen))
+    trained_on = {pair_key(Pair(*row)) for row in rows[:300]}
+    assert judged == [pair for pair in held_back if pair_key(pair) not in trained_on] != held_back
+
+
 def test_questions_that_were_trained_on_are_not_asked_and_too_few_stop_the_run(root, tmp_path):
     def unseen(name, questions):
         trained_on = (Pair(text.upper(), "another negative") for text, _ in questions)
