@@ -461,7 +461,7 @@ class Matcher:
 
         Args:
             folder: A new or empty folder, or an earlier model's. It gets no training pair and no
-                local path, so it can be shared.
+                local path. A vocabulary that was learned from the pairs has their repeated words.
 
         Example:
             ```python
