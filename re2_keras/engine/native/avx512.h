@@ -10,6 +10,7 @@
 #define HIGH_HALVES 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
 #define LESSER _mm512_min_ps
 #define GREATER _mm512_max_ps
+#define MULTIPLY_ADD _mm512_fmadd_ps
 #define INT8_VECTORS 4
 #define FROM_HALVES(halves) _mm512_cvtepu16_epi32((__m256i)(halves))
 #define LOW_BYTES(bits) (Bytes) _mm512_cvtepi32_epi8((__m512i)(bits))

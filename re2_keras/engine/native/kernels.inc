@@ -33,6 +33,12 @@ INLINE Vector choose(Mask mask, Vector yes, Vector no) {
 #define GREATER(a, b) choose((a) > (b), a, b)
 #endif
 
+/* Where it can, this names the fused instruction. Left to choose, GCC 14 does not fuse in the
+   smallest tile, so that a row's rounding would depend on the rows beside it. */
+#ifndef MULTIPLY_ADD
+#define MULTIPLY_ADD(a, b, sum) ((a) * (b) + (sum))
+#endif
+
 /* These take a few vectors in step: one alone would wait for each of its own results. */
 enum { IN_STEP = 4 };
 #define EACH UNROLLED for (int i = 0; i < count; i++)
@@ -89,8 +95,9 @@ INLINE void tile(const Product *p, ptrdiff_t row, ptrdiff_t column, int rows, in
         Vector weights[TILE_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) weights[v] = at(p->right, k, column)[v];
         UNROLLED for (int r = 0; r < rows; r++) {
-            float value = left[r][k];
-            UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += value * weights[v];
+            Vector value = all(left[r][k]);
+            UNROLLED for (int v = 0; v < vectors; v++)
+                sums[r][v] = MULTIPLY_ADD(value, weights[v], sums[r][v]);
         }
     }
     for (ptrdiff_t tap = 0; tap < p->lookups.taps; tap++)
@@ -132,7 +139,7 @@ INLINE ptrdiff_t wide_tiles(const Product *p) {
         UNROLLED for (int v = 0; v < ROW_VECTORS; v++) sums[v] = at(p->start, 0, column)[v];
         for (ptrdiff_t k = 0; k < p->left.columns; k++)
             UNROLLED for (int v = 0; v < ROW_VECTORS; v++)
-                sums[v] += p->left.data[k] * at(p->right, k, column)[v];
+                sums[v] = MULTIPLY_ADD(all(p->left.data[k]), at(p->right, k, column)[v], sums[v]);
         UNROLLED for (int v = 0; v < ROW_VECTORS; v++) at(p->out, 0, column)[v] = sums[v];
     }
     return column;

@@ -6,6 +6,7 @@
 #define HIGH_HALVES 4, 12, 5, 13, 6, 14, 7, 15
 #define LESSER _mm256_min_ps
 #define GREATER _mm256_max_ps
+#define MULTIPLY_ADD _mm256_fmadd_ps
 #define INT8_ROWS 1
 #define INT8_VECTORS 8
 #define PAIRS(inputs, weights) _mm256_maddubs_epi16((__m256i)(inputs), (__m256i)(weights))
