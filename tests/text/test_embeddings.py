@@ -7,13 +7,15 @@ import sys
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from re2_keras import RE2, RE2Error, load_embeddings
 from re2_keras.config import resolve_config
 from re2_keras.data.pair import Pair
+from re2_keras.embedding_sources import ENGLISH, REVISIONS
 from re2_keras.text import embeddings, word_vectors
 from re2_keras.training.prepare import prepare
+from re2_keras.utils.hub import model_file
 from tests.toy import toy_rows, write_tsv
 
 VOCABULARY = ["[PAD]", "[UNK]", *(f"w{number}" for number in range(98))]
@@ -22,6 +24,22 @@ VOCABULARY = ["[PAD]", "[UNK]", *(f"w{number}" for number in range(98))]
 def model_folder(folder, table, vocabulary=VOCABULARY):
     (folder / "vocab.txt").write_text("\n".join(vocabulary) + "\n")
     save_file({"bert.embeddings.word_embeddings.weight": table}, folder / "model.safetensors")
+    return folder
+
+
+def minilm_with_few_tokens(folder, words):
+    """Passing all of its tokens through the encoder takes a minute."""
+    config, weights, vocabulary = (
+        model_file(ENGLISH, name, REVISIONS[ENGLISH])
+        for name in ("config.json", "model.safetensors", "vocab.txt")
+    )
+    tokens, weights = vocabulary.read_text("utf-8").split("\n")[:-1], load_file(weights)
+    needed = map(tokens.index, ["[UNK]", "[CLS]", "[SEP]", *words])
+    kept = sorted({*range(0, len(tokens), 30), *needed})
+    table = "embeddings.word_embeddings.weight"
+    save_file(weights | {table: weights[table][kept]}, folder / "model.safetensors")
+    (folder / "vocab.txt").write_text("".join(f"{tokens[id]}\n" for id in kept), "utf-8")
+    shutil.copyfile(config, folder / "config.json")
     return folder
 
 
@@ -131,14 +149,14 @@ def test_without_a_network_a_preset_says_how_to_go_on(tmp_path, offline):
 
 
 @pytest.mark.slow
-def test_the_encoders_outputs_bring_synonyms_nearer():
+def test_the_encoders_outputs_bring_synonyms_nearer(tmp_path):
+    texts = "car doctor buy big kid", "automobile physician purchase huge child"
+    folder = minilm_with_few_tokens(tmp_path, " ".join(texts).split())
+
     def lead_of_synonyms(encoded):
-        tokenizer, vectors = load_embeddings(encoded=encoded)
+        tokenizer, vectors = load_embeddings(folder, encoded=encoded)
         units = vectors[1:] / np.linalg.norm(vectors[1:], axis=1, keepdims=True)
-        own, synonyms = (
-            units[tokenizer([words])[0].numpy() - 1]
-            for words in ("car doctor buy big kid", "automobile physician purchase huge child")
-        )
+        own, synonyms = (units[tokenizer([words])[0].numpy() - 1] for words in texts)
         cosines = own @ synonyms.T
         return cosines.diagonal().mean() - cosines.mean()
 
