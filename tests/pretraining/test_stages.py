@@ -46,7 +46,7 @@ def test_both_heads_learn_on_one_trunk_and_no_teacher_reads_twice(tmp_path, monk
         rewordings=20,
         vector_epochs=40,
         similarity_epochs=20,
-        window_epochs=20,
+        window_epochs=5,
     )
     corpus, sizes = (
         Corpus.read(write_corpus(tmp_path), "en"),
